@@ -1,0 +1,39 @@
+TOOLS := bin/tools
+LINT := $(TOOLS)/golangci-lint
+CONTROLLER_GEN := $(TOOLS)/controller-gen
+# Each of these packages gets its deepcopy code and its CRDs beside its types.
+APIS := docs/examples/passwords/v1alpha1 test/e2e/api
+
+.DEFAULT_GOAL := help
+.PHONY: help build kcp run test lint generate verify
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Write bin/bindery
+	go build -o bin/bindery ./cmd/bindery
+
+kcp: ## Write bin/kcp: the pinned kcp, built once into the user's cache, or KCP_BINARY
+	go run ./internal/launcher/install bin/kcp
+
+run: build ## Start a kcp with sample tenants, and serve them
+	exec bin/bindery dev
+
+test: kcp ## Run every test, on a real kcp
+	go test -race -count=1 -timeout 30m ./...
+
+lint: $(LINT) ## Run golangci-lint and go vet
+	$(LINT) run
+	go vet ./...
+
+generate: $(CONTROLLER_GEN) ## Write deepcopy code and CRDs
+	@for api in $(APIS); do (cd $$api && $(CURDIR)/$(CONTROLLER_GEN) object crd paths=. output:crd:dir=.) || exit 1; done
+
+verify: ## Check that generated files and module files are current
+	@before=$$(cat $$(find $(APIS) -type f | sort) | cksum) && $(MAKE) -s generate && \
+	test "$$before" = "$$(cat $$(find $(APIS) -type f | sort) | cksum)" || \
+	{ echo 'Generated files were out of date; commit what "make generate" wrote.'; exit 1; }
+	go mod tidy -diff
+
+$(TOOLS)/%: test/tools/%/go.mod test/tools/%/go.sum
+	cd test/tools/$* && go build -o $(CURDIR)/$@ tool

@@ -1,0 +1,195 @@
+// Package binding binds APIExports on behalf of a tenant.
+package binding
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/kcp-dev/logicalcluster/v3"
+	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
+	"github.com/kcp-dev/sdk/apis/core"
+	"github.com/kcp-dev/sdk/apis/third_party/conditions/util/conditions"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bindery-kcp/bindery/internal/workspace"
+)
+
+// Ref names an APIExport.
+type Ref struct {
+	Path logicalcluster.Path
+	Name string
+}
+
+// ParseRef reads PATH:EXPORT.
+func ParseRef(text string) (Ref, error) {
+	path, name := logicalcluster.NewPath(text).Split()
+	if path.Empty() || len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return Ref{}, fmt.Errorf("%q does not name an export; use PATH:EXPORT, such as root:provider:widgets", text)
+	}
+	return Ref{Path: path, Name: name}, workspace.Validate(path)
+}
+
+func (r Ref) String() string { return r.Path.String() + ":" + r.Name }
+
+// Consent decides whether to accept claims. An error refuses them.
+type Consent func([]Claim) error
+
+// AcceptAll is the Consent of a tenant that trusts its provider.
+func AcceptAll([]Claim) error { return nil }
+
+// Bind binds an export in the workspace of cfg, asks consent for the claims
+// that are not accepted yet, and waits until the export's kinds can be used. If
+// the claims are refused, a binding that this call made is removed again.
+func Bind(ctx context.Context, cfg *rest.Config, ref Ref, consent Consent) error {
+	c, err := workspace.NewClient(cfg, workspace.NewScheme())
+	if err != nil {
+		return err
+	}
+	binding, created, err := ensure(ctx, c, ref)
+	if err != nil {
+		return err
+	}
+	key := client.ObjectKeyFromObject(binding)
+	await := func(check func() error) error {
+		return workspace.Await(ctx, func(ctx context.Context) error {
+			if err := c.Get(ctx, key, binding); err != nil {
+				return err
+			}
+			return check()
+		})
+	}
+	if err := await(func() error { return bound(binding) }); err != nil {
+		return fmt.Errorf("binding %s: %w", ref, err)
+	}
+
+	// A tenant that may only bind cannot read the export, but its binding lists the claims.
+	claims, err := openClaims(ctx, c, key)
+	if err != nil {
+		return err
+	}
+	if len(claims) > 0 {
+		if err := consent(claims); err != nil {
+			if created {
+				err = errors.Join(err, c.Delete(ctx, binding, client.Preconditions{UID: &binding.UID}))
+			}
+			return err
+		}
+		if err := retry.RetryOnConflict(retry.DefaultBackoff, func() error { return accept(ctx, c, key, claims) }); err != nil {
+			return fmt.Errorf("accepting the claims of %s: %w", ref, workspace.Explain(err))
+		}
+	}
+	if err := await(func() error { return errors.Join(applied(binding), discoverable(cfg, binding)) }); err != nil {
+		return fmt.Errorf("binding %s: %w", ref, err)
+	}
+	return nil
+}
+
+func ensure(ctx context.Context, c client.Client, ref Ref) (binding *apisv1alpha1.APIBinding, created bool, err error) {
+	var existing apisv1alpha1.APIBindingList
+	if err := c.List(ctx, &existing); err != nil && !apierrors.IsForbidden(err) {
+		return nil, false, workspace.Explain(err)
+	}
+	want := apisv1alpha1.ExportBindingReference{Path: ref.Path.String(), Name: ref.Name}
+	for i, b := range existing.Items {
+		if b.Spec.Reference.Export != nil && *b.Spec.Reference.Export == want {
+			if b.DeletionTimestamp != nil {
+				return nil, false, fmt.Errorf("APIBinding %q is being deleted; bind again once it is gone", b.Name)
+			}
+			return &existing.Items[i], false, nil
+		}
+	}
+	binding = &apisv1alpha1.APIBinding{
+		// Older servers fill in the workspace's path only if the annotation is there.
+		ObjectMeta: metav1.ObjectMeta{Name: ref.Name, Annotations: map[string]string{core.LogicalClusterPathAnnotationKey: ""}},
+		Spec:       apisv1alpha1.APIBindingSpec{Reference: apisv1alpha1.BindingReference{Export: &want}},
+	}
+	switch err := c.Create(ctx, binding); {
+	case apierrors.IsAlreadyExists(err):
+		if err := c.Get(ctx, client.ObjectKeyFromObject(binding), binding); err != nil {
+			return nil, false, workspace.Explain(err)
+		}
+		if got := binding.Spec.Reference.Export; got == nil || *got != want {
+			return nil, false, fmt.Errorf("an APIBinding named %q exists and refers to another export; delete it, or bind %s by hand under another name", ref.Name, ref)
+		}
+		return binding, false, nil
+	case apierrors.IsForbidden(err):
+		return nil, false, fmt.Errorf("export %s does not exist, or these credentials may not bind it; check the name, or ask its provider for the \"bind\" verb (%w)", ref, workspace.Explain(err))
+	default:
+		return binding, err == nil, workspace.Explain(err)
+	}
+}
+
+func bound(b *apisv1alpha1.APIBinding) error {
+	if b.Status.Phase == apisv1alpha1.APIBindingPhaseBound {
+		return nil
+	}
+	return fmt.Errorf("not bound yet%s", complaints(b))
+}
+
+func applied(b *apisv1alpha1.APIBinding) error {
+	for _, claim := range b.Status.ExportPermissionClaims {
+		found := false
+		for _, done := range b.Status.AppliedPermissionClaims {
+			found = found || done.GroupResource == claim.GroupResource
+		}
+		if !found {
+			return fmt.Errorf("the claim on %s is not in force yet%s", claim.Resource, complaints(b))
+		}
+	}
+	return nil
+}
+
+func complaints(b *apisv1alpha1.APIBinding) string {
+	var text strings.Builder
+	for _, condition := range b.Status.Conditions {
+		if condition.Type != "Ready" && conditions.IsFalse(b, condition.Type) {
+			fmt.Fprintf(&text, "; %s: %s", condition.Reason, condition.Message)
+		}
+	}
+	return text.String()
+}
+
+func discoverable(cfg *rest.Config, b *apisv1alpha1.APIBinding) error {
+	dc, err := discovery.NewDiscoveryClientForConfig(workspace.Tune(cfg))
+	if err != nil {
+		return err
+	}
+	groups, err := dc.ServerGroups()
+	if err != nil {
+		return err
+	}
+	for _, resource := range b.Status.BoundResources {
+		if !lists(dc, groups, resource) {
+			return fmt.Errorf("%s.%s is not in discovery yet", resource.Resource, resource.Group)
+		}
+	}
+	return nil
+}
+
+func lists(dc discovery.DiscoveryInterface, groups *metav1.APIGroupList, want apisv1alpha1.BoundAPIResource) bool {
+	for _, group := range groups.Groups {
+		if group.Name != want.Group {
+			continue
+		}
+		for _, version := range group.Versions {
+			resources, err := dc.ServerResourcesForGroupVersion(version.GroupVersion)
+			if err != nil {
+				continue
+			}
+			for _, resource := range resources.APIResources {
+				if resource.Name == want.Resource {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,161 @@
+// Package launcher builds and runs the real servers behind "bindery dev" and
+// package kcptest. It does not import testing, so a binary may link it.
+package launcher
+
+import (
+	"context"
+	"crypto/sha256"
+	"embed"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+// The module files are not named go.mod and go.sum, because a folder with a
+// go.mod is left out of the module that importers download.
+//
+//go:embed pins
+var pins embed.FS
+
+// A pin is a program that is built from the module files pins/<module>.mod and .sum.
+type pin struct {
+	name, version string
+	module        string
+	pkg           string
+	ldflags       string
+	override      string // the variable that names a ready-made binary
+}
+
+var kcpPin = pin{
+	name: "kcp", version: "v0.26.0", module: "kcp",
+	pkg:      "github.com/kcp-dev/kcp/cmd/kcp",
+	ldflags:  versionFlags("v1.31.0+kcp-v0.26.0", "31"),
+	override: "KCP_BINARY",
+}
+
+// versionFlags stamps the version that an API server parses at start.
+func versionFlags(version, minor string) string {
+	const prefix = " -X k8s.io/component-base/version."
+	return prefix + "gitVersion=" + version + prefix + "gitMajor=1" + prefix + "gitMinor=" + minor
+}
+
+// KCPBinary returns the path of the kcp to run: KCP_BINARY if that is set, and
+// otherwise the pinned release, which it builds into the user's cache on first
+// use. Any number of processes may ask at once; one of them builds.
+func KCPBinary(ctx context.Context, progress io.Writer) (string, error) {
+	given := os.Getenv(kcpPin.override)
+	if given == "" {
+		return kcpPin.binary(ctx, progress)
+	}
+	path, err := exec.LookPath(given)
+	if err != nil {
+		return "", fmt.Errorf("KCP_BINARY: %w; point it at a kcp binary, or unset it to use the built-in kcp %s", err, kcpPin.version)
+	}
+	return filepath.Abs(path)
+}
+
+// CacheDir returns the folder that holds built servers.
+func CacheDir() (string, error) {
+	if dir := os.Getenv("BINDERY_CACHE_DIR"); dir != "" {
+		return filepath.Abs(dir)
+	}
+	dir, err := os.UserCacheDir()
+	if err != nil {
+		return "", fmt.Errorf("no cache folder: %w; set BINDERY_CACHE_DIR", err)
+	}
+	return filepath.Join(dir, "bindery"), nil
+}
+
+func (p pin) binary(ctx context.Context, progress io.Writer) (string, error) {
+	mod, errMod := pins.ReadFile("pins/" + p.module + ".mod")
+	sum, errSum := pins.ReadFile("pins/" + p.module + ".sum")
+	cache, errCache := CacheDir()
+	if err := errors.Join(errMod, errSum, errCache); err != nil {
+		return "", err
+	}
+	digest := sha256.Sum256(fmt.Append(nil, string(mod), string(sum), p.ldflags))
+	dir := filepath.Join(cache, fmt.Sprintf("%s-%s-%s-%s-%x", p.name, p.version, runtime.GOOS, runtime.GOARCH, digest[:4]))
+	binary := filepath.Join(dir, p.name)
+	if exists(binary) {
+		return binary, nil
+	}
+	if err := os.MkdirAll(dir, 0o750); err != nil {
+		return "", fmt.Errorf("cannot use the cache folder: %w; set BINDERY_CACHE_DIR to a writable one", err)
+	}
+
+	defer p.showProgress(progress, dir)()
+	lock := flock.New(filepath.Join(dir, "lock"))
+	if _, err := lock.TryLockContext(ctx, 200*time.Millisecond); err != nil {
+		return "", fmt.Errorf("waiting for another build of %s: %w", p.name, err)
+	}
+	defer lock.Close()
+	if exists(binary) {
+		return binary, nil
+	}
+	if err := errors.Join(
+		os.WriteFile(filepath.Join(dir, "go.mod"), mod, 0o600),
+		os.WriteFile(filepath.Join(dir, "go.sum"), sum, 0o600),
+	); err != nil {
+		return "", err
+	}
+	return binary, p.build(ctx, dir, binary)
+}
+
+func (p pin) build(ctx context.Context, dir, binary string) error {
+	partial := binary + ".partial"
+	cmd := exec.CommandContext(ctx, "go", "build", "-mod=readonly", "-buildvcs=false", "-trimpath",
+		"-ldflags=-s -w"+p.ldflags, "-o", partial, p.pkg)
+	cmd.Dir = dir
+	// The caller's own build settings, such as -race or a go.work, are not meant for the server.
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOWORK=off", "GOFLAGS=-mod=readonly",
+		"GOOS="+runtime.GOOS, "GOARCH="+runtime.GOARCH)
+	cmd.WaitDelay = time.Second
+	out, err := cmd.CombinedOutput()
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case errors.Is(err, exec.ErrNotFound):
+		return fmt.Errorf("building %s needs the go command; install Go, or set %s", p.name, p.override)
+	case err != nil:
+		return fmt.Errorf("building %s %s: %w; set %s to use one that is built already\n%s",
+			p.name, p.version, err, p.override, lastLines(string(out), 20))
+	}
+	return os.Rename(partial, binary)
+}
+
+func (p pin) showProgress(w io.Writer, dir string) (stop func()) {
+	fmt.Fprintf(w, "Building %s %s into %s. This happens once, and takes about 5 minutes on 2 cores.\n", p.name, p.version, dir)
+	quit, done := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(done)
+		began, tick := time.Now(), time.NewTicker(15*time.Second)
+		defer tick.Stop()
+		for {
+			select {
+			case <-quit:
+				return
+			case <-tick.C:
+				fmt.Fprintf(w, "  still building %s (%s)\n", p.name, time.Since(began).Round(time.Second))
+			}
+		}
+	}()
+	return func() { close(quit); <-done }
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func lastLines(text string, n int) string {
+	lines := strings.Split(strings.TrimRight(text, "\n"), "\n")
+	return strings.Join(lines[max(0, len(lines)-n):], "\n")
+}

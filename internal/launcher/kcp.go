@@ -1,0 +1,163 @@
+package launcher
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/gofrs/flock"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+)
+
+// Options say how to run a kcp.
+type Options struct {
+	// Dir holds the data. A second start on it carries on, at the same address.
+	Dir string
+	// Progress is told about a build.
+	Progress io.Writer
+	// Disposable turns off fsync, for data that need not survive a power cut.
+	Disposable bool
+	// Timeout bounds the wait for readiness. Default: 5 minutes.
+	Timeout time.Duration
+}
+
+// KCP is a running kcp server on loopback.
+type KCP struct {
+	*Process
+	// Admin reaches the root workspace, and stays valid across restarts.
+	Admin *rest.Config
+	lock  *flock.Flock
+}
+
+// StartKCP starts a kcp and returns once its root workspace can be used.
+func StartKCP(ctx context.Context, opts Options) (*KCP, error) {
+	if err := os.MkdirAll(opts.Dir, 0o700); err != nil {
+		return nil, fmt.Errorf("cannot keep data in %s: %w; choose another folder", opts.Dir, err)
+	}
+	k := &KCP{lock: flock.New(filepath.Join(opts.Dir, "lock"))}
+	if locked, err := k.lock.TryLock(); err != nil {
+		return nil, fmt.Errorf("cannot keep data in %s: %w; choose another folder", opts.Dir, err)
+	} else if !locked {
+		return nil, fmt.Errorf("%s is in use by another process; stop that one, or choose another folder", opts.Dir)
+	}
+	if err := k.start(ctx, opts); err != nil {
+		k.Stop(0)
+		return nil, err
+	}
+	return k, nil
+}
+
+// Stop ends the server, by force after grace. Its data stays usable either way.
+func (k *KCP) Stop(grace time.Duration) {
+	if k.Process != nil {
+		k.Process.Stop(grace)
+	}
+	_ = k.lock.Close() // The lock also goes with this process.
+}
+
+func (k *KCP) start(ctx context.Context, opts Options) error {
+	binary, err := KCPBinary(ctx, opts.Progress)
+	if err != nil {
+		return err
+	}
+	s, err := loadState(ctx, opts.Dir)
+	if err != nil {
+		return err
+	}
+	etcd, err := FreePorts(ctx, 2)
+	if err != nil {
+		return err
+	}
+	tokens := filepath.Join(opts.Dir, "tokens.csv")
+	if err := os.WriteFile(tokens, []byte(s.Token+",admin,admin,system:kcp:admin\n"), 0o600); err != nil {
+		return err
+	}
+	root, url := filepath.Join(opts.Dir, "kcp"), "https://"+loopback(s.Port)
+	cmd := exec.Command(binary, "start", //nolint:noctx // The server outlives the context of its start.
+		"--root-directory="+root,
+		"--token-auth-file="+tokens,
+		"--bind-address=127.0.0.1",
+		"--external-hostname=127.0.0.1",
+		"--secure-port="+strconv.Itoa(s.Port),
+		"--shard-base-url="+url,
+		"--shard-external-url="+url,
+		"--embedded-etcd-client-port="+strconv.Itoa(etcd[0]),
+		"--embedded-etcd-peer-port="+strconv.Itoa(etcd[1]),
+	)
+	cmd.Env = append(os.Environ(), "UNSAFE_E2E_HACK_DISABLE_ETCD_FSYNC="+strconv.FormatBool(opts.Disposable))
+	log := filepath.Join(opts.Dir, "kcp.log")
+	_ = os.Rename(log, log+".previous") // There is none at the first start.
+	if k.Process, err = StartProcess(cmd, log); err != nil {
+		return fmt.Errorf("starting %s: %w", binary, err)
+	}
+	k.Admin = &rest.Config{Host: url + "/clusters/root", BearerToken: s.Token, QPS: -1}
+	if opts.Timeout == 0 {
+		opts.Timeout = 5 * time.Minute
+	}
+	return k.await(ctx, opts.Timeout, func(ctx context.Context) error {
+		if k.Admin.CAData, err = os.ReadFile(filepath.Join(root, "apiserver.crt")); err != nil {
+			return err
+		}
+		return probe(ctx, k.Admin, url)
+	})
+}
+
+func (k *KCP) await(ctx context.Context, timeout time.Duration, ready func(context.Context) error) error {
+	deadline := time.After(timeout)
+	for {
+		err := ready(ctx)
+		if err == nil {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-k.Exited():
+			return fmt.Errorf("kcp ended while starting (%s). The end of %s:\n%s", k.cmd.ProcessState, k.logPath, k.LogTail())
+		case <-deadline:
+			return fmt.Errorf("kcp is not ready after %s: %w. The end of %s:\n%s", timeout, err, k.logPath, k.LogTail())
+		case <-time.After(250 * time.Millisecond):
+		}
+	}
+}
+
+func probe(ctx context.Context, admin *rest.Config, url string) error {
+	cfg := rest.CopyConfig(admin)
+	cfg.Host, cfg.Timeout = url, 10*time.Second
+	client, err := discovery.NewDiscoveryClientForConfig(cfg)
+	if err != nil {
+		return err
+	}
+	// The first list after /readyz passes can still be refused.
+	for _, path := range []string{"/readyz", "/clusters/root/apis/tenancy.kcp.io/v1alpha1/workspaces"} {
+		if err := client.RESTClient().Get().AbsPath(path).Do(ctx).Error(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// WriteKubeconfig writes a kubeconfig with one context for each of the named
+// configs, which must use tokens.
+func WriteKubeconfig(path, current string, contexts map[string]*rest.Config) error {
+	if contexts[current] == nil {
+		return errors.New("the current context is not among the contexts")
+	}
+	file := clientcmdapi.NewConfig()
+	file.CurrentContext = current
+	for name, cfg := range contexts {
+		file.Clusters[name] = &clientcmdapi.Cluster{Server: cfg.Host, CertificateAuthorityData: cfg.CAData}
+		file.AuthInfos[name] = &clientcmdapi.AuthInfo{Token: cfg.BearerToken}
+		file.Contexts[name] = &clientcmdapi.Context{Cluster: name, AuthInfo: name}
+	}
+	return clientcmd.WriteToFile(*file, path)
+}

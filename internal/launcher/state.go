@@ -1,0 +1,87 @@
+package launcher
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	mathrand "math/rand/v2"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+)
+
+const stateFormat = 1
+
+// state is what must stay the same for a kubeconfig to work after a restart.
+// kcp's own admin token changes with every start.
+type state struct {
+	Format int    `json:"format"`
+	Port   int    `json:"port"`
+	Token  string `json:"token"`
+}
+
+func loadState(ctx context.Context, dir string) (state, error) {
+	path := filepath.Join(dir, "state.json")
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return newState(ctx, path)
+	}
+	if err != nil {
+		return state{}, err
+	}
+	var s state
+	if err := json.Unmarshal(data, &s); err != nil || s.Format == stateFormat && (s.Port == 0 || s.Token == "") {
+		return state{}, fmt.Errorf("%s is damaged; restore it, or start over in an empty folder", path)
+	}
+	if s.Format != stateFormat {
+		return state{}, fmt.Errorf("%s has format %d, and this release reads format %d; use the release that wrote it", path, s.Format, stateFormat)
+	}
+	if !portFree(ctx, s.Port) {
+		return state{}, fmt.Errorf("port %d, which the kcp in %s listens on, is in use; stop what holds it, or use another folder", s.Port, dir)
+	}
+	return s, nil
+}
+
+func newState(ctx context.Context, path string) (state, error) {
+	ports, err := FreePorts(ctx, 1)
+	if err != nil {
+		return state{}, err
+	}
+	s := state{Format: stateFormat, Port: ports[0], Token: rand.Text()}
+	data, err := json.Marshal(s)
+	if err != nil {
+		return state{}, err
+	}
+	if err := os.WriteFile(path+".partial", data, 0o600); err != nil {
+		return state{}, err
+	}
+	return s, os.Rename(path+".partial", path)
+}
+
+// FreePorts returns n loopback ports that nothing listens on. They lie below
+// the range that kernels give to outgoing connections, so that none is taken by
+// chance while its server is starting or stopped.
+func FreePorts(ctx context.Context, n int) ([]int, error) {
+	var ports []int
+	for range 100 * n {
+		port := 15000 + mathrand.IntN(17000)
+		if !slices.Contains(ports, port) && portFree(ctx, port) {
+			if ports = append(ports, port); len(ports) == n {
+				return ports, nil
+			}
+		}
+	}
+	return nil, errors.New("found no free port on 127.0.0.1")
+}
+
+func portFree(ctx context.Context, port int) bool {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", loopback(port))
+	return err == nil && listener.Close() == nil
+}
+
+func loopback(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port)) }

@@ -1,0 +1,32 @@
+// Package terminal keeps other people's text harmless on a screen and in a shell.
+package terminal
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// Plain spells out each character that a terminal might act on, but for new lines and tabs.
+func Plain(text string) string {
+	var plain strings.Builder
+	for _, r := range text {
+		if r == '\n' || r == '\t' || unicode.IsGraphic(r) {
+			plain.WriteRune(r)
+		} else {
+			plain.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		}
+	}
+	return plain.String()
+}
+
+var shellSafe = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// ShellWord quotes text, if need be, so that a POSIX shell reads it as one word.
+func ShellWord(text string) string {
+	if shellSafe.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

@@ -1,0 +1,31 @@
+package workspace
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/kcp-dev/logicalcluster/v3"
+	corev1alpha1 "github.com/kcp-dev/sdk/apis/core/v1alpha1"
+	tenancyv1alpha1 "github.com/kcp-dev/sdk/apis/tenancy/v1alpha1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// Ensure creates a child of parent's workspace unless it exists, waits until it
+// is ready, and returns its logical cluster.
+func Ensure(ctx context.Context, parent client.Client, name string) (logicalcluster.Name, error) {
+	ws := &tenancyv1alpha1.Workspace{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	if err := parent.Create(ctx, ws); client.IgnoreAlreadyExists(err) != nil {
+		return "", fmt.Errorf("creating workspace %q: %w", name, Explain(err))
+	}
+	err := Await(ctx, func(ctx context.Context) error {
+		if err := parent.Get(ctx, client.ObjectKey{Name: name}, ws); err != nil {
+			return err
+		}
+		if ws.Status.Phase != corev1alpha1.LogicalClusterPhaseReady {
+			return fmt.Errorf("workspace %q is %s, not Ready", name, ws.Status.Phase)
+		}
+		return nil
+	})
+	return logicalcluster.Name(ws.Spec.Cluster), err
+}

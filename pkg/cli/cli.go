@@ -1,0 +1,94 @@
+// Package cli is the command line of Bindery, for any set of providers.
+//
+//	func main() { cli.Main(passwords.Provider()) }
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bindery-kcp/bindery/internal/terminal"
+	"github.com/bindery-kcp/bindery/pkg/provider"
+)
+
+// The exit codes.
+const (
+	exitDone = iota
+	exitFailed
+	exitUsage
+)
+
+// Main runs the command in os.Args and exits: with 0 if it is done, 1 if it
+// failed, and 2 on wrong usage. It sets the process-wide loggers. The first
+// SIGINT or SIGTERM stops the command in order, and a second one at once.
+func Main(providers ...provider.Provider) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	a := &app{name: filepath.Base(os.Args[0]), providers: providers, stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	os.Exit(a.run(ctx, os.Args[1:]))
+}
+
+type app struct {
+	name           string
+	providers      []provider.Provider
+	stdin          io.Reader
+	stdout, stderr io.Writer
+}
+
+// A usageError is a mistake in the command line.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+func (a *app) run(ctx context.Context, args []string) int {
+	if err := checkProviders(a.providers); err != nil {
+		return a.fail(exitFailed, err)
+	}
+	// Whatever fails before a command's own code runs is wrong usage.
+	entered := false
+	root := &cobra.Command{
+		Use: a.name, Short: "Offer APIs as a service on kcp",
+		SilenceErrors: true, SilenceUsage: true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			err := cmd.ValidateRequiredFlags()
+			entered = err == nil
+			return err
+		},
+	}
+	root.AddCommand(a.devCommand(), a.serveCommand(), a.publishCommand(), a.bindCommand(), a.versionCommand())
+	root.SetArgs(args)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return exitDone
+	}
+	if _, wrong := errors.AsType[usageError](err); wrong || !entered {
+		return a.fail(exitUsage, fmt.Errorf("%s; see \"%s --help\"", strings.TrimSuffix(strings.Join(strings.Fields(err.Error()), " "), "?"), cmd.CommandPath()))
+	}
+	return a.fail(exitFailed, err)
+}
+
+func (a *app) fail(code int, err error) int {
+	a.notef("%s: %v", a.name, err)
+	return code
+}
+
+// printf writes a line of the command's result.
+func (a *app) printf(format string, args ...any) {
+	fmt.Fprintln(a.stdout, terminal.Plain(fmt.Sprintf(format, args...)))
+}
+
+// notef writes a line about the command's work.
+func (a *app) notef(format string, args ...any) {
+	fmt.Fprintln(a.stderr, terminal.Plain(fmt.Sprintf(format, args...)))
+}

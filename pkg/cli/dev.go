@@ -1,0 +1,202 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/kcp-dev/logicalcluster/v3"
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bindery-kcp/bindery/internal/binding"
+	"github.com/bindery-kcp/bindery/internal/launcher"
+	"github.com/bindery-kcp/bindery/internal/terminal"
+	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/pkg/provider"
+	"github.com/bindery-kcp/bindery/runtime"
+)
+
+const (
+	devProvider = "provider"
+	// Between them, these two keep the stop after Ctrl-C under 5 s. kcp's data survives a kill.
+	devManagerGrace, devServerGrace = 2 * time.Second, 1500 * time.Millisecond
+	devSetupTimeout                 = 3 * time.Minute
+)
+
+var devTenants = []string{"tenant-a", "tenant-b"}
+
+// A sandbox is the workspaces of "dev". Each is a child of root, and a context in the kubeconfig.
+type sandbox struct {
+	providers  []provider.Provider
+	contexts   map[string]*rest.Config
+	kubeconfig string
+}
+
+func (a *app) devCommand() *cobra.Command {
+	choice := selection{all: a.providers}
+	var dir string
+	cmd := &cobra.Command{
+		Use:   "dev",
+		Short: "Try the providers out on a kcp of their own",
+		Long: "Start a real kcp on loopback, publish and serve the providers, and bind two sample tenants.\n" +
+			"The kcp is the one in KCP_BINARY, or else built once from Go modules.",
+		Example: "  " + a.name + " dev --dir /tmp/try",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			providers, err := choice.chosen()
+			if err != nil {
+				return err
+			}
+			if dir == "" {
+				return usagef("--dir is empty")
+			}
+			return unlessStopped(cmd.Context(), a.dev(cmd.Context(), dir, providers))
+		},
+	}
+	cmd.Flags().StringVar(&dir, "dir", ".bindery", "`folder` for the data and admin.kubeconfig; a second start carries on")
+	choice.addFlags(cmd.Flags())
+	return cmd
+}
+
+func (a *app) dev(ctx context.Context, dir string, providers []provider.Provider) error {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return err
+	}
+	log := a.newLog()
+	a.printf("Starting kcp in %s", dir)
+	kcp, err := launcher.StartKCP(ctx, launcher.Options{Dir: dir, Progress: a.stderr})
+	if err != nil {
+		return err
+	}
+	defer kcp.Stop(devServerGrace)
+
+	setup, cancel := context.WithTimeout(ctx, devSetupTimeout)
+	defer cancel()
+	s := &sandbox{providers: providers, kubeconfig: filepath.Join(dir, "admin.kubeconfig")}
+	if err := s.makeWorkspaces(setup, kcp.Admin); err != nil {
+		return err
+	}
+	if err := publishAll(setup, s.contexts[devProvider], providers, log); err != nil {
+		return err
+	}
+	m, err := newManager(ctx, runtime.Config{Rest: s.contexts[devProvider], Log: log}, providers)
+	if err != nil {
+		return err
+	}
+	running, stop := context.WithCancelCause(ctx)
+	stopped := make(chan struct{})
+	go func() { stop(m.Start(running)); close(stopped) }()
+	defer func() {
+		stop(nil)
+		select {
+		case <-stopped:
+		case <-time.After(devManagerGrace):
+		}
+	}()
+	defer context.AfterFunc(running, cancel)()
+
+	if err := s.moveIn(setup, m); err != nil && running.Err() == nil {
+		return err
+	} else if err == nil {
+		a.printTour(s)
+	}
+	select {
+	case <-kcp.Exited():
+		return fmt.Errorf("kcp has ended. The end of its log:\n%s", kcp.LogTail())
+	case <-running.Done():
+		if ctx.Err() != nil {
+			return nil
+		}
+		return context.Cause(running)
+	}
+}
+
+func (s *sandbox) makeWorkspaces(ctx context.Context, admin *rest.Config) error {
+	root, err := workspace.NewClient(admin, workspace.NewScheme())
+	if err != nil {
+		return err
+	}
+	s.contexts = map[string]*rest.Config{"root": admin}
+	group, ctx := errgroup.WithContext(ctx)
+	for _, name := range append([]string{devProvider}, devTenants...) {
+		if s.contexts[name], _, err = workspace.Config(admin, "root:"+name); err != nil {
+			return err
+		}
+		group.Go(func() error {
+			_, err := workspace.Ensure(ctx, root, name)
+			return err
+		})
+	}
+	return errors.Join(group.Wait(), launcher.WriteKubeconfig(s.kubeconfig, "root", s.contexts))
+}
+
+// moveIn binds the sample tenants, gives them their samples, and waits until they are served.
+func (s *sandbox) moveIn(ctx context.Context, m *runtime.Manager) error {
+	group, groupCtx := errgroup.WithContext(ctx)
+	for _, name := range devTenants {
+		group.Go(func() error { return s.moveInTenant(groupCtx, m, name) })
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return workspace.Await(ctx, func(context.Context) error { return m.Ready() })
+}
+
+func (s *sandbox) moveInTenant(ctx context.Context, m *runtime.Manager, name string) error {
+	for _, export := range exportsOf(s.providers) {
+		ref := binding.Ref{Path: logicalcluster.NewPath("root:" + devProvider), Name: export.Name}
+		if err := binding.Bind(ctx, s.contexts[name], ref, binding.AcceptAll); err != nil {
+			return fmt.Errorf("root:%s: %w", name, err)
+		}
+		err := workspace.Await(ctx, func(context.Context) error {
+			if _, ok := m.TenantByPath(export.Name, logicalcluster.NewPath("root:"+name)); !ok {
+				return errors.Join(fmt.Errorf("root:%s is not served for export %q", name, export.Name), m.Ready())
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	c, err := workspace.NewClient(s.contexts[name], m.Multicluster().GetLocalManager().GetScheme())
+	if err != nil {
+		return err
+	}
+	for _, p := range s.providers {
+		for _, sample := range p.Samples {
+			obj, _ := sample.DeepCopyObject().(client.Object)
+			if namespaced, _ := c.IsObjectNamespaced(obj); namespaced && obj.GetNamespace() == "" {
+				obj.SetNamespace("default")
+			}
+			if err := c.Create(ctx, obj); client.IgnoreAlreadyExists(err) != nil {
+				return fmt.Errorf("provider %q: creating the sample %q in root:%s: %w", p.Name, obj.GetName(), name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (a *app) printTour(s *sandbox) {
+	var resources []string
+	for _, export := range exportsOf(s.providers) {
+		for _, crd := range export.CRDs {
+			resources = append(resources, crd.Spec.Names.Plural)
+		}
+	}
+	var tour strings.Builder
+	fmt.Fprintf(&tour, "Ready: serving %s to root:%s. In another terminal, try:\n\n",
+		strings.Join(namesOf(s.providers), ", "), strings.Join(devTenants, " and root:"))
+	fmt.Fprintf(&tour, "  export KUBECONFIG=%s\n", terminal.ShellWord(s.kubeconfig))
+	fmt.Fprintf(&tour, "  kubectl --context %s get apiexports\n", devProvider)
+	for _, name := range devTenants {
+		fmt.Fprintf(&tour, "  kubectl --context %s get %s\n", name, strings.Join(append([]string{"apibindings"}, resources...), ","))
+	}
+	a.printf("%s\nCtrl-C stops it. The data stays for the next start.", tour.String())
+}

@@ -1,0 +1,144 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/pflag"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+	crlog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/bindery-kcp/bindery/pkg/provider"
+	"github.com/bindery-kcp/bindery/pkg/publish"
+	"github.com/bindery-kcp/bindery/runtime"
+)
+
+func checkProviders(providers []provider.Provider) error {
+	names, exports := map[string]bool{}, map[string]string{}
+	for _, p := range providers {
+		if len(validation.IsDNS1123Label(p.Name)) > 0 {
+			return fmt.Errorf("%q cannot name a provider; use lower-case letters, digits and dashes", p.Name)
+		}
+		if names[p.Name] {
+			return fmt.Errorf("two providers are named %q; rename one", p.Name)
+		}
+		names[p.Name] = true
+		for _, export := range p.Exports {
+			if other, taken := exports[export.Name]; taken {
+				return fmt.Errorf("the providers %q and %q both have the export %q; rename one", other, p.Name, export.Name)
+			}
+			exports[export.Name] = p.Name
+		}
+	}
+	return nil
+}
+
+// A selection is the flags that "serve" and "dev" share.
+type selection struct {
+	all   []provider.Provider
+	names []string
+}
+
+func (s *selection) addFlags(flags *pflag.FlagSet) {
+	flags.StringSliceVar(&s.names, "providers", namesOf(s.all), "`names` of the providers to run")
+	for _, p := range s.all {
+		if p.Flags != nil {
+			p.Flags(flags)
+		}
+	}
+}
+
+func (s *selection) chosen() ([]provider.Provider, error) {
+	known := namesOf(s.all)
+	for i, name := range s.names {
+		if s.names[i] = strings.TrimSpace(name); s.names[i] != "" && !slices.Contains(known, s.names[i]) {
+			return nil, usagef("there is no provider %q, only: %s", name, strings.Join(known, ", "))
+		}
+	}
+	chosen := slices.DeleteFunc(slices.Clone(s.all), func(p provider.Provider) bool { return !slices.Contains(s.names, p.Name) })
+	if len(chosen) == 0 {
+		return nil, usagef("no provider is chosen; name one in --providers")
+	}
+	return chosen, nil
+}
+
+func namesOf(providers []provider.Provider) (names []string) {
+	for _, p := range providers {
+		names = append(names, p.Name)
+	}
+	return names
+}
+
+func exportsOf(providers []provider.Provider) (exports []publish.Export) {
+	for _, p := range providers {
+		exports = append(exports, p.Exports...)
+	}
+	return exports
+}
+
+// newLog returns the log, and leads the process-wide loggers into it.
+func (a *app) newLog() *slog.Logger {
+	log := slog.New(slog.NewTextHandler(a.stderr, nil))
+	slog.SetDefault(log)
+	klog.SetSlogLogger(log)
+	crlog.SetLogger(logr.FromSlogHandler(log.Handler()))
+	return log
+}
+
+func publishAll(ctx context.Context, cfg *rest.Config, providers []provider.Provider, log *slog.Logger) error {
+	for _, export := range exportsOf(providers) {
+		result, err := publish.Apply(ctx, cfg, export)
+		if apierrors.IsForbidden(err) {
+			return fmt.Errorf("%w; use credentials that may publish, or publish beforehand and pass --publish=false", err)
+		} else if err != nil {
+			return err
+		}
+		for _, warning := range result.Warnings {
+			log.WarnContext(ctx, warning, "export", export.Name)
+		}
+		if result.Changed {
+			log.InfoContext(ctx, "Published the export", "export", export.Name)
+		}
+	}
+	return nil
+}
+
+func newManager(ctx context.Context, config runtime.Config, providers []provider.Provider) (*runtime.Manager, error) {
+	for _, p := range providers {
+		config.AddToScheme = append(config.AddToScheme, p.AddToScheme...)
+	}
+	m, err := runtime.NewManager(config)
+	if err != nil {
+		return nil, err
+	}
+	for _, export := range exportsOf(providers) {
+		if err := m.Serve(export.Name); err != nil {
+			return nil, err
+		}
+	}
+	for _, p := range providers {
+		if p.Setup == nil {
+			continue
+		}
+		if err := p.Setup(ctx, m); err != nil {
+			return nil, fmt.Errorf("provider %q: %w", p.Name, err)
+		}
+	}
+	return m, nil
+}
+
+// unlessStopped drops an error that comes from the user stopping a server command.
+func unlessStopped(ctx context.Context, err error) error {
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,68 @@
+package kcptest
+
+import (
+	"crypto/rand"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/kcp-dev/logicalcluster/v3"
+	kruntime "k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bindery-kcp/bindery/internal/launcher"
+	"github.com/bindery-kcp/bindery/internal/workspace"
+)
+
+// A Workspace is ready for use. It stays until its server stops.
+type Workspace struct {
+	Path    logicalcluster.Path
+	Cluster logicalcluster.Name
+	// Config has an administrator's credentials for the workspace.
+	Config *rest.Config
+
+	server *Server
+}
+
+// Workspace makes a workspace with a random name below root.
+func (s *Server) Workspace(t testing.TB) *Workspace {
+	t.Helper()
+	root := &Workspace{Path: logicalcluster.NewPath("root"), Cluster: "root", Config: s.Config(), server: s}
+	return root.Child(t, randomName("test"))
+}
+
+// Child makes a workspace below w.
+func (w *Workspace) Child(t testing.TB, name string) *Workspace {
+	t.Helper()
+	child := &Workspace{server: w.server}
+	var err error
+	child.Cluster, err = workspace.Ensure(patience(t), w.Client(t), name)
+	check(t, err)
+	child.Config, child.Path, err = workspace.Config(w.Config, w.Path.Join(name).String())
+	check(t, err)
+	return child
+}
+
+// Client returns an administrator's client without a cache. It knows the types
+// of Kubernetes and kcp, and those that are given.
+func (w *Workspace) Client(t testing.TB, addToScheme ...func(*kruntime.Scheme) error) client.WithWatch {
+	t.Helper()
+	scheme := workspace.NewScheme()
+	for _, add := range addToScheme {
+		check(t, add(scheme))
+	}
+	c, err := workspace.NewClient(w.Config, scheme)
+	check(t, err)
+	return c
+}
+
+// Kubeconfig writes credentials from this package to a file, for a program under test.
+func Kubeconfig(t testing.TB, cfg *rest.Config) (path string) {
+	t.Helper()
+	path = filepath.Join(t.TempDir(), "kubeconfig")
+	check(t, launcher.WriteKubeconfig(path, "test", map[string]*rest.Config{"test": cfg}))
+	return path
+}
+
+func randomName(prefix string) string { return prefix + "-" + strings.ToLower(rand.Text()[:8]) }

@@ -1,0 +1,29 @@
+// Package provider defines what a service hands to the commands of package cli.
+package provider
+
+import (
+	"context"
+
+	"github.com/spf13/pflag"
+	kruntime "k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bindery-kcp/bindery/pkg/publish"
+	"github.com/bindery-kcp/bindery/runtime"
+)
+
+// A Provider is one service. Only Name is required.
+type Provider struct {
+	// Name is what --providers calls it: lower-case letters, digits and dashes.
+	Name string
+	// Exports are its APIs, with their claims. "serve" and "dev" publish and serve them.
+	Exports []publish.Export
+	// AddToScheme registers its Go types.
+	AddToScheme []func(*kruntime.Scheme) error
+	// Flags adds its flags to "serve" and "dev". Their names should start with Name.
+	Flags func(*pflag.FlagSet)
+	// Setup registers its controllers, before the manager starts. An error stops the command.
+	Setup func(context.Context, *runtime.Manager) error
+	// Samples are created in each sample tenant of "dev".
+	Samples []client.Object
+}

@@ -1,0 +1,101 @@
+package controller
+
+import (
+	"sync/atomic"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/bindery-kcp/bindery/runtime/internal/informer"
+	"github.com/bindery-kcp/bindery/runtime/internal/router"
+	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
+)
+
+// A member is a tenant of one controller, and the router's handler for its objects.
+type member struct {
+	controller *controller
+	tenant     *tenant.Tenant
+	objects    *informer.Informer
+	// joining is set while a tenant that has only just bound is handed its first
+	// objects. They are news to it, and do not wait behind others' initial lists.
+	joining atomic.Bool
+}
+
+func (c *controller) admit(t *tenant.Tenant, initial bool) error {
+	objects, err := t.Endpoint.Informers.For(c.Kind)
+	if err != nil {
+		return err
+	}
+	m := &member{controller: c, tenant: t, objects: objects}
+	c.mu.Lock()
+	c.members[t.Name] = m
+	c.mu.Unlock()
+	m.joining.Store(!initial)
+	defer m.joining.Store(false)
+	objects.Subscribe(t.Cluster, m)
+	for _, kind := range c.Owns {
+		children, err := t.Endpoint.Informers.For(kind)
+		if err != nil {
+			return err
+		}
+		children.Subscribe(t.Cluster, owner{m})
+	}
+	return nil
+}
+
+func (m *member) leave() {
+	m.objects.Unsubscribe(m.tenant.Cluster, m)
+	for _, kind := range m.controller.Owns {
+		if children := m.tenant.Endpoint.Informers.Running(kind); children != nil {
+			children.Unsubscribe(m.tenant.Cluster, owner{m})
+		}
+	}
+}
+
+func (m *member) request(key client.ObjectKey) request {
+	return request{ClusterName: m.tenant.Name, Request: reconcile.Request{NamespacedName: key}}
+}
+
+func (m *member) wakeAll(priority int) {
+	for _, obj := range m.objects.List(m.tenant.Cluster) {
+		m.controller.queue.Push(m.request(client.ObjectKeyFromObject(obj)), priority)
+	}
+}
+
+func (m *member) priority(event router.Event) int {
+	if event.Initial && !m.joining.Load() {
+		return handler.LowPriority
+	}
+	return 0
+}
+
+// Handle implements router.Handler. A deletion is queued too, so that the key's backoff is forgotten.
+func (m *member) Handle(event router.Event) {
+	r := m.request(client.ObjectKeyFromObject(event.Object()))
+	if !m.controller.written.arrived(r, event) {
+		m.controller.queue.Push(r, m.priority(event))
+	}
+}
+
+// An owner is the handler for a member's children.
+type owner struct{ *member }
+
+func (o owner) Handle(event router.Event) {
+	for _, child := range [...]client.Object{event.Old, event.New} {
+		if child == nil {
+			continue
+		}
+		ref := metav1.GetControllerOfNoCopy(child)
+		if ref == nil || schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind() != o.controller.Kind.GroupKind() {
+			continue
+		}
+		key := client.ObjectKey{Name: ref.Name}
+		if o.objects.Namespaced() {
+			key.Namespace = child.GetNamespace()
+		}
+		o.controller.queue.Push(o.request(key), o.priority(event))
+	}
+}

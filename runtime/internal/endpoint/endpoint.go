@@ -1,0 +1,123 @@
+// Package endpoint holds what all tenants behind one virtual workspace URL
+// share: one HTTP client, one REST mapper, one client and one informer per kind.
+package endpoint
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/kcp-dev/logicalcluster/v3"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+
+	"github.com/bindery-kcp/bindery/runtime/internal/conn"
+	"github.com/bindery-kcp/bindery/runtime/internal/informer"
+	"github.com/bindery-kcp/bindery/runtime/internal/task"
+)
+
+// Wildcard is the path prefix that spans all clusters.
+const Wildcard = "/clusters/*"
+
+// placeholder stands for the cluster in the shared client's URLs until a request is sent.
+const placeholder = "/clusters/TENANT"
+
+// Shared is what all endpoints of a manager have in common.
+type Shared struct {
+	Config  *rest.Config
+	Scheme  *runtime.Scheme
+	Indexes *informer.Indexes
+	// Tasks holds the goroutines that run users' event handlers.
+	Tasks *task.Group
+}
+
+// An Endpoint is one export's virtual workspace on one shard.
+type Endpoint struct {
+	Shared
+	Export string
+	URL    string
+	Log    logr.Logger
+	Conn   *conn.Conn
+	// Client reaches the cluster that In has put into the request's context. It has no cache.
+	Client    client.Client
+	Informers *informer.Set
+
+	events  eventWriter
+	running task.Group
+	ctx     context.Context
+	cancel  context.CancelFunc
+}
+
+// Open prepares an endpoint. It sends no request. changed is raised when the
+// health of one of its informers may have changed.
+func Open(ctx context.Context, shared Shared, export, url string, changed task.Signal) (*Endpoint, error) {
+	url = strings.TrimRight(url, "/")
+	c, err := conn.New(shared.Config, url)
+	if err != nil {
+		return nil, err
+	}
+	e := &Endpoint{Shared: shared, Export: export, URL: url, Conn: c, Log: logr.FromContextOrDiscard(ctx).WithValues("endpoint", url)}
+	mapper, err := apiutil.NewDynamicRESTMapper(e.ConfigAt(Wildcard), &http.Client{Transport: c.HTTP.Transport, Timeout: 10 * time.Second})
+	if err != nil {
+		return nil, err
+	}
+	routed := &http.Client{Transport: clusterTransport{c.HTTP.Transport}, Timeout: c.HTTP.Timeout}
+	if e.Client, err = client.New(e.ConfigAt(placeholder), client.Options{HTTPClient: routed, Scheme: shared.Scheme, Mapper: mapper}); err != nil {
+		return nil, err
+	}
+	e.ctx, e.cancel = context.WithCancel(logr.NewContext(ctx, e.Log))
+	e.Informers = informer.NewSet(e.ctx, informer.Options{
+		Client: c.REST, Prefix: Wildcard, Export: export, Scheme: shared.Scheme, Log: e.Log, Changed: changed,
+	})
+	return e, nil
+}
+
+// Context ends when the endpoint is closed.
+func (e *Endpoint) Context() context.Context { return e.ctx }
+
+// Go runs f in a goroutine that Close waits for.
+func (e *Endpoint) Go(f func(context.Context)) { e.running.Go(func() { f(e.ctx) }) }
+
+// Close stops all that the endpoint runs, and waits for it.
+func (e *Endpoint) Close() {
+	e.cancel()
+	e.Conn.Close()
+	e.running.Close()
+	e.Informers.Wait()
+}
+
+// ConfigAt returns a config for a path below the endpoint.
+func (e *Endpoint) ConfigAt(path string) *rest.Config {
+	cfg := rest.CopyConfig(e.Conn.Config)
+	cfg.Host += path
+	return cfg
+}
+
+type clusterKey struct{}
+
+// In directs the requests that Client makes with the returned context to a cluster.
+func In(ctx context.Context, cluster logicalcluster.Name) context.Context {
+	return context.WithValue(ctx, clusterKey{}, cluster)
+}
+
+type clusterTransport struct{ next http.RoundTripper }
+
+func (t clusterTransport) RoundTrip(req *http.Request) (*http.Response, error) {
+	cluster, ok := req.Context().Value(clusterKey{}).(logicalcluster.Name)
+	if !ok {
+		if req.Body != nil {
+			_ = req.Body.Close()
+		}
+		return nil, errors.New("the request names no logical cluster")
+	}
+	url, routed := *req.URL, *req
+	url.Path = strings.Replace(url.Path, placeholder, cluster.Path().RequestPath(), 1)
+	url.RawPath = strings.Replace(url.RawPath, placeholder, cluster.Path().RequestPath(), 1)
+	routed.URL = &url
+	return t.next.RoundTrip(&routed)
+}

@@ -1,0 +1,221 @@
+// Package informer keeps one wildcard list-watch per kind and server, and feeds a router with it.
+package informer
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/runtime/internal/listwatch"
+	"github.com/bindery-kcp/bindery/runtime/internal/logs"
+	"github.com/bindery-kcp/bindery/runtime/internal/router"
+	"github.com/bindery-kcp/bindery/runtime/internal/task"
+)
+
+var (
+	// ErrNotServed is the state of a kind that the server's discovery does not list.
+	ErrNotServed = errors.New("the export neither serves nor claims it; publish its CRD, or add a claim")
+	// ErrIdle is the state of a kind that is listed but answers 404, as kcp does on a shard with no binding.
+	ErrIdle = errors.New("the shard does not serve it yet")
+)
+
+// An Informer holds the objects of one kind, from every cluster of one server.
+type Informer struct {
+	router.Router
+	Kind Kind
+
+	set     *Set
+	log     logr.Logger
+	retry   task.Signal
+	trouble logs.Trouble
+
+	resource atomic.Pointer[metav1.APIResource]
+	listed   atomic.Bool
+	synced   chan struct{}
+
+	mu        sync.Mutex
+	err       error
+	attempted chan struct{} // closed and replaced with every outcome
+}
+
+// Synced is closed once the informer has the kind's objects, or knows that there are none.
+func (i *Informer) Synced() <-chan struct{} { return i.synced }
+
+// Namespaced reports whether the kind is known to be namespaced.
+func (i *Informer) Namespaced() bool {
+	resource := i.resource.Load()
+	return resource != nil && resource.Namespaced
+}
+
+// Resource returns the plural of the kind, or the kind itself while that is unknown.
+func (i *Informer) Resource() string {
+	if resource := i.resource.Load(); resource != nil {
+		return resource.Name
+	}
+	return i.Kind.Kind
+}
+
+// Err returns why the informer is not following the server now.
+func (i *Informer) Err() error {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	return i.err
+}
+
+// Await returns nil once the store can answer a read. It waits for at most one
+// attempt, so that a kind which can never be listed gives an error, not a hang.
+func (i *Informer) Await(ctx context.Context) error {
+	if i.listed.Load() {
+		return nil
+	}
+	i.mu.Lock()
+	err, attempted := i.err, i.attempted
+	i.mu.Unlock()
+	// Whoever reads has a tenant, so the shard is no longer idle.
+	if errors.Is(err, ErrIdle) {
+		i.retry.Raise()
+	}
+	if !i.listed.Load() && (errors.Is(err, ErrIdle) || errors.Is(err, listwatch.ErrPending)) {
+		select {
+		case <-attempted:
+			err = i.Err()
+		case <-ctx.Done():
+			err = fmt.Errorf("%w: %w", err, ctx.Err())
+		case <-i.set.ctx.Done():
+			err = i.set.ctx.Err()
+		}
+	}
+	if i.listed.Load() || errors.Is(err, ErrNotServed) {
+		return nil
+	}
+	return fmt.Errorf("cannot read %s from the cache: %w", i.Kind, err)
+}
+
+// Replace implements listwatch.Sink.
+func (i *Informer) Replace(items []listwatch.Item[client.Object]) {
+	objects := make([]client.Object, 0, len(items))
+	var misfits []router.Key
+	for _, item := range items {
+		if item.Misfit != nil {
+			misfits = append(misfits, i.misfit(item.Misfit))
+		} else {
+			objects = append(objects, item.Object)
+		}
+	}
+	i.mu.Lock()
+	if !i.listed.Load() {
+		// Handlers start reconciles at once, whose reads must wait and not meet an earlier failure.
+		i.err = listwatch.ErrPending
+	}
+	i.mu.Unlock()
+	i.Router.Replace(objects, misfits, !closed(i.synced))
+	i.listed.Store(true)
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.settle(true)
+}
+
+// Change implements listwatch.Sink.
+func (i *Informer) Change(item listwatch.Item[client.Object], deleted bool) {
+	switch {
+	case deleted && item.Misfit != nil:
+		i.Delete(router.KeyOf(item.Misfit), nil)
+	case deleted:
+		i.Delete(router.KeyOf(item.Object), item.Object)
+	case item.Misfit != nil:
+		// An earlier state stays in the store: taking it out would look like a deletion.
+		i.misfit(item.Misfit)
+	default:
+		i.Put(item.Object)
+	}
+}
+
+func (i *Informer) misfit(m *listwatch.Misfit) router.Key {
+	key := router.KeyOf(m)
+	undecodable.WithLabelValues(i.set.Export, i.Kind.GroupKind().String()).Inc()
+	logs.Warn(i.log, "An object does not fit its Go type and is not served until it is mended",
+		"cluster", key.Cluster.String(), "namespace", key.Namespace, "name", key.Name, "err", m.Err.Error())
+	return key
+}
+
+// Report implements listwatch.Sink.
+func (i *Informer) Report(err error) {
+	if apierrors.IsNotFound(err) {
+		err = ErrIdle
+	}
+	absent := errors.Is(err, ErrIdle) || errors.Is(err, ErrNotServed)
+	if apierrors.IsForbidden(err) {
+		err = fmt.Errorf("%w; grant list and watch on apiexports/content, and in the claim if it has verbs", err)
+	}
+	err = workspace.Explain(err)
+	if !absent {
+		i.trouble.Note(i.log, "Watching", err)
+	}
+	i.mu.Lock()
+	i.err = err
+	i.settle(absent)
+	i.mu.Unlock()
+	i.set.Changed.Raise()
+}
+
+func (i *Informer) settle(synced bool) {
+	if synced && !closed(i.synced) {
+		close(i.synced)
+	}
+	close(i.attempted)
+	i.attempted = make(chan struct{})
+}
+
+// locate asks discovery, and not the REST mapper, which takes no context and never forgets a kind.
+func (i *Informer) locate(ctx context.Context) (listwatch.Collection, error) {
+	base := path.Join(i.set.Prefix, "apis", i.Kind.Group, i.Kind.Version)
+	if i.Kind.Group == "" {
+		base = path.Join(i.set.Prefix, "api", i.Kind.Version)
+	}
+	resources, err := discover(ctx, i.set.Client, base)
+	if client.IgnoreNotFound(err) != nil {
+		return listwatch.Collection{}, err
+	}
+	for _, resource := range resources {
+		if resource.Kind == i.Kind.Kind && !strings.Contains(resource.Name, "/") {
+			i.resource.Store(&resource)
+			return listwatch.Collection{Path: path.Join(base, resource.Name)}, nil
+		}
+	}
+	return listwatch.Collection{}, ErrNotServed
+}
+
+func discover(ctx context.Context, c *rest.RESTClient, groupVersion string) ([]metav1.APIResource, error) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	result := c.Get().AbsPath(groupVersion).MaxRetries(0).Do(ctx)
+	if err := result.Error(); err != nil {
+		return nil, err
+	}
+	data, _ := result.Raw()
+	var list metav1.APIResourceList
+	err := json.Unmarshal(data, &list)
+	return list.APIResources, err
+}
+
+func closed(ch <-chan struct{}) bool {
+	select {
+	case <-ch:
+		return true
+	default:
+		return false
+	}
+}

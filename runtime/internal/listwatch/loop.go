@@ -1,0 +1,197 @@
+// Package listwatch follows a collection on a server. Unlike client-go's
+// reflector it decodes object by object, so that one which does not fit its Go
+// type stops no other, and it tells its owner of every failure and recovery.
+package listwatch
+
+import (
+	"context"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"strconv"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
+
+	"github.com/bindery-kcp/bindery/runtime/internal/task"
+)
+
+// maxRetryAfter is the longest pause that a server can ask for.
+const maxRetryAfter = 10 * time.Second
+
+// Object is what a Loop needs of the things it decodes.
+type Object interface{ GetResourceVersion() string }
+
+// An Item is an object, or what is known of one that could not be decoded.
+type Item[T Object] struct {
+	Object T
+	Misfit *Misfit
+}
+
+// A Misfit is an object that the server holds and its Go type cannot.
+type Misfit struct {
+	metav1.ObjectMeta
+	Err error
+}
+
+func (i Item[T]) version() string {
+	if i.Misfit != nil {
+		return i.Misfit.ResourceVersion
+	}
+	return i.Object.GetResourceVersion()
+}
+
+// A Sink is told, from one goroutine, what a Loop sees.
+type Sink[T Object] interface {
+	// Replace hands over a complete list.
+	Replace([]Item[T])
+	// Change hands over an object that was added, modified or deleted.
+	Change(item Item[T], deleted bool)
+	// Report gives the outcome of an attempt: nil once a watch is open.
+	Report(error)
+}
+
+// A Collection is the URL path of some objects, and what narrows them down.
+type Collection struct {
+	Path                         string
+	LabelSelector, FieldSelector string
+}
+
+// A Loop lists and watches until its context ends, and retries with backoff.
+type Loop[T Object] struct {
+	Client *rest.RESTClient
+	// Locate is asked before each list.
+	Locate func(context.Context) (Collection, error)
+	// New returns an empty object, and the pointer to decode its JSON into.
+	New func() (obj T, target any)
+	// Trim, if set, drops what need not be kept.
+	Trim func(T)
+	Sink Sink[T]
+	// Retry, if set, cuts a pause after a failure short.
+	Retry task.Signal
+
+	collection Collection
+	version    string // to watch from; empty if a list is due
+	listed     bool
+}
+
+// At returns a Locate function for a collection that does not move.
+func At(c Collection) func(context.Context) (Collection, error) {
+	return func(context.Context) (Collection, error) { return c, nil }
+}
+
+// Into is the New function for a plain struct.
+func Into[S any]() (obj *S, target any) {
+	obj = new(S)
+	return obj, obj
+}
+
+// Run returns when ctx has ended.
+func (l *Loop[T]) Run(ctx context.Context) {
+	backoff := task.NewBackoff()
+	for ctx.Err() == nil {
+		open, err := l.attempt(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		if open > time.Second {
+			backoff = task.NewBackoff()
+		}
+		// A broken connection or a busy server leaves the version good to resume from.
+		var status apierrors.APIStatus
+		if errors.As(err, &status) && !apierrors.IsTooManyRequests(err) {
+			l.version = ""
+		}
+		if err != nil && !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
+			l.Sink.Report(err)
+		}
+		if seconds, ok := apierrors.SuggestsClientDelay(err); ok && seconds > 0 {
+			task.Sleep(ctx, min(time.Duration(seconds)*time.Second, maxRetryAfter))
+			backoff = task.NewBackoff()
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(backoff.Step()):
+		case <-l.Retry:
+			backoff = task.NewBackoff()
+			task.Sleep(ctx, backoff.Step())
+		}
+	}
+}
+
+// attempt returns how long its watch was open.
+func (l *Loop[T]) attempt(ctx context.Context) (time.Duration, error) {
+	if l.version == "" {
+		if err := l.list(ctx); err != nil {
+			return 0, err
+		}
+	}
+	// The timeouts are spread so that watches do not all end together.
+	seconds := 300 + rand.IntN(300)
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(seconds+30)*time.Second)
+	defer cancel()
+	body, err := l.request().Param("watch", "true").Param("allowWatchBookmarks", "true").
+		Param("resourceVersion", l.version).Param("timeoutSeconds", strconv.Itoa(seconds)).Stream(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer body.Close()
+	l.Sink.Report(nil)
+	opened := time.Now()
+	err = l.follow(newStream(body))
+	return time.Since(opened), err
+}
+
+func (l *Loop[T]) list(ctx context.Context) (err error) {
+	if l.collection, err = l.Locate(ctx); err != nil {
+		return err
+	}
+	request := l.request()
+	if !l.listed {
+		// The first list may come from the server's cache. A later one must not go back in time.
+		request.Param("resourceVersion", "0")
+	}
+	body, err := request.Stream(ctx)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	items, version, err := l.decodeList(body)
+	if err != nil {
+		return err
+	}
+	l.version, l.listed = version, true
+	l.Sink.Replace(items)
+	return nil
+}
+
+func (l *Loop[T]) follow(s *stream) error {
+	for {
+		kind, item, err := l.decodeEvent(s)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		l.version = item.version()
+		if kind != watch.Bookmark {
+			l.Sink.Change(item, kind == watch.Deleted)
+		}
+	}
+}
+
+func (l *Loop[T]) request() *rest.Request {
+	// Retries are the loop's business: hidden in the client, they would look like health.
+	request := l.Client.Get().AbsPath(l.collection.Path).MaxRetries(0)
+	if l.collection.LabelSelector != "" {
+		request.Param("labelSelector", l.collection.LabelSelector)
+	}
+	if l.collection.FieldSelector != "" {
+		request.Param("fieldSelector", l.collection.FieldSelector)
+	}
+	return request
+}

@@ -1,0 +1,82 @@
+package listwatch
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bindery-kcp/bindery/runtime/internal/task"
+)
+
+// ErrPending stands for the outcome of a first attempt that has not ended.
+var ErrPending = errors.New("the server has not answered yet")
+
+// A Mirror is a Sink that keeps a small collection of cluster-scoped objects.
+type Mirror[T metav1.Object] struct {
+	// Changed is raised whenever Snapshot would answer differently.
+	Changed task.Signal
+
+	mu       sync.Mutex
+	objects  map[string]Item[T]
+	reported bool
+	err      error
+}
+
+// Snapshot returns the objects that were last seen, and why they may be out of date.
+func (m *Mirror[T]) Snapshot() ([]T, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	err := m.err
+	if !m.reported {
+		err = ErrPending
+	}
+	var objects []T
+	for _, name := range slices.Sorted(maps.Keys(m.objects)) {
+		if item := m.objects[name]; item.Misfit == nil {
+			objects = append(objects, item.Object)
+		} else if err == nil {
+			err = fmt.Errorf("cannot decode %q: %w", name, item.Misfit.Err)
+		}
+	}
+	return objects, err
+}
+
+// Replace implements Sink.
+func (m *Mirror[T]) Replace(items []Item[T]) {
+	m.update(func() {
+		m.objects = map[string]Item[T]{}
+		for _, item := range items {
+			m.objects[nameOf(item)] = item
+		}
+	})
+}
+
+// Change implements Sink.
+func (m *Mirror[T]) Change(item Item[T], deleted bool) {
+	m.update(func() {
+		if m.objects[nameOf(item)] = item; deleted {
+			delete(m.objects, nameOf(item))
+		}
+	})
+}
+
+// Report implements Sink.
+func (m *Mirror[T]) Report(err error) { m.update(func() { m.reported, m.err = true, err }) }
+
+func (m *Mirror[T]) update(change func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	change()
+	m.Changed.Raise()
+}
+
+func nameOf[T metav1.Object](item Item[T]) string {
+	if item.Misfit != nil {
+		return item.Misfit.Name
+	}
+	return item.Object.GetName()
+}

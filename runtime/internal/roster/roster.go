@@ -1,0 +1,274 @@
+// Package roster turns the APIBindings that one endpoint shows into rows of the tenant table.
+package roster
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/kcp-dev/logicalcluster/v3"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/runtime/internal/conn"
+	"github.com/bindery-kcp/bindery/runtime/internal/endpoint"
+	"github.com/bindery-kcp/bindery/runtime/internal/informer"
+	"github.com/bindery-kcp/bindery/runtime/internal/listwatch"
+	"github.com/bindery-kcp/bindery/runtime/internal/logs"
+	"github.com/bindery-kcp/bindery/runtime/internal/task"
+	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
+)
+
+var tenantsGauge = promauto.With(metrics.Registry).NewGaugeVec(prometheus.GaugeOpts{
+	Name: "bindery_tenants",
+	Help: "Workspaces that bind an export, by state: binding, resolving, path_unknown or engaged.",
+}, []string{"export", "state"})
+
+type state string
+
+const (
+	binding     state = "binding"      // no binding is usable yet
+	resolving   state = "resolving"    // the path is being looked up
+	pathUnknown state = "path_unknown" // engaged under its cluster's name
+	engaged     state = "engaged"
+)
+
+// Options say where a Roster reads and writes.
+type Options struct {
+	Endpoint *endpoint.Endpoint
+	// ExportCluster is the logical cluster of the APIExport.
+	ExportCluster logicalcluster.Name
+	Table         *tenant.Table
+	// Server is the kcp of the provider's credentials, for reading LogicalClusters directly.
+	Server *conn.Conn
+	// Changed is raised when Err or Idle may have changed.
+	Changed task.Signal
+}
+
+// A Roster follows the bindings of one export on one endpoint.
+type Roster struct {
+	Options
+	paths *resolver
+
+	mu       sync.Mutex
+	clusters map[logicalcluster.Name]*row
+	counts   map[state]int
+	terms    map[tenant.Terms]*tenant.Terms
+	listed   bool
+	err      error
+}
+
+// A row is a cluster with at least one binding.
+type row struct {
+	bindings []summary
+	state    state
+	path     logicalcluster.Path
+	initial  bool
+}
+
+type summary struct {
+	name   string
+	path   string
+	terms  *tenant.Terms
+	usable bool
+	// showsCluster is set if the claim on LogicalClusters is accepted, though maybe not yet in force.
+	showsCluster bool
+}
+
+// New returns a Roster that does nothing until Run.
+func New(opts Options) *Roster {
+	r := &Roster{
+		Options: opts, err: listwatch.ErrPending,
+		clusters: map[logicalcluster.Name]*row{}, counts: map[state]int{}, terms: map[tenant.Terms]*tenant.Terms{},
+	}
+	r.paths = &resolver{roster: r}
+	return r
+}
+
+// Run follows the bindings until ctx ends, and then releases the endpoint's tenants.
+func (r *Roster) Run(ctx context.Context) {
+	loop := listwatch.Loop[*apiBinding]{
+		Client: r.Endpoint.Conn.REST, New: listwatch.Into[apiBinding], Sink: r,
+		Locate: listwatch.At(listwatch.Collection{Path: endpoint.Wildcard + "/apis/apis.kcp.io/v1alpha1/apibindings"}),
+	}
+	loop.Run(ctx)
+	r.Replace(nil)
+	r.paths.stop()
+}
+
+// Err returns why the bindings are not being followed.
+func (r *Roster) Err() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.err
+}
+
+// Idle reports whether no binding on the endpoint is usable.
+func (r *Roster) Idle() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.idle()
+}
+
+func (r *Roster) idle() bool { return r.counts[binding] == len(r.clusters) }
+
+// Report implements listwatch.Sink.
+func (r *Roster) Report(err error) {
+	if apierrors.IsForbidden(err) {
+		err = fmt.Errorf("the credentials may not list and watch apiexports/content; grant that in the provider workspace (%w)", err)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.err = workspace.Explain(err)
+	r.Changed.Raise()
+}
+
+// Replace implements listwatch.Sink.
+func (r *Roster) Replace(items []listwatch.Item[*apiBinding]) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	// Terms that no tenant has any more are forgotten here.
+	clear(r.terms)
+	found := make(map[logicalcluster.Name][]summary, len(items))
+	for _, item := range items {
+		if item.Misfit != nil {
+			r.misfit(item.Misfit)
+			if cluster := logicalcluster.From(item.Misfit); r.clusters[cluster] != nil {
+				found[cluster] = r.clusters[cluster].bindings
+			}
+		} else if b := item.Object; r.concerns(b) {
+			found[b.Metadata.Annotations.Cluster] = append(found[b.Metadata.Annotations.Cluster], r.summarize(b))
+		}
+	}
+	for cluster := range r.clusters {
+		if found[cluster] == nil {
+			r.update(cluster, nil)
+		}
+	}
+	for cluster, bindings := range found {
+		r.update(cluster, bindings)
+	}
+	r.listed = true
+}
+
+// Change implements listwatch.Sink.
+func (r *Roster) Change(item listwatch.Item[*apiBinding], deleted bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var cluster logicalcluster.Name
+	var name string
+	switch {
+	case item.Misfit == nil:
+		cluster, name = item.Object.Metadata.Annotations.Cluster, item.Object.Metadata.Name
+	case deleted:
+		cluster, name = logicalcluster.From(item.Misfit), item.Misfit.Name
+	default:
+		r.misfit(item.Misfit)
+		return
+	}
+	var bindings []summary
+	if row := r.clusters[cluster]; row != nil {
+		bindings = slices.DeleteFunc(slices.Clone(row.bindings), func(b summary) bool { return b.name == name })
+	}
+	if !deleted && r.concerns(item.Object) {
+		bindings = append(bindings, r.summarize(item.Object))
+	}
+	r.update(cluster, bindings)
+}
+
+func (r *Roster) misfit(m *listwatch.Misfit) {
+	logs.Warn(r.Endpoint.Log, "Cannot decode an APIBinding", "cluster", logicalcluster.From(m).String(), "name", m.Name, "err", m.Err.Error())
+}
+
+// concerns leaves out the bindings of other exports, which show up if this one claims apibindings.
+func (r *Roster) concerns(b *apiBinding) bool {
+	return b.Spec.Reference.Export.Name == r.Endpoint.Export && b.Status.ExportCluster == r.ExportCluster
+}
+
+func (r *Roster) summarize(b *apiBinding) summary {
+	return summary{
+		name: b.Metadata.Name, path: b.Metadata.Annotations.Path, terms: r.intern(b.claims(), b.schemas()),
+		usable: b.usable(), showsCluster: b.accepts(logicalClusters),
+	}
+}
+
+func (r *Roster) intern(claims, schemas []string) *tenant.Terms {
+	join := func(items []string) string {
+		slices.Sort(items)
+		return strings.Join(slices.Compact(slices.DeleteFunc(items, func(s string) bool { return s == "" })), ",")
+	}
+	terms := tenant.Terms{Claims: join(claims), Schemas: join(schemas)}
+	if r.terms[terms] == nil {
+		r.terms[terms] = &terms
+	}
+	return r.terms[terms]
+}
+
+// update gives a cluster its new set of bindings, and tells the table what follows from it.
+func (r *Roster) update(cluster logicalcluster.Name, bindings []summary) {
+	if wasIdle := r.idle(); wasIdle || len(bindings) == 0 {
+		defer r.Changed.Raise()
+	}
+	current := r.clusters[cluster]
+	if len(bindings) == 0 {
+		if current != nil {
+			r.enter(current, "")
+			delete(r.clusters, cluster)
+			r.Table.Drop(r.Endpoint, cluster)
+		}
+		return
+	}
+	if current == nil {
+		current = &row{initial: !r.listed}
+		r.clusters[cluster] = current
+		r.enter(current, binding)
+	}
+	changed := !slices.Equal(current.bindings, bindings)
+	current.bindings = bindings
+	// Once engaged, a tenant stays until its last binding is gone.
+	if current.state == binding && !slices.ContainsFunc(bindings, func(b summary) bool { return b.usable }) {
+		return
+	}
+	r.Endpoint.Informers.Retry(informer.ErrIdle)
+	if i := slices.IndexFunc(bindings, func(b summary) bool { return b.path != "" }); i >= 0 {
+		current.path = logicalcluster.NewPath(bindings[i].path)
+		r.enter(current, engaged)
+	} else if current.state == binding {
+		r.enter(current, resolving)
+		r.paths.add(cluster)
+	} else if current.state == pathUnknown && changed {
+		r.paths.add(cluster)
+	}
+	r.publish(cluster, current)
+}
+
+func (r *Roster) publish(cluster logicalcluster.Name, row *row) {
+	if row.state != engaged && row.state != pathUnknown {
+		return
+	}
+	terms := row.bindings[0].terms
+	for _, b := range row.bindings[1:] {
+		terms = r.intern(strings.Split(terms.Claims+","+b.terms.Claims, ","), strings.Split(terms.Schemas+","+b.terms.Schemas, ","))
+	}
+	r.Table.Put(tenant.Sighting{
+		Endpoint: r.Endpoint, Cluster: cluster, Path: row.path, PathKnown: row.state == engaged, Initial: row.initial,
+	}, terms)
+}
+
+func (r *Roster) enter(row *row, next state) {
+	if row.state == next {
+		return
+	}
+	for s, delta := range map[state]int{row.state: -1, next: 1} {
+		if s != "" {
+			r.counts[s] += delta
+			tenantsGauge.WithLabelValues(r.Endpoint.Export, string(s)).Add(float64(delta))
+		}
+	}
+	row.state = next
+}

@@ -1,0 +1,253 @@
+// Package router holds the objects of one kind by logical cluster, and hands
+// each change to the handlers of that cluster alone.
+package router
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/kcp-dev/logicalcluster/v3"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// An Event is a change to one object. Old is nil for a new object, New for a
+// deleted one. Both belong to the router and must not be changed.
+type Event struct {
+	Old, New client.Object
+	// Initial marks an object that was there before its handler, or is resynced.
+	Initial bool
+}
+
+// Object returns the latest state that the event knows.
+func (e Event) Object() client.Object {
+	if e.New != nil {
+		return e.New
+	}
+	return e.Old
+}
+
+// A Handler is called with the router locked, which is what keeps its events in
+// order. It must not block or call the router, and must be comparable.
+type Handler interface{ Handle(Event) }
+
+// A Key names an object across clusters.
+type Key struct {
+	Cluster logicalcluster.Name
+	client.ObjectKey
+}
+
+// KeyOf returns the key of an object that came from kcp.
+func KeyOf(obj metav1.Object) Key {
+	return Key{clusterOf(obj), client.ObjectKey{Namespace: obj.GetNamespace(), Name: obj.GetName()}}
+}
+
+func clusterOf(obj metav1.Object) logicalcluster.Name {
+	if u, ok := obj.(*unstructured.Unstructured); ok { // Its GetAnnotations makes a copy.
+		name, _, _ := unstructured.NestedString(u.Object, "metadata", "annotations", logicalcluster.AnnotationKey)
+		return logicalcluster.Name(name)
+	}
+	return logicalcluster.From(obj)
+}
+
+// A Router is a store and a dispatcher. Its zero value is ready to use.
+type Router struct {
+	mu       sync.RWMutex
+	clusters map[logicalcluster.Name]*bucket
+	handlers int
+}
+
+// A bucket is all that the router has for one cluster.
+type bucket struct {
+	objects  map[client.ObjectKey]client.Object
+	handlers []Handler
+	indexes  map[string]*index
+	// The maps of the object stored last, for the next one to share.
+	labels, annotations map[string]string
+}
+
+// Subscribe gives h every object that the cluster has now, and then each change.
+func (r *Router) Subscribe(cluster logicalcluster.Name, h Handler) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	b := r.bucket(cluster)
+	b.handlers = append(b.handlers, h)
+	r.handlers++
+	for _, obj := range b.objects {
+		h.Handle(Event{New: obj, Initial: true})
+	}
+}
+
+// Resync gives h every object of the cluster again, as an update that changes nothing.
+func (r *Router) Resync(cluster logicalcluster.Name, h Handler) {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	if b := r.clusters[cluster]; b != nil {
+		for _, obj := range b.objects {
+			h.Handle(Event{Old: obj, New: obj, Initial: true})
+		}
+	}
+}
+
+// Unsubscribe ends the calls to h before it returns.
+func (r *Router) Unsubscribe(cluster logicalcluster.Name, h Handler) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if b := r.clusters[cluster]; b != nil {
+		if i := slices.Index(b.handlers, h); i >= 0 {
+			b.handlers = slices.Delete(b.handlers, i, i+1)
+			r.handlers--
+			r.tidy(cluster, b)
+		}
+	}
+}
+
+// Watched reports whether any handler is subscribed.
+func (r *Router) Watched() bool {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.handlers > 0
+}
+
+// Put stores an object, which from then on belongs to the router.
+func (r *Router) Put(obj client.Object) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.put(KeyOf(obj), obj, false)
+}
+
+// Delete removes an object. Handlers get its final state if that is given, and
+// otherwise the stored one.
+func (r *Router) Delete(key Key, final client.Object) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if b := r.clusters[key.Cluster]; b != nil {
+		b.remove(key.ObjectKey, final)
+		r.tidy(key.Cluster, b)
+	}
+}
+
+// Replace makes the store match a complete list, and dispatches the
+// differences. The objects named in keep exist, but have no new state.
+func (r *Router) Replace(objects []client.Object, keep []Key, initial bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	gone := map[Key]struct{}{}
+	for cluster, b := range r.clusters {
+		for key := range b.objects {
+			gone[Key{cluster, key}] = struct{}{}
+		}
+	}
+	for _, key := range keep {
+		delete(gone, key)
+	}
+	for _, obj := range objects {
+		key := KeyOf(obj)
+		delete(gone, key)
+		r.put(key, obj, initial)
+	}
+	for key := range gone {
+		b := r.clusters[key.Cluster]
+		b.remove(key.ObjectKey, nil)
+		r.tidy(key.Cluster, b)
+	}
+}
+
+// Get returns a stored object, which must not be changed, or nil.
+func (r *Router) Get(key Key) client.Object {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	if b := r.clusters[key.Cluster]; b != nil {
+		return b.objects[key.ObjectKey]
+	}
+	return nil
+}
+
+// List returns the stored objects of a cluster, which must not be changed.
+func (r *Router) List(cluster logicalcluster.Name) []client.Object {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	if b := r.clusters[cluster]; b != nil {
+		return slices.AppendSeq(make([]client.Object, 0, len(b.objects)), maps.Values(b.objects))
+	}
+	return nil
+}
+
+func (r *Router) put(key Key, obj client.Object, initial bool) {
+	b := r.bucket(key.Cluster)
+	old := b.objects[key.ObjectKey]
+	switch {
+	case old == nil:
+	case old.GetUID() != obj.GetUID():
+		b.remove(key.ObjectKey, nil)
+		old = nil
+	case old.GetResourceVersion() == obj.GetResourceVersion():
+		return
+	}
+	b.share(obj)
+	if b.objects == nil {
+		b.objects = map[client.ObjectKey]client.Object{}
+	}
+	b.objects[key.ObjectKey] = obj
+	b.dispatch(key.ObjectKey, old, Event{Old: old, New: obj, Initial: initial})
+}
+
+func (r *Router) bucket(cluster logicalcluster.Name) *bucket {
+	b := r.clusters[cluster]
+	if b == nil {
+		if r.clusters == nil {
+			r.clusters = map[logicalcluster.Name]*bucket{}
+		}
+		b = &bucket{}
+		r.clusters[cluster] = b
+	}
+	return b
+}
+
+func (r *Router) tidy(cluster logicalcluster.Name, b *bucket) {
+	if len(b.objects) == 0 && len(b.handlers) == 0 {
+		delete(r.clusters, cluster)
+	}
+}
+
+func (b *bucket) remove(key client.ObjectKey, final client.Object) {
+	stored := b.objects[key]
+	if stored == nil {
+		return
+	}
+	if final == nil {
+		final = stored
+	}
+	delete(b.objects, key)
+	b.dispatch(key, stored, Event{Old: final})
+}
+
+func (b *bucket) dispatch(key client.ObjectKey, replaced client.Object, event Event) {
+	for _, index := range b.indexes {
+		index.update(key, replaced, event.New)
+	}
+	for _, h := range b.handlers {
+		h.Handle(event)
+	}
+}
+
+// share lets objects with equal labels or annotations use one map. kcp puts the
+// cluster's name on every object, and a map of one entry weighs as much as the
+// rest of a small object.
+func (b *bucket) share(obj client.Object) {
+	if _, ok := obj.(*unstructured.Unstructured); ok {
+		return
+	}
+	if labels := obj.GetLabels(); len(labels) > 0 && maps.Equal(labels, b.labels) {
+		obj.SetLabels(b.labels)
+	} else if len(labels) > 0 {
+		b.labels = labels
+	}
+	if annotations := obj.GetAnnotations(); maps.Equal(annotations, b.annotations) {
+		obj.SetAnnotations(b.annotations)
+	} else {
+		b.annotations = annotations
+	}
+}

@@ -1,0 +1,175 @@
+package tenant
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/kcp-dev/logicalcluster/v3"
+	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
+
+	"github.com/bindery-kcp/bindery/runtime/internal/endpoint"
+	"github.com/bindery-kcp/bindery/runtime/internal/task"
+)
+
+// What has happened to a tenant.
+type What int
+
+// A tenant is engaged once, changes any number of times, and is released once.
+const (
+	Engaged What = iota
+	TermsChanged
+	Released
+)
+
+// A Change is news about a tenant.
+type Change struct {
+	What   What
+	Tenant *Tenant
+	// Initial marks a tenant that was there before its observer.
+	Initial bool
+}
+
+// A Table holds the engaged tenants of all exports. Its zero value is ready to use.
+type Table struct {
+	mu     sync.RWMutex
+	byName map[multicluster.ClusterName]*Tenant
+	byPath map[pathKey]*Tenant
+	// spares has the other endpoints that show an engaged tenant, as happens when it moves between shards.
+	spares    map[multicluster.ClusterName][]spare
+	observers []*observer
+}
+
+type pathKey struct {
+	export string
+	path   logicalcluster.Path
+}
+
+type spare struct {
+	Sighting
+	terms *Terms
+}
+
+type observer struct {
+	export string
+	task.Mailbox[Change]
+}
+
+// Observe tells deliver of every tenant of an export, or of all exports if that
+// is empty: first those there are, then each change, in order. Each observer has
+// its own mailbox, so that a slow one holds up no other.
+func (t *Table) Observe(export string, group *task.Group, deliver func(Change)) (stop func()) {
+	o := &observer{export: export, Mailbox: task.Mailbox[Change]{Group: group, Deliver: deliver}}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.observers = append(t.observers, o)
+	for _, tenant := range t.byName {
+		o.tell(Change{What: Engaged, Tenant: tenant, Initial: true})
+	}
+	return func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.observers = slices.DeleteFunc(t.observers, func(other *observer) bool { return other == o })
+	}
+}
+
+func (o *observer) tell(change Change) {
+	if o.export == "" || o.export == change.Tenant.Export() {
+		o.Post(change)
+	}
+}
+
+// Put records that an endpoint shows a tenant.
+func (t *Table) Put(s Sighting, terms *Terms) {
+	name := NameOf(s.Endpoint.Export, s.Cluster)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch current := t.byName[name]; {
+	case current == nil:
+		t.engage(name, s, terms)
+	case current.Endpoint != s.Endpoint:
+		t.dropSpare(name, s.Endpoint)
+		t.spares[name] = append(t.spares[name], spare{s, terms})
+	case current.Path != s.Path || current.PathKnown != s.PathKnown:
+		t.release(current)
+		t.engage(name, s, terms)
+	case current.Terms() != *terms:
+		current.terms.Store(terms)
+		t.announce(Change{What: TermsChanged, Tenant: current})
+	}
+}
+
+// Drop records that an endpoint no longer shows a tenant.
+func (t *Table) Drop(from *endpoint.Endpoint, cluster logicalcluster.Name) {
+	name := NameOf(from.Export, cluster)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.dropSpare(name, from)
+	if current := t.byName[name]; current != nil && current.Endpoint == from {
+		t.release(current)
+		if spares := t.spares[name]; len(spares) > 0 {
+			next := spares[0]
+			t.dropSpare(name, next.Endpoint)
+			t.engage(name, next.Sighting, next.terms)
+		}
+	}
+}
+
+// Get returns an engaged tenant, or nil.
+func (t *Table) Get(name multicluster.ClusterName) *Tenant {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return t.byName[name]
+}
+
+// GetByPath returns an engaged tenant, or nil.
+func (t *Table) GetByPath(export string, path logicalcluster.Path) *Tenant {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return t.byPath[pathKey{export, path}]
+}
+
+// List returns the engaged tenants of an export, or of all exports if that is empty.
+func (t *Table) List(export string) []*Tenant {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return slices.DeleteFunc(slices.Collect(maps.Values(t.byName)), func(tenant *Tenant) bool {
+		return export != "" && tenant.Export() != export
+	})
+}
+
+func (t *Table) engage(name multicluster.ClusterName, s Sighting, terms *Terms) {
+	if t.byName == nil {
+		t.byName, t.byPath, t.spares = map[multicluster.ClusterName]*Tenant{}, map[pathKey]*Tenant{}, map[multicluster.ClusterName][]spare{}
+	}
+	tenant := &Tenant{Sighting: s, Name: name}
+	tenant.terms.Store(terms)
+	tenant.ctx, tenant.release = context.WithCancel(context.Background())
+	t.byName[name], t.byPath[pathKey{tenant.Export(), s.Path}] = tenant, tenant
+	t.announce(Change{What: Engaged, Tenant: tenant, Initial: s.Initial})
+}
+
+func (t *Table) release(tenant *Tenant) {
+	tenant.release()
+	delete(t.byName, tenant.Name)
+	// A new workspace may have taken the path over already.
+	if key := (pathKey{tenant.Export(), tenant.Path}); t.byPath[key] == tenant {
+		delete(t.byPath, key)
+	}
+	t.announce(Change{What: Released, Tenant: tenant})
+}
+
+func (t *Table) dropSpare(name multicluster.ClusterName, from *endpoint.Endpoint) {
+	if left := slices.DeleteFunc(t.spares[name], func(s spare) bool { return s.Endpoint == from }); len(left) > 0 {
+		t.spares[name] = left
+	} else {
+		delete(t.spares, name)
+	}
+}
+
+func (t *Table) announce(change Change) {
+	for _, o := range t.observers {
+		o.tell(change)
+	}
+}

@@ -1,0 +1,55 @@
+package runtime
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+	mcmanager "sigs.k8s.io/multicluster-runtime/pkg/manager"
+	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
+	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
+	mcsource "sigs.k8s.io/multicluster-runtime/pkg/source"
+
+	"github.com/bindery-kcp/bindery/runtime/internal/queue"
+	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
+)
+
+// Multicluster returns the manager as multicluster-runtime's controllers need
+// it. They may be added before or after Start, and meet the tenants of every
+// export, as clusters named "<export>#<cluster>". The local cluster is the
+// provider workspace.
+func (m *Manager) Multicluster() mcmanager.Manager { return multiclusterManager{m.multi, m} }
+
+type multiclusterManager struct {
+	mcmanager.Manager
+	owner *Manager
+}
+
+func (m multiclusterManager) Start(ctx context.Context) error { return m.owner.Start(ctx) }
+
+// OnlyExports limits a watch of a multicluster-runtime controller to the
+// tenants of some exports. Give it to mcbuilder.WithClusterFilter.
+func OnlyExports(exports ...string) mcsource.ClusterFilterFunc {
+	return func(name multicluster.ClusterName, _ cluster.Cluster) bool {
+		export, _ := tenant.SplitName(name)
+		return slices.Contains(exports, export)
+	}
+}
+
+// NewQueue gives a multicluster-runtime controller the queue in which tenants
+// take turns. Set it as the NewQueue of the controller's options. One tenant
+// then holds at most three quarters of the workers.
+func NewQueue[R mcreconcile.ClusterAware[R]](name string, limiter workqueue.TypedRateLimiter[R]) workqueue.TypedRateLimitingInterface[R] {
+	return NewQueueWithCap[R](0)(name, limiter)
+}
+
+// NewQueueWithCap returns a NewQueue in which one tenant holds at most workersPerTenant workers.
+func NewQueueWithCap[R mcreconcile.ClusterAware[R]](workersPerTenant int) func(string, workqueue.TypedRateLimiter[R]) workqueue.TypedRateLimitingInterface[R] {
+	return func(name string, limiter workqueue.TypedRateLimiter[R]) workqueue.TypedRateLimitingInterface[R] {
+		return queue.New(queue.Options[R]{
+			Name: name, Limiter: limiter, WorkersPerTenant: workersPerTenant,
+			TenantOf: func(r R) string { return r.Cluster().String() },
+		})
+	}
+}

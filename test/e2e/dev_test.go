@@ -1,0 +1,66 @@
+package e2e
+
+import (
+	"net"
+	"net/url"
+	"os"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	tenancyv1alpha1 "github.com/kcp-dev/sdk/apis/tenancy/v1alpha1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/bindery-kcp/bindery/docs/examples/passwords/v1alpha1"
+	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/pkg/kcptest"
+)
+
+// TestDevDoesTheWalkThrough follows the README, with a Go client in place of kubectl.
+func TestDevDoesTheWalkThrough(t *testing.T) {
+	t.Parallel()
+	dir := filepath.Join(t.TempDir(), "my data")
+	kubeconfig := filepath.Join(dir, "admin.kubeconfig")
+	d := startDaemon(t, "dev", "--dir", dir)
+	d.awaitOutput(t, "\nReady", "export KUBECONFIG='"+kubeconfig+"'", "kubectl --context tenant-a get")
+	must(t, bindery(t, "dev", "--dir", dir).is(1, "in use by another process"))
+
+	first, err := os.ReadFile(kubeconfig)
+	must(t, err)
+	root, err := clientcmd.RESTConfigFromKubeConfig(first)
+	must(t, err)
+	in := func(path string) *user {
+		cfg, _, err := workspace.Config(root, path)
+		must(t, err)
+		return userOf(t, &kcptest.Workspace{Config: cfg}, v1alpha1.AddToScheme)
+	}
+	if in("root:tenant-a").awaitPassword("database", 24) == in("root:tenant-b").awaitPassword("database", 24) {
+		t.Error("two tenants have the same password")
+	}
+
+	ws := &tenancyv1alpha1.Workspace{ObjectMeta: metav1.ObjectMeta{Name: "team"}}
+	in("root").create(ws)
+	in("root").await(ws, func() error { return same(ws.Status.Phase, "Ready") })
+	must(t, bindery(t, "bind", "root:provider:passwords", "--kubeconfig", kubeconfig, "--workspace", "root:team", "--accept-claims").is(0))
+	in("root:team").create(&v1alpha1.Password{ObjectMeta: inDefault("api"), Spec: v1alpha1.PasswordSpec{Length: 40}})
+	value := in("root:team").awaitPassword("api", 40)
+
+	server, err := url.Parse(root.Host)
+	must(t, err)
+	stopped := func() error {
+		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", server.Host)
+		if err == nil {
+			conn.Close()
+		}
+		return mentions(err, "refused")
+	}
+	must(t, same(d.signal(t, syscall.SIGINT), 0))
+	must(t, stopped())
+
+	d = startDaemon(t, "dev", "--dir", dir)
+	d.awaitOutput(t, "\nReady")
+	must(t, same(in("root:team").awaitPassword("api", 40), value))
+	d.signal(t, syscall.SIGKILL)
+	kcptest.Eventually(t, stopped)
+}
