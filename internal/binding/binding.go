@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/kcp-dev/logicalcluster/v3"
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
@@ -21,6 +22,10 @@ import (
 
 	"github.com/bindery-kcp/bindery/internal/workspace"
 )
+
+// patience is how long kcp may refuse a binding before that is believed. An
+// export that was just published takes a moment to reach every shard.
+const patience = 5 * time.Second
 
 // Ref names an APIExport.
 type Ref struct {
@@ -47,7 +52,7 @@ func AcceptAll([]Claim) error { return nil }
 
 // Bind binds an export in the workspace of cfg, asks consent for the claims
 // that are not accepted yet, and waits until the export's kinds can be used. If
-// the claims are refused, a binding that this call made is removed again.
+// kcp or the tenant refuses, a binding that this call made is removed again.
 func Bind(ctx context.Context, cfg *rest.Config, ref Ref, consent Consent) error {
 	c, err := workspace.NewClient(cfg, workspace.NewScheme())
 	if err != nil {
@@ -66,8 +71,25 @@ func Bind(ctx context.Context, cfg *rest.Config, ref Ref, consent Consent) error
 			return check()
 		})
 	}
-	if err := await(func() error { return bound(binding) }); err != nil {
+	undo := func(cause error) error {
+		if !created {
+			return cause
+		}
+		return errors.Join(cause, c.Delete(ctx, binding, client.Preconditions{UID: &binding.UID}))
+	}
+	var refusal error
+	began := time.Now()
+	err = await(func() error {
+		if refusal = refused(binding, ref); refusal != nil && time.Since(began) > patience {
+			return nil
+		}
+		return bound(binding)
+	})
+	if err != nil {
 		return fmt.Errorf("binding %s: %w", ref, err)
+	}
+	if bound(binding) != nil {
+		return undo(refusal)
 	}
 
 	// A tenant that may only bind cannot read the export, but its binding lists the claims.
@@ -77,10 +99,7 @@ func Bind(ctx context.Context, cfg *rest.Config, ref Ref, consent Consent) error
 	}
 	if len(claims) > 0 {
 		if err := consent(claims); err != nil {
-			if created {
-				err = errors.Join(err, c.Delete(ctx, binding, client.Preconditions{UID: &binding.UID}))
-			}
-			return err
+			return undo(err)
 		}
 		if err := retry.RetryOnConflict(retry.DefaultBackoff, func() error { return accept(ctx, c, key, claims) }); err != nil {
 			return fmt.Errorf("accepting the claims of %s: %w", ref, workspace.Explain(err))
@@ -132,6 +151,17 @@ func bound(b *apisv1alpha1.APIBinding) error {
 		return nil
 	}
 	return fmt.Errorf("not bound yet%s", complaints(b))
+}
+
+// refused returns why kcp is not going to complete the binding, if it says so.
+func refused(b *apisv1alpha1.APIBinding, ref Ref) error {
+	switch {
+	case conditions.GetReason(b, apisv1alpha1.APIExportValid) == apisv1alpha1.APIExportNotFoundReason:
+		return fmt.Errorf("export %s does not exist; check its path and name", ref)
+	case conditions.GetReason(b, apisv1alpha1.BindingUpToDate) == apisv1alpha1.NamingConflictsReason:
+		return fmt.Errorf("export %s clashes with an API that the workspace has; remove that one first (%s)", ref, conditions.GetMessage(b, apisv1alpha1.BindingUpToDate))
+	}
+	return nil
 }
 
 func applied(b *apisv1alpha1.APIBinding) error {

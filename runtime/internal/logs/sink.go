@@ -71,7 +71,8 @@ func (s *sink) Info(v int, msg string, keysAndValues ...any) {
 
 func (s *sink) Error(err error, msg string, keysAndValues ...any) {
 	level := slog.LevelError
-	if errors.Is(err, context.Canceled) && s.stopping() {
+	// controller-runtime also reports a Lease that it has given up on purpose as lost.
+	if s.stopping() && (errors.Is(err, context.Canceled) || err != nil && err.Error() == "leader election lost") {
 		level = slog.LevelDebug
 	}
 	if err != nil {

@@ -1,0 +1,32 @@
+package passwords_test
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bindery-kcp/bindery/docs/examples/passwords"
+	"github.com/bindery-kcp/bindery/docs/examples/passwords/v1alpha1"
+	"github.com/bindery-kcp/bindery/pkg/kcptest"
+	"github.com/bindery-kcp/bindery/runtime"
+)
+
+func TestPasswordGetsASecret(t *testing.T) {
+	p := passwords.Provider()
+	export := kcptest.Shared(t).Workspace(t).Publish(t, p.Exports[0])
+	m := kcptest.Manager(t, runtime.Config{Rest: export.Credentials(t), AddToScheme: p.AddToScheme})
+	if err := p.Setup(t.Context(), m); err != nil {
+		t.Fatal(err)
+	}
+
+	tenant := export.Tenant(t).Client(t, v1alpha1.AddToScheme)
+	password := &v1alpha1.Password{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "db"}}
+	if err := tenant.Create(t.Context(), password); err != nil {
+		t.Fatal(err)
+	}
+	kcptest.Eventually(t, func() error {
+		return tenant.Get(t.Context(), client.ObjectKeyFromObject(password), &corev1.Secret{})
+	})
+}

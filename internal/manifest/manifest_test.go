@@ -1,0 +1,60 @@
+package manifest
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"golang.org/x/text/encoding/unicode"
+)
+
+const (
+	clean  = "apiVersion: v1\nkind: ConfigMap\ndata:\n  count: 3\n  text: |\n    a/b\n    c\n"
+	asJSON = `{"apiVersion":"v1","kind":"ConfigMap","data":{"count":3,"text":"a\/b\nc\n"}}`
+)
+
+func TestSavedFormsReadAlike(t *testing.T) {
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := map[string]any{"apiVersion": "v1", "kind": "ConfigMap", "data": map[string]any{"count": int64(3), "text": "a/b\nc\n"}}
+	for name, text := range map[string]string{
+		"clean":           clean,
+		"CRLF":            strings.ReplaceAll(clean, "\n", "\r\n"),
+		"byte-order mark": "\ufeff" + clean,
+		"UTF-16":          utf16,
+		"empty documents": "---\n# nothing\n---\n" + clean + "---\n\n---\n",
+		"JSON":            "\ufeff\t" + asJSON,
+		"JSON list":       `{"apiVersion":"v1","kind":"List","items":[` + asJSON + `]}`,
+		"JSON array":      "[" + asJSON + "]",
+	} {
+		objects, err := Read("f", strings.NewReader(text))
+		if err != nil || len(objects) != 1 {
+			t.Errorf("%s: %d objects, %v", name, len(objects), err)
+		} else if diff := cmp.Diff(want, objects[0].Object); diff != "" {
+			t.Errorf("%s: -want +got:\n%s", name, diff)
+		}
+	}
+}
+
+func TestBadInputIsRefusedWithItsPlace(t *testing.T) {
+	laughs := "a0: &a0 [x, x]\n"
+	for i := 1; i < 40; i++ {
+		laughs += fmt.Sprintf("a%d: &a%d [*a%d, *a%d]\n", i, i, i-1, i-1)
+	}
+	for _, c := range []struct{ text, want string }{
+		{clean + "---\na: b\n c: d\n", "f: line 10"},
+		{clean + "---\na: b\n", "f:9: not a Kubernetes object"},
+		{clean + clean, `f: line 8: the key "apiVersion" is given twice`},
+		{laughs, "with aliases expanded"},
+		{"a: &a [*a]\n", "nested deeper"},
+		{strings.Repeat("[", 300) + strings.Repeat("]", 300), "nested deeper"},
+		{strings.Repeat(" ", MaxSize+1), "larger than the limit of 32 MiB"},
+	} {
+		if _, err := Read("f", strings.NewReader(c.text)); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("want an error with %q, have %v", c.want, err)
+		}
+	}
+}

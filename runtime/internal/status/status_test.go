@@ -1,0 +1,118 @@
+package status
+
+import (
+	"regexp"
+	"testing"
+
+	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+type common struct {
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+type nested struct {
+	metav1.PartialObjectMetadata `json:",inline"`
+	State                        *nestedStatus `json:"status,omitempty"`
+}
+
+type nestedStatus struct {
+	common   `json:",inline"`
+	Seen     *int64 `json:"observedGeneration,omitempty"`
+	Replicas int    `json:"replicas"`
+}
+
+var (
+	custom    = schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Thing"}
+	succeeded = metav1.Condition{Status: metav1.ConditionTrue, Reason: ReasonReconciled}
+	times     = regexp.MustCompile(`"lastTransitionTime":"[^"]+",`)
+)
+
+func patchText(t *testing.T, shape Shape, before, after client.Object) string {
+	t.Helper()
+	patch, err := shape.Patch(before, after)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if patch == nil {
+		return ""
+	}
+	data, err := patch.Data(after)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return times.ReplaceAllString(string(data), "")
+}
+
+func TestSettleWorksOnEveryShape(t *testing.T) {
+	for name, c := range map[string]struct {
+		blank func() client.Object
+		want  string
+	}{
+		"pointers and inlined structs, with a required zero": {
+			func() client.Object { return &nested{} },
+			`{"conditions":[{"message":"","observedGeneration":3,"reason":"Reconciled","status":"True","type":"Ready"}],"observedGeneration":3,"replicas":0}`,
+		},
+		"kcp's condition type": {
+			func() client.Object { return &apisv1alpha1.APIExport{} },
+			`{"conditions":[{"reason":"Reconciled","status":"True","type":"Ready"}]}`,
+		},
+		"unstructured": {
+			func() client.Object { return &unstructured.Unstructured{} },
+			`{"conditions":[{"message":"","observedGeneration":3,"reason":"Reconciled","status":"True","type":"Ready"}],"observedGeneration":3}`,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			keeper := &Keeper{Shape: ShapeOf(c.blank(), custom)}
+			settle := func(stored client.Object) client.Object {
+				obj := c.blank()
+				obj.SetGeneration(3)
+				obj.SetResourceVersion("7")
+				if stored != nil {
+					if err := keeper.Settle(stored, obj, succeeded); err != nil {
+						t.Fatal(err)
+					}
+				}
+				return obj
+			}
+			stored := settle(nil)
+			first := settle(stored)
+			if got, want := patchText(t, keeper.Shape, stored, first), `{"metadata":{"resourceVersion":"7"},"status":`+c.want+`}`; got != want {
+				t.Errorf("got  %s\nwant %s", got, want)
+			}
+			// The second reconcile, too, starts its status from nothing.
+			if again := patchText(t, keeper.Shape, first, settle(first)); again != "" {
+				t.Errorf("a second reconcile writes %s", again)
+			}
+		})
+	}
+}
+
+func TestReconcilersReadyKeepsItsPlaceAndTime(t *testing.T) {
+	own := metav1.Condition{Type: "Ready", Status: metav1.ConditionFalse, Reason: "Waiting", LastTransitionTime: metav1.Unix(1, 0)}
+	other := metav1.Condition{Type: "Other"}
+	with := func(conditions ...metav1.Condition) *nested {
+		return &nested{State: &nestedStatus{common: common{conditions}, Seen: new(int64)}}
+	}
+	keeper, stored, obj := &Keeper{Shape: ShapeOf(&nested{}, custom)}, with(own, other), with(own, other)
+	keeper.Prepare(obj)
+	own.LastTransitionTime = metav1.Now()
+	obj.State.Conditions = append(obj.State.Conditions, own)
+	if err := keeper.Settle(stored, obj, succeeded); err != nil {
+		t.Fatal(err)
+	}
+	if patch := patchText(t, keeper.Shape, stored, obj); patch != "" {
+		t.Errorf("setting the same Ready again writes %s", patch)
+	}
+}
+
+func TestKubernetesKindsKeepTheirOwnConditions(t *testing.T) {
+	if ShapeOf(&appsv1.Deployment{}, appsv1.SchemeGroupVersion.WithKind("Deployment")).MayHaveConditions() {
+		t.Error("Ready would be set on Deployments")
+	}
+}
