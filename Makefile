@@ -2,10 +2,12 @@ TOOLS := bin/tools
 LINT := $(TOOLS)/golangci-lint
 CONTROLLER_GEN := $(TOOLS)/controller-gen
 # Each of these packages gets its deepcopy code and its CRDs beside its types.
-APIS := docs/examples/passwords/v1alpha1 test/e2e/api
+APIS := docs/examples/passwords/v1alpha1 test/e2e/api test/bench/api
+# The benchmark is a module of its own, so that importers do not inherit what it compares against.
+MODULES := . test/bench
 
 .DEFAULT_GOAL := help
-.PHONY: help build kcp run test lint generate verify
+.PHONY: help build kcp run test bench lint generate verify
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -21,10 +23,14 @@ run: build ## Start a kcp with sample tenants, and serve them
 
 test: kcp ## Run every test, on a real kcp
 	go test -race -count=1 -timeout 30m ./...
+	cd test/bench && go test -race -count=1 -timeout 30m ./...
+
+bench: kcp ## Compare with the floor and the stock stack; takes an hour. BENCH=--help lists the options
+	cd test/bench && go build -o ../../bin/bench .
+	bin/bench --out bin/bench-results $(BENCH)
 
 lint: $(LINT) ## Run golangci-lint and go vet
-	$(LINT) run
-	go vet ./...
+	for module in $(MODULES); do (cd $$module && $(CURDIR)/$(LINT) run && go vet ./...) || exit 1; done
 
 generate: $(CONTROLLER_GEN) ## Write deepcopy code and CRDs
 	@for api in $(APIS); do (cd $$api && $(CURDIR)/$(CONTROLLER_GEN) object crd paths=. output:crd:dir=.) || exit 1; done
@@ -33,7 +39,7 @@ verify: ## Check that generated files and module files are current
 	@before=$$(cat $$(find $(APIS) -type f | sort) | cksum) && $(MAKE) -s generate && \
 	test "$$before" = "$$(cat $$(find $(APIS) -type f | sort) | cksum)" || \
 	{ echo 'Generated files were out of date; commit what "make generate" wrote.'; exit 1; }
-	go mod tidy -diff
+	for module in $(MODULES); do (cd $$module && go mod tidy -diff) || exit 1; done
 
 $(TOOLS)/%: test/tools/%/go.mod test/tools/%/go.sum
 	cd test/tools/$* && go build -o $(CURDIR)/$@ tool

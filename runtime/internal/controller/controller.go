@@ -57,13 +57,16 @@ type controller struct {
 
 	mu      sync.RWMutex
 	members map[multicluster.ClusterName]*member
+	// running ends the reconciles of a tenant that is released. Hanging them on
+	// the tenant's context would leave a map and a channel behind in every tenant.
+	running map[request]context.CancelFunc
 }
 
 // Run reconciles until ctx ends, and returns when the last reconcile has.
 func Run(ctx context.Context, spec Spec, table *tenant.Table, log logr.Logger) error {
 	c := &controller{
 		Spec: spec, log: log.WithValues("controller", spec.Name),
-		keeper: &status.Keeper{Shape: spec.Shape}, members: map[multicluster.ClusterName]*member{},
+		keeper: &status.Keeper{Shape: spec.Shape}, members: map[multicluster.ClusterName]*member{}, running: map[request]context.CancelFunc{},
 		queue: queue.New(queue.Options[request]{
 			Name: spec.Name, Workers: spec.Workers, WorkersPerTenant: spec.WorkersPerTenant,
 			TenantOf: func(r request) string { return r.ClusterName.String() },
@@ -121,6 +124,11 @@ func (c *controller) observe(change tenant.Change) {
 		m.leave()
 		c.mu.Lock()
 		delete(c.members, t.Name)
+		for r, cancel := range c.running {
+			if r.ClusterName == t.Name {
+				cancel()
+			}
+		}
 		c.mu.Unlock()
 		c.queue.DropTenant(t.Name.String())
 		c.written.dropTenant(t.Name)
@@ -131,6 +139,19 @@ func (c *controller) member(name multicluster.ClusterName) *member {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	return c.members[name]
+}
+
+func (c *controller) enter(r request, cancel context.CancelFunc) *member {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.running[r] = cancel
+	return c.members[r.ClusterName]
+}
+
+func (c *controller) exit(r request) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.running, r)
 }
 
 func (c *controller) resync(ctx context.Context) {

@@ -30,7 +30,7 @@ const writeTimeout = 15 * time.Second
 
 var (
 	// retry asks for the backoff of an error without the report of one.
-	retry = reconcile.Result{Requeue: true} //nolint:staticcheck // Nothing else says this.
+	retry = reconcile.Result{Requeue: true}
 
 	errPanicked = errors.New("panic")
 )
@@ -44,7 +44,10 @@ type pass struct {
 
 // Reconcile implements reconcile.TypedReconciler.
 func (c *controller) Reconcile(ctx context.Context, r request) (reconcile.Result, error) {
-	m := c.member(r.ClusterName)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	m := c.enter(r, cancel)
+	defer c.exit(r)
 	if m == nil || m.tenant.Err() != nil {
 		return reconcile.Result{}, nil
 	}
@@ -53,10 +56,6 @@ func (c *controller) Reconcile(ctx context.Context, r request) (reconcile.Result
 	if p.stored == nil {
 		return reconcile.Result{}, nil
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(m.tenant.Context(), cancel)()
-
 	result, err := p.run(ctx)
 	switch {
 	case p.abandoned(ctx):

@@ -61,7 +61,7 @@ func (s *supervisor) run(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
-			s.setShards(ctx, nil, nil)
+			_ = s.setShards(ctx, nil, nil) // Only opening one can fail.
 			return
 		case <-s.changed:
 		}

@@ -47,7 +47,7 @@ func (c cache) readable(ctx context.Context, obj runtime.Object) (*informer.Info
 	return i, i.Await(ctx)
 }
 
-func (c cache) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
+func (c cache) Get(ctx context.Context, key client.ObjectKey, obj client.Object, _ ...client.GetOption) error {
 	i, err := c.readable(ctx, obj)
 	if err != nil {
 		return err

@@ -1,0 +1,149 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/bindery-kcp/bindery/test/bench/api"
+	"github.com/bindery-kcp/bindery/test/bench/fleet"
+	"github.com/bindery-kcp/bindery/test/bench/report"
+	"github.com/bindery-kcp/bindery/test/bench/simulator"
+	"github.com/bindery-kcp/bindery/test/bench/subject"
+)
+
+// editPeriod is slow enough for a real kcp on 2 cores to keep up with.
+const editPeriod = 20 * time.Millisecond
+
+// A stage is a real fleet or a simulated one.
+type stage interface {
+	Access() (provider *rest.Config, endpoint string)
+	Edit(ctx context.Context, n int) error
+	Close()
+}
+
+func (o *options) open(ctx context.Context, scene report.Scene) (stage, error) {
+	if scene.Simulated {
+		return simulator.Start(scene.Tenants), nil
+	}
+	return fleet.Open(ctx, o.store, scene.Tenants, o.progress)
+}
+
+// play lets the subjects take turns, so that a drift of the machine hits all alike.
+func (o *options) play(ctx context.Context, scene report.Scene) ([]report.Result, error) {
+	results, runs := make([]report.Result, len(o.subjects)), o.runs
+	if scene.Write {
+		runs = o.writingRuns
+	}
+	var current stage
+	closeStage := func() {
+		if current != nil {
+			current.Close()
+			current = nil
+		}
+	}
+	defer closeStage()
+	for run := range runs {
+		for i, name := range o.subjects {
+			if results[i].Stopped() != "" {
+				continue
+			}
+			if current == nil {
+				opened, err := o.open(ctx, scene)
+				if err != nil {
+					return nil, err
+				}
+				current = opened
+			}
+			figures, err := o.measure(ctx, scene, name, current)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", name, err)
+			}
+			fmt.Fprintf(o.progress, "%s, %d tenants, %s, run %d: %+.4v\n", scene.Title(), scene.Tenants, name, run+1, figures)
+			results[i] = report.Result{Scene: scene, Subject: name, Runs: append(results[i].Runs, figures)}
+			if scene.Write {
+				closeStage() // The next subject must find the same work to do.
+			}
+		}
+	}
+	return results, nil
+}
+
+func (o *options) measure(ctx context.Context, scene report.Scene, name string, on stage) (figures subject.Figures, err error) {
+	provider, endpoint := on.Access()
+	objects := scene.Tenants * api.ObjectsPerTenant
+	job := subject.Job{
+		Subject: name, Host: provider.Host, Token: provider.BearerToken, CA: provider.CAData, Endpoint: endpoint,
+		Write: scene.Write, Objects: objects, Edits: min(o.edits, objects), MemoryCap: int64(o.memoryCapGB * 1e9),
+	}
+	if o.profile {
+		job.Profile = filepath.Join(o.out, name)
+	}
+	limit := map[bool]time.Duration{false: o.timeCap, true: o.writingTimeCap}[scene.Write]
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	errTimeCap := fmt.Errorf("time cap of %s", limit)
+	timer := time.AfterFunc(limit, func() { stop(errTimeCap) })
+	defer timer.Stop()
+
+	logPath := filepath.Join(o.out, name+".log")
+	answers, wait, err := startSubject(ctx, job, logPath)
+	if err != nil {
+		return figures, err
+	}
+	defer func() { stop(nil); wait() }()
+	if err = answers.Decode(&figures); err == nil && figures.Stopped == "" {
+		timer.Reset(limit + time.Duration(job.Edits)*editPeriod)
+		if err = edit(ctx, on, objects, job.Edits); err == nil {
+			err = answers.Decode(&figures)
+		}
+	}
+	switch {
+	case err == nil:
+		return figures, nil
+	case errors.Is(context.Cause(ctx), errTimeCap):
+		return subject.Figures{Stopped: errTimeCap.Error()}, nil
+	}
+	return figures, fmt.Errorf("%w; see %s", err, logPath)
+}
+
+func startSubject(ctx context.Context, job subject.Job, logPath string) (answers *json.Decoder, wait func(), err error) {
+	self, errSelf := os.Executable()
+	input, errJob := json.Marshal(job)
+	log, errLog := os.Create(logPath)
+	if err := errors.Join(errSelf, errJob, errLog); err != nil {
+		return nil, nil, err
+	}
+	defer log.Close()
+	cmd := exec.CommandContext(ctx, self)
+	cmd.Env, cmd.Stderr = append(os.Environ(), subjectVariable+"=1"), log
+	stdin, errIn := cmd.StdinPipe() // It stays open: the subject ends when it closes.
+	stdout, errOut := cmd.StdoutPipe()
+	if err := errors.Join(errIn, errOut, cmd.Start()); err != nil {
+		return nil, nil, err
+	}
+	_, _ = bytes.NewReader(input).WriteTo(stdin) // A subject that did not get it gives no answer.
+	return json.NewDecoder(stdout), func() { _ = cmd.Wait() }, nil
+}
+
+// edit changes n different objects at a steady pace, the same ones for every subject.
+func edit(ctx context.Context, on stage, objects, n int) error {
+	tick := time.NewTicker(editPeriod)
+	defer tick.Stop()
+	for _, object := range rand.New(rand.NewPCG(1, 1)).Perm(objects)[:n] {
+		<-tick.C
+		if err := errors.Join(ctx.Err(), on.Edit(ctx, object)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
