@@ -3,9 +3,12 @@ package publish
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -34,6 +37,11 @@ func (p *publisher) applyExport(ctx context.Context) error {
 		if claims = slices.DeleteFunc(slices.Clone(claims), Claim.onEvents); len(claims) < len(p.export.Claims) {
 			p.result.Warnings = append(p.result.Warnings, eventsWarning)
 		}
+		for _, claim := range claims {
+			if len(claim.Verbs) > 0 && !slices.Contains(claim.Verbs, "*") {
+				p.result.Warnings = append(p.result.Warnings, fmt.Sprintf("the claim on %s asks for all verbs: a kcp without apis.kcp.io/v1alpha2 cannot limit them", claim.Resource))
+			}
+		}
 	}
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 	return retry.OnError(wait.Backoff{Steps: 10, Duration: 10 * time.Millisecond, Factor: 1.6, Jitter: 1}, raced, func() error {
@@ -57,8 +65,24 @@ func (p *publisher) applyExport(ctx context.Context) error {
 			err = p.client.Update(ctx, want)
 		}
 		p.result.Changed = p.result.Changed || err == nil
-		return err
+		return explainClaim(err, want)
 	})
+}
+
+var needsIdentity = regexp.MustCompile(`permissionClaims\[(\d+)\]\.identityHash`)
+
+// explainClaim names the claim that kcp refuses by its position.
+func explainClaim(err error, export *unstructured.Unstructured) error {
+	match := needsIdentity.FindStringSubmatch(fmt.Sprint(err))
+	if match == nil {
+		return err
+	}
+	claims, _, _ := unstructured.NestedSlice(export.Object, "spec", "permissionClaims")
+	if i, _ := strconv.Atoi(match[1]); i < len(claims) {
+		claim, _ := claims[i].(map[string]any)
+		return fmt.Errorf("cannot claim %s, which is not built into kcp; check its spelling and group, or give the identity hash of the export that offers it", binding.Claim(claim).Resource())
+	}
+	return err
 }
 
 func (c Claim) onEvents() bool {

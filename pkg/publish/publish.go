@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -43,6 +44,8 @@ type Claim struct {
 	// IdentityHash is needed for a resource that comes from another APIExport.
 	IdentityHash string
 }
+
+var claimVerbs = []string{"get", "list", "watch", "create", "update", "patch", "delete", "deletecollection", "*"}
 
 // Result says what Apply did.
 type Result struct {
@@ -98,6 +101,11 @@ func (e Export) validate() ([]*apisv1alpha1.APIResourceSchema, error) {
 	for _, claim := range e.Claims {
 		if len(validation.IsDNS1123Label(claim.Resource)) > 0 {
 			return nil, fmt.Errorf("export %q: cannot claim %q; name a resource by its lower-case plural, such as secrets", e.Name, claim.Resource)
+		}
+		for _, verb := range claim.Verbs {
+			if !slices.Contains(claimVerbs, verb) {
+				return nil, fmt.Errorf("export %q: the claim on %s has the unknown verb %q; use %s", e.Name, claim.Resource, verb, strings.Join(claimVerbs, ", "))
+			}
 		}
 	}
 	return schemasOf(e.CRDs)

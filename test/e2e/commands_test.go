@@ -90,6 +90,8 @@ func TestBadInputGivesOneLineWithCauseAndCure(t *testing.T) {
 		"missing export":      {[]string{"bind", "root:nothing", good}, 1, []string{"root:nothing", "does not exist"}},
 		"broken YAML":         {[]string{"publish", good, "--export=x", "-f", file("a: 1\nb: [\n")}, 1, []string{"file.yaml: line 2"}},
 		"no CRD":              {[]string{"publish", good, "--export=x", "-f", file("")}, 1, []string{"no CustomResourceDefinition", "-f"}},
+		"unknown verb":        {[]string{"publish", good, "--export=x", "-f", "api", "--claim=secrets=read"}, 1, []string{`unknown verb "read"`, "get, list"}},
+		"misspelt claim":      {[]string{"publish", good, "--export=x", "-f", "api", "--claim=secrets", "--claim=configmap"}, 1, []string{"cannot claim configmap,", "spelling"}},
 		"unknown provider":    {serve("--providers=nope"), 2, []string{`"nope"`, "passwords"}},
 		"unknown flag":        {serve("--nope"), 2, []string{"--nope", "--help"}},
 		"unknown command":     {[]string{"serv"}, 2, []string{`"serv"`, "serve"}},

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
@@ -242,4 +243,38 @@ func TestReadyNamesTheCauseOfBadAccess(t *testing.T) {
 			must(t, same(strings.Count(r.Ready().Error(), "\n"), 0))
 		})
 	}
+}
+
+func TestSliceIsFoundOnceAllSlicesMayBeListed(t *testing.T) {
+	provider := newProvider(t)
+	userOf(t, provider).create(&apisv1alpha1.APIExportEndpointSlice{
+		ObjectMeta: metav1.ObjectMeta{Name: "late"},
+		Spec:       apisv1alpha1.APIExportEndpointSliceSpec{APIExport: apisv1alpha1.ExportBindingReference{Name: "another"}},
+	})
+	export := provider.Publish(t, claimsOnly("late"))
+	export.Tenant(t)
+	var refused atomic.Bool
+	r := startRig(t, export.Credentials(t), func(c *runtime.Config) {
+		c.Rest.Wrap(func(next http.RoundTripper) http.RoundTripper {
+			return roundTripper(func(req *http.Request) (*http.Response, error) {
+				if strings.HasSuffix(req.URL.Path, "/apiexportendpointslices") && !refused.Swap(true) {
+					return &http.Response{StatusCode: http.StatusForbidden, Body: http.NoBody}, nil
+				}
+				return next.RoundTrip(req)
+			})
+		})
+	})
+	must(t, r.Serve("late"))
+	r.awaitTenants(t, "late", 1)
+}
+
+func TestAServerThatDoesNotAnswerShowsInTheLog(t *testing.T) {
+	r := newRig(t, newProvider(t).Config)
+	r.requests.refuse.Store(new(func(req *http.Request) error {
+		<-req.Context().Done()
+		return req.Context().Err()
+	}))
+	must(t, r.Serve("widgets"))
+	kcptest.Run(t, r.Manager)
+	r.logs.await(t, "has not answered")
 }

@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
@@ -91,6 +92,18 @@ func (r *rig) register(t *testing.T, c widgetController) *runtime.Registration {
 	return registration
 }
 
+// capture registers a controller that does nothing, and returns its first request.
+func (r *rig) capture(t *testing.T) widgetRequest {
+	t.Helper()
+	var requests record[widgetRequest]
+	r.register(t, widgetController{Name: "capture", SkipReady: true, Reconcile: func(_ context.Context, req widgetRequest) (reconcile.Result, error) {
+		requests.add(req)
+		return reconcile.Result{}, nil
+	}})
+	kcptest.Eventually(t, func() error { return same(len(requests.all()) > 0, true) })
+	return requests.all()[0]
+}
+
 func (r *rig) awaitNotReady(t *testing.T, parts ...string) {
 	t.Helper()
 	kcptest.Eventually(t, func() error { return mentions(r.Ready(), parts...) })
@@ -121,6 +134,15 @@ func userOf(t *testing.T, w *kcptest.Workspace, addToScheme ...func(*kruntime.Sc
 
 func inDefault(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name}
+}
+
+// rawWidget can hold what the Go type cannot.
+func rawWidget(name string) *unstructured.Unstructured {
+	obj := &unstructured.Unstructured{}
+	obj.SetGroupVersionKind(api.GroupVersion.WithKind("Widget"))
+	obj.SetNamespace(metav1.NamespaceDefault)
+	obj.SetName(name)
+	return obj
 }
 
 func (u *user) create(obj client.Object) {

@@ -149,6 +149,7 @@ func TestFinalizerIsAddedFirstAndRemovedLast(t *testing.T) {
 			case "requeue":
 				return reconcile.Result{RequeueAfter: time.Millisecond}, nil
 			}
+			req.Object.Finalizers = nil // Only the copy's status counts.
 			return reconcile.Result{}, nil
 		},
 	})

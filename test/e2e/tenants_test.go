@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -11,6 +12,7 @@ import (
 	tenancyv1alpha1 "github.com/kcp-dev/sdk/apis/tenancy/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
@@ -214,9 +216,9 @@ func TestUnbindingAndWorkspaceDeletionRunTheFinalizer(t *testing.T) {
 func TestObjectThatDoesNotFitItsTypeStopsNoOther(t *testing.T) {
 	export := newProvider(t).Publish(t, widgets())
 	odd, other := userOf(t, export.Tenant(t)), userOf(t, export.Tenant(t))
-	spoil := func(name string) *metav1.PartialObjectMetadata {
+	spoil := func(name string) *unstructured.Unstructured {
 		odd.widget(name, "v")
-		obj := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: api.GroupVersion.String(), Kind: "Widget"}, ObjectMeta: inDefault(name)}
+		obj := rawWidget(name)
 		odd.merge(obj, `{"spec":{"period":"a fortnight"}}`)
 		return obj
 	}
@@ -224,13 +226,51 @@ func TestObjectThatDoesNotFitItsTypeStopsNoOther(t *testing.T) {
 	r := startRig(t, export.Credentials(t))
 	r.register(t, widgetController{Reconcile: echo})
 	other.awaitEcho(other.widget("first", "v"))
-	spoil("watched")
+	watched := spoil("watched")
 	other.awaitEcho(other.widget("second", "v"))
 	for _, name := range []string{"name:listed", "name:watched"} {
 		must(t, contains(fmt.Sprint(r.logs.containing(name)), "does not fit", odd.Cluster.String(), "fortnight"))
 	}
 	must(t, r.Ready())
+	for _, obj := range []*unstructured.Unstructured{listed, watched} {
+		odd.await(obj, func() error { return contains(fmt.Sprint(obj.Object["status"]), "Undecodable", "fortnight") })
+	}
 
 	odd.merge(listed, `{"spec":{"period":"1h"}}`)
-	odd.awaitEcho(&api.Widget{ObjectMeta: inDefault("listed")})
+	odd.awaitReady(&api.Widget{ObjectMeta: inDefault("listed")}, "Reconciled")
+}
+
+func TestWhatIsOutOfSightDoesNotReadAsAbsent(t *testing.T) {
+	export := newProvider(t).Publish(t, widgets(publish.Claim{Resource: "configmaps"}))
+	tenant := bindByHand(t, export, map[string]string{"kcp.io/path": ""})
+	hidden := &corev1.ConfigMap{ObjectMeta: inDefault("hidden")}
+	tenant.create(hidden)
+	tenant.widget("w", "")
+	req := startRig(t, export.Credentials(t)).capture(t)
+	key := client.ObjectKeyFromObject(hidden)
+	for _, reader := range []client.Reader{req.Client, req.APIReader} {
+		must(t, mentions(reader.Get(t.Context(), key, hidden), "claim on configmaps is not accepted"))
+		must(t, mentions(reader.List(t.Context(), &corev1.ConfigMapList{}), "claim on configmaps is not accepted"))
+	}
+	must(t, mentions(req.Client.List(t.Context(), &api.GadgetList{}), "neither serves nor claims"))
+	tenant.Bind(t, export)
+	kcptest.Eventually(t, func() error { return req.Client.Get(t.Context(), key, hidden) })
+}
+
+func TestTenantIsServedThoughLookingUpItsPathKeepsFailing(t *testing.T) {
+	export := newProvider(t).Publish(t, widgets())
+	tenant := bindByHand(t, export, nil)
+	r := startRig(t, export.Credentials(t), hidePaths(tenant), func(c *runtime.Config) {
+		c.Rest.Wrap(func(next http.RoundTripper) http.RoundTripper {
+			return roundTripper(func(req *http.Request) (*http.Response, error) {
+				if strings.HasSuffix(req.URL.Path, "/logicalclusters/cluster") {
+					return &http.Response{StatusCode: http.StatusInternalServerError, Body: http.NoBody}, nil
+				}
+				return next.RoundTrip(req)
+			})
+		})
+	})
+	r.register(t, widgetController{Reconcile: echo})
+	w := tenant.widget("w", "v")
+	tenant.await(w, func() error { return same(w.Status.Echo, "v@"+tenant.Cluster.String()) })
 }

@@ -51,7 +51,10 @@ func (c *controller) Reconcile(ctx context.Context, r request) (reconcile.Result
 	if m == nil || m.tenant.Err() != nil {
 		return reconcile.Result{}, nil
 	}
-	cached := m.objects.Get(router.Key{Cluster: m.tenant.Cluster, ObjectKey: r.NamespacedName})
+	cached, unfit := m.objects.Read(router.Key{Cluster: m.tenant.Cluster, ObjectKey: r.NamespacedName})
+	if unfit != nil {
+		return reconcile.Result{}, m.reportUnfit(ctx, r.NamespacedName, unfit)
+	}
 	p := pass{member: m, key: r, stored: c.written.latest(r, cached)}
 	if p.stored == nil {
 		return reconcile.Result{}, nil
@@ -144,9 +147,8 @@ func (p *pass) call(ctx context.Context, f Func) (result reconcile.Result, err e
 func (p *pass) conclude(ctx context.Context, obj client.Object, result reconcile.Result, failure error) error {
 	c := p.controller
 	deleting := p.stored.GetDeletionTimestamp() != nil
-	if deleting && failure == nil && finished(result) && len(obj.GetFinalizers()) == 1 {
-		p.stored = obj // The object is about to go, and its status with it.
-		return nil
+	if deleting && failure == nil && finished(result) && len(p.stored.GetFinalizers()) == 1 {
+		return p.catchUp(ctx, obj) // The object is about to go, and its status with it.
 	}
 	untouched := c.KeepReady && c.keeper.Unstructured() && c.Shape.Equal(p.stored, obj)
 	if c.KeepReady {
@@ -159,24 +161,33 @@ func (p *pass) conclude(ctx context.Context, obj client.Object, result reconcile
 		return fmt.Errorf("encoding the status: %w", err)
 	}
 	if patch == nil {
-		if obj.GetResourceVersion() != p.stored.GetResourceVersion() {
-			p.stored = obj // The reconciler has written it itself.
-		}
-		return nil
+		return p.catchUp(ctx, obj)
 	}
 	return p.storeStatus(ctx, obj, patch, failure != nil, untouched)
+}
+
+// catchUp reads an object again that a finalizer has written itself. Its copy
+// will not do for the next write: it may have finalizers that were never stored.
+func (p *pass) catchUp(ctx context.Context, obj client.Object) error {
+	if p.stored.GetDeletionTimestamp() == nil || obj.GetResourceVersion() == p.stored.GetResourceVersion() {
+		return nil
+	}
+	live := p.objects.New()
+	err := scoped.APIReader(p.tenant).Get(ctx, p.key.NamespacedName, live)
+	if err == nil && live.GetResourceVersion() == obj.GetResourceVersion() {
+		p.stored = live
+	}
+	return client.IgnoreNotFound(err)
 }
 
 func (p *pass) outcome(deleting bool, failure error) metav1.Condition {
 	switch {
 	case failure != nil:
-		// An error may hold anything, and tenants read their status.
-		return metav1.Condition{Status: metav1.ConditionFalse, Reason: status.ReasonFailed,
-			Message: "The provider could not reconcile this object. Its log has the cause under reference " + p.reference() + "."}
+		return status.Failed(p.reference())
 	case deleting:
-		return metav1.Condition{Status: metav1.ConditionFalse, Reason: status.ReasonFinalizing, Message: "The object is being deleted."}
+		return status.Finalizing
 	}
-	return metav1.Condition{Status: metav1.ConditionTrue, Reason: status.ReasonReconciled}
+	return status.Reconciled
 }
 
 func (p *pass) storeStatus(ctx context.Context, obj client.Object, patch client.Patch, failed, untouched bool) error {

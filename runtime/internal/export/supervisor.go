@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/kcp-dev/logicalcluster/v3"
@@ -23,6 +24,11 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/roster"
 	"github.com/bindery-kcp/bindery/runtime/internal/task"
 )
+
+// grace is how long the states that every start passes through stay out of the log.
+const grace = 8 * time.Second
+
+var errNoSlice = errors.New("no APIExportEndpointSlice in the workspace refers to it; create one, as \"bindery publish\" does")
 
 // A supervisor serves one export: it follows the APIExport and its slices, and
 // runs one endpoint for each URL in them.
@@ -52,25 +58,38 @@ func (s *supervisor) run(ctx context.Context) {
 	var watches task.Group
 	defer watches.Close()
 	exports := &listwatch.Mirror[*apisv1alpha1.APIExport]{Changed: s.changed}
-	endpointSlices := &listwatch.Mirror[*apisv1alpha1.APIExportEndpointSlice]{Changed: s.changed}
+	endpointSlices := s.set.newSliceWatch(s.name, s.changed)
 	watches.Go(func() { s.set.watchExport(ctx, s.name, exports) })
-	watches.Go(func() { s.set.watchSlices(ctx, s.name, endpointSlices) })
+	watches.Go(func() { endpointSlices.loop.Run(ctx) })
 
 	var trouble logs.Trouble
+	var recheck <-chan time.Time // set while something is wrong
 	announced := false
 	for {
+		lasting := false
 		select {
 		case <-ctx.Done():
 			_ = s.setShards(ctx, nil, nil) // Only opening one can fail.
 			return
 		case <-s.changed:
+		case <-recheck:
+			recheck, lasting = nil, true
 		}
 		stage := s.follow(ctx, exports, endpointSlices)
 		s.mu.Lock()
 		s.stage = stage
 		s.mu.Unlock()
-		switch err := s.health(); {
-		case errors.Is(err, listwatch.ErrPending) || errors.Is(err, informer.ErrIdle):
+		if lasting && errors.Is(stage, errNoSlice) {
+			endpointSlices.widen()
+		}
+		err := s.health()
+		if err == nil {
+			recheck = nil
+		} else if recheck == nil {
+			recheck = time.After(grace)
+		}
+		switch {
+		case !lasting && (errors.Is(err, listwatch.ErrPending) || errors.Is(err, informer.ErrIdle)):
 		case err == nil && !announced:
 			announced, trouble = true, logs.Trouble{}
 			log.Info("Serving the export")
@@ -82,7 +101,7 @@ func (s *supervisor) run(ctx context.Context) {
 
 // follow brings the endpoints in line with what was last seen. A failing watch
 // changes nothing: its mirror keeps the last state.
-func (s *supervisor) follow(ctx context.Context, exports *listwatch.Mirror[*apisv1alpha1.APIExport], endpointSlices *listwatch.Mirror[*apisv1alpha1.APIExportEndpointSlice]) error {
+func (s *supervisor) follow(ctx context.Context, exports *listwatch.Mirror[*apisv1alpha1.APIExport], endpointSlices *sliceWatch) error {
 	found, exportErr := exports.Snapshot()
 	all, sliceErr := endpointSlices.Snapshot()
 	var export *apisv1alpha1.APIExport
@@ -104,7 +123,7 @@ func (s *supervisor) follow(ctx context.Context, exports *listwatch.Mirror[*apis
 
 // urlsOf takes a slice without URLs for healthy: newer servers list a shard only while it has a binding.
 func urlsOf(export *apisv1alpha1.APIExport, all []*apisv1alpha1.APIExportEndpointSlice) (urls []string, err error) {
-	err = errors.New("no APIExportEndpointSlice in the workspace refers to it; create one, as \"bindery publish\" does")
+	err = errNoSlice
 	healthy := false
 	for _, slice := range all {
 		if !workspace.RefersTo(slice.Spec.APIExport, export) {

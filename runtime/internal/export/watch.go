@@ -3,6 +3,7 @@ package export
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/bindery-kcp/bindery/internal/workspace"
 	"github.com/bindery-kcp/bindery/runtime/internal/listwatch"
+	"github.com/bindery-kcp/bindery/runtime/internal/task"
 )
 
 func (s *Set) collection(resource string) listwatch.Collection {
@@ -35,35 +37,40 @@ func (s *Set) watchMatching(ctx context.Context, selector string, into *listwatc
 	loop.Run(ctx)
 }
 
-// watchSlices follows all slices of the workspace, since any may refer to the
+// A sliceWatch follows all slices of the workspace, since any may refer to the
 // export. If the credentials may not, it follows the one named like the export.
-func (s *Set) watchSlices(ctx context.Context, name string, into *listwatch.Mirror[*apisv1alpha1.APIExportEndpointSlice]) {
-	sink := &sliceSink{Mirror: into}
-	loop := listwatch.Loop[*apisv1alpha1.APIExportEndpointSlice]{
-		Client: s.Server.REST, New: listwatch.Into[apisv1alpha1.APIExportEndpointSlice], Sink: sink,
-		Locate: func(context.Context) (listwatch.Collection, error) {
-			collection := s.collection("apiexportendpointslices")
-			if sink.byName {
-				collection.FieldSelector = "metadata.name=" + name
-			}
-			return collection, nil
-		},
-	}
-	loop.Run(ctx)
+type sliceWatch struct {
+	listwatch.Mirror[*apisv1alpha1.APIExportEndpointSlice]
+	loop   listwatch.Loop[*apisv1alpha1.APIExportEndpointSlice]
+	byName atomic.Bool
 }
 
-type sliceSink struct {
-	*listwatch.Mirror[*apisv1alpha1.APIExportEndpointSlice]
-	byName bool
-}
-
-func (s *sliceSink) Report(err error) {
-	if apierrors.IsForbidden(err) {
-		if s.byName = !s.byName; s.byName {
-			return
+func (s *Set) newSliceWatch(name string, changed task.Signal) *sliceWatch {
+	w := &sliceWatch{}
+	w.Changed = changed
+	w.loop.Client, w.loop.New, w.loop.Sink = s.Server.REST, listwatch.Into[apisv1alpha1.APIExportEndpointSlice], w
+	w.loop.Locate = func(context.Context) (listwatch.Collection, error) {
+		collection := s.collection("apiexportendpointslices")
+		if w.byName.Load() {
+			collection.FieldSelector = "metadata.name=" + name
 		}
+		return collection, nil
 	}
-	s.Mirror.Report(err)
+	return w
+}
+
+func (w *sliceWatch) Report(err error) {
+	if apierrors.IsForbidden(err) && !w.byName.Swap(!w.byName.Load()) {
+		return
+	}
+	w.Mirror.Report(err)
+}
+
+// widen asks for all slices again, in case the right to has been granted since.
+func (w *sliceWatch) widen() {
+	if w.byName.Swap(false) {
+		w.loop.Relist()
+	}
 }
 
 func explain(resource string, err error) error {

@@ -15,6 +15,7 @@ import (
 	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -38,6 +39,7 @@ type Informer struct {
 	Kind Kind
 
 	set     *Set
+	factory func() (client.Object, any)
 	log     logr.Logger
 	retry   task.Signal
 	trouble logs.Trouble
@@ -54,18 +56,25 @@ type Informer struct {
 // Synced is closed once the informer has the kind's objects, or knows that there are none.
 func (i *Informer) Synced() <-chan struct{} { return i.synced }
 
+// New returns an empty object of the kind.
+func (i *Informer) New() client.Object {
+	obj, _ := i.factory()
+	obj.GetObjectKind().SetGroupVersionKind(i.Kind.GroupVersionKind)
+	return obj
+}
+
 // Namespaced reports whether the kind is known to be namespaced.
 func (i *Informer) Namespaced() bool {
 	resource := i.resource.Load()
 	return resource != nil && resource.Namespaced
 }
 
-// Resource returns the plural of the kind, or the kind itself while that is unknown.
-func (i *Informer) Resource() string {
+// Resource has the plural of the kind, or the kind itself while that is unknown.
+func (i *Informer) Resource() schema.GroupResource {
 	if resource := i.resource.Load(); resource != nil {
-		return resource.Name
+		return schema.GroupResource{Group: i.Kind.Group, Resource: resource.Name}
 	}
-	return i.Kind.Kind
+	return schema.GroupResource{Group: i.Kind.Group, Resource: i.Kind.Kind}
 }
 
 // Err returns why the informer is not following the server now.
@@ -98,7 +107,8 @@ func (i *Informer) Await(ctx context.Context) error {
 			err = i.set.ctx.Err()
 		}
 	}
-	if i.listed.Load() || errors.Is(err, ErrNotServed) {
+	// A controller may watch a kind on exports that lack it. Any other read of one is a mistake.
+	if i.listed.Load() || errors.Is(err, ErrNotServed) && i.Watched() {
 		return nil
 	}
 	return fmt.Errorf("cannot read %s from the cache: %w", i.Kind, err)
@@ -107,10 +117,10 @@ func (i *Informer) Await(ctx context.Context) error {
 // Replace implements listwatch.Sink.
 func (i *Informer) Replace(items []listwatch.Item[client.Object]) {
 	objects := make([]client.Object, 0, len(items))
-	var misfits []router.Key
+	misfits := map[router.Key]error{}
 	for _, item := range items {
 		if item.Misfit != nil {
-			misfits = append(misfits, i.misfit(item.Misfit))
+			misfits[i.misfit(item.Misfit)] = item.Misfit.Err
 		} else {
 			objects = append(objects, item.Object)
 		}
@@ -136,8 +146,7 @@ func (i *Informer) Change(item listwatch.Item[client.Object], deleted bool) {
 	case deleted:
 		i.Delete(router.KeyOf(item.Object), item.Object)
 	case item.Misfit != nil:
-		// An earlier state stays in the store: taking it out would look like a deletion.
-		i.misfit(item.Misfit)
+		i.MarkUnfit(i.misfit(item.Misfit), item.Misfit.Err)
 	default:
 		i.Put(item.Object)
 	}

@@ -78,7 +78,7 @@ func (s *Set) For(kind Kind) (*Informer, error) {
 		return i, nil
 	}
 	i := &Informer{
-		Kind: kind, set: s, log: s.Log.WithValues("kind", kind.GroupKind().String()),
+		Kind: kind, set: s, factory: factory, log: s.Log.WithValues("kind", kind.GroupKind().String()),
 		retry: task.NewSignal(), synced: make(chan struct{}), attempted: make(chan struct{}), err: listwatch.ErrPending,
 	}
 	s.informers[kind] = i

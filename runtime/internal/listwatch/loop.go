@@ -9,6 +9,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -19,8 +20,16 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/task"
 )
 
-// maxRetryAfter is the longest pause that a server can ask for.
-const maxRetryAfter = 10 * time.Second
+const (
+	// maxRetryAfter is the longest pause that a server can ask for.
+	maxRetryAfter = 10 * time.Second
+	// listPatience is a little above the time after which kcp ends a request itself.
+	listPatience = 70 * time.Second
+	// watchPatience is for a watch to open, and to end once it should.
+	watchPatience = 10 * time.Second
+)
+
+var errRelist = errors.New("a new list was asked for")
 
 // Object is what a Loop needs of the things it decodes.
 type Object interface{ GetResourceVersion() string }
@@ -76,6 +85,16 @@ type Loop[T Object] struct {
 	collection Collection
 	version    string // to watch from; empty if a list is due
 	listed     bool
+	interrupt  atomic.Pointer[context.CancelCauseFunc]
+	relist     atomic.Bool
+}
+
+// Relist ends the current watch, and has the next one start from a new list.
+func (l *Loop[T]) Relist() {
+	l.relist.Store(true)
+	if interrupt := l.interrupt.Load(); interrupt != nil {
+		(*interrupt)(errRelist)
+	}
 }
 
 // At returns a Locate function for a collection that does not move.
@@ -93,11 +112,14 @@ func Into[S any]() (obj *S, target any) {
 func (l *Loop[T]) Run(ctx context.Context) {
 	backoff := task.NewBackoff()
 	for ctx.Err() == nil {
-		open, err := l.attempt(ctx)
+		lasted, err := l.attempt(ctx)
 		if ctx.Err() != nil {
 			return
 		}
-		if open > time.Second {
+		if errors.Is(err, errRelist) {
+			continue
+		}
+		if lasted > time.Second {
 			backoff = task.NewBackoff()
 		}
 		// A broken connection or a busy server leaves the version good to resume from.
@@ -124,17 +146,20 @@ func (l *Loop[T]) Run(ctx context.Context) {
 
 // attempt returns how long its watch was open.
 func (l *Loop[T]) attempt(ctx context.Context) (time.Duration, error) {
-	if l.version == "" {
+	watching, interrupt := context.WithCancelCause(ctx)
+	defer interrupt(nil)
+	l.interrupt.Store(&interrupt)
+	if l.relist.Swap(false) || l.version == "" {
+		l.version = ""
 		if err := l.list(ctx); err != nil {
 			return 0, err
 		}
 	}
 	// The timeouts are spread so that watches do not all end together.
 	seconds := 300 + rand.IntN(300)
-	ctx, cancel := context.WithTimeout(ctx, time.Duration(seconds+30)*time.Second)
-	defer cancel()
-	body, err := l.request().Param("watch", "true").Param("allowWatchBookmarks", "true").
-		Param("resourceVersion", l.version).Param("timeoutSeconds", strconv.Itoa(seconds)).Stream(ctx)
+	request := l.request().Param("watch", "true").Param("allowWatchBookmarks", "true").
+		Param("resourceVersion", l.version).Param("timeoutSeconds", strconv.Itoa(seconds))
+	body, err := open(watching, request, watchPatience, time.Duration(seconds)*time.Second+watchPatience)
 	if err != nil {
 		return 0, err
 	}
@@ -154,7 +179,7 @@ func (l *Loop[T]) list(ctx context.Context) (err error) {
 		// The first list may come from the server's cache. A later one must not go back in time.
 		request.Param("resourceVersion", "0")
 	}
-	body, err := request.Stream(ctx)
+	body, err := open(ctx, request, listPatience, listPatience)
 	if err != nil {
 		return err
 	}

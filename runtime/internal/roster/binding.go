@@ -30,6 +30,7 @@ type apiBinding struct {
 		ExportCluster logicalcluster.Name              `json:"apiExportClusterName"`
 		Phase         apisv1alpha1.APIBindingPhaseType `json:"phase"`
 		Applied       []claim                          `json:"appliedPermissionClaims"`
+		Asked         []claim                          `json:"exportPermissionClaims"`
 		Bound         []struct {
 			Schema struct {
 				Name string `json:"name"`
@@ -69,6 +70,13 @@ func (b *apiBinding) claims() (inForce []string) {
 		}
 	}
 	return inForce
+}
+
+func (b *apiBinding) asked() (resources []string) {
+	for _, c := range b.Status.Asked {
+		resources = append(resources, c.resource().String())
+	}
+	return resources
 }
 
 func (b *apiBinding) schemas() (names []string) {

@@ -25,9 +25,9 @@ import (
 
 const (
 	resolverWorkers = 4
-	// claimPatience is the number of retries, about 6 s in all, that an accepted
-	// claim on LogicalClusters gets to come into force.
-	claimPatience = 7
+	// patience is the number of retries, about 6 s in all, that an accepted claim on
+	// LogicalClusters gets to come into force, and a server to stop answering with errors.
+	patience = 7
 	// Each sweepPeriod, sweepSize of the tenants without a path are tried again,
 	// in case rights were granted since. The cost does not grow with their number.
 	sweepPeriod, sweepSize = 5 * time.Second, 10
@@ -119,12 +119,12 @@ func (p *resolver) resolve(ctx context.Context, cluster logicalcluster.Name) boo
 	case err == nil:
 		p.roster.resolved(cluster, path, engaged)
 	case errors.Is(ctx.Err(), context.Canceled):
-	case !errors.Is(err, errRefused):
+	case !errors.Is(err, errRefused) && (!answered(err) || retries < patience):
 		if retries >= 3 && current == resolving {
 			p.warn("A tenant is not served yet, because looking up its path fails", cluster, "err", workspace.Explain(err).Error())
 		}
 		return current == pathUnknown
-	case claimed && retries < claimPatience:
+	case claimed && retries < patience:
 		return false
 	case current == resolving:
 		p.warn("The path of a tenant is unknown: it is served under its cluster ID, and held back by any workspace filter", cluster,
@@ -176,6 +176,12 @@ func pathOf(obj metav1.Object) (logicalcluster.Path, error) {
 		return path, nil
 	}
 	return logicalcluster.None, errRefused
+}
+
+// answered is true of an error from a server that is up, and not just busy.
+func answered(err error) bool {
+	_, ok := errors.AsType[*apierrors.StatusError](err)
+	return ok && !apierrors.IsTooManyRequests(err)
 }
 
 func refusal(err error) error {

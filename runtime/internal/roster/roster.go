@@ -192,17 +192,17 @@ func (r *Roster) concerns(b *apiBinding) bool {
 
 func (r *Roster) summarize(b *apiBinding) summary {
 	return summary{
-		name: b.Metadata.Name, path: b.Metadata.Annotations.Path, terms: r.intern(b.claims(), b.schemas()),
+		name: b.Metadata.Name, path: b.Metadata.Annotations.Path, terms: r.intern(b.asked(), b.claims(), b.schemas()),
 		usable: b.usable(), showsCluster: b.accepts(logicalClusters),
 	}
 }
 
-func (r *Roster) intern(claims, schemas []string) *tenant.Terms {
+func (r *Roster) intern(asked, claims, schemas []string) *tenant.Terms {
 	join := func(items []string) string {
 		slices.Sort(items)
 		return strings.Join(slices.Compact(slices.DeleteFunc(items, func(s string) bool { return s == "" })), ",")
 	}
-	terms := tenant.Terms{Claims: join(claims), Schemas: join(schemas)}
+	terms := tenant.Terms{Asked: join(asked), Claims: join(claims), Schemas: join(schemas)}
 	if r.terms[terms] == nil {
 		r.terms[terms] = &terms
 	}
@@ -253,7 +253,8 @@ func (r *Roster) publish(cluster logicalcluster.Name, row *row) {
 	}
 	terms := row.bindings[0].terms
 	for _, b := range row.bindings[1:] {
-		terms = r.intern(strings.Split(terms.Claims+","+b.terms.Claims, ","), strings.Split(terms.Schemas+","+b.terms.Schemas, ","))
+		both := func(a, b string) []string { return strings.Split(a+","+b, ",") }
+		terms = r.intern(both(terms.Asked, b.terms.Asked), both(terms.Claims, b.terms.Claims), both(terms.Schemas, b.terms.Schemas))
 	}
 	r.Table.Put(tenant.Sighting{
 		Endpoint: r.Endpoint, Cluster: cluster, Path: row.path, PathKnown: row.state == engaged, Initial: row.initial,

@@ -64,6 +64,7 @@ type bucket struct {
 	objects  map[client.ObjectKey]client.Object
 	handlers []Handler
 	indexes  map[string]*index
+	unfit    map[client.ObjectKey]error
 	// The maps of the object stored last, for the next one to share.
 	labels, annotations map[string]string
 }
@@ -77,6 +78,9 @@ func (r *Router) Subscribe(cluster logicalcluster.Name, h Handler) {
 	r.handlers++
 	for _, obj := range b.objects {
 		h.Handle(Event{New: obj, Initial: true})
+	}
+	for key := range b.unfit {
+		tellUnfit(h, key)
 	}
 }
 
@@ -130,8 +134,8 @@ func (r *Router) Delete(key Key, final client.Object) {
 }
 
 // Replace makes the store match a complete list, and dispatches the
-// differences. The objects named in keep exist, but have no new state.
-func (r *Router) Replace(objects []client.Object, keep []Key, initial bool) {
+// differences. The unfit objects exist, but have no new state.
+func (r *Router) Replace(objects []client.Object, unfit map[Key]error, initial bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	gone := map[Key]struct{}{}
@@ -139,9 +143,13 @@ func (r *Router) Replace(objects []client.Object, keep []Key, initial bool) {
 		for key := range b.objects {
 			gone[Key{cluster, key}] = struct{}{}
 		}
+		for key := range b.unfit {
+			gone[Key{cluster, key}] = struct{}{}
+		}
 	}
-	for _, key := range keep {
+	for key, cause := range unfit {
 		delete(gone, key)
+		r.markUnfit(key, cause)
 	}
 	for _, obj := range objects {
 		key := KeyOf(obj)
@@ -157,12 +165,8 @@ func (r *Router) Replace(objects []client.Object, keep []Key, initial bool) {
 
 // Get returns a stored object, which must not be changed, or nil.
 func (r *Router) Get(key Key) client.Object {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	if b := r.clusters[key.Cluster]; b != nil {
-		return b.objects[key.ObjectKey]
-	}
-	return nil
+	obj, _ := r.Read(key)
+	return obj
 }
 
 // List returns the stored objects of a cluster, which must not be changed.
@@ -177,6 +181,7 @@ func (r *Router) List(cluster logicalcluster.Name) []client.Object {
 
 func (r *Router) put(key Key, obj client.Object, initial bool) {
 	b := r.bucket(key.Cluster)
+	delete(b.unfit, key.ObjectKey)
 	old := b.objects[key.ObjectKey]
 	switch {
 	case old == nil:
@@ -207,12 +212,13 @@ func (r *Router) bucket(cluster logicalcluster.Name) *bucket {
 }
 
 func (r *Router) tidy(cluster logicalcluster.Name, b *bucket) {
-	if len(b.objects) == 0 && len(b.handlers) == 0 {
+	if len(b.objects)+len(b.handlers)+len(b.unfit) == 0 {
 		delete(r.clusters, cluster)
 	}
 }
 
 func (b *bucket) remove(key client.ObjectKey, final client.Object) {
+	delete(b.unfit, key)
 	stored := b.objects[key]
 	if stored == nil {
 		return

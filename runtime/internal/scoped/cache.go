@@ -44,7 +44,11 @@ func (c cache) readable(ctx context.Context, obj runtime.Object) (*informer.Info
 	if err != nil {
 		return nil, err
 	}
-	return i, i.Await(ctx)
+	if err := i.Await(ctx); err != nil {
+		return nil, err
+	}
+	// kcp hides the objects of a claim that is not in force, which must not read as their absence.
+	return i, c.tenant.Terms().Permit(i.Resource())
 }
 
 func (c cache) Get(ctx context.Context, key client.ObjectKey, obj client.Object, _ ...client.GetOption) error {
@@ -55,9 +59,12 @@ func (c cache) Get(ctx context.Context, key client.ObjectKey, obj client.Object,
 	if !i.Namespaced() {
 		key.Namespace = ""
 	}
-	stored := i.Get(router.Key{Cluster: c.tenant.Cluster, ObjectKey: key})
+	stored, unfit := i.Read(router.Key{Cluster: c.tenant.Cluster, ObjectKey: key})
+	if unfit != nil {
+		return fmt.Errorf("%s %s does not fit its Go type: %w", i.Kind.Kind, key, unfit)
+	}
 	if stored == nil {
-		return apierrors.NewNotFound(schema.GroupResource{Group: i.Kind.Group, Resource: i.Resource()}, key.Name)
+		return apierrors.NewNotFound(i.Resource(), key.Name)
 	}
 	from, into := reflect.ValueOf(stored.DeepCopyObject()), reflect.ValueOf(obj)
 	if from.Type() != into.Type() {

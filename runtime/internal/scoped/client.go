@@ -3,6 +3,7 @@
 package scoped
 
 import (
+	"cmp"
 	"context"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -11,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/runtime/internal/endpoint"
+	"github.com/bindery-kcp/bindery/runtime/internal/informer"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 )
 
@@ -33,43 +35,60 @@ func (c cachedClient) List(ctx context.Context, list client.ObjectList, opts ...
 type liveClient struct{ tenant *tenant.Tenant }
 
 // call refuses once the tenant is released: older servers still accept writes to a workspace that has unbound.
-func (c liveClient) call(ctx context.Context, do func(context.Context, client.Client) error) error {
-	if err := c.tenant.Err(); err != nil {
+func (c liveClient) call(ctx context.Context, obj runtime.Object, do func(context.Context, client.Client) error) error {
+	if err := cmp.Or(c.tenant.Err(), c.permit(obj)); err != nil {
 		return err
 	}
 	return do(endpoint.In(ctx, c.tenant.Cluster), c.tenant.Endpoint.Client)
 }
 
+// permit refuses a kind whose claim is not in force, for which kcp would answer "not found".
+func (c liveClient) permit(obj runtime.Object) error {
+	terms := c.tenant.Terms()
+	if obj == nil || terms.Asked == terms.Claims {
+		return nil
+	}
+	kind, err := informer.KindOf(obj, c.Scheme())
+	if err != nil {
+		return err
+	}
+	mapping, err := c.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
+	if err != nil {
+		return err
+	}
+	return terms.Permit(mapping.Resource.GroupResource())
+}
+
 func (c liveClient) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
-	return c.call(ctx, func(ctx context.Context, to client.Client) error { return to.Get(ctx, key, obj, opts...) })
+	return c.call(ctx, obj, func(ctx context.Context, to client.Client) error { return to.Get(ctx, key, obj, opts...) })
 }
 
 func (c liveClient) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
-	return c.call(ctx, func(ctx context.Context, to client.Client) error { return to.List(ctx, list, opts...) })
+	return c.call(ctx, list, func(ctx context.Context, to client.Client) error { return to.List(ctx, list, opts...) })
 }
 
 func (c liveClient) Apply(ctx context.Context, obj runtime.ApplyConfiguration, opts ...client.ApplyOption) error {
-	return c.call(ctx, func(ctx context.Context, to client.Client) error { return to.Apply(ctx, obj, opts...) })
+	return c.call(ctx, nil, func(ctx context.Context, to client.Client) error { return to.Apply(ctx, obj, opts...) })
 }
 
 func (c liveClient) Create(ctx context.Context, obj client.Object, opts ...client.CreateOption) error {
-	return c.call(ctx, func(ctx context.Context, to client.Client) error { return to.Create(ctx, obj, opts...) })
+	return c.call(ctx, obj, func(ctx context.Context, to client.Client) error { return to.Create(ctx, obj, opts...) })
 }
 
 func (c liveClient) Update(ctx context.Context, obj client.Object, opts ...client.UpdateOption) error {
-	return c.call(ctx, func(ctx context.Context, to client.Client) error { return to.Update(ctx, obj, opts...) })
+	return c.call(ctx, obj, func(ctx context.Context, to client.Client) error { return to.Update(ctx, obj, opts...) })
 }
 
 func (c liveClient) Patch(ctx context.Context, obj client.Object, patch client.Patch, opts ...client.PatchOption) error {
-	return c.call(ctx, func(ctx context.Context, to client.Client) error { return to.Patch(ctx, obj, patch, opts...) })
+	return c.call(ctx, obj, func(ctx context.Context, to client.Client) error { return to.Patch(ctx, obj, patch, opts...) })
 }
 
 func (c liveClient) Delete(ctx context.Context, obj client.Object, opts ...client.DeleteOption) error {
-	return c.call(ctx, func(ctx context.Context, to client.Client) error { return to.Delete(ctx, obj, opts...) })
+	return c.call(ctx, obj, func(ctx context.Context, to client.Client) error { return to.Delete(ctx, obj, opts...) })
 }
 
 func (c liveClient) DeleteAllOf(ctx context.Context, obj client.Object, opts ...client.DeleteAllOfOption) error {
-	return c.call(ctx, func(ctx context.Context, to client.Client) error { return to.DeleteAllOf(ctx, obj, opts...) })
+	return c.call(ctx, obj, func(ctx context.Context, to client.Client) error { return to.DeleteAllOf(ctx, obj, opts...) })
 }
 
 func (c liveClient) Status() client.SubResourceWriter { return c.SubResource("status") }
@@ -94,7 +113,7 @@ type subResource struct {
 }
 
 func (s subResource) call(ctx context.Context, do func(context.Context, client.SubResourceClient) error) error {
-	return s.parent.call(ctx, func(ctx context.Context, to client.Client) error { return do(ctx, to.SubResource(s.name)) })
+	return s.parent.call(ctx, nil, func(ctx context.Context, to client.Client) error { return do(ctx, to.SubResource(s.name)) })
 }
 
 func (s subResource) Get(ctx context.Context, obj, sub client.Object, opts ...client.SubResourceGetOption) error {

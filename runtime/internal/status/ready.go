@@ -2,7 +2,7 @@ package status
 
 import (
 	"cmp"
-	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -11,14 +11,23 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// The reasons of a Ready condition that the runtime sets.
-const (
-	ReasonReconciled = "Reconciled"
-	ReasonFailed     = "ReconcileFailed"
-	ReasonFinalizing = "Finalizing"
+// The Ready conditions that the runtime sets of its own accord.
+var (
+	Reconciled = metav1.Condition{Status: metav1.ConditionTrue, Reason: "Reconciled", Message: "The object is up to date."}
+	Finalizing = metav1.Condition{Status: metav1.ConditionFalse, Reason: "Finalizing", Message: "The object is being deleted."}
 )
 
-var ownReasons = []string{ReasonReconciled, ReasonFailed, ReasonFinalizing}
+const failedMessage = "The provider could not reconcile this object. Its log has the cause under reference "
+
+// Failed says nothing of the error, which may hold anything.
+func Failed(reference string) metav1.Condition {
+	return metav1.Condition{Status: metav1.ConditionFalse, Reason: "ReconcileFailed", Message: failedMessage + reference + "."}
+}
+
+// own goes by the message, since reconcilers choose the same reasons.
+func own(ready metav1.Condition) bool {
+	return ready.Message == Reconciled.Message || ready.Message == Finalizing.Message || strings.HasPrefix(ready.Message, failedMessage)
+}
 
 // relearnAfter is how long a Keeper trusts what it has learnt of a schema, which may change.
 const relearnAfter = 10 * time.Minute
@@ -43,7 +52,7 @@ type dropped struct{ conditions, generation, conditionGeneration bool }
 // setting the same one again from not setting it any more.
 func (k *Keeper) Prepare(obj client.Object) {
 	conditions := k.list(obj)
-	if ready, i := conditions.ready(); i >= 0 && !slices.Contains(ownReasons, ready.Reason) {
+	if ready, i := conditions.ready(); i >= 0 && !own(ready) {
 		conditions.store(conditions.without(i))
 	}
 }
@@ -58,9 +67,10 @@ func (k *Keeper) Settle(stored, obj client.Object, outcome metav1.Condition) err
 	conditions := k.list(obj)
 	before, position := k.list(stored).ready()
 	ready, from := conditions.ready()
-	// A write by the reconciler fills obj with what is stored, the old Ready included.
+	// A write by the reconciler fills obj with what is stored, so its old Ready may or may not
+	// have been set again. It is not made true on a guess: that write brings another reconcile.
 	rewritten := obj.GetResourceVersion() != stored.GetResourceVersion()
-	if from < 0 || same(ready, before) && (rewritten || slices.Contains(ownReasons, ready.Reason)) {
+	if from < 0 || same(ready, before) && (own(ready) || rewritten && outcome.Status != metav1.ConditionTrue) {
 		ready = outcome
 	}
 	ready.Type, ready.Reason, ready.ObservedGeneration = readyType, cmp.Or(ready.Reason, "Unspecified"), stored.GetGeneration()

@@ -29,7 +29,7 @@ type nestedStatus struct {
 
 var (
 	custom    = schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Thing"}
-	succeeded = metav1.Condition{Status: metav1.ConditionTrue, Reason: ReasonReconciled}
+	succeeded = metav1.Condition{Status: metav1.ConditionTrue, Reason: "Reconciled"}
 	times     = regexp.MustCompile(`"lastTransitionTime":"[^"]+",`)
 )
 
@@ -114,5 +114,33 @@ func TestReconcilersReadyKeepsItsPlaceAndTime(t *testing.T) {
 func TestKubernetesKindsKeepTheirOwnConditions(t *testing.T) {
 	if ShapeOf(&appsv1.Deployment{}, appsv1.SchemeGroupVersion.WithKind("Deployment")).MayHaveConditions() {
 		t.Error("Ready would be set on Deployments")
+	}
+}
+
+func TestReconcilersReadyWins(t *testing.T) {
+	for name, c := range map[string]struct {
+		ready     metav1.Condition
+		rewritten bool
+	}{
+		"with the reason of a success":   {ready: metav1.Condition{Status: metav1.ConditionTrue, Reason: "Reconciled", Message: "All good."}},
+		"with the reason of a failure":   {ready: metav1.Condition{Status: metav1.ConditionFalse, Reason: "ReconcileFailed"}},
+		"when it also writes its object": {ready: metav1.Condition{Status: metav1.ConditionFalse, Reason: "Waiting"}, rewritten: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c.ready.Type, c.ready.LastTransitionTime = "Ready", metav1.Unix(1, 0)
+			with := func() *nested {
+				return &nested{State: &nestedStatus{common: common{[]metav1.Condition{c.ready}}, Seen: new(int64)}}
+			}
+			keeper, obj := &Keeper{Shape: ShapeOf(&nested{}, custom)}, with()
+			if c.rewritten {
+				obj.ResourceVersion = "8"
+			}
+			if err := keeper.Settle(with(), obj, Reconciled); err != nil {
+				t.Fatal(err)
+			}
+			if patch := patchText(t, keeper.Shape, with(), obj); patch != "" {
+				t.Errorf("it is replaced by %s", patch)
+			}
+		})
 	}
 }

@@ -4,13 +4,11 @@ package tenant
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"sync/atomic"
 
 	"github.com/go-logr/logr"
 	"github.com/kcp-dev/logicalcluster/v3"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
@@ -18,20 +16,6 @@ import (
 )
 
 const separator = "#"
-
-// Terms are what a tenant's bindings grant. They are sorted, comma-separated
-// lists, so that they compare with == and thousands of tenants share one copy.
-type Terms struct {
-	// Claims are the claimed resources that are accepted and in force.
-	Claims string
-	// Schemas are the bound APIResourceSchemas.
-	Schemas string
-}
-
-// Accepts reports whether the claim on a resource is in force.
-func (t Terms) Accepts(resource schema.GroupResource) bool {
-	return slices.Contains(strings.Split(t.Claims, ","), resource.String())
-}
 
 // A Sighting is a tenant as one endpoint shows it.
 type Sighting struct {
