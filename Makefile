@@ -22,6 +22,7 @@ run: build ## Start a kcp with sample tenants, and serve them
 	exec bin/bindery dev
 
 test: kcp ## Run every test, on a real kcp
+	go run ./internal/launcher/install bin/kube-apiserver bin/etcd
 	go test -race -count=1 -timeout 30m ./...
 	cd test/bench && go test -race -count=1 -timeout 30m ./...
 

@@ -1,17 +1,17 @@
 package runtime
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
+	"net"
 	"sync"
 	"sync/atomic"
 
 	"github.com/go-logr/logr"
+	"github.com/kcp-dev/logicalcluster/v3"
 	kruntime "k8s.io/apimachinery/pkg/runtime"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"k8s.io/client-go/rest"
 	mcmanager "sigs.k8s.io/multicluster-runtime/pkg/manager"
 
 	"github.com/bindery-kcp/bindery/internal/workspace"
@@ -19,8 +19,12 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/endpoint"
 	"github.com/bindery-kcp/bindery/runtime/internal/engage"
 	"github.com/bindery-kcp/bindery/runtime/internal/export"
+	"github.com/bindery-kcp/bindery/runtime/internal/gate"
 	"github.com/bindery-kcp/bindery/runtime/internal/informer"
+	"github.com/bindery-kcp/bindery/runtime/internal/lease"
+	"github.com/bindery-kcp/bindery/runtime/internal/lifecycle"
 	"github.com/bindery-kcp/bindery/runtime/internal/logs"
+	"github.com/bindery-kcp/bindery/runtime/internal/probe"
 	"github.com/bindery-kcp/bindery/runtime/internal/task"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 )
@@ -30,56 +34,108 @@ var errStopped = errors.New("the manager has stopped; make a new one")
 // A Manager serves the APIExports of one provider workspace. Its methods are
 // safe from any goroutine, before and after Start.
 type Manager struct {
-	config      Config
-	log         logr.Logger
-	scheme      *kruntime.Scheme
-	server      *conn.Conn
-	tenants     tenant.Table
-	exports     *export.Set
+	config Config
+	log    logr.Logger
+	scheme *kruntime.Scheme
+	server *conn.Conn
+
+	// home has the provider workspace as its one tenant, behind the global gate. provider is the same without a gate.
+	tenants, home tenant.Table
+	provider      *tenant.Tenant
+	backends      map[string]*tenant.Tenant
+	exports       *export.Set
+	plan          *lease.Plan
+
 	coordinator *engage.Coordinator
+	local       *localManager
 	multi       mcmanager.Manager
-	handlers    task.Group
 	controllers registry
+	tasks       lifecycle.Runner
+	handlers    task.Group
+
+	probes              net.Listener
+	liveness, readiness probe.Checks
 
 	// setup guards the scheme, which is only read after Start.
 	setup sync.RWMutex
-	// ctx is the context that Start was given.
+	// ctx ends when the manager begins to stop. It is nil before Start.
 	ctx atomic.Pointer[context.Context]
+	// up is set once the checks have passed, and serving once /readyz/serving has.
+	up, serving atomic.Bool
 }
 
 // NewManager returns a manager that does nothing until Start. It sends no request.
 func NewManager(config Config) (*Manager, error) {
-	if config.Rest == nil {
-		return nil, errors.New("runtime.Config.Rest is missing; give it the credentials for the provider workspace")
-	}
-	m := &Manager{config: config, scheme: workspace.NewScheme()}
-	m.log = logs.New(cmp.Or(config.Log, slog.Default()).Handler(), m.stopping)
-	cfg, path, err := workspace.Config(workspace.Tune(config.Rest), config.ExportWorkspace)
-	if err != nil {
+	config = config.withDefaults()
+	if err := config.validate(); err != nil {
 		return nil, err
 	}
-	if cfg.WarningHandler == nil && cfg.WarningHandlerWithContext == nil {
-		cfg.WarningHandlerWithContext = logs.ServerWarnings(m.log)
+	m := &Manager{config: config, scheme: workspace.NewScheme()}
+	m.log = logs.New(config.Log.Handler(), m.stopping)
+	cfg, path, err := workspace.Config(m.tune(config.Rest), config.ExportWorkspace)
+	if err != nil {
+		return nil, err
 	}
 	if err := m.AddToScheme(config.AddToScheme...); err != nil {
 		return nil, err
 	}
+	shared := endpoint.Shared{
+		Credentials: conn.Credentials{Config: cfg, Reload: config.ReloadRest},
+		Scheme:      m.scheme, Indexes: &informer.Indexes{}, Limits: config.limits(), KeepAllEvents: config.KeepAllEvents, Tasks: &m.handlers,
+	}
 	server, _, _ := workspace.Split(cfg.Host) // Config has checked it.
-	if m.server, err = conn.New(cfg, server); err != nil {
+	if m.server, err = conn.New(shared.Credentials, server); err != nil {
 		return nil, fmt.Errorf("the credentials cannot be used: %w; mend the kubeconfig", err)
 	}
-	shared := endpoint.Shared{Config: cfg, Scheme: m.scheme, Indexes: &informer.Indexes{}, Tasks: &m.handlers}
-	m.exports = export.NewSet(export.Options{Shared: shared, Server: m.server, Workspace: path, Table: &m.tenants, Log: m.log})
-	m.coordinator = &engage.Coordinator{Table: &m.tenants, Filter: config.Workspaces, Shared: shared, Log: m.log}
+	m.tasks.Log, m.tasks.Table, m.tasks.Filter = m.log, &m.tenants, config.Workspaces
+	if err := m.planLeases(cfg); err != nil {
+		return nil, err
+	}
+	m.tasks.Global, m.tenants.GateOf = m.plan.Global, m.plan.GateOf
+	m.home.GateOf = func(logicalcluster.Name) *gate.Gate { return m.plan.Global }
+	if err := m.openClusters(shared, path); err != nil {
+		return nil, err
+	}
+	m.exports = export.NewSet(export.Options{Shared: shared, Server: m.server, Workspace: path, Scope: config.scope(), Table: &m.tenants, Log: m.log})
+	m.coordinator = &engage.Coordinator{Table: &m.tenants, Filter: config.Workspaces, Shared: shared, Global: m.plan.Global, Log: m.log}
+	if m.local, err = m.newLocal(cfg); err != nil {
+		return nil, err
+	}
+	if m.multi, err = mcmanager.WithMultiCluster(m.local, m.coordinator, mcmanager.WithCoordinator(m.coordinator)); err != nil {
+		return nil, err
+	}
+	if err := m.listenForProbes(); err != nil {
+		return nil, err
+	}
+	return m, nil
+}
 
-	local, err := m.newLocal(cfg)
+func (m *Manager) tune(cfg *rest.Config) *rest.Config {
+	cfg = workspace.Tune(cfg)
+	if cfg.WarningHandler == nil && cfg.WarningHandlerWithContext == nil {
+		cfg.WarningHandlerWithContext = logs.ServerWarnings(m.log)
+	}
+	return cfg
+}
+
+// openClusters prepares the provider workspace and the backends.
+func (m *Manager) openClusters(shared endpoint.Shared, path logicalcluster.Path) error {
+	ctx := logr.NewContext(context.Background(), m.log)
+	e, err := endpoint.Open(ctx, shared, endpoint.Address{URL: shared.Config.Host, Only: logicalcluster.Name(path.String())}, nil)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if m.multi, err = mcmanager.WithMultiCluster(local, m.coordinator, mcmanager.WithCoordinator(m.coordinator)); err != nil {
-		return nil, err
+	m.provider, m.backends = tenant.Standalone(e), map[string]*tenant.Tenant{}
+	m.home.Put(m.provider.Sighting, &tenant.Terms{})
+	for name, cfg := range m.config.Backends {
+		shared.Credentials = conn.Credentials{Config: m.tune(cfg)}
+		e, err := endpoint.Open(logr.NewContext(ctx, m.log.WithValues("backend", name)), shared, endpoint.Address{URL: cfg.Host, Only: logicalcluster.Name(name)}, nil)
+		if err != nil {
+			return fmt.Errorf("backend %q: the credentials cannot be used: %w; mend its kubeconfig", name, err)
+		}
+		m.backends[name] = tenant.Standalone(e)
 	}
-	return m, local.Add(manager.RunnableFunc(m.controllers.run))
+	return nil
 }
 
 // AddToScheme registers Go types. After Start it returns an error; kinds that
@@ -105,40 +161,62 @@ func (m *Manager) AddToScheme(adders ...func(*kruntime.Scheme) error) error {
 // stopped. A kcp that cannot be reached does not end it: the manager retries,
 // and Ready says what is wrong. A manager can be started once.
 func (m *Manager) Start(ctx context.Context) error {
+	running, stop := context.WithCancel(logr.NewContext(ctx, m.log))
+	defer stop()
 	m.setup.Lock()
-	first := m.ctx.CompareAndSwap(nil, &ctx)
+	first := m.ctx.CompareAndSwap(nil, &running)
 	m.setup.Unlock()
 	if !first {
 		return errors.New("the manager was started already; make a new one")
 	}
-	// Tenants are released last, so that reconciles which are ending still have their clients.
-	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
-	m.exports.Start(serving)
-	m.coordinator.Begin(serving)
-	err := m.multi.Start(ctx)
-	stopServing()
-	m.ctx.Store(&serving)
-	m.controllers.close()
-	m.exports.Wait()
-	m.handlers.Close()
-	m.server.Close()
+	defer m.serveProbes()()
+	defer m.close()
+	err := m.tasks.Check(running)
+	if err == nil {
+		err = m.run(running, stop)
+	}
 	if errors.Is(err, context.Canceled) && ctx.Err() != nil {
 		return nil
 	}
 	return explainListen(err)
 }
 
-// Ready returns nil if every export is being served, and otherwise a line for
-// each that names the export, the endpoint and the cause. An export without
-// tenants is ready.
-func (m *Manager) Ready() error {
-	switch {
-	case m.ctx.Load() == nil:
-		return errors.New("the manager has not been started")
-	case m.stopping():
-		return errStopped
+func (m *Manager) run(running context.Context, stop context.CancelFunc) (err error) {
+	// Tenants are released last, so that reconciles and tasks which are ending still have their clients.
+	serving, stopServing := context.WithCancel(context.WithoutCancel(running))
+	defer stopServing()
+	working, stopWorking := context.WithCancel(serving)
+	release := m.plan.Start(serving)
+	m.exports.Start(serving)
+	m.coordinator.Begin(serving)
+	m.controllers.start(working)
+	m.tasks.Start(working)
+	m.up.Store(true)
+	var local sync.WaitGroup
+	local.Go(func() { m.plan.Global.Term(running, func(context.Context) { close(m.local.elected) }) })
+	local.Go(func() { err = m.multi.Start(working); stop() })
+
+	<-running.Done()
+	m.plan.Drain(m.config.GracePeriod)
+	m.tasks.Shutdown(serving)
+	m.plan.Shut()
+	release()
+	stopWorking()
+	local.Wait()
+	return err
+}
+
+func (m *Manager) close() {
+	m.controllers.close()
+	m.tasks.Wait()
+	m.exports.Wait()
+	m.home.Drop(m.provider.Endpoint, m.provider.Cluster)
+	m.provider.Endpoint.Close()
+	for _, b := range m.backends {
+		b.Endpoint.Close()
 	}
-	return m.exports.Health()
+	m.handlers.Close()
+	m.server.Close()
 }
 
 func (m *Manager) stopping() bool {

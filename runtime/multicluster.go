@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"k8s.io/client-go/util/workqueue"
@@ -28,8 +29,24 @@ type multiclusterManager struct {
 
 func (m multiclusterManager) Start(ctx context.Context) error { return m.owner.Start(ctx) }
 
+// AddProvider gives multicluster-runtime's controllers the clusters of another provider, as
+// "<name>#<cluster>". It runs under the global Lease. A provider can be started only once,
+// so it is made anew for each start: after a failure, with backoff, while Ready fails.
+func (m *Manager) AddProvider(name string, newProvider func() (multicluster.Provider, error)) error {
+	if checkExport(name) != nil || newProvider == nil {
+		return fmt.Errorf("provider %q: it needs a function, and a name of lower-case letters, digits, dots and dashes", name)
+	}
+	return m.AddTask(Task{Name: "provider " + name, Run: func(ctx context.Context) error {
+		provider, err := newProvider()
+		if err != nil {
+			return err
+		}
+		return m.coordinator.RunProvider(ctx, name, provider)
+	}})
+}
+
 // OnlyExports limits a watch of a multicluster-runtime controller to the
-// tenants of some exports. Give it to mcbuilder.WithClusterFilter.
+// tenants of some exports, or the clusters of added providers. Give it to mcbuilder.WithClusterFilter.
 func OnlyExports(exports ...string) mcsource.ClusterFilterFunc {
 	return func(name multicluster.ClusterName, _ cluster.Cluster) bool {
 		export, _ := tenant.SplitName(name)

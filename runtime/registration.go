@@ -52,19 +52,27 @@ func (m *Manager) register(spec controller.Spec) (*Registration, error) {
 	if err := m.controllers.add(r); err != nil {
 		return nil, err
 	}
-	for _, kind := range append([]informer.Kind{spec.Kind}, spec.Owns...) {
-		r.release = append(r.release, m.exports.Require(spec.Export, kind))
+	require := func(export string, kind informer.Kind) {
+		if export != "" {
+			r.release = append(r.release, m.exports.Require(export, kind))
+			m.exports.Serve(export)
+		}
 	}
-	m.exports.Serve(spec.Export)
-	return r, nil
+	for _, kind := range append([]informer.Kind{spec.Kind}, spec.Owns...) {
+		require(spec.Export, kind)
+	}
+	for _, w := range spec.Watches {
+		require(w.Export, w.Kind)
+	}
+	return r, m.vacateBackends(spec)
 }
 
-// A registry has the controllers of a manager, and runs them while it leads.
+// A registry has the controllers of a manager, and runs them on every replica. Gates decide where they work.
 type registry struct {
 	running task.Group
 
 	mu sync.Mutex
-	// ctx is nil until run.
+	// ctx is nil until start.
 	ctx context.Context
 	// byName keeps a stopped controller until its reconciles have ended.
 	byName map[string]*Registration
@@ -98,7 +106,7 @@ func clash(a, b controller.Spec) error {
 		return errors.New("the manager has a controller of that name; choose another, or stop that one first")
 	case sameKind && a.KeepReady && b.KeepReady:
 		return fmt.Errorf("controller %q keeps the Ready condition of %s already; set SkipReady on one of the two", b.Name, a.Kind.Kind)
-	case sameKind && a.Finalize != nil && b.Finalize != nil && a.Finalizer == b.Finalizer:
+	case sameKind && a.Finalizes() && b.Finalizes() && a.Finalizer == b.Finalizer:
 		return fmt.Errorf("controller %q uses the finalizer %s already; give each its own", b.Name, a.Finalizer)
 	}
 	return nil
@@ -114,16 +122,13 @@ func (g *registry) remove(r *Registration) (launched bool) {
 	return r.launched
 }
 
-func (g *registry) run(ctx context.Context) error {
+func (g *registry) start(ctx context.Context) {
 	g.mu.Lock()
+	defer g.mu.Unlock()
 	g.ctx = ctx
 	for _, r := range g.byName {
 		g.launch(r, nil)
 	}
-	g.mu.Unlock()
-	<-ctx.Done()
-	g.close()
-	return nil
 }
 
 func (g *registry) close() { g.running.Close() }
@@ -137,7 +142,7 @@ func (g *registry) launch(r, previous *Registration) {
 		if previous != nil {
 			<-previous.done
 		}
-		if err := controller.Run(ctx, r.spec, &r.manager.tenants, r.manager.log); err != nil {
+		if err := controller.Run(ctx, r.spec, r.manager.log); err != nil {
 			r.manager.log.Error(err, "A controller has failed", "controller", r.spec.Name)
 		}
 		g.mu.Lock()

@@ -41,6 +41,14 @@ var kcpPin = pin{
 	override: "KCP_BINARY",
 }
 
+var (
+	apiserverPin = pin{
+		name: "kube-apiserver", version: "v1.36.3", module: "kubernetes",
+		pkg: "k8s.io/kubernetes/cmd/kube-apiserver", ldflags: versionFlags("v1.36.3", "36"), override: "KUBEBUILDER_ASSETS",
+	}
+	etcdPin = pin{name: "etcd", version: "v3.6.8", module: "kubernetes", pkg: "go.etcd.io/etcd/server/v3", override: "KUBEBUILDER_ASSETS"}
+)
+
 // versionFlags stamps the version that an API server parses at start.
 func versionFlags(version, minor string) string {
 	const prefix = " -X k8s.io/component-base/version."
@@ -60,6 +68,24 @@ func KCPBinary(ctx context.Context, progress io.Writer) (string, error) {
 		return "", fmt.Errorf("KCP_BINARY: %w; point it at a kcp binary, or unset it to use the built-in kcp %s", err, kcpPin.version)
 	}
 	return filepath.Abs(path)
+}
+
+// KubernetesBinaries is KCPBinary for kube-apiserver and etcd, which KUBEBUILDER_ASSETS may name the folder of.
+func KubernetesBinaries(ctx context.Context, progress io.Writer) (apiserver, etcd string, err error) {
+	dir := os.Getenv(apiserverPin.override)
+	if dir == "" {
+		if apiserver, err = apiserverPin.binary(ctx, progress); err == nil {
+			etcd, err = etcdPin.binary(ctx, progress)
+		}
+		return apiserver, etcd, err
+	}
+	if apiserver, err = exec.LookPath(filepath.Join(dir, apiserverPin.name)); err == nil {
+		etcd, err = exec.LookPath(filepath.Join(dir, etcdPin.name))
+	}
+	if err != nil {
+		err = fmt.Errorf("KUBEBUILDER_ASSETS: %w; point it at a folder with kube-apiserver and etcd, or unset it to build them", err)
+	}
+	return apiserver, etcd, err
 }
 
 // CacheDir returns the folder that holds built servers.
@@ -132,7 +158,7 @@ func (p pin) build(ctx context.Context, dir, binary string) error {
 }
 
 func (p pin) showProgress(w io.Writer, dir string) (stop func()) {
-	fmt.Fprintf(w, "Building %s %s into %s. This happens once, and takes about 5 minutes on 2 cores.\n", p.name, p.version, dir)
+	fmt.Fprintf(w, "Building %s %s into %s. This happens once, and takes up to 5 minutes on 2 cores.\n", p.name, p.version, dir)
 	quit, done := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(done)

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
+	neturl "net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -28,6 +30,8 @@ type Options struct {
 	Disposable bool
 	// Timeout bounds the wait for readiness. Default: 5 minutes.
 	Timeout time.Duration
+
+	shard *shardOptions
 }
 
 // KCP is a running kcp server on loopback.
@@ -78,10 +82,15 @@ func (k *KCP) start(ctx context.Context, opts Options) error {
 		return err
 	}
 	tokens := filepath.Join(opts.Dir, "tokens.csv")
-	if err := os.WriteFile(tokens, []byte(s.Token+",admin,admin,system:kcp:admin\n"), 0o600); err != nil {
+	users, ready := s.Token+",admin,admin,system:kcp:admin\n", []string{"/readyz", "/clusters/root/apis/tenancy.kcp.io/v1alpha1/workspaces"}
+	root, url := filepath.Join(opts.Dir, "kcp"), "https://"+loopback(s.Port)
+	authority, args := filepath.Join(root, "apiserver.crt"), []string(nil)
+	if opts.shard != nil {
+		users, ready, authority, args = users+opts.shard.users, ready[:opts.shard.probes], opts.shard.authority, opts.shard.args
+	}
+	if err := os.WriteFile(tokens, []byte(users), 0o600); err != nil {
 		return err
 	}
-	root, url := filepath.Join(opts.Dir, "kcp"), "https://"+loopback(s.Port)
 	cmd := exec.Command(binary, "start", //nolint:noctx // The server outlives the context of its start.
 		"--root-directory="+root,
 		"--token-auth-file="+tokens,
@@ -93,6 +102,7 @@ func (k *KCP) start(ctx context.Context, opts Options) error {
 		"--embedded-etcd-client-port="+strconv.Itoa(etcd[0]),
 		"--embedded-etcd-peer-port="+strconv.Itoa(etcd[1]),
 	)
+	cmd.Args = append(cmd.Args, args...)
 	cmd.Env = append(os.Environ(), "UNSAFE_E2E_HACK_DISABLE_ETCD_FSYNC="+strconv.FormatBool(opts.Disposable))
 	log := filepath.Join(opts.Dir, "kcp.log")
 	_ = os.Rename(log, log+".previous") // There is none at the first start.
@@ -104,10 +114,10 @@ func (k *KCP) start(ctx context.Context, opts Options) error {
 		opts.Timeout = 5 * time.Minute
 	}
 	return k.await(ctx, opts.Timeout, func(ctx context.Context) error {
-		if k.Admin.CAData, err = os.ReadFile(filepath.Join(root, "apiserver.crt")); err != nil {
+		if k.Admin.CAData, err = os.ReadFile(authority); err != nil {
 			return err
 		}
-		return probe(ctx, k.Admin, url)
+		return probe(ctx, k.Admin, url, ready)
 	})
 }
 
@@ -130,7 +140,7 @@ func (k *KCP) await(ctx context.Context, timeout time.Duration, ready func(conte
 	}
 }
 
-func probe(ctx context.Context, admin *rest.Config, url string) error {
+func probe(ctx context.Context, admin *rest.Config, url string, paths []string) error {
 	cfg := rest.CopyConfig(admin)
 	cfg.Host, cfg.Timeout = url, 10*time.Second
 	client, err := discovery.NewDiscoveryClientForConfig(cfg)
@@ -138,7 +148,7 @@ func probe(ctx context.Context, admin *rest.Config, url string) error {
 		return err
 	}
 	// The first list after /readyz passes can still be refused.
-	for _, path := range []string{"/readyz", "/clusters/root/apis/tenancy.kcp.io/v1alpha1/workspaces"} {
+	for _, path := range paths {
 		if err := client.RESTClient().Get().AbsPath(path).Do(ctx).Error(); err != nil {
 			return err
 		}
@@ -147,7 +157,7 @@ func probe(ctx context.Context, admin *rest.Config, url string) error {
 }
 
 // WriteKubeconfig writes a kubeconfig with one context for each of the named
-// configs, which must use tokens.
+// configs, which must use tokens or certificates.
 func WriteKubeconfig(path, current string, contexts map[string]*rest.Config) error {
 	if contexts[current] == nil {
 		return errors.New("the current context is not among the contexts")
@@ -156,7 +166,12 @@ func WriteKubeconfig(path, current string, contexts map[string]*rest.Config) err
 	file.CurrentContext = current
 	for name, cfg := range contexts {
 		file.Clusters[name] = &clientcmdapi.Cluster{Server: cfg.Host, CertificateAuthorityData: cfg.CAData}
-		file.AuthInfos[name] = &clientcmdapi.AuthInfo{Token: cfg.BearerToken}
+		if cfg.Proxy != nil {
+			if proxy, _ := cfg.Proxy(&http.Request{URL: &neturl.URL{}}); proxy != nil {
+				file.Clusters[name].ProxyURL = proxy.String()
+			}
+		}
+		file.AuthInfos[name] = &clientcmdapi.AuthInfo{Token: cfg.BearerToken, ClientCertificateData: cfg.CertData, ClientKeyData: cfg.KeyData}
 		file.Contexts[name] = &clientcmdapi.Context{Cluster: name, AuthInfo: name}
 	}
 	return clientcmd.WriteToFile(*file, path)

@@ -5,9 +5,12 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"syscall"
 	"time"
+
+	"github.com/bindery-kcp/bindery/internal/terminal"
 )
 
 // A Process is a child that does not outlive its parent.
@@ -62,9 +65,12 @@ func (p *Process) Stop(grace time.Duration) {
 }
 
 // LogTail returns the last lines that the process wrote.
-func (p *Process) LogTail() string {
+func (p *Process) LogTail() string { return LogTail(p.logPath) }
+
+// LogTail returns the last lines of a file.
+func LogTail(path string) string {
 	const window, lines = 16 << 10, 25
-	log, err := os.Open(p.logPath)
+	log, err := os.Open(path)
 	if err != nil {
 		return err.Error()
 	}
@@ -109,4 +115,18 @@ func afterExit(script, arg string) (dismiss func(), err error) {
 	done := make(chan struct{})
 	go func() { _ = cmd.Wait(); close(done) }()
 	return func() { _, _ = io.WriteString(pipe, "\n"); <-done }, nil
+}
+
+// Tether writes a script into dir that runs binary, and kills it once its parent has
+// ended. It is for a library that starts a server and does not tell its process ID.
+func Tether(dir, binary string) (script string, err error) {
+	script = filepath.Join(dir, "run-"+filepath.Base(binary))
+	const text = `#!/bin/sh
+(while kill -0 $$; do kill -0 $PPID || kill -KILL $$; sleep 0.5; done) >/dev/null 2>&1 </dev/null &
+exec %s "$@"
+`
+	// A child that is forked while the script is open for writing would make it too busy to run.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	return script, os.WriteFile(script, fmt.Appendf(nil, text, terminal.ShellWord(binary)), 0o700)
 }

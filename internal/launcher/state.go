@@ -15,7 +15,7 @@ import (
 	"strconv"
 )
 
-const stateFormat = 1
+const stateFile, stateFormat = "state.json", 1
 
 // state is what must stay the same for a kubeconfig to work after a restart.
 // kcp's own admin token changes with every start.
@@ -26,7 +26,7 @@ type state struct {
 }
 
 func loadState(ctx context.Context, dir string) (state, error) {
-	path := filepath.Join(dir, "state.json")
+	path := filepath.Join(dir, stateFile)
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return newState(ctx, path)
@@ -53,14 +53,18 @@ func newState(ctx context.Context, path string) (state, error) {
 		return state{}, err
 	}
 	s := state{Format: stateFormat, Port: ports[0], Token: rand.Text()}
+	return s, s.save(path)
+}
+
+func (s state) save(path string) error {
 	data, err := json.Marshal(s)
 	if err != nil {
-		return state{}, err
+		return err
 	}
 	if err := os.WriteFile(path+".partial", data, 0o600); err != nil {
-		return state{}, err
+		return err
 	}
-	return s, os.Rename(path+".partial", path)
+	return os.Rename(path+".partial", path)
 }
 
 // FreePorts returns n loopback ports that nothing listens on. They lie below

@@ -48,21 +48,28 @@ func Text(name string, r io.Reader) ([]byte, error) {
 }
 
 // Read returns the objects in r. It passes over empty documents and unpacks lists.
-func Read(name string, r io.Reader) ([]Object, error) {
-	data, err := Text(name, r)
-	if err != nil {
-		return nil, err
-	}
-	var objects []Object
-	err = documents(data, func(line int, content any) error {
-		found, err := unpack(fmt.Sprintf("%s:%d", name, line), content)
+func Read(name string, r io.Reader) (objects []Object, _ error) {
+	err := visit(name, r, func(source string, content any) error {
+		found, err := unpack(source, content)
 		objects = append(objects, found...)
 		return err
 	})
-	if _, located := errors.AsType[locatedError](err); err != nil && !located {
-		return nil, fmt.Errorf("%s: %s", name, strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " "))
+	if err != nil {
+		return nil, err
 	}
-	return objects, err
+	return objects, nil
+}
+
+func visit(name string, r io.Reader, each func(source string, content any) error) error {
+	data, err := Text(name, r)
+	if err != nil {
+		return err
+	}
+	err = documents(data, func(line int, content any) error { return each(fmt.Sprintf("%s:%d", name, line), content) })
+	if _, located := errors.AsType[locatedError](err); err != nil && !located {
+		return fmt.Errorf("%s: %s", name, strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " "))
+	}
+	return err
 }
 
 type locatedError string
@@ -190,4 +197,22 @@ func unpack(source string, content any) ([]Object, error) {
 		objects = append(objects, found...)
 	}
 	return objects, nil
+}
+
+// Map returns the one mapping in r, which is empty if r has only comments and empty documents.
+func Map(name string, r io.Reader) (found map[string]any, _ error) {
+	err := visit(name, r, func(source string, content any) error {
+		fields, ok := content.(map[string]any)
+		switch {
+		case content == nil:
+		case !ok:
+			return locatedError(source + ": not a mapping; write lines of KEY: VALUE")
+		case found != nil:
+			return locatedError(source + ": a second document; remove the --- between the two")
+		default:
+			found = fields
+		}
+		return nil
+	})
+	return found, err
 }

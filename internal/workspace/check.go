@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"strings"
 	"time"
@@ -46,10 +47,10 @@ func Explain(err error) error {
 		if u, err := url.Parse(host); err == nil {
 			host = u.Host
 		}
-		return fmt.Errorf("cannot reach kcp at %s: %w; check that it runs and that the address is right", host, failed.Err)
+		return unreachableError{fmt.Errorf("cannot reach the server at %s: %w; check that it runs and that the address is right", host, failed.Err)}
 	}
 	if apierrors.IsUnauthorized(err) {
-		return fmt.Errorf("kcp does not accept the credentials (%w); they may have expired, so get new ones", err)
+		return fmt.Errorf("the server does not accept the credentials (%w); they may have expired, so get new ones", err)
 	}
 	if err != nil && strings.Contains(err.Error(), "\n") {
 		return oneLine{err}
@@ -62,3 +63,18 @@ type oneLine struct{ error }
 
 func (e oneLine) Error() string { return strings.Join(strings.Fields(e.error.Error()), " ") }
 func (e oneLine) Unwrap() error { return e.error }
+
+// IsOutage is true of an error that says something about the server or the way to it, and nothing about the request.
+func IsOutage(err error) bool {
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		code := status.ErrStatus.Code
+		return code == http.StatusUnauthorized || code == http.StatusTooManyRequests || code >= http.StatusInternalServerError
+	}
+	_, unreachable := errors.AsType[*url.Error](err)
+	_, explained := errors.AsType[unreachableError](err)
+	return unreachable || explained
+}
+
+type unreachableError struct{ error }
+
+func (e unreachableError) Unwrap() error { return e.error }

@@ -29,6 +29,7 @@ func (a *app) bindCommand() *cobra.Command {
 	o.addFlags(cmd.Flags(), "tenant")
 	cmd.Flags().BoolVar(&o.acceptClaims, "accept-claims", false, "give the provider the access that its export asks for")
 	cmd.Flags().DurationVar(&o.timeout, "timeout", 2*time.Minute, "how long to wait")
+	a.checks[cmd] = o.check
 	return cmd
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bindery-kcp/bindery/internal/settings"
 	"github.com/bindery-kcp/bindery/internal/terminal"
 	"github.com/bindery-kcp/bindery/pkg/provider"
 )
@@ -33,7 +34,7 @@ const (
 func Main(providers ...provider.Provider) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
-	a := &app{name: filepath.Base(os.Args[0]), providers: providers, stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	a := &app{name: filepath.Base(os.Args[0]), providers: providers, stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, checks: map[*cobra.Command]func() error{}}
 	os.Exit(a.run(ctx, os.Args[1:]))
 }
 
@@ -42,9 +43,11 @@ type app struct {
 	providers      []provider.Provider
 	stdin          io.Reader
 	stdout, stderr io.Writer
+	// checks has what finds the mistakes among a command's settings, without a server.
+	checks map[*cobra.Command]func() error
 }
 
-// A usageError is a mistake in the command line.
+// A usageError is one or more mistakes in the command line, the environment or the config file.
 type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
@@ -57,13 +60,17 @@ func (a *app) run(ctx context.Context, args []string) int {
 	entered := false
 	root := &cobra.Command{
 		Use: a.name, Short: "Offer APIs as a service on kcp",
+		Long: "Offer APIs as a service on kcp.\n\nEvery flag is also a variable, such as BINDERY_LOG_LEVEL for --log-level, and a key in the file\n" +
+			"that --config names. A flag beats a variable, which beats the file.",
 		SilenceErrors: true, SilenceUsage: true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			err := cmd.ValidateRequiredFlags()
+			err := a.settle(cmd, nil)
 			entered = err == nil
 			return err
 		},
 	}
+	root.PersistentFlags().String(settings.FileFlag, "", "YAML or JSON `file` whose keys are the names of flags")
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, first error) error { return a.settle(cmd, flagMistakes(cmd, args, first)) })
 	root.AddCommand(a.devCommand(), a.serveCommand(), a.publishCommand(), a.bindCommand(), a.versionCommand())
 	root.SetArgs(args)
 	root.SetOut(a.stdout)
@@ -72,10 +79,18 @@ func (a *app) run(ctx context.Context, args []string) int {
 	if err == nil {
 		return exitDone
 	}
-	if _, wrong := errors.AsType[usageError](err); wrong || !entered {
-		return a.fail(exitUsage, fmt.Errorf("%s; see \"%s --help\"", strings.TrimSuffix(strings.Join(strings.Fields(err.Error()), " "), "?"), cmd.CommandPath()))
+	if _, wrong := errors.AsType[usageError](err); !wrong && entered {
+		return a.fail(exitFailed, err)
 	}
-	return a.fail(exitFailed, err)
+	mistakes := flatten(err)
+	for i, mistake := range mistakes {
+		line := strings.TrimSuffix(strings.Join(strings.Fields(mistake.Error()), " "), "?")
+		if i == len(mistakes)-1 {
+			line += fmt.Sprintf("; see \"%s --help\"", cmd.CommandPath())
+		}
+		a.notef("%s: %s", a.name, line)
+	}
+	return exitUsage
 }
 
 func (a *app) fail(code int, err error) int {

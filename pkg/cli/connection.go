@@ -24,40 +24,55 @@ func (c *connection) addFlags(flags *pflag.FlagSet, role string) {
 	flags.StringVar(&c.workspace, "workspace", "", "`path` of the "+role+" workspace, such as root:acme (default: the one in the kubeconfig)")
 }
 
+func (c *connection) check() error {
+	// "kubectl ws" writes absolute paths with a leading colon.
+	if c.workspace = strings.TrimPrefix(c.workspace, ":"); c.workspace == "" {
+		return nil
+	}
+	return workspace.Validate(logicalcluster.NewPath(c.workspace))
+}
+
 // open returns a config for the workspace, once the server has shown that it works.
 func (c *connection) open(ctx context.Context) (*rest.Config, logicalcluster.Path, error) {
-	if c.workspace != "" {
-		// "kubectl ws" writes absolute paths with a leading colon.
-		c.workspace = strings.TrimPrefix(c.workspace, ":")
-		if err := workspace.Validate(logicalcluster.NewPath(c.workspace)); err != nil {
-			return nil, logicalcluster.None, usageError{err}
-		}
-	}
-	cfg, err := c.load()
-	if err != nil {
-		return nil, logicalcluster.None, err
-	}
-	cfg, path, err := workspace.Config(cfg, c.workspace)
+	cfg, path, err := c.resolve()
 	if err != nil {
 		return nil, path, err
 	}
 	return cfg, path, workspace.Check(ctx, cfg)
 }
 
+func (c *connection) resolve() (*rest.Config, logicalcluster.Path, error) {
+	cfg, err := c.load()
+	if err != nil {
+		return nil, logicalcluster.None, err
+	}
+	return workspace.Config(cfg, c.workspace)
+}
+
 func (c *connection) load() (*rest.Config, error) {
+	return loadKubeconfig(c.kubeconfig, "--kubeconfig")
+}
+
+// loadKubeconfig follows kubectl's rules if file is empty. flag is how the user gives another.
+func loadKubeconfig(file, flag string) (*rest.Config, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath, rules.WarnIfAllMissing, rules.MigrationRules = c.kubeconfig, false, nil
+	rules.ExplicitPath, rules.WarnIfAllMissing, rules.MigrationRules = file, false, nil
 	files := strings.Join(rules.GetLoadingPrecedence(), ", ")
-	cfg, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig()
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil)
+	cfg, err := loader.ClientConfig()
+	// In a Pod, client-go takes a file that says nothing for the Pod's own cluster.
+	if raw, _ := loader.RawConfig(); err == nil && file != "" && raw.CurrentContext == "" {
+		err = clientcmd.ErrEmptyConfig
+	}
 	switch {
 	case err == nil:
 		return cfg, nil
 	case errors.Is(err, fs.ErrNotExist) && !clientcmd.IsConfigurationInvalid(err):
-		return nil, fmt.Errorf("the kubeconfig %s does not exist; give the right path with --kubeconfig", files)
+		return nil, fmt.Errorf("the kubeconfig %s does not exist; give the right path with %s", files, flag)
 	case clientcmd.IsEmptyConfig(err):
-		return nil, fmt.Errorf("found no kubeconfig with a current context in %s; give one with --kubeconfig or KUBECONFIG", files)
+		return nil, fmt.Errorf("found no kubeconfig with a current context in %s; give one with %s", files, flag)
 	}
 	// The parser's own words can quote the file, and so a token in it.
 	cause, _, _ := strings.Cut(strings.Join(strings.Fields(err.Error()), " "), " of type ")
-	return nil, fmt.Errorf("the kubeconfig %s is broken: %s; mend it, or give another with --kubeconfig", files, cause)
+	return nil, fmt.Errorf("the kubeconfig %s is broken: %s; mend it, or give another with %s", files, cause, flag)
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,7 +40,7 @@ type sandbox struct {
 }
 
 func (a *app) devCommand() *cobra.Command {
-	choice := selection{all: a.providers}
+	o := &managerOptions{selection: selection{all: a.providers}}
 	var dir string
 	cmd := &cobra.Command{
 		Use:   "dev",
@@ -49,27 +50,25 @@ func (a *app) devCommand() *cobra.Command {
 		Example: "  " + a.name + " dev --dir /tmp/try",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			providers, err := choice.chosen()
-			if err != nil {
-				return err
-			}
-			if dir == "" {
-				return usagef("--dir is empty")
-			}
-			return unlessStopped(cmd.Context(), a.dev(cmd.Context(), dir, providers))
+			o.startLog(a.stderr, cmd.Flags())
+			return unlessStopped(cmd.Context(), a.dev(cmd.Context(), dir, o))
 		},
 	}
 	cmd.Flags().StringVar(&dir, "dir", ".bindery", "`folder` for the data and admin.kubeconfig; a second start carries on")
-	choice.addFlags(cmd.Flags())
+	o.addFlags(cmd.Flags())
+	a.checks[cmd] = func() error {
+		found := mistakes{o.check()}
+		found.addIf(dir == "", "--dir is empty")
+		return errors.Join(found...)
+	}
 	return cmd
 }
 
-func (a *app) dev(ctx context.Context, dir string, providers []provider.Provider) error {
+func (a *app) dev(ctx context.Context, dir string, o *managerOptions) error {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return err
 	}
-	log := a.newLog()
 	a.printf("Starting kcp in %s", dir)
 	kcp, err := launcher.StartKCP(ctx, launcher.Options{Dir: dir, Progress: a.stderr})
 	if err != nil {
@@ -79,14 +78,21 @@ func (a *app) dev(ctx context.Context, dir string, providers []provider.Provider
 
 	setup, cancel := context.WithTimeout(ctx, devSetupTimeout)
 	defer cancel()
-	s := &sandbox{providers: providers, kubeconfig: filepath.Join(dir, "admin.kubeconfig")}
+	s := &sandbox{providers: o.chosen, kubeconfig: filepath.Join(dir, "admin.kubeconfig")}
 	if err := s.makeWorkspaces(setup, kcp.Admin); err != nil {
 		return err
 	}
-	if err := publishAll(setup, s.contexts[devProvider], providers, log); err != nil {
+	if err := publishAll(setup, s.contexts[devProvider], o.chosen, o.config.Log); err != nil {
 		return err
 	}
-	m, err := newManager(ctx, runtime.Config{Rest: s.contexts[devProvider], Log: log}, providers)
+	certificates := filepath.Join(dir, "webhooks")
+	address, err := launcher.PlanWebhooks(ctx, certificates)
+	if err != nil {
+		return err
+	}
+	o.config.Webhooks = &runtime.WebhookServer{BindAddress: address, CertDir: certificates, URL: "https://" + address}
+	o.config.GracePeriod = devManagerGrace / 4
+	m, err := o.newManager(ctx, s.contexts[devProvider])
 	if err != nil {
 		return err
 	}
@@ -143,10 +149,7 @@ func (s *sandbox) moveIn(ctx context.Context, m *runtime.Manager) error {
 	for _, name := range devTenants {
 		group.Go(func() error { return s.moveInTenant(groupCtx, m, name) })
 	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	return workspace.Await(ctx, func(context.Context) error { return m.Ready() })
+	return group.Wait()
 }
 
 func (s *sandbox) moveInTenant(ctx context.Context, m *runtime.Manager, name string) error {
@@ -165,7 +168,11 @@ func (s *sandbox) moveInTenant(ctx context.Context, m *runtime.Manager, name str
 			return err
 		}
 	}
-	c, err := workspace.NewClient(s.contexts[name], m.Multicluster().GetLocalManager().GetScheme())
+	// The samples should meet the webhooks.
+	if err := workspace.Await(ctx, func(context.Context) error { return m.Ready() }); err != nil {
+		return err
+	}
+	c, err := workspace.NewClient(s.contexts[name], m.ProviderClient().Scheme())
 	if err != nil {
 		return err
 	}
@@ -175,12 +182,23 @@ func (s *sandbox) moveInTenant(ctx context.Context, m *runtime.Manager, name str
 			if namespaced, _ := c.IsObjectNamespaced(obj); namespaced && obj.GetNamespace() == "" {
 				obj.SetNamespace("default")
 			}
-			if err := c.Create(ctx, obj); client.IgnoreAlreadyExists(err) != nil {
+			if err := createSample(ctx, c, obj); err != nil {
 				return fmt.Errorf("provider %q: creating the sample %q in root:%s: %w", p.Name, obj.GetName(), name, err)
 			}
 		}
 	}
 	return nil
+}
+
+// createSample retries an outage: for a moment, kcp may still call the webhooks of the last start.
+func createSample(ctx context.Context, c client.Client, obj client.Object) (refusal error) {
+	err := workspace.Await(ctx, func(ctx context.Context) error {
+		if refusal = client.IgnoreAlreadyExists(c.Create(ctx, obj)); workspace.IsOutage(refusal) {
+			return refusal
+		}
+		return nil
+	})
+	return cmp.Or(err, refusal)
 }
 
 func (a *app) printTour(s *sandbox) {

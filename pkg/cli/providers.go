@@ -8,17 +8,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-logr/logr"
 	"github.com/spf13/pflag"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
-	"k8s.io/klog/v2"
-	crlog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/bindery-kcp/bindery/pkg/provider"
 	"github.com/bindery-kcp/bindery/pkg/publish"
-	"github.com/bindery-kcp/bindery/runtime"
 )
 
 func checkProviders(providers []provider.Provider) error {
@@ -41,10 +37,11 @@ func checkProviders(providers []provider.Provider) error {
 	return nil
 }
 
-// A selection is the flags that "serve" and "dev" share.
+// A selection is the flags that choose and configure providers.
 type selection struct {
-	all   []provider.Provider
-	names []string
+	all    []provider.Provider
+	names  []string
+	chosen []provider.Provider
 }
 
 func (s *selection) addFlags(flags *pflag.FlagSet) {
@@ -56,18 +53,18 @@ func (s *selection) addFlags(flags *pflag.FlagSet) {
 	}
 }
 
-func (s *selection) chosen() ([]provider.Provider, error) {
+func (s *selection) choose() error {
 	known := namesOf(s.all)
 	for i, name := range s.names {
 		if s.names[i] = strings.TrimSpace(name); s.names[i] != "" && !slices.Contains(known, s.names[i]) {
-			return nil, usagef("there is no provider %q, only: %s", name, strings.Join(known, ", "))
+			return fmt.Errorf("there is no provider %q, only: %s", name, strings.Join(known, ", "))
 		}
 	}
-	chosen := slices.DeleteFunc(slices.Clone(s.all), func(p provider.Provider) bool { return !slices.Contains(s.names, p.Name) })
-	if len(chosen) == 0 {
-		return nil, usagef("no provider is chosen; name one in --providers")
+	s.chosen = slices.DeleteFunc(slices.Clone(s.all), func(p provider.Provider) bool { return !slices.Contains(s.names, p.Name) })
+	if len(s.chosen) == 0 {
+		return errors.New("no provider is chosen; name one in --providers")
 	}
-	return chosen, nil
+	return nil
 }
 
 func namesOf(providers []provider.Provider) (names []string) {
@@ -84,22 +81,22 @@ func exportsOf(providers []provider.Provider) (exports []publish.Export) {
 	return exports
 }
 
-// newLog returns the log, and leads the process-wide loggers into it.
-func (a *app) newLog() *slog.Logger {
-	log := slog.New(slog.NewTextHandler(a.stderr, nil))
-	slog.SetDefault(log)
-	klog.SetSlogLogger(log)
-	crlog.SetLogger(logr.FromSlogHandler(log.Handler()))
-	return log
-}
-
 func publishAll(ctx context.Context, cfg *rest.Config, providers []provider.Provider, log *slog.Logger) error {
-	for _, export := range exportsOf(providers) {
-		result, err := publish.Apply(ctx, cfg, export)
+	explain := func(err error) error {
 		if apierrors.IsForbidden(err) {
 			return fmt.Errorf("%w; use credentials that may publish, or publish beforehand and pass --publish=false", err)
-		} else if err != nil {
-			return err
+		}
+		return err
+	}
+	for _, p := range providers {
+		if err := publish.Install(ctx, cfg, p.CRDs...); err != nil {
+			return explain(err)
+		}
+	}
+	for _, export := range exportsOf(providers) {
+		result, err := publish.Apply(ctx, cfg, export)
+		if err != nil {
+			return explain(err)
 		}
 		for _, warning := range result.Warnings {
 			log.WarnContext(ctx, warning, "export", export.Name)
@@ -109,30 +106,6 @@ func publishAll(ctx context.Context, cfg *rest.Config, providers []provider.Prov
 		}
 	}
 	return nil
-}
-
-func newManager(ctx context.Context, config runtime.Config, providers []provider.Provider) (*runtime.Manager, error) {
-	for _, p := range providers {
-		config.AddToScheme = append(config.AddToScheme, p.AddToScheme...)
-	}
-	m, err := runtime.NewManager(config)
-	if err != nil {
-		return nil, err
-	}
-	for _, export := range exportsOf(providers) {
-		if err := m.Serve(export.Name); err != nil {
-			return nil, err
-		}
-	}
-	for _, p := range providers {
-		if p.Setup == nil {
-			continue
-		}
-		if err := p.Setup(ctx, m); err != nil {
-			return nil, fmt.Errorf("provider %q: %w", p.Name, err)
-		}
-	}
-	return m, nil
 }
 
 // unlessStopped drops an error that comes from the user stopping a server command.

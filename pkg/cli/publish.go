@@ -35,6 +35,7 @@ func (a *app) publishCommand() *cobra.Command {
 	flags.StringVar(&o.export, "export", "", "`name` of the APIExport")
 	flags.StringArrayVar(&o.claims, "claim", nil, "ask tenants for access to a `RESOURCE[.GROUP][=VERB,...]`; can be repeated")
 	cobra.CheckErr(errors.Join(cmd.MarkFlagRequired("filename"), cmd.MarkFlagRequired("export")))
+	a.checks[cmd] = o.check
 	return cmd
 }
 

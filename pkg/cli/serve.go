@@ -2,79 +2,132 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
+	"net/url"
+	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
 
+	"github.com/bindery-kcp/bindery/internal/workspace"
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
 type serveOptions struct {
 	connection
-	selection
-	config               runtime.Config
-	publish, leaderElect bool
+	managerOptions
+	replicas replicaOptions
+	webhooks runtime.WebhookServer
+	publish  bool
 }
 
 func (a *app) serveCommand() *cobra.Command {
-	o := &serveOptions{selection: selection{all: a.providers}}
+	o := &serveOptions{managerOptions: managerOptions{selection: selection{all: a.providers}}}
 	cmd := &cobra.Command{
-		Use:     "serve",
-		Short:   "Serve the providers' APIs to every workspace that binds them",
-		Example: "  " + a.name + " serve --kubeconfig provider.kubeconfig --workspace root:provider",
-		Args:    cobra.NoArgs,
+		Use:   "serve",
+		Short: "Serve the providers' APIs to every workspace that binds them",
+		Example: "  " + a.name + " serve --kubeconfig provider.kubeconfig --workspace root:provider\n" +
+			"  " + a.name + " serve --config bindery.yaml --leader-elect",
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return unlessStopped(cmd.Context(), a.serve(cmd.Context(), o))
+			return unlessStopped(cmd.Context(), a.serve(cmd.Context(), o, cmd.Flags()))
 		},
 	}
 	flags := cmd.Flags()
 	o.connection.addFlags(flags, "provider")
 	flags.BoolVar(&o.publish, "publish", true, "first install the providers' APIs in the workspace")
+	flags.StringVar(&o.config.Namespace, "namespace", "default", "`namespace` of Bindery's records and Leases in the provider workspace")
 	flags.StringVar(&o.config.MetricsBindAddress, "metrics-bind-address", "127.0.0.1:8080", "`address` of /metrics; 0 turns it off")
 	flags.StringVar(&o.config.HealthProbeBindAddress, "health-probe-bind-address", "127.0.0.1:8081", "`address` of /healthz and /readyz; 0 turns it off")
-	flags.BoolVar(&o.leaderElect, "leader-elect", false, "reconcile only while holding a Lease in the workspace")
-	o.selection.addFlags(flags)
+	flags.StringVar(&o.webhooks.BindAddress, "webhook-bind-address", "127.0.0.1:9443", "`address` of the webhooks, if a provider has any")
+	flags.StringVar(&o.webhooks.CertDir, "webhook-cert-dir", "", "`folder` with tls.crt, tls.key and ca.crt for the webhooks")
+	flags.StringVar(&o.webhooks.URL, "webhook-url", "", "`URL` at which kcp reaches the webhooks; without it, their configuration is not published")
+	flags.DurationVar(&o.config.GracePeriod, "grace-period", 15*time.Second, "how long reconciles in flight may go on after SIGTERM")
+	flags.StringVar(&o.config.Shard, "shard", "", "serve only the kcp shard whose virtual workspaces are at this `URL`")
+	flags.StringVar(&o.config.Partition, "partition", "", "serve only the endpoint slices of the Partition of this `name`")
+	o.replicas.addFlags(flags)
+	o.managerOptions.addFlags(flags)
+	a.checks[cmd] = o.check
 	return cmd
 }
 
-func (a *app) serve(ctx context.Context, o *serveOptions) error {
-	providers, err := o.chosen()
-	if err != nil {
-		return err
+func (o *serveOptions) check() error {
+	found := mistakes{o.connection.check(), o.managerOptions.check()}
+	found.checkAddress("metrics-bind-address", o.config.MetricsBindAddress)
+	found.checkAddress("health-probe-bind-address", o.config.HealthProbeBindAddress)
+	found.addIf(len(validation.IsDNS1123Label(o.config.Namespace)) > 0, "--namespace %q cannot name a namespace", o.config.Namespace)
+	found.addIf(o.config.GracePeriod < 0, "--grace-period cannot be negative")
+	if o.config.GracePeriod == 0 {
+		o.config.GracePeriod = -1
 	}
+	shard, err := url.Parse(o.config.Shard)
+	found.addIf(o.config.Shard != "" && (err != nil || shard.Host == ""), "--shard is not a URL of the form https://HOST:PORT")
+	found.addIf(o.config.Shard != "" && o.config.Partition != "", "--shard and --partition are both set; choose one")
+	if o.webhooks.CertDir != "" {
+		o.config.Webhooks = &o.webhooks
+		found.add(o.webhooks.Validate())
+	}
+	found.addIf(o.webhooks.CertDir == "" && o.webhooks.URL != "", "--webhook-url needs --webhook-cert-dir")
+	o.config.LeaderElection, err = o.replicas.election()
+	return errors.Join(append(found, err)...)
+}
+
+func (a *app) serve(ctx context.Context, o *serveOptions, flags *pflag.FlagSet) error {
 	// These come first, so that a start that is going to fail changes nothing.
-	if err := checkAddress(ctx, "metrics-bind-address", o.config.MetricsBindAddress); err != nil {
-		return err
-	}
-	if err := checkAddress(ctx, "health-probe-bind-address", o.config.HealthProbeBindAddress); err != nil {
-		return err
-	}
-	o.config.Log = a.newLog()
-	if o.config.Rest, _, err = o.open(ctx); err != nil {
-		return err
-	}
-	if o.leaderElect {
-		o.config.LeaderElection = &runtime.LeaderElection{}
-	}
-	m, err := newManager(ctx, o.config, providers)
-	if err != nil {
-		return err
-	}
-	if o.publish {
-		if err := publishAll(ctx, o.config.Rest, providers, o.config.Log); err != nil {
+	for flag, address := range map[string]string{
+		"metrics-bind-address": o.config.MetricsBindAddress, "health-probe-bind-address": o.config.HealthProbeBindAddress, "pprof-bind-address": o.config.PprofBindAddress,
+	} {
+		if err := tryAddress(ctx, flag, address); err != nil {
 			return err
 		}
 	}
-	return m.Start(ctx)
+	cfg, _, err := o.open(ctx)
+	if err != nil {
+		return err
+	}
+	o.startLog(a.stderr, flags)
+	o.config.ReloadRest = o.load
+	m, err := o.newManager(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	running, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	if o.publish {
+		if err := m.AddTask(o.publisher(cfg, fail)); err != nil {
+			return err
+		}
+	}
+	if err := m.Start(running); err != nil || ctx.Err() != nil {
+		return err
+	}
+	return context.Cause(running)
 }
 
-func checkAddress(ctx context.Context, flag, address string) error {
+// publisher runs under the global Lease. An outage is retried, and anything else ends the command.
+func (o *serveOptions) publisher(first *rest.Config, fail context.CancelCauseFunc) runtime.Task {
+	return runtime.Task{Name: "publish", Run: func(ctx context.Context) error {
+		// A standby's credentials may have been renewed many times by now.
+		cfg, _, err := o.resolve()
+		if err != nil {
+			cfg = first
+		}
+		err = publishAll(ctx, cfg, o.chosen, o.config.Log)
+		if err == nil || ctx.Err() != nil || workspace.IsOutage(err) {
+			return err
+		}
+		fail(err)
+		return nil
+	}}
+}
+
+func tryAddress(ctx context.Context, flag, address string) error {
 	if address == "0" || address == "" {
 		return nil
-	}
-	if _, _, err := net.SplitHostPort(address); err != nil {
-		return usagef("--%s %q is not HOST:PORT, :PORT or 0", flag, address)
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {

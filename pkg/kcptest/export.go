@@ -51,10 +51,11 @@ func (w *Workspace) Bind(t testing.TB, e *Export) {
 	check(t, binding.Bind(patience(t), w.Config, binding.Ref{Path: e.Provider.Path, Name: e.Name}, binding.AcceptAll))
 }
 
-// Credentials returns the least that a manager needs to serve the export.
-func (e *Export) Credentials(t testing.TB) *rest.Config {
+// Credentials returns the least that a manager needs to serve the export, and any
+// more rules in the provider workspace, such as a provider's RBAC.
+func (e *Export) Credentials(t testing.TB, more ...rbacv1.PolicyRule) *rest.Config {
 	t.Helper()
-	return e.Provider.Credentials(t, e.Name)
+	return e.Provider.ServiceAccount(t, append(rbac.Serve(e.Name), more...)...)
 }
 
 // Credentials returns the least that a manager needs to serve the named

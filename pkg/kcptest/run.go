@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bindery-kcp/bindery/internal/launcher"
 	"github.com/bindery-kcp/bindery/internal/workspace"
 	"github.com/bindery-kcp/bindery/runtime"
 )
@@ -20,10 +21,23 @@ func Manager(t testing.TB, config runtime.Config) *runtime.Manager {
 	if config.Log == nil {
 		config.Log = slog.New(slog.NewTextHandler(t.Output(), nil))
 	}
+	if config.Webhooks == nil {
+		config.Webhooks = Webhooks(t)
+	}
 	m, err := runtime.NewManager(config)
 	check(t, err)
 	Run(t, m)
 	return m
+}
+
+// Webhooks returns a free loopback port and a new certificate, for runtime.Config.
+// Manager uses it unless its config has a server.
+func Webhooks(t testing.TB) *runtime.WebhookServer {
+	t.Helper()
+	dir := t.TempDir()
+	address, err := launcher.PlanWebhooks(patience(t), dir)
+	check(t, err)
+	return &runtime.WebhookServer{BindAddress: address, CertDir: dir, URL: "https://" + address}
 }
 
 // Run starts a manager and stops it when the test ends, or when stop is called.

@@ -16,11 +16,15 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/bindery-kcp/bindery/internal/launcher"
+	"github.com/bindery-kcp/bindery/internal/workspace"
 )
 
 // A Server is a running kcp. It is safe for parallel tests.
 type Server struct {
-	dir string
+	options launcher.Options
+	// root and shard are set on each of two shards.
+	root  *Server
+	shard string
 
 	mu  sync.Mutex
 	kcp *launcher.KCP
@@ -60,22 +64,52 @@ func start() (s *Server, stop func(), err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	s = &Server{dir: dir}
+	s = &Server{options: launcher.Options{Dir: dir}}
 	if err := s.launch(); err != nil {
 		remove()
 		return nil, nil, err
 	}
-	return s, func() { s.current().Stop(0); remove() }, nil
+	return s, func() { s.Stop(); remove() }, nil
 }
 
-func (s *Server) launch() error {
-	// "go test ./..." holds a package's output back, which would make a build of minutes look like a hang.
-	progress := io.Writer(os.Stderr)
-	if terminal, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0); err == nil {
-		defer terminal.Close()
-		progress = terminal
+// StartShards returns the two shards of a kcp for this test alone. Each makes its
+// workspaces on itself. Only an administrator's credentials work on both.
+func StartShards(t testing.TB) (root, second *Server) {
+	t.Helper()
+	dir, remove, err := launcher.TempDir()
+	check(t, err)
+	t.Cleanup(remove)
+	plan, err := launcher.PlanShards(patience(t), dir)
+	check(t, err)
+	root, second = &Server{}, &Server{}
+	for i, s := range []*Server{root, second} {
+		s.options, s.root, s.shard = plan[i], root, launcher.ShardNames[i]
+		check(t, s.launch())
+		t.Cleanup(s.Stop)
+		s.showLogOnFailure(t)
 	}
-	kcp, err := launcher.StartKCP(context.Background(), launcher.Options{Dir: s.dir, Progress: progress, Disposable: true})
+	return root, second
+}
+
+// withProgress gives f the terminal if there is one. "go test ./..." holds a
+// package's output back, which would make a build of minutes look like a hang.
+func withProgress(f func(io.Writer)) {
+	terminal, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0)
+	if err != nil {
+		f(os.Stderr)
+		return
+	}
+	defer terminal.Close()
+	f(terminal)
+}
+
+func (s *Server) launch() (err error) {
+	var kcp *launcher.KCP
+	withProgress(func(progress io.Writer) {
+		options := s.options
+		options.Progress, options.Disposable = progress, true
+		kcp, err = launcher.StartKCP(context.Background(), options)
+	})
 	if err != nil {
 		return err
 	}
@@ -102,11 +136,20 @@ func (s *Server) showLogOnFailure(t testing.TB) {
 // Config returns an administrator's credentials for the root workspace.
 func (s *Server) Config() *rest.Config { return rest.CopyConfig(s.current().Admin) }
 
-// Restart kills the server and starts it again on the same data and address.
+// URL returns the address of the server, without a workspace.
+func (s *Server) URL() string {
+	url, _, _ := workspace.Split(s.Config().Host) // The launcher has written it.
+	return url
+}
+
+// Stop kills the server. Restart brings it back.
+func (s *Server) Stop() { s.current().Stop(0) }
+
+// Restart kills the server if it runs, and starts it again on the same data and address.
 // All credentials stay valid.
 func (s *Server) Restart(t testing.TB) {
 	t.Helper()
-	s.current().Stop(0)
+	s.Stop()
 	if err := s.launch(); err != nil {
 		t.Fatalf("kcptest: restarting: %v", err)
 	}

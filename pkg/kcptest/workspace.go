@@ -1,12 +1,18 @@
 package kcptest
 
 import (
+	"context"
 	"crypto/rand"
+	"errors"
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/kcp-dev/logicalcluster/v3"
+	tenancyv1alpha1 "github.com/kcp-dev/sdk/apis/tenancy/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -28,8 +34,32 @@ type Workspace struct {
 // Workspace makes a workspace with a random name below root.
 func (s *Server) Workspace(t testing.TB) *Workspace {
 	t.Helper()
+	if s.root != nil {
+		return s.workspaceOnShard(t)
+	}
 	root := &Workspace{Path: logicalcluster.NewPath("root"), Cluster: "root", Config: s.Config(), server: s}
 	return root.Child(t, randomName("test"))
+}
+
+// workspaceOnShard waits until the workspace works, and not for its phase, which stays behind without a front proxy.
+func (s *Server) workspaceOnShard(t testing.TB) *Workspace {
+	t.Helper()
+	parent := (&Workspace{Config: s.root.Config()}).Client(t)
+	ws := &tenancyv1alpha1.Workspace{ObjectMeta: metav1.ObjectMeta{Name: randomName("test")}}
+	ws.Spec.Location = &tenancyv1alpha1.WorkspaceLocation{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"name": s.shard}}}
+	check(t, parent.Create(patience(t), ws))
+	w := &Workspace{Path: logicalcluster.NewPath("root").Join(ws.Name), server: s}
+	check(t, workspace.Await(patience(t), func(ctx context.Context) (err error) {
+		if err := parent.Get(ctx, client.ObjectKeyFromObject(ws), ws); err != nil || ws.Spec.Cluster == "" {
+			return errors.Join(fmt.Errorf("workspace %s has no cluster: %v", w.Path, ws.Status.Conditions), err)
+		}
+		w.Cluster = logicalcluster.Name(ws.Spec.Cluster)
+		if w.Config, _, err = workspace.Config(s.Config(), ws.Spec.Cluster); err != nil {
+			return err
+		}
+		return client.IgnoreAlreadyExists(w.Client(t).Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: metav1.NamespaceDefault}}))
+	}))
+	return w
 }
 
 // Child makes a workspace below w.

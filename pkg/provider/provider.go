@@ -5,6 +5,8 @@ import (
 	"context"
 
 	"github.com/spf13/pflag"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	kruntime "k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -18,9 +20,16 @@ type Provider struct {
 	Name string
 	// Exports are its APIs, with their claims. "serve" and "dev" publish and serve them.
 	Exports []publish.Export
+	// CRDs are its own kinds in the provider workspace. They are installed with the exports.
+	CRDs []*apiextensionsv1.CustomResourceDefinition
+	// RBAC is what it needs in the provider workspace beyond serving its exports.
+	RBAC []rbacv1.PolicyRule
+	// Cache is added to runtime.Config.Cache, and so holds for the other providers of the program too.
+	Cache []runtime.CacheRule
 	// AddToScheme registers its Go types.
 	AddToScheme []func(*kruntime.Scheme) error
-	// Flags adds its flags to "serve" and "dev". Their names should start with Name.
+	// Flags adds its flags to "serve" and "dev". Their names should start with Name. The value of
+	// one whose name has token, password, secret or credential in it, or ends in key, is never logged.
 	Flags func(*pflag.FlagSet)
 	// Setup registers its controllers, before the manager starts. An error stops the command.
 	Setup func(context.Context, *runtime.Manager) error

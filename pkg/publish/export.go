@@ -25,6 +25,10 @@ import (
 
 const eventsWarning = "the claim on events was left out: on a kcp without apis.kcp.io/v1alpha2 it makes the server rewrite every Event for ever"
 
+var raceBackoff = wait.Backoff{Steps: 10, Duration: 10 * time.Millisecond, Factor: 1.6, Jitter: 1}
+
+func raced(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+
 // applyExport edits the export as unstructured data, so that fields of a newer kcp survive.
 func (p *publisher) applyExport(ctx context.Context) error {
 	hasVerbs, err := workspace.HasV1alpha2(p.client)
@@ -43,8 +47,7 @@ func (p *publisher) applyExport(ctx context.Context) error {
 			}
 		}
 	}
-	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-	return retry.OnError(wait.Backoff{Steps: 10, Duration: 10 * time.Millisecond, Factor: 1.6, Jitter: 1}, raced, func() error {
+	return retry.OnError(raceBackoff, raced, func() error {
 		live := &unstructured.Unstructured{}
 		live.SetGroupVersionKind(schema.GroupVersionKind{Group: "apis.kcp.io", Version: version, Kind: "APIExport"})
 		live.SetName(p.export.Name)

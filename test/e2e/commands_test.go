@@ -77,7 +77,7 @@ func TestBadInputGivesOneLineWithCauseAndCure(t *testing.T) {
 		"no kubeconfig":      {serve(), 1, []string{"found no kubeconfig", "--kubeconfig"}},
 		"missing kubeconfig": {serve("--kubeconfig=/no/such/file"), 1, []string{"/no/such/file does not exist", "--kubeconfig"}},
 		"broken kubeconfig":  {serve("--kubeconfig=" + file("clusters: [\n")), 1, []string{"is broken", "line 1"}},
-		"unreachable server": {serve(changed(func(c *rest.Config) { c.Host = "https://" + freeAddress(t) + "/clusters/root" })), 1, []string{"cannot reach kcp", "check that it runs"}},
+		"unreachable server": {serve(changed(func(c *rest.Config) { c.Host = "https://" + freeAddress(t) + "/clusters/root" })), 1, []string{"cannot reach the server", "check that it runs"}},
 		"untrusted server":   {serve(changed(func(c *rest.Config) { c.CAData = nil })), 1, []string{"not trusted", "certificate authority"}},
 		"bad token":          {serve(changed(func(c *rest.Config) { c.BearerToken = "wrong" })), 1, []string{"credentials"}},
 		"missing workspace":  {serve(good, "--workspace=root:nowhere"), 1, []string{"root:nowhere does not exist", "check the path"}},

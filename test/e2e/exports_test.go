@@ -228,7 +228,7 @@ func TestReadyNamesTheCauseOfBadAccess(t *testing.T) {
 	}{
 		"no such workspace": {func(c *runtime.Config) { c.ExportWorkspace = "root:nowhere" }, "does not exist"},
 		"bad token":         {func(c *runtime.Config) { c.Rest.BearerToken = "wrong" }, "credentials"},
-		"no server":         {func(c *runtime.Config) { c.Rest.Host = fmt.Sprintf("https://127.0.0.1:%d/clusters/root", ports[0]) }, "cannot reach kcp"},
+		"no server":         {func(c *runtime.Config) { c.Rest.Host = fmt.Sprintf("https://127.0.0.1:%d/clusters/root", ports[0]) }, "cannot reach the server"},
 		"no content": {func(c *runtime.Config) {
 			c.Rest = export.Provider.ServiceAccount(t, rbacv1.PolicyRule{
 				APIGroups: []string{"apis.kcp.io"}, Resources: []string{"apiexports", "apiexportendpointslices"}, Verbs: []string{"list", "watch"},

@@ -36,8 +36,8 @@ func TestPublishingTwiceChangesNothing(t *testing.T) {
 		}))
 	} else {
 		live := &apisv1alpha1.APIExport{ObjectMeta: name}
-		must(t, errors.Join(admin.refresh(live), same(len(first.Warnings), 1)))
-		must(t, contains(first.Warnings[0], "events"))
+		must(t, errors.Join(admin.refresh(live), same(len(first.Warnings), 2)))
+		must(t, errors.Join(contains(first.Warnings[0], "events"), contains(first.Warnings[1], "secrets", "all verbs")))
 		must(t, same(live.Spec.PermissionClaims, []apisv1alpha1.PermissionClaim{{GroupResource: apisv1alpha1.GroupResource{Resource: "secrets"}, All: true}}))
 	}
 }

@@ -1,4 +1,5 @@
-// Install links the kcp that tests and "bindery dev" use to the given path, and builds it first if need be.
+// Install links the servers that tests use to the given paths, each of which ends
+// in kcp, kube-apiserver or etcd. It builds them first if need be.
 package main
 
 import (
@@ -20,16 +21,30 @@ func main() {
 }
 
 func install(args []string) error {
-	if len(args) != 1 {
-		return errors.New("usage: install PATH")
-	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
-	binary, err := launcher.KCPBinary(ctx, os.Stderr)
-	if err != nil {
-		return err
+	for _, path := range args {
+		var binary string
+		err := errors.New("usage: install DIR/kcp|DIR/kube-apiserver|DIR/etcd")
+		switch filepath.Base(path) {
+		case "kcp":
+			binary, err = launcher.KCPBinary(ctx, os.Stderr)
+		case "kube-apiserver":
+			binary, _, err = launcher.KubernetesBinaries(ctx, os.Stderr)
+		case "etcd":
+			_, binary, err = launcher.KubernetesBinaries(ctx, os.Stderr)
+		}
+		if err == nil {
+			err = place(binary, path)
+		}
+		if err != nil {
+			return err
+		}
 	}
-	link := args[0]
+	return nil
+}
+
+func place(binary, link string) error {
 	source, errSource := os.Stat(binary)
 	if target, err := os.Stat(link); err == nil && errSource == nil && os.SameFile(source, target) {
 		return nil

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"time"
 
+	"golang.org/x/time/rate"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -29,11 +30,11 @@ type Conn struct {
 	cancel context.CancelFunc
 }
 
-// New prepares connections to host with the credentials of cfg. It does not dial.
-func New(cfg *rest.Config, host string) (*Conn, error) {
-	c := &Conn{Config: rest.CopyConfig(cfg)}
+// New prepares connections to host. It does not dial.
+func New(credentials Credentials, host string) (*Conn, error) {
+	c := &Conn{Config: rest.CopyConfig(credentials.Config)}
 	c.Config.Host = host
-	dial := cfg.Dial
+	dial := c.Config.Dial
 	if dial == nil {
 		dial = (&net.Dialer{Timeout: 10 * time.Second, KeepAlive: 30 * time.Second}).DialContext
 	}
@@ -54,16 +55,16 @@ func New(cfg *rest.Config, host string) (*Conn, error) {
 		return conn, err
 	})
 
-	own := c.Through(c.Config)
+	transport := &renewing{conn: c, reload: credentials.Reload, checks: rate.Sometimes{Interval: 250 * time.Millisecond}}
+	if err := transport.use(c.Config); err != nil {
+		return nil, err
+	}
+	c.HTTP = &http.Client{Transport: transport, Timeout: c.Config.Timeout}
+	own := rest.CopyConfig(c.Config)
+	own.NegotiatedSerializer, own.Timeout = statusCodecs(), 0
 	var err error
-	if c.HTTP, err = rest.HTTPClientFor(own); err != nil {
-		return nil, err
-	}
-	own.NegotiatedSerializer = statusCodecs()
-	if c.REST, err = rest.UnversionedRESTClientForConfigAndClient(own, &http.Client{Transport: c.HTTP.Transport}); err != nil {
-		return nil, err
-	}
-	return c, nil
+	c.REST, err = rest.UnversionedRESTClientForConfigAndClient(own, &http.Client{Transport: transport})
+	return c, err
 }
 
 // Close ends all connections and refuses new ones.

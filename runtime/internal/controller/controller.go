@@ -11,38 +11,17 @@ import (
 
 	"github.com/go-logr/logr"
 	"k8s.io/client-go/util/workqueue"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"k8s.io/utils/lru"
 	crcontroller "sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
-	"github.com/bindery-kcp/bindery/runtime/internal/informer"
 	"github.com/bindery-kcp/bindery/runtime/internal/queue"
 	"github.com/bindery-kcp/bindery/runtime/internal/status"
 	"github.com/bindery-kcp/bindery/runtime/internal/task"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 )
-
-// Func is a reconciler or a finalizer.
-type Func func(context.Context, *tenant.Tenant, client.Object) (reconcile.Result, error)
-
-// Spec is a controller with its defaults filled in.
-type Spec struct {
-	Name, Export string
-	Kind         informer.Kind
-	Owns         []informer.Kind
-	Shape        status.Shape
-	KeepReady    bool
-	Finalizer    string
-	Filter       func(path string) bool
-
-	Workers, WorkersPerTenant int
-	Timeout, ResyncPeriod     time.Duration
-
-	Reconcile, Finalize Func
-}
 
 type request = mcreconcile.Request
 
@@ -54,6 +33,12 @@ type controller struct {
 	queue   *queue.Queue[request]
 	keeper  *status.Keeper
 	written written
+	graves  graves
+	// idle is shared by the families of all reconciles.
+	idle *lru.Cache
+	// everything is raised to wake every object of every tenant.
+	everything task.Signal
+	helpers    task.Group
 
 	mu      sync.RWMutex
 	members map[multicluster.ClusterName]*member
@@ -63,9 +48,14 @@ type controller struct {
 }
 
 // Run reconciles until ctx ends, and returns when the last reconcile has.
-func Run(ctx context.Context, spec Spec, table *tenant.Table, log logr.Logger) error {
+func Run(ctx context.Context, spec Spec, log logr.Logger) error {
+	for i := range spec.Backends {
+		if err := spec.Backends[i].Start(); err != nil {
+			return err
+		}
+	}
 	c := &controller{
-		Spec: spec, log: log.WithValues("controller", spec.Name),
+		Spec: spec, log: log.WithValues("controller", spec.Name), idle: lru.New(4096), everything: task.NewSignal(),
 		keeper: &status.Keeper{Shape: spec.Shape}, members: map[multicluster.ClusterName]*member{}, running: map[request]context.CancelFunc{},
 		queue: queue.New(queue.Options[request]{
 			Name: spec.Name, Workers: spec.Workers, WorkersPerTenant: spec.WorkersPerTenant,
@@ -87,16 +77,20 @@ func Run(ctx context.Context, spec Spec, table *tenant.Table, log logr.Logger) e
 		return err
 	}
 
-	var helpers task.Group
-	stop := table.Observe(spec.Export, &helpers, func(change tenant.Change) {
+	stops := []func(){c.Table.Observe(spec.Export, &c.helpers, func(change tenant.Change) {
 		if ctx.Err() == nil {
 			c.observe(change)
 		}
-	})
-	helpers.Go(func() { c.resync(ctx) })
+	}), c.watchBackends()}
+	for _, w := range c.Watches {
+		stops = append(stops, c.watch(ctx, w))
+	}
+	c.helpers.Go(func() { c.resync(ctx) })
 	err = workers.Start(ctx)
-	stop()
-	helpers.Close()
+	c.helpers.Close()
+	for _, stop := range stops {
+		stop()
+	}
 	for _, m := range c.members {
 		m.leave()
 	}
@@ -120,6 +114,11 @@ func (c *controller) observe(change tenant.Change) {
 	case change.What == tenant.TermsChanged:
 		// What failed for want of a claim need not sit out its backoff.
 		m.wakeAll(0)
+		m.wakeGraves()
+	case change.What == tenant.GateChanged && t.Gate.IsOpen():
+		m.wakeAll(handler.LowPriority)
+		m.wakeBackendOwners()
+		m.wakeGraves()
 	case change.What == tenant.Released:
 		m.leave()
 		c.mu.Lock()
@@ -132,6 +131,7 @@ func (c *controller) observe(change tenant.Change) {
 		c.mu.Unlock()
 		c.queue.DropTenant(t.Name.String())
 		c.written.dropTenant(t.Name)
+		c.graves.dropTenant(t.Name)
 	}
 }
 
@@ -139,6 +139,12 @@ func (c *controller) member(name multicluster.ClusterName) *member {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	return c.members[name]
+}
+
+func (c *controller) allMembers() []*member {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return slices.Collect(maps.Values(c.members))
 }
 
 func (c *controller) enter(r request, cancel context.CancelFunc) *member {
@@ -155,11 +161,16 @@ func (c *controller) exit(r request) {
 }
 
 func (c *controller) resync(ctx context.Context) {
-	for task.Sleep(ctx, c.ResyncPeriod) {
-		c.mu.RLock()
-		members := slices.Collect(maps.Values(c.members))
-		c.mu.RUnlock()
-		for _, m := range members {
+	tick := time.NewTicker(c.ResyncPeriod)
+	defer tick.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick.C:
+		case <-c.everything:
+		}
+		for _, m := range c.allMembers() {
 			m.wakeAll(handler.LowPriority)
 		}
 	}

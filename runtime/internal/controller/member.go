@@ -43,6 +43,7 @@ func (c *controller) admit(t *tenant.Tenant, initial bool) error {
 		}
 		children.Subscribe(t.Cluster, owner{m})
 	}
+	m.wakeBackendOwners()
 	return nil
 }
 
@@ -59,9 +60,26 @@ func (m *member) request(key client.ObjectKey) request {
 	return request{ClusterName: m.tenant.Name, Request: reconcile.Request{NamespacedName: key}}
 }
 
-func (m *member) wakeAll(priority int) {
+// wake queues an object, unless another replica has the tenant.
+func (m *member) wake(key client.ObjectKey, priority int) {
+	if m.tenant.Gate.IsOpen() {
+		m.controller.queue.Push(m.request(key), priority)
+	}
+}
+
+func (m *member) wakeAll(priority int) { m.wakeIn("", priority) }
+
+func (m *member) wakeIn(namespace string, priority int) {
+	if !m.tenant.Gate.IsOpen() {
+		return
+	}
 	for _, obj := range m.objects.List(m.tenant.Cluster) {
-		m.controller.queue.Push(m.request(client.ObjectKeyFromObject(obj)), priority)
+		if (namespace == "" || obj.GetNamespace() == namespace) && m.controller.passes(m.controller.Predicates, router.Event{Old: obj, New: obj}) {
+			m.wake(client.ObjectKeyFromObject(obj), priority)
+		}
+	}
+	for _, key := range m.objects.Unfit(m.tenant.Cluster) {
+		m.wake(key, priority)
 	}
 }
 
@@ -74,9 +92,18 @@ func (m *member) priority(event router.Event) int {
 
 // Handle implements router.Handler. A deletion is queued too, so that the key's backoff is forgotten.
 func (m *member) Handle(event router.Event) {
-	r := m.request(client.ObjectKeyFromObject(event.Object()))
-	if !m.controller.written.arrived(r, event) {
-		m.controller.queue.Push(r, m.priority(event))
+	c, obj := m.controller, event.Object()
+	r := m.request(client.ObjectKeyFromObject(obj))
+	if c.written.arrived(r, event) || !m.tenant.Gate.IsOpen() {
+		return
+	}
+	// No predicate may keep a finalizer from running.
+	passes := c.passes(c.Predicates, event)
+	if passes && event.New == nil && c.Deleted != nil {
+		c.graves.add(r, obj)
+	}
+	if passes || event.New == nil || obj.GetDeletionTimestamp() != nil {
+		c.queue.Push(r, m.priority(event))
 	}
 }
 
@@ -96,6 +123,6 @@ func (o owner) Handle(event router.Event) {
 		if o.objects.Namespaced() {
 			key.Namespace = child.GetNamespace()
 		}
-		o.controller.queue.Push(o.request(key), o.priority(event))
+		o.wake(key, o.priority(event))
 	}
 }

@@ -7,26 +7,23 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/runtime/internal/child"
+	"github.com/bindery-kcp/bindery/runtime/internal/conn"
+	"github.com/bindery-kcp/bindery/runtime/internal/outcome"
 	"github.com/bindery-kcp/bindery/runtime/internal/router"
-	"github.com/bindery-kcp/bindery/runtime/internal/scoped"
-	"github.com/bindery-kcp/bindery/runtime/internal/status"
 )
 
 // quietRaces is how often in a row a write may lose to another before that
 // counts as a failure. A cache that is a moment behind makes it common.
 const quietRaces = 5
-
-// writeTimeout bounds each of the runtime's own writes.
-const writeTimeout = 15 * time.Second
 
 var (
 	// retry asks for the backoff of an error without the report of one.
@@ -40,6 +37,7 @@ type pass struct {
 	*member
 	key    request
 	stored client.Object
+	family child.Family
 }
 
 // Reconcile implements reconcile.TypedReconciler.
@@ -51,14 +49,12 @@ func (c *controller) Reconcile(ctx context.Context, r request) (reconcile.Result
 	if m == nil || m.tenant.Err() != nil {
 		return reconcile.Result{}, nil
 	}
-	cached, unfit := m.objects.Read(router.Key{Cluster: m.tenant.Cluster, ObjectKey: r.NamespacedName})
-	if unfit != nil {
-		return reconcile.Result{}, m.reportUnfit(ctx, r.NamespacedName, unfit)
-	}
-	p := pass{member: m, key: r, stored: c.written.latest(r, cached)}
-	if p.stored == nil {
+	visit := m.tenant.Gate.Enter(cancel)
+	if visit == nil {
 		return reconcile.Result{}, nil
 	}
+	defer visit.Leave()
+	p := &pass{member: m, key: r, family: child.Family{Controller: c.Name, Idle: c.idle}}
 	result, err := p.run(ctx)
 	switch {
 	case p.abandoned(ctx):
@@ -67,12 +63,32 @@ func (c *controller) Reconcile(ctx context.Context, r request) (reconcile.Result
 		logr.FromContextOrDiscard(ctx).V(1).Info("Retrying after a write that lost a race", "err", err.Error())
 		return retry, nil
 	case err != nil:
-		return reconcile.Result{}, fmt.Errorf("%w (reference %s)", err, p.reference())
-	case result.RequeueAfter > 0 && result.Priority == nil:
+		result, err = p.failed(ctx, err)
+	}
+	if result.RequeueAfter > 0 && result.Priority == nil {
 		// A time that the reconciler asked for is not part of the initial list.
 		result.Priority = new(0)
 	}
-	return result, nil
+	return result, err
+}
+
+// failed turns an error into what makes controller-runtime log and requeue as its outcome says.
+func (p *pass) failed(ctx context.Context, err error) (reconcile.Result, error) {
+	failure, log := outcome.Of(err), logr.FromContextOrDiscard(ctx)
+	err = fmt.Errorf("%w (reference %s)", err, p.reference())
+	switch {
+	case failure.Class == outcome.Waiting:
+		log.V(1).Info("Waiting", "reason", failure.Reason, "message", failure.Message)
+		return reconcile.Result{RequeueAfter: failure.After}, nil
+	case failure.Class == outcome.Stalled && !errors.Is(err, reconcile.TerminalError(nil)):
+		err = reconcile.TerminalError(err)
+	case failure.After > 0:
+		log.Error(err, "Reconciler error")
+		return reconcile.Result{RequeueAfter: failure.After}, nil
+	case failure.Class == outcome.Retry && workspace.IsOutage(err):
+		p.controller.queue.AddAfter(p.key, conn.OutagePause())
+	}
+	return reconcile.Result{}, err
 }
 
 // abandoned is true once the manager, the controller or the tenant has stopped. What fails then is no failure.
@@ -81,38 +97,88 @@ func (p *pass) abandoned(ctx context.Context) bool {
 }
 
 func (p *pass) raced(err error) bool {
-	return err != nil && (apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)) && p.controller.queue.NumRequeues(p.key) < quietRaces
+	return err != nil && (apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)) &&
+		outcome.Of(err).Message == "" && p.controller.queue.NumRequeues(p.key) < quietRaces
 }
 
 // reference ties a condition to the log. It stays the same while the spec does, so that retries write nothing.
 func (p *pass) reference() string {
-	digest := sha256.Sum256(fmt.Append(nil, p.controller.Name, p.stored.GetUID(), p.stored.GetGeneration()))
+	text := fmt.Append(nil, p.controller.Name, p.key)
+	if p.stored != nil {
+		text = fmt.Append(nil, p.controller.Name, p.stored.GetUID(), p.stored.GetGeneration())
+	}
+	digest := sha256.Sum256(text)
 	return hex.EncodeToString(digest[:4])
+}
+
+func (p *pass) routerKey() router.Key {
+	return router.Key{Cluster: p.tenant.Cluster, ObjectKey: p.key.NamespacedName}
 }
 
 func (p *pass) run(ctx context.Context) (reconcile.Result, error) {
 	c := p.controller
-	held := c.Finalize != nil && controllerutil.ContainsFinalizer(p.stored, c.Finalizer)
+	cached, unfit := p.objects.Read(p.routerKey())
+	// The grave of an object that the cache no longer has is there by now.
+	if c.Deleted != nil {
+		if err := p.bury(ctx); err != nil {
+			return reconcile.Result{}, err
+		}
+	}
+	if unfit != nil {
+		return reconcile.Result{}, p.reportUnfit(ctx, p.key.NamespacedName, unfit)
+	}
+	if p.stored = c.written.latest(p.key, cached); p.stored == nil {
+		return p.removeOrphans(ctx)
+	}
+	held := c.Finalizes() && controllerutil.ContainsFinalizer(p.stored, c.Finalizer)
 	if p.stored.GetDeletionTimestamp() != nil {
 		if !held {
 			return reconcile.Result{}, nil
 		}
-		result, err := p.call(ctx, c.Finalize)
+		result, err := p.call(ctx, p.finalize)
 		if err == nil && finished(result) {
 			err = p.editFinalizers(ctx, controllerutil.RemoveFinalizer)
 		}
 		return result, err
 	}
-	if c.Finalize != nil && !held {
+	if c.Finalizes() && !held {
 		if err := p.editFinalizers(ctx, controllerutil.AddFinalizer); err != nil || !controllerutil.ContainsFinalizer(p.stored, c.Finalizer) {
 			return reconcile.Result{}, err
 		}
 	}
-	return p.call(ctx, c.Spec.Reconcile)
+	return p.call(ctx, p.reconcile)
+}
+
+func (p *pass) reconcile(ctx context.Context, call Call) (reconcile.Result, error) {
+	result, err := p.controller.Spec.Reconcile(ctx, call)
+	if err == nil && p.controller.Prune {
+		// A reconciler that ran out of time may not have applied all that it wants.
+		if err = ctx.Err(); err == nil {
+			err = p.prune(ctx)
+		}
+	}
+	return result, err
+}
+
+func (p *pass) finalize(ctx context.Context, call Call) (reconcile.Result, error) {
+	if p.controller.Finalize != nil {
+		if result, err := p.controller.Finalize(ctx, call); err != nil || !finished(result) {
+			return result, err
+		}
+	}
+	return p.removeFromBackends(ctx)
 }
 
 func finished(result reconcile.Result) bool {
 	return result.RequeueAfter <= 0 && !result.Requeue //nolint:staticcheck // Reconcilers still use it.
+}
+
+func (p *pass) callOn(obj client.Object) Call {
+	call := Call{Tenant: p.tenant, Object: obj, Family: &p.family}
+	if len(p.controller.Backends) > 0 {
+		call.Owner, call.Backends = p.owner(), p.controller.Backends
+	}
+	return call
 }
 
 // call runs the user's function on a copy, and stores the status that it leaves.
@@ -129,135 +195,19 @@ func (p *pass) call(ctx context.Context, f Func) (result reconcile.Result, err e
 			panic(fmt.Sprintf("%v (reference %s)", errors.Join(fmt.Errorf("%v", cause), storeErr), p.reference()))
 		}
 	}()
-	result, err = f(ctx, p.tenant, obj)
+	result, err = f(ctx, p.callOn(obj))
 	if p.abandoned(ctx) || p.raced(err) {
 		return result, cmp.Or(err, ctx.Err(), p.tenant.Err())
 	}
 	switch storeErr := p.conclude(ctx, obj, result, err); {
 	case storeErr == nil:
-	case err == nil:
+	case err == nil || outcome.Of(err).Class != outcome.Retry:
+		// The outcome comes again with the retry, and is stored then.
 		err = storeErr
 	default:
-		// Neither is wrapped: the pair is retried, whatever either would have meant alone.
-		err = fmt.Errorf("%s; %s", err.Error(), storeErr.Error())
+		err = &outcome.Error{Class: outcome.Retry, Message: err.Error(), Cause: storeErr}
 	}
 	return result, err
-}
-
-func (p *pass) conclude(ctx context.Context, obj client.Object, result reconcile.Result, failure error) error {
-	c := p.controller
-	deleting := p.stored.GetDeletionTimestamp() != nil
-	if deleting && failure == nil && finished(result) && len(p.stored.GetFinalizers()) == 1 {
-		return p.catchUp(ctx, obj) // The object is about to go, and its status with it.
-	}
-	untouched := c.KeepReady && c.keeper.Unstructured() && c.Shape.Equal(p.stored, obj)
-	if c.KeepReady {
-		if err := c.keeper.Settle(p.stored, obj, p.outcome(deleting, failure)); err != nil {
-			return fmt.Errorf("setting the Ready condition: %w", err)
-		}
-	}
-	patch, err := c.Shape.Patch(p.stored, obj)
-	if err != nil {
-		return fmt.Errorf("encoding the status: %w", err)
-	}
-	if patch == nil {
-		return p.catchUp(ctx, obj)
-	}
-	return p.storeStatus(ctx, obj, patch, failure != nil, untouched)
-}
-
-// catchUp reads an object again that a finalizer has written itself. Its copy
-// will not do for the next write: it may have finalizers that were never stored.
-func (p *pass) catchUp(ctx context.Context, obj client.Object) error {
-	if p.stored.GetDeletionTimestamp() == nil || obj.GetResourceVersion() == p.stored.GetResourceVersion() {
-		return nil
-	}
-	live := p.objects.New()
-	err := scoped.APIReader(p.tenant).Get(ctx, p.key.NamespacedName, live)
-	if err == nil && live.GetResourceVersion() == obj.GetResourceVersion() {
-		p.stored = live
-	}
-	return client.IgnoreNotFound(err)
-}
-
-func (p *pass) outcome(deleting bool, failure error) metav1.Condition {
-	switch {
-	case failure != nil:
-		return status.Failed(p.reference())
-	case deleting:
-		return status.Finalizing
-	}
-	return status.Reconciled
-}
-
-func (p *pass) storeStatus(ctx context.Context, obj client.Object, patch client.Patch, failed, untouched bool) error {
-	c, version := p.controller, obj.GetResourceVersion()
-	ctx, cancel := p.writeContext(ctx)
-	defer cancel()
-	if failed {
-		c.written.mute(p.key, version)
-	}
-	answer := copyOf(p.stored)
-	err := scoped.Client(p.tenant).Status().Patch(ctx, answer, patch)
-	if failed && (err != nil || answer.GetResourceVersion() == version) && !c.written.unmute(p.key) {
-		c.queue.Add(p.key)
-	}
-	if apierrors.IsNotFound(err) {
-		// Either the object is gone, or its kind has no /status.
-		if err = scoped.APIReader(p.tenant).Get(ctx, p.key.NamespacedName, answer); err != nil || answer.GetUID() != p.stored.GetUID() {
-			return client.IgnoreNotFound(err)
-		}
-		if c.keeper.Learn(nil); untouched {
-			return nil
-		}
-		return fmt.Errorf("cannot store the status: %s has no status subresource; add one to its CRD", c.Kind)
-	}
-	if err != nil {
-		return fmt.Errorf("storing the status: %w", err)
-	}
-	if c.KeepReady {
-		c.keeper.Learn(answer)
-	}
-	p.wrote(answer, false)
-	return nil
-}
-
-func (p *pass) editFinalizers(ctx context.Context, edit func(client.Object, string) bool) error {
-	ctx, cancel := p.writeContext(ctx)
-	defer cancel()
-	answer := copyOf(p.stored)
-	if !edit(answer, p.controller.Finalizer) {
-		return nil
-	}
-	patch := client.MergeFromWithOptions(p.stored, client.MergeFromWithOptimisticLock{})
-	if err := scoped.Client(p.tenant).Patch(ctx, answer, patch); apierrors.IsNotFound(err) {
-		return nil
-	} else if err != nil {
-		return fmt.Errorf("writing the finalizer %s: %w", p.controller.Finalizer, err)
-	}
-	final := answer.GetDeletionTimestamp() != nil
-	if final {
-		// The answer to a write that deletes shows the object as it was before.
-		controllerutil.RemoveFinalizer(answer, p.controller.Finalizer)
-	}
-	p.wrote(answer, final)
-	return nil
-}
-
-// writeContext outlives the reconcile's timeout, so that running into it can be recorded.
-func (p *pass) writeContext(ctx context.Context) (context.Context, context.CancelFunc) {
-	if ctx.Err() != nil && !p.abandoned(ctx) {
-		ctx = context.WithoutCancel(ctx)
-	}
-	return context.WithTimeout(ctx, writeTimeout)
-}
-
-func (p *pass) wrote(answer client.Object, final bool) {
-	answer.GetObjectKind().SetGroupVersionKind(p.controller.Kind.GroupVersionKind)
-	p.stored = answer
-	p.controller.written.record(p.key, answer, final)
-	// If the event was faster than the answer, nothing else would clear the record.
-	p.controller.written.latest(p.key, p.objects.Get(router.Key{Cluster: p.tenant.Cluster, ObjectKey: p.key.NamespacedName}))
 }
 
 func copyOf(obj client.Object) client.Object {

@@ -13,7 +13,7 @@ import (
 )
 
 // HandleUnfit implements router.UnfitHandler.
-func (m *member) HandleUnfit(key client.ObjectKey) { m.controller.queue.Add(m.request(key)) }
+func (m *member) HandleUnfit(key client.ObjectKey) { m.wake(key, 0) }
 
 // HandleUnfit keeps a child from being taken for one of the member's own objects.
 func (owner) HandleUnfit(client.ObjectKey) {}

@@ -5,6 +5,7 @@ package endpoint
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 	"time"
@@ -12,10 +13,12 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/kcp-dev/logicalcluster/v3"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
+	"github.com/bindery-kcp/bindery/internal/workspace"
 	"github.com/bindery-kcp/bindery/runtime/internal/conn"
 	"github.com/bindery-kcp/bindery/runtime/internal/informer"
 	"github.com/bindery-kcp/bindery/runtime/internal/task"
@@ -29,52 +32,86 @@ const placeholder = "/clusters/TENANT"
 
 // Shared is what all endpoints of a manager have in common.
 type Shared struct {
-	Config  *rest.Config
-	Scheme  *runtime.Scheme
-	Indexes *informer.Indexes
+	conn.Credentials
+	Scheme        *runtime.Scheme
+	Indexes       *informer.Indexes
+	Limits        map[schema.GroupKind]informer.Limit
+	KeepAllEvents bool
 	// Tasks holds the goroutines that run users' event handlers.
 	Tasks *task.Group
 }
 
-// An Endpoint is one export's virtual workspace on one shard.
+// An Endpoint is one export's virtual workspace on one shard, or a server with a single cluster.
 type Endpoint struct {
 	Shared
-	Export string
-	URL    string
-	Log    logr.Logger
-	Conn   *conn.Conn
+	Address
+	Log  logr.Logger
+	Conn *conn.Conn
 	// Client reaches the cluster that In has put into the request's context. It has no cache.
 	Client    client.Client
 	Informers *informer.Set
 
-	events  eventWriter
-	running task.Group
-	ctx     context.Context
-	cancel  context.CancelFunc
+	events   eventWriter
+	mappings mappings
+	running  task.Group
+	ctx      context.Context
+	cancel   context.CancelFunc
+}
+
+// An Address says what an Endpoint reaches.
+type Address struct {
+	URL string
+	// Export and ExportCluster name the APIExport of a virtual workspace.
+	Export        string
+	ExportCluster logicalcluster.Name
+	// Only is set for the provider workspace and for a backend, and names its one cluster.
+	Only logicalcluster.Name
 }
 
 // Open prepares an endpoint. It sends no request. changed is raised when the
 // health of one of its informers may have changed.
-func Open(ctx context.Context, shared Shared, export, url string, changed task.Signal) (*Endpoint, error) {
-	url = strings.TrimRight(url, "/")
-	c, err := conn.New(shared.Config, url)
+func Open(ctx context.Context, shared Shared, at Address, changed task.Signal) (*Endpoint, error) {
+	at.URL = strings.TrimRight(at.URL, "/")
+	c, err := conn.New(shared.Credentials, at.URL)
 	if err != nil {
 		return nil, err
 	}
-	e := &Endpoint{Shared: shared, Export: export, URL: url, Conn: c, Log: logr.FromContextOrDiscard(ctx).WithValues("endpoint", url)}
-	mapper, err := apiutil.NewDynamicRESTMapper(e.ConfigAt(Wildcard), &http.Client{Transport: c.HTTP.Transport, Timeout: 10 * time.Second})
+	e := &Endpoint{Shared: shared, Address: at, Conn: c, Log: logr.FromContextOrDiscard(ctx).WithValues("endpoint", workspace.Redact(at.URL))}
+	all, one, transport := Wildcard, placeholder, http.RoundTripper(clusterTransport{c.HTTP.Transport})
+	if at.Only != "" {
+		all, one, transport, e.Limits = "", "", c.HTTP.Transport, nil
+	}
+	mapper, err := apiutil.NewDynamicRESTMapper(e.ConfigAt(all), &http.Client{Transport: c.HTTP.Transport, Timeout: 10 * time.Second})
 	if err != nil {
 		return nil, err
 	}
-	routed := &http.Client{Transport: clusterTransport{c.HTTP.Transport}, Timeout: c.HTTP.Timeout}
-	if e.Client, err = client.New(e.ConfigAt(placeholder), client.Options{HTTPClient: routed, Scheme: shared.Scheme, Mapper: mapper}); err != nil {
+	routed := &http.Client{Transport: transport, Timeout: c.HTTP.Timeout}
+	if e.Client, err = client.New(e.ConfigAt(one), client.Options{HTTPClient: routed, Scheme: shared.Scheme, Mapper: mapper}); err != nil {
 		return nil, err
 	}
 	e.ctx, e.cancel = context.WithCancel(logr.NewContext(ctx, e.Log))
 	e.Informers = informer.NewSet(e.ctx, informer.Options{
-		Client: c.REST, Prefix: Wildcard, Export: export, Scheme: shared.Scheme, Log: e.Log, Changed: changed,
+		Client: c.REST, Prefix: all, Export: at.Export, Only: at.Only, Limits: e.Limits, Scheme: shared.Scheme, Log: e.Log, Changed: changed,
 	})
 	return e, nil
+}
+
+// Caching says how much of a kind is cached. All the Secrets of all tenants are
+// too much to hold for a read, so they are cached only for a watch or by a rule.
+func (e *Endpoint) Caching(kind informer.Kind) informer.Limit {
+	limit, ruled := e.Limits[kind.GroupKind()]
+	limit.Never = limit.Never || !ruled && kind.GroupKind() == schema.GroupKind{Kind: "Secret"} && e.Informers.Running(kind) == nil
+	return limit
+}
+
+// WatchErr names a kind that is watched and cannot be followed.
+func (e *Endpoint) WatchErr() error {
+	for _, i := range e.Informers.All() {
+		if err := i.Err(); err != nil && i.Watched() {
+			return fmt.Errorf("kind %s: %w", i.Kind, err)
+		}
+	}
+	return nil
 }
 
 // Context ends when the endpoint is closed.

@@ -12,11 +12,14 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/record"
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bindery-kcp/bindery/runtime/internal/queue"
 )
 
-// eventBacklog bounds the events that wait to be written. Past it they go to the log.
-const eventBacklog = 1000
+// These bound the events that wait to be written. Past either they go to the log.
+const eventBacklog, tenantEventBacklog = 10_000, 500
 
 // An Event is bound for a tenant's workspace.
 type Event struct {
@@ -30,22 +33,41 @@ type Event struct {
 // client-go's broadcaster would need three and a client for each.
 type eventWriter struct {
 	start      sync.Once
-	backlog    chan Event
+	backlog    *queue.Queue[*Event]
 	correlator *record.EventCorrelator
+
+	mu      sync.Mutex
+	waiting map[logicalcluster.Name]int
 }
 
-// Record writes an event in the background.
+// Record writes an event in the background. Tenants take turns.
 func (e *Endpoint) Record(event Event) {
-	e.events.start.Do(func() {
-		e.events.backlog = make(chan Event, eventBacklog)
-		e.events.correlator = record.NewEventCorrelatorWithOptions(record.CorrelatorOptions{})
+	w := &e.events
+	w.start.Do(func() {
+		w.waiting, w.correlator = map[logicalcluster.Name]int{}, record.NewEventCorrelatorWithOptions(record.CorrelatorOptions{})
+		w.backlog = queue.New(queue.Options[*Event]{
+			Name: "bindery-events", Workers: 1, Limiter: workqueue.DefaultTypedItemBasedRateLimiter[*Event](),
+			TenantOf: func(event *Event) string { return event.Cluster.String() },
+		})
+		context.AfterFunc(e.ctx, w.backlog.ShutDown)
 		e.Go(e.writeEvents)
 	})
-	select {
-	case e.events.backlog <- event:
-	default:
+	if w.count(event.Cluster, 1) > tenantEventBacklog || w.backlog.Len() >= eventBacklog {
+		w.count(event.Cluster, -1)
 		event.ToLog(errors.New("too many events are waiting"))
+		return
 	}
+	w.backlog.Add(&event)
+}
+
+func (w *eventWriter) count(cluster logicalcluster.Name, delta int) int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	n := w.waiting[cluster] + delta
+	if w.waiting[cluster] = n; n == 0 {
+		delete(w.waiting, cluster)
+	}
+	return n
 }
 
 // ToLog logs an event that was not stored, and why.
@@ -56,20 +78,24 @@ func (e Event) ToLog(cause error) {
 
 func (e *Endpoint) writeEvents(ctx context.Context) {
 	for {
-		select {
-		case <-ctx.Done():
+		event, shutdown := e.events.backlog.Get()
+		if shutdown {
 			return
-		case event := <-e.events.backlog:
-			if err := e.writeEvent(ctx, event); err != nil {
-				event.ToLog(err)
-			}
 		}
+		if err := e.writeEvent(ctx, *event); err != nil {
+			event.ToLog(err)
+		}
+		e.events.count(event.Cluster, -1)
+		e.events.backlog.Done(event)
 	}
 }
 
 func (e *Endpoint) writeEvent(ctx context.Context, event Event) error {
 	ctx, cancel := context.WithTimeout(In(ctx, event.Cluster), 5*time.Second)
 	defer cancel()
+	if e.KeepAllEvents {
+		return e.Client.Create(ctx, event.Event)
+	}
 	// The source is part of every key of the correlator, which keeps tenants apart in it.
 	event.Source.Host = event.Cluster.String()
 	result, err := e.events.correlator.EventCorrelate(event.Event)

@@ -2,8 +2,6 @@ package engage
 
 import (
 	"context"
-	"fmt"
-	"reflect"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -11,12 +9,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 	mccontroller "sigs.k8s.io/multicluster-runtime/pkg/controller"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
-	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
 	"github.com/bindery-kcp/bindery/runtime/internal/scoped"
 	"github.com/bindery-kcp/bindery/runtime/internal/task"
@@ -28,70 +24,54 @@ var failures = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterO
 	Help: "Failed attempts to hand a tenant to a multicluster-runtime controller.",
 }, []string{"export"})
 
-// An engager hands tenants to one controller, or to any other Aware.
+// Controller is a multicluster-runtime controller with any type of request.
+type Controller interface {
+	multicluster.Aware
+	GetLogger() logr.Logger
+}
+
+// An engager hands clusters to one controller, or to any other Aware.
 type engager struct {
 	*Coordinator
 	aware multicluster.Aware
 	log   logr.Logger
 	// started is closed once the controller can take tenants.
 	started  chan struct{}
-	retries  task.Mailbox[attempt]
+	attempts task.Mailbox[attempt]
 	warnings rate.Sometimes
 	ctx      context.Context
+	// takesGuests is guarded by the Coordinator.
+	takesGuests bool
+	// terms ends the engagements of an Aware that is no controller, when another replica gets the tenant.
+	terms map[*tenant.Tenant]context.CancelFunc
+}
+
+// A subject is a cluster for as long as ctx lasts. tenant is nil for a guest.
+type subject struct {
+	ctx     context.Context
+	name    multicluster.ClusterName
+	cluster cluster.Cluster
+	tenant  *tenant.Tenant
 }
 
 type attempt struct {
-	tenant  *tenant.Tenant
+	*subject
 	backoff wait.Backoff
 }
 
 func newEngager(c *Coordinator, aware multicluster.Aware) *engager {
 	e := &engager{Coordinator: c, aware: aware, log: c.Log, started: make(chan struct{}), warnings: rate.Sometimes{First: 10, Interval: time.Minute}}
-	e.retries = task.Mailbox[attempt]{Group: c.Shared.Tasks, Deliver: e.try}
-	controller, ok := aware.(mccontroller.Controller)
-	if !ok {
-		close(e.started)
-		return e
+	e.attempts = task.Mailbox[attempt]{Group: c.Shared.Tasks, Deliver: e.try}
+	// A controller has every tenant on every replica, which keeps its caches warm. Its events wait at the gate.
+	if _, ok := aware.(Controller); !ok {
+		e.terms = map[*tenant.Tenant]context.CancelFunc{}
 	}
-	e.log = controller.GetLogger()
-	e.enrichLogs(controller)
-	// A source that fails during a controller's start stops the whole manager,
-	// while one that fails later is an error that Engage returns. So no tenant
-	// is handed over until this first source shows that the start is under way.
-	err := controller.Watch(source.TypedFunc[mcreconcile.Request](func(context.Context, workqueue.TypedRateLimitingInterface[mcreconcile.Request]) error {
-		close(e.started)
-		return nil
-	}))
-	if err != nil {
+	if controller, ok := aware.(mccontroller.Controller); ok {
+		e.adopt(controller)
+	} else {
 		close(e.started)
 	}
 	return e
-}
-
-// enrichLogs names tenant and object in a controller's log lines, which
-// mcbuilder leaves out. The field is exported, but its struct is not.
-func (e *engager) enrichLogs(controller mccontroller.Controller) {
-	v := reflect.ValueOf(controller)
-	for _, name := range []string{"TypedController", "LogConstructor"} {
-		for v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface {
-			v = v.Elem()
-		}
-		if v.Kind() != reflect.Struct {
-			return
-		}
-		v = v.FieldByName(name)
-	}
-	if !v.CanSet() {
-		return
-	}
-	if plain, ok := reflect.TypeAssert[func(*mcreconcile.Request) logr.Logger](v); ok {
-		v.Set(reflect.ValueOf(func(r *mcreconcile.Request) logr.Logger {
-			if r == nil {
-				return plain(r)
-			}
-			return tenant.LogRequest(plain(r), e.Table.Get(r.ClusterName), *r)
-		}))
-	}
 }
 
 func (e *engager) begin(ctx context.Context) {
@@ -102,44 +82,68 @@ func (e *engager) begin(ctx context.Context) {
 			return
 		case <-e.started:
 		}
+		e.introduce(e)
 		defer e.Table.Observe("", e.Shared.Tasks, e.observe)()
 		<-ctx.Done()
 	})
 }
 
 func (e *engager) observe(change tenant.Change) {
-	if change.What == tenant.Engaged {
-		e.try(attempt{change.Tenant, task.NewBackoff()})
+	t := change.Tenant
+	s := &subject{ctx: t.Context(), name: t.Name, cluster: scoped.Cluster(t), tenant: t}
+	if e.terms == nil {
+		if change.What == tenant.Engaged {
+			e.try(attempt{s, task.NewBackoff()})
+		}
+		return
+	}
+	if change.What == tenant.TermsChanged {
+		return
+	}
+	if end := e.terms[t]; end != nil {
+		end()
+		delete(e.terms, t)
+	}
+	if change.What != tenant.Released && t.Gate.IsOpen() {
+		s.ctx, e.terms[t] = context.WithCancel(s.ctx)
+		e.offer(s)
 	}
 }
+
+func (e *engager) offer(s *subject) { e.attempts.Post(attempt{s, task.NewBackoff()}) }
 
 func (e *engager) try(a attempt) {
-	if e.ctx.Err() != nil || a.tenant.Err() != nil {
+	if e.ctx.Err() != nil || a.ctx.Err() != nil {
 		return
 	}
-	err := e.engage(a.tenant)
-	if err == nil || e.ctx.Err() != nil || a.tenant.Err() != nil {
+	err := e.engage(a.subject)
+	if err == nil || e.ctx.Err() != nil || a.ctx.Err() != nil {
 		return
 	}
-	failures.WithLabelValues(a.tenant.Export()).Inc()
-	e.warnings.Do(func() { a.tenant.Log(e.log).Error(err, "A controller cannot engage the tenant; retrying") })
+	export, cluster := tenant.SplitName(a.name)
+	log := e.log.WithValues("provider", export, "cluster", cluster.String())
+	if a.tenant != nil {
+		log = a.tenant.Log(e.log)
+	}
+	failures.WithLabelValues(export).Inc()
+	e.warnings.Do(func() { log.Error(err, "A controller cannot engage the tenant; retrying") })
 	pause := a.backoff.Step()
-	time.AfterFunc(pause, func() { e.retries.Post(a) })
+	time.AfterFunc(pause, func() { e.attempts.Post(a) })
 }
 
-func (e *engager) engage(t *tenant.Tenant) (err error) {
-	ctx, cancel := context.WithCancel(logr.NewContext(t.Context(), e.log))
+func (e *engager) engage(s *subject) error {
+	ctx, cancel := context.WithCancel(logr.NewContext(s.ctx, e.log))
+	engaged := false
 	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v", cause)
-		}
-		if err != nil {
+		if !engaged {
 			cancel()
 		}
 	}()
-	if !t.Passes(e.Filter) {
-		cancel()
-		return nil
-	}
-	return e.aware.Engage(ctx, t.Name, scoped.Cluster(t))
+	return task.Safely(func() (err error) {
+		if s.tenant == nil || s.tenant.Passes(e.Filter) {
+			err = e.aware.Engage(ctx, s.name, s.cluster)
+			engaged = err == nil
+		}
+		return err
+	})
 }

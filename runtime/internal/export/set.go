@@ -29,6 +29,7 @@ type Options struct {
 	// Server reaches the kcp, and Workspace is the provider's workspace on it.
 	Server    *conn.Conn
 	Workspace logicalcluster.Path
+	Scope     Scope
 	Table     *tenant.Table
 	Log       logr.Logger
 }

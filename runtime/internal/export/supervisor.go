@@ -12,11 +12,8 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/kcp-dev/logicalcluster/v3"
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
-	conditionsv1alpha1 "github.com/kcp-dev/sdk/apis/third_party/conditions/apis/conditions/v1alpha1"
-	"github.com/kcp-dev/sdk/apis/third_party/conditions/util/conditions"
-	"k8s.io/apimachinery/pkg/types"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/bindery-kcp/bindery/internal/workspace"
 	"github.com/bindery-kcp/bindery/runtime/internal/endpoint"
 	"github.com/bindery-kcp/bindery/runtime/internal/informer"
 	"github.com/bindery-kcp/bindery/runtime/internal/listwatch"
@@ -28,8 +25,6 @@ import (
 // grace is how long the states that every start passes through stay out of the log.
 const grace = 8 * time.Second
 
-var errNoSlice = errors.New("no APIExportEndpointSlice in the workspace refers to it; create one, as \"bindery publish\" does")
-
 // A supervisor serves one export: it follows the APIExport and its slices, and
 // runs one endpoint for each URL in them.
 type supervisor struct {
@@ -39,11 +34,15 @@ type supervisor struct {
 	cancel  context.CancelFunc
 	done    chan struct{}
 
-	mu      sync.Mutex
-	stage   error // why the URLs are unknown or may be out of date
-	shards  map[string]*shard
-	uid     types.UID
-	version string
+	mu     sync.Mutex
+	stage  error // why the URLs are unknown or may be out of date
+	shards map[string]*shard
+	// everywhere has the URLs of all shards, in or out of scope.
+	everywhere []string
+
+	// last is the export as run saw it last, and aside notes a scope that matches no URL.
+	last  *apisv1alpha1.APIExport
+	aside logs.Trouble
 }
 
 // A shard is an endpoint at work.
@@ -63,7 +62,7 @@ func (s *supervisor) run(ctx context.Context) {
 	watches.Go(func() { endpointSlices.loop.Run(ctx) })
 
 	var trouble logs.Trouble
-	var recheck <-chan time.Time // set while something is wrong
+	recheck := time.After(grace) // nil while all is well
 	announced := false
 	for {
 		lasting := false
@@ -105,12 +104,22 @@ func (s *supervisor) follow(ctx context.Context, exports *listwatch.Mirror[*apis
 	found, exportErr := exports.Snapshot()
 	all, sliceErr := endpointSlices.Snapshot()
 	var export *apisv1alpha1.APIExport
-	var urls []string
+	var urls, everywhere []string
 	stage := errors.New("the APIExport does not exist; publish it, or check its name")
 	if len(found) > 0 {
 		export = found[0]
-		urls, stage = urlsOf(export, all)
+		urls, stage = s.set.Scope.urlsOf(export, all)
+		everywhere, _ = Scope{}.urlsOf(export, all)
 	}
+	s.mu.Lock()
+	s.everywhere = everywhere
+	s.mu.Unlock()
+	// That is what a shard without bindings looks like, but also what a mistyped one does.
+	var unmatched error
+	if s.set.Scope.Host != "" && len(urls) == 0 && len(everywhere) > 0 {
+		unmatched = fmt.Errorf("none of %v is on %s; it has no tenant yet, or its address is wrong", everywhere, s.set.Scope.Host)
+	}
+	s.aside.Note(logr.FromContextOrDiscard(ctx), "Finding the shard's endpoint", unmatched)
 	openErr := s.setShards(ctx, export, urls)
 	switch {
 	case exportErr != nil:
@@ -121,58 +130,38 @@ func (s *supervisor) follow(ctx context.Context, exports *listwatch.Mirror[*apis
 	return errors.Join(stage, openErr)
 }
 
-// urlsOf takes a slice without URLs for healthy: newer servers list a shard only while it has a binding.
-func urlsOf(export *apisv1alpha1.APIExport, all []*apisv1alpha1.APIExportEndpointSlice) (urls []string, err error) {
-	err = errNoSlice
-	healthy := false
-	for _, slice := range all {
-		if !workspace.RefersTo(slice.Spec.APIExport, export) {
-			continue
-		}
-		for _, e := range slice.Status.APIExportEndpoints {
-			urls = append(urls, e.URL)
-		}
-		broken := slices.IndexFunc(slice.Status.Conditions, func(c conditionsv1alpha1.Condition) bool {
-			return (c.Type == apisv1alpha1.APIExportValid || c.Type == apisv1alpha1.PartitionValid) && conditions.IsFalse(slice, c.Type)
-		})
-		if broken >= 0 {
-			err = fmt.Errorf("its endpoint slice %q is not valid: %s", slice.Name, slice.Status.Conditions[broken].Message)
-		} else if len(slice.Status.Conditions) == 0 && len(urls) == 0 {
-			err = fmt.Errorf("its endpoint slice %q has no URL: %w", slice.Name, listwatch.ErrPending)
-		} else {
-			healthy = true
-		}
-	}
-	if healthy {
-		err = nil
-	}
-	return urls, err
-}
-
 func (s *supervisor) setShards(ctx context.Context, export *apisv1alpha1.APIExport, urls []string) error {
 	s.mu.Lock()
 	shards := maps.Clone(s.shards)
 	s.mu.Unlock()
 	for url, running := range shards {
 		// An export that was made anew may have another identity, and with it other objects.
-		if !slices.Contains(urls, url) || export.UID != s.uid {
+		if !slices.Contains(urls, url) || export.UID != s.last.UID {
 			running.Close()
 			delete(shards, url)
-		} else if export.ResourceVersion != s.version {
+			continue
+		}
+		if export.ResourceVersion != s.last.ResourceVersion {
 			running.Informers.Retry(informer.ErrNotServed)
 		}
+		if !slices.Equal(export.Spec.LatestResourceSchemas, s.last.Spec.LatestResourceSchemas) {
+			running.Informers.SchemaMoves()
+		}
 	}
+	s.last = export
 	var errs []error
 	for _, url := range urls {
-		s.uid, s.version = export.UID, export.ResourceVersion
 		if shards[url] == nil {
-			e, err := endpoint.Open(ctx, s.set.Shared, s.name, url, s.changed)
+			e, err := endpoint.Open(ctx, s.set.Shared, endpoint.Address{URL: url, Export: s.name, ExportCluster: logicalcluster.From(export)}, s.changed)
 			if err != nil {
 				errs = append(errs, fmt.Errorf("endpoint %s: %w", url, err))
 				continue
 			}
-			r := roster.New(roster.Options{Endpoint: e, ExportCluster: logicalcluster.From(export), Table: s.set.Table, Server: s.set.Server, Changed: s.changed})
+			r := roster.New(roster.Options{Endpoint: e, Table: s.set.Table, Server: s.set.Server, Changed: s.changed})
 			e.Go(r.Run)
+			if justChanged(export) {
+				e.Informers.SchemaMoves()
+			}
 			shards[url] = &shard{e, r}
 		}
 		// Kinds are listed beside the bindings, not after them.
@@ -185,6 +174,14 @@ func (s *supervisor) setShards(ctx context.Context, export *apisv1alpha1.APIExpo
 	s.shards = shards
 	s.mu.Unlock()
 	return errors.Join(errs...)
+}
+
+// justChanged is true of an export that may still be moving to a schema that it got before this process looked.
+func justChanged(export *apisv1alpha1.APIExport) bool {
+	// Generation 2 is kcp filling in the identity.
+	return export.Generation > 2 && slices.ContainsFunc(export.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Subresource == "" && entry.Time != nil && time.Since(entry.Time.Time) < 30*time.Second
+	})
 }
 
 func (s *supervisor) health() error {

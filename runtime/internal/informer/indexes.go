@@ -24,14 +24,14 @@ type field struct {
 
 // Add defines a field of a kind. The first definition stays, because
 // controllers repeat theirs for each tenant that they engage.
-func (ix *Indexes) Add(log logr.Logger, kind Kind, name string, extract client.IndexerFunc) {
+func (ix *Indexes) Add(log logr.Logger, kind Kind, name string, extract client.IndexerFunc) (added bool) {
 	ix.mu.Lock()
 	defer ix.mu.Unlock()
 	if ix.fields == nil {
 		ix.fields = map[field]client.IndexerFunc{}
 	}
 	if ix.fields[field{kind, name}] != nil {
-		return
+		return false
 	}
 	ix.fields[field{kind, name}] = func(obj client.Object) []string {
 		// One tenant's odd object must not end the process.
@@ -44,6 +44,7 @@ func (ix *Indexes) Add(log logr.Logger, kind Kind, name string, extract client.I
 		}()
 		return extract(obj)
 	}
+	return true
 }
 
 // Get returns the function behind a field.

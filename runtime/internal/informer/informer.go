@@ -2,6 +2,7 @@
 package informer
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -28,7 +29,7 @@ import (
 
 var (
 	// ErrNotServed is the state of a kind that the server's discovery does not list.
-	ErrNotServed = errors.New("the export neither serves nor claims it; publish its CRD, or add a claim")
+	ErrNotServed = errors.New("it is not served")
 	// ErrIdle is the state of a kind that is listed but answers 404, as kcp does on a shard with no binding.
 	ErrIdle = errors.New("the shard does not serve it yet")
 )
@@ -39,6 +40,8 @@ type Informer struct {
 	Kind Kind
 
 	set     *Set
+	loop    *listwatch.Loop[client.Object]
+	limit   Limit
 	factory func() (client.Object, any)
 	log     logr.Logger
 	retry   task.Signal
@@ -119,12 +122,15 @@ func (i *Informer) Replace(items []listwatch.Item[client.Object]) {
 	objects := make([]client.Object, 0, len(items))
 	misfits := map[router.Key]error{}
 	for _, item := range items {
-		if item.Misfit != nil {
+		switch {
+		case !i.covers(item):
+		case item.Misfit != nil:
 			misfits[i.misfit(item.Misfit)] = item.Misfit.Err
-		} else {
+		default:
 			objects = append(objects, item.Object)
 		}
 	}
+	i.noteCorrections(objects)
 	i.mu.Lock()
 	if !i.listed.Load() {
 		// Handlers start reconciles at once, whose reads must wait and not meet an earlier failure.
@@ -141,10 +147,11 @@ func (i *Informer) Replace(items []listwatch.Item[client.Object]) {
 // Change implements listwatch.Sink.
 func (i *Informer) Change(item listwatch.Item[client.Object], deleted bool) {
 	switch {
+	case !i.covers(item):
 	case deleted && item.Misfit != nil:
-		i.Delete(router.KeyOf(item.Misfit), nil)
+		i.Delete(i.KeyOf(item.Misfit), nil)
 	case deleted:
-		i.Delete(router.KeyOf(item.Object), item.Object)
+		i.Delete(i.KeyOf(item.Object), item.Object)
 	case item.Misfit != nil:
 		i.MarkUnfit(i.misfit(item.Misfit), item.Misfit.Err)
 	default:
@@ -152,8 +159,15 @@ func (i *Informer) Change(item listwatch.Item[client.Object], deleted bool) {
 	}
 }
 
+func (i *Informer) covers(item listwatch.Item[client.Object]) bool {
+	if item.Misfit != nil {
+		return i.limit.Covers(item.Misfit.Namespace)
+	}
+	return i.limit.Covers(item.Object.GetNamespace())
+}
+
 func (i *Informer) misfit(m *listwatch.Misfit) router.Key {
-	key := router.KeyOf(m)
+	key := i.KeyOf(m)
 	undecodable.WithLabelValues(i.set.Export, i.Kind.GroupKind().String()).Inc()
 	logs.Warn(i.log, "An object does not fit its Go type and is not served until it is mended",
 		"cluster", key.Cluster.String(), "namespace", key.Namespace, "name", key.Name, "err", m.Err.Error())
@@ -166,11 +180,8 @@ func (i *Informer) Report(err error) {
 		err = ErrIdle
 	}
 	absent := errors.Is(err, ErrIdle) || errors.Is(err, ErrNotServed)
-	if apierrors.IsForbidden(err) {
-		err = fmt.Errorf("%w; grant list and watch on apiexports/content, and in the claim if it has verbs", err)
-	}
-	err = workspace.Explain(err)
-	if !absent {
+	err = workspace.Explain(i.withCure(err))
+	if !absent || i.Only != "" {
 		i.trouble.Note(i.log, "Watching", err)
 	}
 	i.mu.Lock()
@@ -178,6 +189,20 @@ func (i *Informer) Report(err error) {
 	i.settle(absent)
 	i.mu.Unlock()
 	i.set.Changed.Raise()
+}
+
+func (i *Informer) withCure(err error) error {
+	switch single := i.Only != ""; {
+	case apierrors.IsForbidden(err) && single:
+		return fmt.Errorf("%w; grant list and watch on it", err)
+	case apierrors.IsForbidden(err):
+		return fmt.Errorf("%w; grant list and watch on apiexports/content, and in the claim if it has verbs", err)
+	case errors.Is(err, ErrNotServed) && single:
+		return fmt.Errorf("%w; install its CRD", err)
+	case errors.Is(err, ErrNotServed):
+		return fmt.Errorf("%w, since the export neither serves nor claims it; publish its CRD, or add a claim", err)
+	}
+	return err
 }
 
 func (i *Informer) settle(synced bool) {
@@ -201,7 +226,10 @@ func (i *Informer) locate(ctx context.Context) (listwatch.Collection, error) {
 	for _, resource := range resources {
 		if resource.Kind == i.Kind.Kind && !strings.Contains(resource.Name, "/") {
 			i.resource.Store(&resource)
-			return listwatch.Collection{Path: path.Join(base, resource.Name)}, nil
+			if i.Kind.Namespace != "" {
+				base = path.Join(base, "namespaces", i.Kind.Namespace)
+			}
+			return listwatch.Collection{Path: path.Join(base, resource.Name), LabelSelector: cmp.Or(i.Kind.Labels, i.limit.Labels)}, nil
 		}
 	}
 	return listwatch.Collection{}, ErrNotServed

@@ -28,6 +28,8 @@ const (
 type Kind struct {
 	schema.GroupVersionKind
 	Form Form
+	// Labels and Namespace narrow an informer that Bindery keeps for its own use.
+	Labels, Namespace string
 }
 
 func (k Kind) String() string { return k.Kind + " (" + k.GroupVersion().String() + ")" }
@@ -44,7 +46,7 @@ func KindOf(obj runtime.Object, scheme *runtime.Scheme) (Kind, error) {
 	if _, isObject := obj.(client.Object); !isObject && meta.IsListType(obj) {
 		gvk.Kind = strings.TrimSuffix(gvk.Kind, "List")
 	}
-	return Kind{gvk, FormOf(obj)}, nil
+	return Kind{GroupVersionKind: gvk, Form: FormOf(obj)}, nil
 }
 
 // FormOf returns the form of an object or a list.

@@ -9,9 +9,11 @@ import (
 	"sync"
 
 	"github.com/go-logr/logr"
+	"github.com/kcp-dev/logicalcluster/v3"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
@@ -31,6 +33,9 @@ type Options struct {
 	// Prefix is put before /api and /apis.
 	Prefix string
 	Export string
+	// Only is set for a server with one cluster, and names that.
+	Only   logicalcluster.Name
+	Limits map[schema.GroupKind]Limit
 	Scheme *runtime.Scheme
 	Log    logr.Logger
 	// Changed is raised when an informer's Err may have changed.
@@ -42,6 +47,7 @@ type Set struct {
 	Options
 	ctx     context.Context
 	running task.Group
+	move    move
 
 	mu        sync.RWMutex
 	informers map[Kind]*Informer
@@ -82,8 +88,9 @@ func (s *Set) For(kind Kind) (*Informer, error) {
 		retry: task.NewSignal(), synced: make(chan struct{}), attempted: make(chan struct{}), err: listwatch.ErrPending,
 	}
 	s.informers[kind] = i
-	loop := &listwatch.Loop[client.Object]{Client: s.Client, Locate: i.locate, New: factory, Trim: kind.trimmer(), Sink: i, Retry: i.retry}
-	s.running.Go(func() { loop.Run(s.ctx) })
+	i.Only, i.limit = s.Only, s.Limits[kind.GroupKind()]
+	i.loop = &listwatch.Loop[client.Object]{Client: s.Client, Locate: i.locate, New: factory, Trim: kind.trimmer(), Sink: i, Retry: i.retry}
+	s.running.Go(func() { i.loop.Run(s.ctx) })
 	return i, nil
 }
 

@@ -23,6 +23,7 @@ import (
 const (
 	// maxRetryAfter is the longest pause that a server can ask for.
 	maxRetryAfter = 10 * time.Second
+	minPause      = 50 * time.Millisecond
 	// listPatience is a little above the time after which kcp ends a request itself.
 	listPatience = 70 * time.Second
 	// watchPatience is for a watch to open, and to end once it should.
@@ -112,6 +113,7 @@ func Into[S any]() (obj *S, target any) {
 func (l *Loop[T]) Run(ctx context.Context) {
 	backoff := task.NewBackoff()
 	for ctx.Err() == nil {
+		began := time.Now()
 		lasted, err := l.attempt(ctx)
 		if ctx.Err() != nil {
 			return
@@ -134,9 +136,12 @@ func (l *Loop[T]) Run(ctx context.Context) {
 			task.Sleep(ctx, min(time.Duration(seconds)*time.Second, maxRetryAfter))
 			backoff = task.NewBackoff()
 		}
+		if err == nil && lasted > time.Second {
+			continue
+		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(backoff.Step()):
+		case <-time.After(max(backoff.Step()-time.Since(began), minPause)): // An attempt that hung has had its pause.
 		case <-l.Retry:
 			backoff = task.NewBackoff()
 			task.Sleep(ctx, backoff.Step())
@@ -155,8 +160,9 @@ func (l *Loop[T]) attempt(ctx context.Context) (time.Duration, error) {
 			return 0, err
 		}
 	}
-	// The timeouts are spread so that watches do not all end together.
-	seconds := 300 + rand.IntN(300)
+	// A watch that a proxy has stalled shows only by not ending on time, so they are
+	// short. They are spread so that they do not all end together.
+	seconds := 30 + rand.IntN(30)
 	request := l.request().Param("watch", "true").Param("allowWatchBookmarks", "true").
 		Param("resourceVersion", l.version).Param("timeoutSeconds", strconv.Itoa(seconds))
 	body, err := open(watching, request, watchPatience, time.Duration(seconds)*time.Second+watchPatience)
@@ -170,27 +176,37 @@ func (l *Loop[T]) attempt(ctx context.Context) (time.Duration, error) {
 	return time.Since(opened), err
 }
 
-func (l *Loop[T]) list(ctx context.Context) (err error) {
-	if l.collection, err = l.Locate(ctx); err != nil {
-		return err
-	}
-	request := l.request()
-	if !l.listed {
-		// The first list may come from the server's cache. A later one must not go back in time.
-		request.Param("resourceVersion", "0")
-	}
-	body, err := open(ctx, request, listPatience, listPatience)
-	if err != nil {
-		return err
-	}
-	defer body.Close()
-	items, version, err := l.decodeList(body)
+func (l *Loop[T]) list(ctx context.Context) error {
+	// The first list may come from the server's cache. A later one must not go back in time.
+	items, version, err := l.fetch(ctx, !l.listed)
 	if err != nil {
 		return err
 	}
 	l.version, l.listed = version, true
 	l.Sink.Replace(items)
 	return nil
+}
+
+// Live returns the collection as it is now. It is for a Loop that does not run.
+func (l *Loop[T]) Live(ctx context.Context) ([]Item[T], error) {
+	items, _, err := l.fetch(ctx, false)
+	return items, err
+}
+
+func (l *Loop[T]) fetch(ctx context.Context, mayBeOld bool) (items []Item[T], version string, err error) {
+	if l.collection, err = l.Locate(ctx); err != nil {
+		return nil, "", err
+	}
+	request := l.request()
+	if mayBeOld {
+		request.Param("resourceVersion", "0")
+	}
+	body, err := open(ctx, request, listPatience, listPatience)
+	if err != nil {
+		return nil, "", err
+	}
+	defer body.Close()
+	return l.decodeList(body)
 }
 
 func (l *Loop[T]) follow(s *stream) error {

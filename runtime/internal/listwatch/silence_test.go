@@ -22,7 +22,7 @@ func TestASilentServerIsGivenUp(t *testing.T) {
 		<-r.Context().Done()
 	}))
 	defer server.Close()
-	c, err := conn.New(&rest.Config{}, server.URL)
+	c, err := conn.New(conn.Credentials{Config: &rest.Config{}}, server.URL)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+
+	"github.com/bindery-kcp/bindery/runtime/internal/task"
 )
 
 // chatter starts the info messages of controller-runtime that are logged at
@@ -71,9 +73,11 @@ func (s *sink) Info(v int, msg string, keysAndValues ...any) {
 
 func (s *sink) Error(err error, msg string, keysAndValues ...any) {
 	level := slog.LevelError
-	// controller-runtime also reports a Lease that it has given up on purpose as lost.
-	if s.stopping() && (errors.Is(err, context.Canceled) || err != nil && err.Error() == "leader election lost") {
+	if s.stopping() && errors.Is(err, context.Canceled) {
 		level = slog.LevelDebug
+	}
+	if panicked, ok := errors.AsType[*task.PanicError](err); ok {
+		keysAndValues = append([]any{"stack", panicked.Stack}, keysAndValues...)
 	}
 	if err != nil {
 		keysAndValues = append([]any{"err", err.Error()}, keysAndValues...)

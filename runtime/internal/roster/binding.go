@@ -6,6 +6,8 @@ import (
 	"github.com/kcp-dev/logicalcluster/v3"
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/bindery-kcp/bindery/runtime/internal/endpoint"
 )
 
 // apiBinding has the fields of an APIBinding that are used; decoding skips the rest.
@@ -50,6 +52,11 @@ func (c claim) resource() schema.GroupResource {
 }
 
 func (b *apiBinding) GetResourceVersion() string { return b.Metadata.ResourceVersion }
+
+// binds leaves out the bindings of other exports, which show up if this one claims apibindings.
+func (b *apiBinding) binds(at endpoint.Address) bool {
+	return b.Spec.Reference.Export.Name == at.Export && b.Status.ExportCluster == at.ExportCluster
+}
 
 // usable is also true of a binding that is being deleted, whose objects still
 // need finalizing, and of one that is moving to a new schema.

@@ -41,9 +41,7 @@ const (
 // Options say where a Roster reads and writes.
 type Options struct {
 	Endpoint *endpoint.Endpoint
-	// ExportCluster is the logical cluster of the APIExport.
-	ExportCluster logicalcluster.Name
-	Table         *tenant.Table
+	Table    *tenant.Table
 	// Server is the kcp of the provider's credentials, for reading LogicalClusters directly.
 	Server *conn.Conn
 	// Changed is raised when Err or Idle may have changed.
@@ -92,10 +90,8 @@ func New(opts Options) *Roster {
 
 // Run follows the bindings until ctx ends, and then releases the endpoint's tenants.
 func (r *Roster) Run(ctx context.Context) {
-	loop := listwatch.Loop[*apiBinding]{
-		Client: r.Endpoint.Conn.REST, New: listwatch.Into[apiBinding], Sink: r,
-		Locate: listwatch.At(listwatch.Collection{Path: endpoint.Wildcard + "/apis/apis.kcp.io/v1alpha1/apibindings"}),
-	}
+	loop := bindingsAt(r.Endpoint.Conn.REST, endpoint.Wildcard)
+	loop.Sink = r
 	loop.Run(ctx)
 	r.Replace(nil)
 	r.paths.stop()
@@ -105,6 +101,16 @@ func (r *Roster) Run(ctx context.Context) {
 func (r *Roster) Err() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	return r.err
+}
+
+// Complete is Err, and also fails while a bound tenant is not in the table yet.
+func (r *Roster) Complete() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.err == nil && r.counts[resolving] > 0 {
+		return fmt.Errorf("looking up the paths of %d tenants: %w", r.counts[resolving], listwatch.ErrPending)
+	}
 	return r.err
 }
 
@@ -141,7 +147,7 @@ func (r *Roster) Replace(items []listwatch.Item[*apiBinding]) {
 			if cluster := logicalcluster.From(item.Misfit); r.clusters[cluster] != nil {
 				found[cluster] = r.clusters[cluster].bindings
 			}
-		} else if b := item.Object; r.concerns(b) {
+		} else if b := item.Object; b.binds(r.Endpoint.Address) {
 			found[b.Metadata.Annotations.Cluster] = append(found[b.Metadata.Annotations.Cluster], r.summarize(b))
 		}
 	}
@@ -175,7 +181,7 @@ func (r *Roster) Change(item listwatch.Item[*apiBinding], deleted bool) {
 	if row := r.clusters[cluster]; row != nil {
 		bindings = slices.DeleteFunc(slices.Clone(row.bindings), func(b summary) bool { return b.name == name })
 	}
-	if !deleted && r.concerns(item.Object) {
+	if !deleted && item.Object.binds(r.Endpoint.Address) {
 		bindings = append(bindings, r.summarize(item.Object))
 	}
 	r.update(cluster, bindings)
@@ -183,11 +189,6 @@ func (r *Roster) Change(item listwatch.Item[*apiBinding], deleted bool) {
 
 func (r *Roster) misfit(m *listwatch.Misfit) {
 	logs.Warn(r.Endpoint.Log, "Cannot decode an APIBinding", "cluster", logicalcluster.From(m).String(), "name", m.Name, "err", m.Err.Error())
-}
-
-// concerns leaves out the bindings of other exports, which show up if this one claims apibindings.
-func (r *Roster) concerns(b *apiBinding) bool {
-	return b.Spec.Reference.Export.Name == r.Endpoint.Export && b.Status.ExportCluster == r.ExportCluster
 }
 
 func (r *Roster) summarize(b *apiBinding) summary {
@@ -229,6 +230,9 @@ func (r *Roster) update(cluster logicalcluster.Name, bindings []summary) {
 		r.enter(current, binding)
 	}
 	changed := !slices.Equal(current.bindings, bindings)
+	if len(current.bindings) > 0 && !slices.Contains([]string{"", bindings[0].terms.Schemas}, current.bindings[0].terms.Schemas) {
+		r.Endpoint.Informers.SchemaMoves()
+	}
 	current.bindings = bindings
 	// Once engaged, a tenant stays until its last binding is gone.
 	if current.state == binding && !slices.ContainsFunc(bindings, func(b summary) bool { return b.usable }) {

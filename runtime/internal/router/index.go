@@ -6,12 +6,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// An index finds the objects of one cluster by the values of a field. It is
-// built by the first lookup, so a tenant that nobody asks about has none.
+// An index finds objects by the values of a field. It is built by the first
+// lookup, so a tenant that nobody asks about has none.
 type index struct {
 	extract client.IndexerFunc
-	keys    map[string]sets.Set[client.ObjectKey]
+	objects map[string]sets.Set[client.Object]
 }
+
+// indexes are those of one cluster or of all, by field.
+type indexes map[string]*index
 
 // Lookup returns the objects of a cluster for which extract yields value. A
 // field must always be given with the same extract function.
@@ -22,40 +25,63 @@ func (r *Router) Lookup(cluster logicalcluster.Name, field, value string, extrac
 	if b == nil {
 		return nil
 	}
-	ix := b.indexes[field]
-	if ix == nil {
-		ix = &index{extract: extract, keys: map[string]sets.Set[client.ObjectKey]{}}
-		for key, obj := range b.objects {
-			ix.update(key, nil, obj)
-		}
-		if b.indexes == nil {
-			b.indexes = map[string]*index{}
-		}
-		b.indexes[field] = ix
+	ix, fresh := b.indexes.get(field, extract)
+	if fresh {
+		ix.fill(b)
 	}
-	objects := make([]client.Object, 0, len(ix.keys[value]))
-	for key := range ix.keys[value] {
-		if obj := b.objects[key]; obj != nil {
-			objects = append(objects, obj)
-		}
-	}
-	return objects
+	return ix.objects[value].UnsortedList()
 }
 
-func (ix *index) update(key client.ObjectKey, old, obj client.Object) {
+// LookupAll is Lookup over all clusters.
+func (r *Router) LookupAll(field, value string, extract client.IndexerFunc) []client.Object {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	ix, fresh := r.indexes.get(field, extract)
+	if fresh {
+		for _, b := range r.clusters {
+			ix.fill(b)
+		}
+	}
+	return ix.objects[value].UnsortedList()
+}
+
+func (all *indexes) get(field string, extract client.IndexerFunc) (ix *index, fresh bool) {
+	if ix := (*all)[field]; ix != nil {
+		return ix, false
+	}
+	if *all == nil {
+		*all = indexes{}
+	}
+	(*all)[field] = &index{extract: extract, objects: map[string]sets.Set[client.Object]{}}
+	return (*all)[field], true
+}
+
+func (all *indexes) update(old, obj client.Object) {
+	for _, ix := range *all {
+		ix.update(old, obj)
+	}
+}
+
+func (ix *index) fill(b *bucket) {
+	for _, obj := range b.objects {
+		ix.update(nil, obj)
+	}
+}
+
+func (ix *index) update(old, obj client.Object) {
 	if old != nil {
 		for _, value := range ix.extract(old) {
-			if ix.keys[value].Delete(key).Len() == 0 {
-				delete(ix.keys, value)
+			if ix.objects[value].Delete(old).Len() == 0 {
+				delete(ix.objects, value)
 			}
 		}
 	}
 	if obj != nil {
 		for _, value := range ix.extract(obj) {
-			if ix.keys[value] == nil {
-				ix.keys[value] = sets.New[client.ObjectKey]()
+			if ix.objects[value] == nil {
+				ix.objects[value] = sets.New[client.Object]()
 			}
-			ix.keys[value].Insert(key)
+			ix.objects[value].Insert(obj)
 		}
 	}
 }

@@ -4,6 +4,7 @@ package router
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -54,19 +55,31 @@ func clusterOf(obj metav1.Object) logicalcluster.Name {
 
 // A Router is a store and a dispatcher. Its zero value is ready to use.
 type Router struct {
+	// Only, if set, is the cluster of every object, as on a server that has just one.
+	Only logicalcluster.Name
+
 	mu       sync.RWMutex
 	clusters map[logicalcluster.Name]*bucket
 	handlers int
+	indexes  indexes
 }
 
 // A bucket is all that the router has for one cluster.
 type bucket struct {
 	objects  map[client.ObjectKey]client.Object
 	handlers []Handler
-	indexes  map[string]*index
+	indexes  indexes
 	unfit    map[client.ObjectKey]error
 	// The maps of the object stored last, for the next one to share.
 	labels, annotations map[string]string
+}
+
+// KeyOf returns the key under which the router keeps an object.
+func (r *Router) KeyOf(obj metav1.Object) Key {
+	if r.Only != "" {
+		return Key{r.Only, client.ObjectKey{Namespace: obj.GetNamespace(), Name: obj.GetName()}}
+	}
+	return KeyOf(obj)
 }
 
 // Subscribe gives h every object that the cluster has now, and then each change.
@@ -95,6 +108,23 @@ func (r *Router) Resync(cluster logicalcluster.Name, h Handler) {
 	}
 }
 
+// Replay gives every object of the cluster, as if new, to the handlers that pick chooses.
+func (r *Router) Replay(cluster logicalcluster.Name, pick func(Handler) bool) {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	b := r.clusters[cluster]
+	if b == nil {
+		return
+	}
+	for _, h := range b.handlers {
+		if pick(h) {
+			for _, obj := range b.objects {
+				h.Handle(Event{New: obj, Initial: true})
+			}
+		}
+	}
+}
+
 // Unsubscribe ends the calls to h before it returns.
 func (r *Router) Unsubscribe(cluster logicalcluster.Name, h Handler) {
 	r.mu.Lock()
@@ -119,7 +149,7 @@ func (r *Router) Watched() bool {
 func (r *Router) Put(obj client.Object) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.put(KeyOf(obj), obj, false)
+	r.put(r.KeyOf(obj), obj, false)
 }
 
 // Delete removes an object. Handlers get its final state if that is given, and
@@ -128,7 +158,7 @@ func (r *Router) Delete(key Key, final client.Object) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if b := r.clusters[key.Cluster]; b != nil {
-		b.remove(key.ObjectKey, final)
+		r.remove(b, key.ObjectKey, final)
 		r.tidy(key.Cluster, b)
 	}
 }
@@ -152,13 +182,13 @@ func (r *Router) Replace(objects []client.Object, unfit map[Key]error, initial b
 		r.markUnfit(key, cause)
 	}
 	for _, obj := range objects {
-		key := KeyOf(obj)
+		key := r.KeyOf(obj)
 		delete(gone, key)
 		r.put(key, obj, initial)
 	}
 	for key := range gone {
 		b := r.clusters[key.Cluster]
-		b.remove(key.ObjectKey, nil)
+		r.remove(b, key.ObjectKey, nil)
 		r.tidy(key.Cluster, b)
 	}
 }
@@ -179,6 +209,16 @@ func (r *Router) List(cluster logicalcluster.Name) []client.Object {
 	return nil
 }
 
+// ListAll is List over all clusters.
+func (r *Router) ListAll() (objects []client.Object) {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	for _, b := range r.clusters {
+		objects = slices.AppendSeq(objects, maps.Values(b.objects))
+	}
+	return objects
+}
+
 func (r *Router) put(key Key, obj client.Object, initial bool) {
 	b := r.bucket(key.Cluster)
 	delete(b.unfit, key.ObjectKey)
@@ -186,9 +226,10 @@ func (r *Router) put(key Key, obj client.Object, initial bool) {
 	switch {
 	case old == nil:
 	case old.GetUID() != obj.GetUID():
-		b.remove(key.ObjectKey, nil)
+		r.remove(b, key.ObjectKey, nil)
 		old = nil
-	case old.GetResourceVersion() == obj.GetResourceVersion():
+	// After a change of schema, one version of an object can read in two ways.
+	case old.GetResourceVersion() == obj.GetResourceVersion() && reflect.DeepEqual(old, obj):
 		return
 	}
 	b.share(obj)
@@ -196,7 +237,7 @@ func (r *Router) put(key Key, obj client.Object, initial bool) {
 		b.objects = map[client.ObjectKey]client.Object{}
 	}
 	b.objects[key.ObjectKey] = obj
-	b.dispatch(key.ObjectKey, old, Event{Old: old, New: obj, Initial: initial})
+	r.dispatch(b, old, Event{Old: old, New: obj, Initial: initial})
 }
 
 func (r *Router) bucket(cluster logicalcluster.Name) *bucket {
@@ -217,7 +258,7 @@ func (r *Router) tidy(cluster logicalcluster.Name, b *bucket) {
 	}
 }
 
-func (b *bucket) remove(key client.ObjectKey, final client.Object) {
+func (r *Router) remove(b *bucket, key client.ObjectKey, final client.Object) {
 	delete(b.unfit, key)
 	stored := b.objects[key]
 	if stored == nil {
@@ -227,13 +268,12 @@ func (b *bucket) remove(key client.ObjectKey, final client.Object) {
 		final = stored
 	}
 	delete(b.objects, key)
-	b.dispatch(key, stored, Event{Old: final})
+	r.dispatch(b, stored, Event{Old: final})
 }
 
-func (b *bucket) dispatch(key client.ObjectKey, replaced client.Object, event Event) {
-	for _, index := range b.indexes {
-		index.update(key, replaced, event.New)
-	}
+func (r *Router) dispatch(b *bucket, replaced client.Object, event Event) {
+	r.indexes.update(replaced, event.New)
+	b.indexes.update(replaced, event.New)
 	for _, h := range b.handlers {
 		h.Handle(event)
 	}

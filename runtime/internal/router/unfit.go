@@ -1,6 +1,12 @@
 package router
 
-import "sigs.k8s.io/controller-runtime/pkg/client"
+import (
+	"maps"
+	"slices"
+
+	"github.com/kcp-dev/logicalcluster/v3"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
 
 // An UnfitHandler is a Handler that also hears of objects that cannot be decoded.
 type UnfitHandler interface{ HandleUnfit(client.ObjectKey) }
@@ -38,4 +44,14 @@ func (r *Router) Read(key Key) (obj client.Object, unfit error) {
 		return b.objects[key.ObjectKey], b.unfit[key.ObjectKey]
 	}
 	return nil, nil
+}
+
+// Unfit returns the objects of a cluster whose latest state could not be decoded.
+func (r *Router) Unfit(cluster logicalcluster.Name) (keys []client.ObjectKey) {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	if b := r.clusters[cluster]; b != nil {
+		keys = slices.Collect(maps.Keys(b.unfit))
+	}
+	return keys
 }

@@ -1,20 +1,14 @@
 package scoped
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"reflect"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/selection"
 	crcache "sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -22,9 +16,6 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/router"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 )
-
-// moreItems marks a list that Limit cut short, in the way of controller-runtime's cache.
-const moreItems = "continue-not-supported"
 
 type cache struct{ tenant *tenant.Tenant }
 
@@ -59,9 +50,14 @@ func (c cache) Get(ctx context.Context, key client.ObjectKey, obj client.Object,
 	if !i.Namespaced() {
 		key.Namespace = ""
 	}
-	stored, unfit := i.Read(router.Key{Cluster: c.tenant.Cluster, ObjectKey: key})
+	return Read(i, router.Key{Cluster: c.tenant.Cluster, ObjectKey: key}, obj)
+}
+
+// Read copies a cached object into obj.
+func Read(i *informer.Informer, key router.Key, obj client.Object) error {
+	stored, unfit := i.Read(key)
 	if unfit != nil {
-		return fmt.Errorf("%s %s does not fit its Go type: %w", i.Kind.Kind, key, unfit)
+		return fmt.Errorf("%s %s does not fit its Go type: %w", i.Kind.Kind, key.ObjectKey, unfit)
 	}
 	if stored == nil {
 		return apierrors.NewNotFound(i.Resource(), key.Name)
@@ -79,55 +75,16 @@ func (c cache) List(ctx context.Context, list client.ObjectList, opts ...client.
 	if err != nil {
 		return err
 	}
-	options := new(client.ListOptions).ApplyOptions(opts)
-	if options.Continue != "" {
-		return errors.New("the cache cannot continue a list; use APIReader to read in pages")
-	}
-	objects, err := c.byFields(i, options.FieldSelector)
+	query, err := newQuery(opts)
 	if err != nil {
 		return err
 	}
-	objects = slices.DeleteFunc(objects, func(obj client.Object) bool {
-		return options.Namespace != "" && i.Namespaced() && obj.GetNamespace() != options.Namespace ||
-			options.LabelSelector != nil && !options.LabelSelector.Matches(labels.Set(obj.GetLabels()))
-	})
-	slices.SortFunc(objects, func(a, b client.Object) int {
-		return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
-	})
-	list.SetContinue("")
-	if options.Limit > 0 && int64(len(objects)) > options.Limit {
-		objects = objects[:options.Limit]
-		list.SetContinue(moreItems)
+	objects, err := query.run(c.tenant.Endpoint, i, c.tenant.Cluster)
+	if err != nil {
+		return err
 	}
-	items := make([]runtime.Object, len(objects))
-	for n, obj := range objects {
-		if items[n] = obj; options.UnsafeDisableDeepCopy == nil || !*options.UnsafeDisableDeepCopy {
-			items[n] = obj.DeepCopyObject()
-		}
-	}
-	return meta.SetList(list, items)
-}
-
-func (c cache) byFields(i *informer.Informer, selector fields.Selector) ([]client.Object, error) {
-	if selector == nil || selector.Empty() {
-		return i.List(c.tenant.Cluster), nil
-	}
-	var objects []client.Object
-	for n, want := range selector.Requirements() {
-		if want.Operator == selection.NotEquals {
-			return nil, fmt.Errorf("the cache can only match fields with =, and %q has !=", selector)
-		}
-		extract, err := c.tenant.Endpoint.Indexes.Get(i.Kind, want.Field)
-		if err != nil {
-			return nil, err
-		}
-		if n == 0 {
-			objects = i.Lookup(c.tenant.Cluster, want.Field, want.Value, extract)
-		} else {
-			objects = slices.DeleteFunc(objects, func(obj client.Object) bool { return !slices.Contains(extract(obj), want.Value) })
-		}
-	}
-	return objects, nil
+	_, err = query.fill(list, objects)
+	return err
 }
 
 func (c cache) GetInformer(_ context.Context, obj client.Object, _ ...crcache.InformerGetOption) (crcache.Informer, error) {

@@ -3,9 +3,9 @@
 package scoped
 
 import (
-	"cmp"
 	"context"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -22,73 +22,109 @@ func Client(t *tenant.Tenant) client.Client { return cachedClient{liveClient{t}}
 // APIReader returns a reader that asks the server.
 func APIReader(t *tenant.Tenant) client.Reader { return liveClient{t} }
 
+// LiveClient returns a client without a cache.
+func LiveClient(t *tenant.Tenant) client.Client { return liveClient{t} }
+
 type cachedClient struct{ liveClient }
 
+func (c cachedClient) caching(obj runtime.Object) informer.Limit {
+	kind, _ := informer.KindOf(obj, c.Scheme()) // The read that follows reports a wrong type.
+	return c.tenant.Endpoint.Caching(kind)
+}
+
 func (c cachedClient) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
-	return cache{c.tenant}.Get(ctx, key, obj, opts...)
+	if limit := c.caching(obj); !limit.Never && limit.Covers(key.Namespace) {
+		// What a cache that is limited by label lacks may still exist.
+		if err := (cache{c.tenant}).Get(ctx, key, obj, opts...); limit.Labels == "" || !apierrors.IsNotFound(err) {
+			return err
+		}
+	}
+	return c.liveClient.Get(ctx, key, obj, opts...)
 }
 
 func (c cachedClient) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
+	if limit := c.caching(list); limit.Never || !limit.Covers(new(client.ListOptions).ApplyOptions(opts).Namespace) {
+		return c.liveClient.List(ctx, list, opts...)
+	}
 	return cache{c.tenant}.List(ctx, list, opts...)
 }
 
 type liveClient struct{ tenant *tenant.Tenant }
 
-// call refuses once the tenant is released: older servers still accept writes to a workspace that has unbound.
-func (c liveClient) call(ctx context.Context, obj runtime.Object, do func(context.Context, client.Client) error) error {
-	if err := cmp.Or(c.tenant.Err(), c.permit(obj)); err != nil {
+// read refuses once the tenant is released: older servers still serve a workspace that has unbound.
+func (c liveClient) read(ctx context.Context, obj runtime.Object, do func(context.Context, client.Client) error) error {
+	if err := c.tenant.Err(); err != nil {
 		return err
+	}
+	if obj != nil {
+		if err := c.permit(ctx, obj); err != nil {
+			return err
+		}
 	}
 	return do(endpoint.In(ctx, c.tenant.Cluster), c.tenant.Endpoint.Client)
 }
 
-// permit refuses a kind whose claim is not in force, for which kcp would answer "not found".
-func (c liveClient) permit(obj runtime.Object) error {
-	terms := c.tenant.Terms()
-	if obj == nil || terms.Asked == terms.Claims {
-		return nil
+// write also refuses, or is cut off, once another replica may have the tenant.
+func (c liveClient) write(ctx context.Context, obj runtime.Object, do func(context.Context, client.Client) error) error {
+	if c.tenant.Gate == nil {
+		return c.read(ctx, obj, do)
 	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	visit := c.tenant.Gate.EnterWrite(cancel)
+	if visit == nil {
+		return c.tenant.Elsewhere()
+	}
+	defer visit.Leave()
+	return c.read(ctx, obj, do)
+}
+
+// permit refuses a kind whose claim is not in force, for which kcp would answer "not found".
+func (c liveClient) permit(ctx context.Context, obj runtime.Object) error {
 	kind, err := informer.KindOf(obj, c.Scheme())
 	if err != nil {
 		return err
 	}
-	mapping, err := c.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
+	mapping, err := c.tenant.Endpoint.Mapping(ctx, kind.GroupVersionKind)
 	if err != nil {
 		return err
 	}
-	return terms.Permit(mapping.Resource.GroupResource())
+	return c.tenant.Terms().Permit(mapping.Resource.GroupResource())
 }
 
 func (c liveClient) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
-	return c.call(ctx, obj, func(ctx context.Context, to client.Client) error { return to.Get(ctx, key, obj, opts...) })
+	return c.read(ctx, obj, func(ctx context.Context, to client.Client) error { return to.Get(ctx, key, obj, opts...) })
 }
 
 func (c liveClient) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
-	return c.call(ctx, list, func(ctx context.Context, to client.Client) error { return to.List(ctx, list, opts...) })
+	return c.read(ctx, list, func(ctx context.Context, to client.Client) error { return to.List(ctx, list, opts...) })
 }
 
 func (c liveClient) Apply(ctx context.Context, obj runtime.ApplyConfiguration, opts ...client.ApplyOption) error {
-	return c.call(ctx, nil, func(ctx context.Context, to client.Client) error { return to.Apply(ctx, obj, opts...) })
+	return c.write(ctx, nil, func(ctx context.Context, to client.Client) error { return to.Apply(ctx, obj, opts...) })
 }
 
 func (c liveClient) Create(ctx context.Context, obj client.Object, opts ...client.CreateOption) error {
-	return c.call(ctx, obj, func(ctx context.Context, to client.Client) error { return to.Create(ctx, obj, opts...) })
+	return c.write(ctx, obj, func(ctx context.Context, to client.Client) error { return to.Create(ctx, obj, opts...) })
 }
 
 func (c liveClient) Update(ctx context.Context, obj client.Object, opts ...client.UpdateOption) error {
-	return c.call(ctx, obj, func(ctx context.Context, to client.Client) error { return to.Update(ctx, obj, opts...) })
+	if patch := c.inPlaceOfUpdate(obj); patch != nil {
+		return c.Patch(ctx, obj, patch, patchOptions(new(client.UpdateOptions).ApplyOptions(opts)))
+	}
+	return c.write(ctx, obj, func(ctx context.Context, to client.Client) error { return to.Update(ctx, obj, opts...) })
 }
 
 func (c liveClient) Patch(ctx context.Context, obj client.Object, patch client.Patch, opts ...client.PatchOption) error {
-	return c.call(ctx, obj, func(ctx context.Context, to client.Client) error { return to.Patch(ctx, obj, patch, opts...) })
+	return c.write(ctx, obj, func(ctx context.Context, to client.Client) error { return to.Patch(ctx, obj, patch, opts...) })
 }
 
 func (c liveClient) Delete(ctx context.Context, obj client.Object, opts ...client.DeleteOption) error {
-	return c.call(ctx, obj, func(ctx context.Context, to client.Client) error { return to.Delete(ctx, obj, opts...) })
+	return c.write(ctx, obj, func(ctx context.Context, to client.Client) error { return to.Delete(ctx, obj, opts...) })
 }
 
 func (c liveClient) DeleteAllOf(ctx context.Context, obj client.Object, opts ...client.DeleteAllOfOption) error {
-	return c.call(ctx, obj, func(ctx context.Context, to client.Client) error { return to.DeleteAllOf(ctx, obj, opts...) })
+	return c.write(ctx, obj, func(ctx context.Context, to client.Client) error { return to.DeleteAllOf(ctx, obj, opts...) })
 }
 
 func (c liveClient) Status() client.SubResourceWriter { return c.SubResource("status") }
@@ -105,35 +141,4 @@ func (c liveClient) GroupVersionKindFor(obj runtime.Object) (schema.GroupVersion
 
 func (c liveClient) IsObjectNamespaced(obj runtime.Object) (bool, error) {
 	return c.tenant.Endpoint.Client.IsObjectNamespaced(obj)
-}
-
-type subResource struct {
-	parent liveClient
-	name   string
-}
-
-func (s subResource) call(ctx context.Context, do func(context.Context, client.SubResourceClient) error) error {
-	return s.parent.call(ctx, nil, func(ctx context.Context, to client.Client) error { return do(ctx, to.SubResource(s.name)) })
-}
-
-func (s subResource) Get(ctx context.Context, obj, sub client.Object, opts ...client.SubResourceGetOption) error {
-	return s.call(ctx, func(ctx context.Context, to client.SubResourceClient) error { return to.Get(ctx, obj, sub, opts...) })
-}
-
-func (s subResource) Create(ctx context.Context, obj, sub client.Object, opts ...client.SubResourceCreateOption) error {
-	return s.call(ctx, func(ctx context.Context, to client.SubResourceClient) error { return to.Create(ctx, obj, sub, opts...) })
-}
-
-func (s subResource) Update(ctx context.Context, obj client.Object, opts ...client.SubResourceUpdateOption) error {
-	return s.call(ctx, func(ctx context.Context, to client.SubResourceClient) error { return to.Update(ctx, obj, opts...) })
-}
-
-func (s subResource) Patch(ctx context.Context, obj client.Object, patch client.Patch, opts ...client.SubResourcePatchOption) error {
-	return s.call(ctx, func(ctx context.Context, to client.SubResourceClient) error {
-		return to.Patch(ctx, obj, patch, opts...)
-	})
-}
-
-func (s subResource) Apply(ctx context.Context, obj runtime.ApplyConfiguration, opts ...client.SubResourceApplyOption) error {
-	return s.call(ctx, func(ctx context.Context, to client.SubResourceClient) error { return to.Apply(ctx, obj, opts...) })
 }

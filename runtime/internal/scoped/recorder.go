@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/tools/record/util"
 	"k8s.io/client-go/tools/reference"
 
@@ -16,6 +17,9 @@ import (
 )
 
 var errEventsUnclaimed = errors.New("the tenant has not accepted a claim on events")
+
+// Recorder returns a recorder whose events land in the tenant's workspace, or else in the log.
+func Recorder(t *tenant.Tenant, component string) record.EventRecorder { return recorder{t, component} }
 
 // A recorder writes core Events, the only ones that a claim gives access to on every server.
 type recorder struct {
@@ -51,7 +55,9 @@ func (r recorder) record(obj runtime.Object, event *corev1.Event) {
 	switch {
 	case r.tenant.Err() != nil:
 		bound.ToLog(r.tenant.Err())
-	case !r.tenant.Terms().Accepts(corev1.Resource("events")):
+	case !r.tenant.Gate.IsHeld():
+		bound.ToLog(r.tenant.Elsewhere())
+	case r.tenant.Endpoint.Only == "" && !r.tenant.Terms().Accepts(corev1.Resource("events")):
 		bound.ToLog(errEventsUnclaimed)
 	default:
 		r.tenant.Endpoint.Record(bound)

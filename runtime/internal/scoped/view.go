@@ -95,7 +95,22 @@ type message struct {
 	mark chan struct{}
 }
 
-func (s *subscription) Handle(event router.Event) { s.mailbox.Post(message{Event: event}) }
+// Handle drops the events of a tenant that another replica has. Replay makes up for them.
+func (s *subscription) Handle(event router.Event) {
+	if s.tenant.Gate.IsOpen() {
+		s.mailbox.Post(message{Event: event})
+	}
+}
+
+// Replay hands a tenant's objects to the event handlers of its cluster, as a new start would.
+func Replay(t *tenant.Tenant) {
+	for _, i := range t.Endpoint.Informers.All() {
+		i.Replay(t.Cluster, func(h router.Handler) bool {
+			_, ours := h.(*subscription)
+			return ours
+		})
+	}
+}
 
 func (s *subscription) deliver(m message) {
 	defer func() {

@@ -13,7 +13,8 @@ import (
 	kjson "sigs.k8s.io/json"
 )
 
-const readyType = "Ready"
+// kstatus takes an object with a true Stalled for failed, and one with a false Ready for in progress.
+const readyType, stalledType = "Ready", "Stalled"
 
 // isConditionList accepts metav1.Condition, and look-alikes such as kcp's own.
 func isConditionList(t reflect.Type) bool {
@@ -58,10 +59,12 @@ func unstructuredStatus(u *unstructured.Unstructured) map[string]any {
 	return status
 }
 
-// ready returns the Ready condition and its position, which is -1 if there is none.
-func (l list) ready() (metav1.Condition, int) {
+func (l list) ready() (metav1.Condition, int) { return l.find(readyType) }
+
+// find returns a condition and its position, which is -1 if there is none.
+func (l list) find(conditionType string) (metav1.Condition, int) {
 	for i := range l.items.Len() {
-		if condition := l.read(i); condition.Type == readyType {
+		if condition := l.read(i); condition.Type == conditionType {
 			return condition, i
 		}
 	}

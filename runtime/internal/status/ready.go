@@ -2,6 +2,8 @@ package status
 
 import (
 	"cmp"
+	"fmt"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -9,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bindery-kcp/bindery/runtime/internal/outcome"
 )
 
 // The Ready conditions that the runtime sets of its own accord.
@@ -19,9 +23,29 @@ var (
 
 const failedMessage = "The provider could not reconcile this object. Its log has the cause under reference "
 
-// Failed says nothing of the error, which may hold anything.
-func Failed(reference string) metav1.Condition {
-	return metav1.Condition{Status: metav1.ConditionFalse, Reason: "ReconcileFailed", Message: failedMessage + reference + "."}
+// maxMessage is well below the 32 KiB that a condition and the 1 KiB that an event may hold.
+const maxMessage = 900
+
+var reasonForm = regexp.MustCompile(`^[A-Za-z]([A-Za-z0-9_,:]{0,126}[A-Za-z0-9_])?$`)
+
+// Failed has only the words that are marked for the tenant. An error may hold anything.
+func Failed(failure *outcome.Error, reference string) metav1.Condition {
+	c := metav1.Condition{Status: metav1.ConditionFalse, Reason: failure.Reason, Message: fmt.Sprintf("%.*s", maxMessage, failure.Message)}
+	if failure.Class == outcome.Stalled {
+		c.Type = stalledType
+	}
+	// The server would refuse the whole status for a reason of another form.
+	if !reasonForm.MatchString(c.Reason) {
+		c.Reason = map[outcome.Class]string{outcome.Waiting: "Waiting", outcome.Retry: "ReconcileFailed", outcome.Stalled: "ReconcileFailed"}[failure.Class]
+	}
+	switch {
+	case failure.Class == outcome.Waiting:
+	case c.Message == "":
+		c.Message = failedMessage + reference + "."
+	case failure.Cause != nil:
+		c.Message += " (reference " + reference + ")"
+	}
+	return c
 }
 
 // own goes by the message, since reconcilers choose the same reasons.
@@ -58,8 +82,9 @@ func (k *Keeper) Prepare(obj client.Object) {
 }
 
 // Settle gives obj, which was reconciled from stored, its Ready condition: the
-// reconciler's if it set one, and otherwise outcome.
-func (k *Keeper) Settle(stored, obj client.Object, outcome metav1.Condition) error {
+// reconciler's if it set one, and otherwise verdict. A verdict of the type
+// Stalled is a false Ready, and a true Stalled with the same words.
+func (k *Keeper) Settle(stored, obj client.Object, verdict metav1.Condition) error {
 	dropped := k.known()
 	if dropped.conditions {
 		return nil
@@ -70,9 +95,10 @@ func (k *Keeper) Settle(stored, obj client.Object, outcome metav1.Condition) err
 	// A write by the reconciler fills obj with what is stored, so its old Ready may or may not
 	// have been set again. It is not made true on a guess: that write brings another reconcile.
 	rewritten := obj.GetResourceVersion() != stored.GetResourceVersion()
-	if from < 0 || same(ready, before) && (own(ready) || rewritten && outcome.Status != metav1.ConditionTrue) {
-		ready = outcome
+	if from < 0 || same(ready, before) && (own(ready) || rewritten && verdict.Status != metav1.ConditionTrue) {
+		ready = verdict
 	}
+	stalled := ready.Type == stalledType
 	ready.Type, ready.Reason, ready.ObservedGeneration = readyType, cmp.Or(ready.Reason, "Unspecified"), stored.GetGeneration()
 	if dropped.conditionGeneration {
 		ready.ObservedGeneration = 0
@@ -83,7 +109,37 @@ func (k *Keeper) Settle(stored, obj client.Object, outcome metav1.Condition) err
 	if !dropped.generation {
 		k.setObservedGeneration(obj, stored.GetGeneration())
 	}
+	if err := conditions.put(ready, from, position); err != nil {
+		return err
+	}
+	return k.settleStalled(stored, obj, ready, stalled)
+}
+
+// settleStalled knows its own Stalled by its words, which are those of Ready, and leaves a reconciler's alone.
+func (k *Keeper) settleStalled(stored, obj client.Object, ready metav1.Condition, stalled bool) error {
+	conditions := k.list(obj)
+	current, from := conditions.find(stalledType)
+	if from < 0 && !stalled {
+		return nil
+	}
+	before, position := k.list(stored).find(stalledType)
+	if !stalled {
+		if wasReady, _ := k.list(stored).ready(); same(current, before) && before.Status == metav1.ConditionTrue && before.Reason == wasReady.Reason && before.Message == wasReady.Message {
+			conditions.store(conditions.without(from))
+		}
+		return nil
+	}
+	ready.Type, ready.Status = stalledType, metav1.ConditionTrue
+	if ready.LastTransitionTime = before.LastTransitionTime; before.Status != metav1.ConditionTrue {
+		ready.LastTransitionTime = metav1.Now().Rfc3339Copy()
+	}
 	return conditions.put(ready, from, position)
+}
+
+// Says reports whether obj's Ready condition has the words of verdict.
+func (k *Keeper) Says(obj client.Object, verdict metav1.Condition) bool {
+	ready, _ := k.list(obj).ready()
+	return ready.Reason == verdict.Reason && ready.Message == verdict.Message
 }
 
 func same(a, b metav1.Condition) bool {

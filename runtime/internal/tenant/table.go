@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
 	"github.com/bindery-kcp/bindery/runtime/internal/endpoint"
+	"github.com/bindery-kcp/bindery/runtime/internal/gate"
 	"github.com/bindery-kcp/bindery/runtime/internal/task"
 )
 
@@ -20,6 +21,8 @@ type What int
 const (
 	Engaged What = iota
 	TermsChanged
+	// GateChanged means that this replica has gained or lost the tenant.
+	GateChanged
 	Released
 )
 
@@ -31,8 +34,11 @@ type Change struct {
 	Initial bool
 }
 
-// A Table holds the engaged tenants of all exports. Its zero value is ready to use.
+// A Table holds the engaged tenants of all exports.
 type Table struct {
+	// GateOf must be set before the first Put.
+	GateOf func(logicalcluster.Name) *gate.Gate
+
 	mu     sync.RWMutex
 	byName map[multicluster.ClusterName]*Tenant
 	byPath map[pathKey]*Tenant
@@ -116,6 +122,17 @@ func (t *Table) Drop(from *endpoint.Endpoint, cluster logicalcluster.Name) {
 	}
 }
 
+// GateChanged tells the observers of the tenants behind a gate.
+func (t *Table) GateChanged(g *gate.Gate) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, tenant := range t.byName {
+		if tenant.Gate == g {
+			t.announce(Change{What: GateChanged, Tenant: tenant})
+		}
+	}
+}
+
 // Get returns an engaged tenant, or nil.
 func (t *Table) Get(name multicluster.ClusterName) *Tenant {
 	t.mu.RLock()
@@ -143,7 +160,7 @@ func (t *Table) engage(name multicluster.ClusterName, s Sighting, terms *Terms) 
 	if t.byName == nil {
 		t.byName, t.byPath, t.spares = map[multicluster.ClusterName]*Tenant{}, map[pathKey]*Tenant{}, map[multicluster.ClusterName][]spare{}
 	}
-	tenant := &Tenant{Sighting: s, Name: name}
+	tenant := &Tenant{Sighting: s, Name: name, Gate: t.GateOf(s.Cluster)}
 	tenant.terms.Store(terms)
 	tenant.ctx, tenant.release = context.WithCancel(context.Background())
 	t.byName[name], t.byPath[pathKey{tenant.Export(), s.Path}] = tenant, tenant

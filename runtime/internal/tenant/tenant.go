@@ -13,6 +13,7 @@ import (
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
 	"github.com/bindery-kcp/bindery/runtime/internal/endpoint"
+	"github.com/bindery-kcp/bindery/runtime/internal/gate"
 )
 
 const separator = "#"
@@ -34,10 +35,19 @@ type Tenant struct {
 	Sighting
 	// Name is "<export>#<cluster>".
 	Name multicluster.ClusterName
+	// Gate says whether this replica works on the tenant. It is nil in a Standalone.
+	Gate *gate.Gate
 
 	terms   atomic.Pointer[Terms]
 	ctx     context.Context
 	release context.CancelFunc
+}
+
+// Standalone presents an endpoint with a single cluster as a tenant that is in no table and behind no gate.
+func Standalone(e *endpoint.Endpoint) *Tenant {
+	t := &Tenant{Sighting: Sighting{Endpoint: e, Cluster: e.Only, Path: e.Only.Path(), PathKnown: true}, ctx: e.Context()}
+	t.terms.Store(&Terms{})
+	return t
 }
 
 // NameOf returns the name of a tenant among multicluster-runtime's clusters.
@@ -66,6 +76,11 @@ func (t *Tenant) Err() error {
 		return nil
 	}
 	return fmt.Errorf("workspace %s is no longer served for export %q: %w", t.Path, t.Export(), multicluster.ErrClusterNotFound)
+}
+
+// Elsewhere is the error for a write to a tenant whose gate is not held.
+func (t *Tenant) Elsewhere() error {
+	return fmt.Errorf("this replica does not hold the Lease for workspace %s: %w", t.Path, multicluster.ErrClusterNotFound)
 }
 
 // Passes reports whether a filter admits the tenant. Any filter holds back a

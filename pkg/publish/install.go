@@ -1,0 +1,69 @@
+package publish
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bindery-kcp/bindery/internal/workspace"
+)
+
+const managedByKey, managedByValue = "app.kubernetes.io/managed-by", "bindery"
+
+// Install puts CRDs into the workspace of cfg itself, for a provider's own kinds, and
+// returns once they can be used. It changes no CRD that somebody else has installed.
+func Install(ctx context.Context, cfg *rest.Config, crds ...*apiextensionsv1.CustomResourceDefinition) error {
+	if len(crds) == 0 {
+		return nil
+	}
+	c, err := workspace.NewClient(cfg, workspace.NewScheme())
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
+	for _, crd := range crds {
+		err := retry.OnError(raceBackoff, raced, func() error { return install(ctx, c, crd) })
+		if err == nil {
+			err = workspace.Await(ctx, func(ctx context.Context) error { return established(ctx, c, crd.Name) })
+		}
+		if err != nil {
+			return fmt.Errorf("CRD %q: %w", crd.Name, workspace.Explain(err))
+		}
+	}
+	return nil
+}
+
+func install(ctx context.Context, c client.Client, crd *apiextensionsv1.CustomResourceDefinition) error {
+	want, live := crd.DeepCopy(), &apiextensionsv1.CustomResourceDefinition{}
+	apiextensionsv1.SetDefaults_CustomResourceDefinitionSpec(&want.Spec)
+	metav1.SetMetaDataLabel(&want.ObjectMeta, managedByKey, managedByValue)
+	switch err := c.Get(ctx, client.ObjectKeyFromObject(crd), live); {
+	case apierrors.IsNotFound(err):
+		return c.Create(ctx, want)
+	case err != nil || equality.Semantic.DeepEqual(live.Spec, want.Spec):
+		return err
+	case live.Labels[managedByKey] != managedByValue:
+		return fmt.Errorf("it differs from the one that somebody else has installed; update that, or label it %s=%s to hand it over", managedByKey, managedByValue)
+	}
+	live.Spec = want.Spec
+	return c.Update(ctx, live)
+}
+
+func established(ctx context.Context, c client.Client, name string) error {
+	var live apiextensionsv1.CustomResourceDefinition
+	if err := c.Get(ctx, client.ObjectKey{Name: name}, &live); err != nil || apihelpers.IsCRDConditionTrue(&live, apiextensionsv1.Established) {
+		return err
+	}
+	return errors.New("it is not established; see its conditions")
+}

@@ -1,0 +1,43 @@
+package runtime
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bindery-kcp/bindery/runtime/internal/backend"
+	"github.com/bindery-kcp/bindery/runtime/internal/controller"
+	"github.com/bindery-kcp/bindery/runtime/internal/presence"
+)
+
+func (m *Manager) useBackends(ownsIn map[string][]client.Object) (uses []backend.Use, _ error) {
+	for _, name := range slices.Sorted(maps.Keys(ownsIn)) {
+		if m.backends[name] == nil {
+			return nil, fmt.Errorf("there is no backend %q; add it to Config.Backends, or pass --backend %s=KUBECONFIG", name, name)
+		}
+		kinds, err := kindsOf(m, ownsIn[name])
+		if err != nil {
+			return nil, err
+		}
+		uses = append(uses, backend.Use{Name: name, Cluster: m.backends[name], Kinds: kinds})
+	}
+	return uses, nil
+}
+
+// vacateBackends has a tenant's namespaces deleted once it has left. Until then, another of its objects may be about to use them.
+func (m *Manager) vacateBackends(spec controller.Spec) error {
+	for _, use := range spec.Backends {
+		// No Workspaces filter applies: each controller may have its own.
+		err := m.addHook(presence.Hook{Name: "bindery.dev/backend/" + use.Name, Export: spec.Export, Left: func(ctx context.Context, r presence.Record) error {
+			return backend.Vacate(ctx, use.Cluster, controller.InBackends(spec.Installation, r.Address, r.Cluster))
+		}})
+		if err != nil && !errors.Is(err, errHookExists) {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,76 @@
+package runtime
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bindery-kcp/bindery/runtime/internal/lifecycle"
+	"github.com/bindery-kcp/bindery/runtime/internal/presence"
+	"github.com/bindery-kcp/bindery/runtime/internal/scoped"
+	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
+)
+
+var errHookExists = errors.New("the export has a hook of that name; choose another")
+
+// A TenantHook is told of the tenants of an export as they come and go. Each call is retried
+// until it succeeds, holds up no other tenant, and must be safe to repeat.
+type TenantHook struct {
+	// Name is unique within the export, and part of the hook's records, so keep it. Required.
+	Name string
+	// Export is required. Naming an export serves it.
+	Export string
+	// Joined is called when this replica begins to serve a tenant: after it binds, and
+	// again after each start or handover. It runs beside the tenant's first reconciles.
+	Joined func(context.Context, Tenant, client.Client) error
+	// Left is called when live lists show that a tenant's last binding is gone, even if that
+	// happened while no replica ran. For that, each tenant is recorded in a ConfigMap in the
+	// provider workspace before Joined. Withdraw, a filter and a handover never cause it.
+	Left func(context.Context, Tenant) error
+}
+
+// AddTenantHook adds a hook, before or after Start.
+func (m *Manager) AddTenantHook(h TenantHook) error {
+	if h.Name == "" || h.Joined == nil && h.Left == nil {
+		return fmt.Errorf("tenant hook %q: it needs a Name, and Joined or Left", h.Name)
+	}
+	hook := presence.Hook{Name: h.Name, Export: h.Export, Filter: m.config.Workspaces, Joined: perTenant(h.Joined)}
+	if h.Left != nil {
+		hook.Left = func(ctx context.Context, r presence.Record) error {
+			return h.Left(ctx, Tenant{Export: r.Export, Cluster: r.Cluster, Path: r.Path})
+		}
+	}
+	if err := m.addHook(hook); err != nil {
+		return fmt.Errorf("tenant hook %q: %w", h.Name, err)
+	}
+	return m.Serve(h.Export)
+}
+
+func (m *Manager) addHook(h presence.Hook) error {
+	if err := checkExport(h.Export); err != nil {
+		return err
+	}
+	if m.stopping() {
+		return errStopped
+	}
+	h.Table, h.Exports, h.Global, h.Log = &m.tenants, m.exports, m.plan.Global, m.log
+	h.Provider, h.Namespace, h.Timeout = m.provider, m.config.Namespace, cmp.Or(h.Timeout, m.config.Timeout)
+	err := m.tasks.Add(lifecycle.Task{
+		Name: "bindery.dev/hook/" + h.Export + "/" + h.Name, When: lifecycle.OnEveryReplica,
+		Run: func(ctx context.Context) error { return presence.Run(ctx, h) },
+	})
+	if err != nil {
+		return errHookExists
+	}
+	return nil
+}
+
+func perTenant(f func(context.Context, Tenant, client.Client) error) func(context.Context, *tenant.Tenant) error {
+	if f == nil {
+		return nil
+	}
+	return func(ctx context.Context, t *tenant.Tenant) error { return f(ctx, publicTenant(t), scoped.Client(t)) }
+}

@@ -1,0 +1,158 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/kcp-dev/logicalcluster/v3"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/bindery-kcp/bindery/runtime/internal/backend"
+	"github.com/bindery-kcp/bindery/runtime/internal/child"
+	"github.com/bindery-kcp/bindery/runtime/internal/endpoint"
+	"github.com/bindery-kcp/bindery/runtime/internal/informer"
+	"github.com/bindery-kcp/bindery/runtime/internal/router"
+	"github.com/bindery-kcp/bindery/runtime/internal/scoped"
+	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
+)
+
+// prune deletes the children that this controller has applied before, and not in this reconcile.
+func (p *pass) prune(ctx context.Context) error {
+	c := p.controller
+	sweep := func(place string, to client.Client, children *informer.Informer, owned func() []client.Object) error {
+		if err := children.Await(ctx); err != nil {
+			return err
+		}
+		for _, obj := range owned() {
+			if obj.GetAnnotations()[child.RecordKey(c.Name)] != "" && !p.family.Applied(place, children.Kind.GroupKind(), obj) && (place == "" || metav1.GetControllerOfNoCopy(obj) == nil) {
+				if err := child.Delete(ctx, to, copyOf(obj)); err != nil {
+					return fmt.Errorf("pruning %s %q: %w", children.Kind.Kind, obj.GetName(), err)
+				}
+			}
+		}
+		return nil
+	}
+	for _, kind := range c.Owns {
+		children, err := p.tenant.Endpoint.Informers.For(kind)
+		if err == nil {
+			err = sweep("", scoped.Client(p.tenant), children, func() []client.Object {
+				return children.Lookup(p.tenant.Cluster, "bindery.dev/controller", string(p.stored.GetUID()), controllerUID)
+			})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, use := range c.Backends {
+		for _, children := range use.Children {
+			if err := sweep(use.Name, use.Live(), children, func() []client.Object { return backend.Of(children, p.owner()) }); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func controllerUID(obj client.Object) []string {
+	if ref := metav1.GetControllerOfNoCopy(obj); ref != nil {
+		return []string{string(ref.UID)}
+	}
+	return nil
+}
+
+// InBackends returns a tenant as backends know it.
+func InBackends(installation string, at endpoint.Address, cluster logicalcluster.Name) backend.Tenant {
+	return backend.Tenant{Installation: cmp.Or(installation, at.ExportCluster.String()), Export: at.Export, Cluster: cluster}
+}
+
+func (m *member) inBackends() backend.Tenant {
+	return InBackends(m.controller.Installation, m.tenant.Endpoint.Address, m.tenant.Cluster)
+}
+
+func (p *pass) owner() backend.Owner {
+	return backend.Owner{Tenant: p.inBackends(), Kind: p.controller.Kind.GroupKind().String(), Namespace: p.key.Namespace, Name: p.key.Name}
+}
+
+// removeFromBackends asks for another pass until live lists show no child.
+func (p *pass) removeFromBackends(ctx context.Context) (result reconcile.Result, _ error) {
+	for _, use := range p.controller.Backends {
+		found, err := use.Remove(ctx, p.owner())
+		if err != nil {
+			return result, err
+		}
+		if found > 0 {
+			result.RequeueAfter = 10 * time.Second // The deletions wake it sooner.
+		}
+	}
+	return result, nil
+}
+
+// removeOrphans cleans up after an object whose tenant has taken the finalizer off.
+func (p *pass) removeOrphans(ctx context.Context) (reconcile.Result, error) {
+	orphans := slices.ContainsFunc(p.controller.Backends, func(use backend.Use) bool {
+		return slices.ContainsFunc(use.Children, func(i *informer.Informer) bool { return len(backend.Of(i, p.owner())) > 0 })
+	})
+	if !orphans {
+		return reconcile.Result{}, nil
+	}
+	// At the start, a backend's list may come before the tenant's.
+	if err := p.objects.Await(ctx); err != nil || p.objects.Get(p.routerKey()) != nil {
+		return reconcile.Result{}, err
+	}
+	if live, err := p.live(ctx); err != nil || live != nil {
+		return reconcile.Result{}, err
+	}
+	return p.removeFromBackends(ctx)
+}
+
+// A backendHandler wakes the owners of the children in a backend.
+type backendHandler struct{ *controller }
+
+func (c *controller) watchBackends() (stop func()) {
+	each := func(do func(*informer.Informer)) {
+		for _, use := range c.Backends {
+			for _, children := range use.Children {
+				do(children)
+			}
+		}
+	}
+	each(func(i *informer.Informer) { i.Subscribe(i.Only, backendHandler{c}) })
+	return func() { each(func(i *informer.Informer) { i.Unsubscribe(i.Only, backendHandler{c}) }) }
+}
+
+func (h backendHandler) Handle(event router.Event) {
+	for _, obj := range [...]client.Object{event.Old, event.New} {
+		if obj == nil {
+			continue
+		}
+		if owner, ok := backend.OwnerOf(obj); ok {
+			if m := h.member(tenant.NameOf(owner.Export, owner.Cluster)); m != nil {
+				m.wakeOwner(owner, m.priority(event))
+			}
+		}
+	}
+}
+
+func (m *member) wakeOwner(owner backend.Owner, priority int) {
+	if owner.Tenant == m.inBackends() && owner.Kind == m.controller.Kind.GroupKind().String() {
+		m.wake(client.ObjectKey{Namespace: owner.Namespace, Name: owner.Name}, priority)
+	}
+}
+
+// wakeBackendOwners reaches the owners that have gone while nobody looked.
+func (m *member) wakeBackendOwners() {
+	for _, use := range m.controller.Backends {
+		for _, children := range use.Children {
+			for _, obj := range backend.OfTenant(children, m.inBackends()) {
+				owner, _ := backend.OwnerOf(obj)
+				m.wakeOwner(owner, handler.LowPriority)
+			}
+		}
+	}
+}

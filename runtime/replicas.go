@@ -1,0 +1,112 @@
+package runtime
+
+import (
+	"cmp"
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"os"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/bindery-kcp/bindery/runtime/internal/export"
+	"github.com/bindery-kcp/bindery/runtime/internal/gate"
+	"github.com/bindery-kcp/bindery/runtime/internal/lease"
+	"github.com/bindery-kcp/bindery/runtime/internal/lifecycle"
+)
+
+// LeaderElection says how replicas share the work, through Leases in the provider
+// workspace. A replica that loses a Lease stops that work and stands by for it.
+type LeaderElection struct {
+	// Name is that of the global Lease, and starts those of shards and buckets. Default: "bindery".
+	Name string
+	// Namespace is that of the Leases. Default: Config.Namespace.
+	Namespace string
+	// LeaseDuration is how long others wait for a Lease that is not renewed, in whole seconds. Default: 15 s.
+	LeaseDuration time.Duration
+	// RenewDeadline is how long a holder works on without a renewal. Default: 10 s.
+	RenewDeadline time.Duration
+	// RetryPeriod is the pause between renewals, and between attempts of a standby. Default: 1 s.
+	RetryPeriod time.Duration
+
+	// ReplicaCount, if set, spreads the tenants over that many replicas, 16 at most.
+	// ReplicaIndex says which of them this is, from 0.
+	ReplicaIndex, ReplicaCount int
+}
+
+// Validate reports what NewManager would refuse.
+func (l LeaderElection) Validate() error {
+	switch l = l.withDefaults("default"); {
+	case len(validation.IsDNS1123Label(l.Name)) > 0 || len(validation.IsDNS1123Label(l.Namespace)) > 0:
+		return fmt.Errorf("%q cannot name a Lease; use lower-case letters, digits and dashes", l.Namespace+"/"+l.Name)
+	case l.RetryPeriod < 0 || l.RenewDeadline < 2*l.RetryPeriod || l.LeaseDuration.Truncate(time.Second) <= l.RenewDeadline:
+		return fmt.Errorf("the lease duration (%s, in whole seconds) must be above the renew deadline (%s), and that at least twice the retry period (%s)",
+			l.LeaseDuration, l.RenewDeadline, l.RetryPeriod)
+	case l.ReplicaCount < 0 || l.ReplicaCount > lease.Buckets:
+		return fmt.Errorf("the replica count is %d, and must be from 1 to %d; split by shard for more", l.ReplicaCount, lease.Buckets)
+	case l.ReplicaIndex < 0 || l.ReplicaIndex >= max(1, l.ReplicaCount):
+		return fmt.Errorf("the replica index is %d, and must be from 0 to below the replica count, %d", l.ReplicaIndex, l.ReplicaCount)
+	}
+	return nil
+}
+
+func (l LeaderElection) withDefaults(namespace string) LeaderElection {
+	l.Name, l.Namespace = cmp.Or(l.Name, "bindery"), cmp.Or(l.Namespace, namespace)
+	l.LeaseDuration, l.RenewDeadline, l.RetryPeriod = cmp.Or(l.LeaseDuration, 15*time.Second), cmp.Or(l.RenewDeadline, 10*time.Second), cmp.Or(l.RetryPeriod, time.Second)
+	return l
+}
+
+func (c Config) scope() export.Scope {
+	return export.Scope{Host: export.HostOf(c.Shard), Partition: c.Partition}
+}
+
+// leaseScope is part of the names of stored Leases, so its results must never change.
+func leaseScope(scope export.Scope) string {
+	switch {
+	case scope.Host != "":
+		digest := sha256.Sum256([]byte(scope.Host))
+		return fmt.Sprintf("shard-%x", digest[:4])
+	case scope.Partition != "":
+		return "partition-" + scope.Partition
+	}
+	return ""
+}
+
+func (m *Manager) planLeases(cfg *rest.Config) error {
+	if m.config.LeaderElection == nil {
+		m.plan = lease.NewPlan(nil, m.gateChanged)
+		return nil
+	}
+	l := m.config.LeaderElection.withDefaults(m.config.Namespace)
+	if err := l.Validate(); err != nil {
+		return err
+	}
+	// No rate limit may come between a leader and its Lease.
+	cfg = rest.CopyConfig(cfg)
+	cfg.QPS, cfg.RateLimiter = -1, nil
+	leases, err := coordinationv1.NewForConfigAndClient(cfg, &http.Client{Transport: m.server.HTTP.Transport, Timeout: max(time.Second, l.RenewDeadline/2)})
+	if err != nil {
+		return err
+	}
+	host, _ := os.Hostname() // The random part is enough to tell replicas apart.
+	m.plan = lease.NewPlan(&lease.Options{
+		Client: leases, Log: m.log, Holder: host + "_" + rand.Text(), Namespace: l.Namespace, Name: l.Name,
+		Duration: l.LeaseDuration, RenewDeadline: l.RenewDeadline, RetryPeriod: l.RetryPeriod,
+		Scope: leaseScope(m.config.scope()), Index: l.ReplicaIndex, Count: l.ReplicaCount,
+	}, m.gateChanged)
+	if l.ReplicaCount == 0 {
+		return nil
+	}
+	return m.tasks.Add(lifecycle.Task{Name: "bindery.dev/buckets", Every: 2 * l.LeaseDuration, Timeout: m.config.Timeout, Run: m.plan.CheckBuckets})
+}
+
+func (m *Manager) gateChanged(g *gate.Gate) {
+	if !m.stopping() {
+		m.tenants.GateChanged(g)
+		m.home.GateChanged(g)
+	}
+}
