@@ -15,3 +15,16 @@ func Serve(exports ...string) []rbacv1.PolicyRule {
 		{APIGroups: []string{"coordination.k8s.io"}, Resources: []string{"leases"}, Verbs: []string{"get", "create", "update"}},
 	}
 }
+
+// Records returns the rules for the records of tenants, which a Left hook and a backend need in Bindery's namespace.
+func Records() []rbacv1.PolicyRule {
+	return []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"list", "watch", "create", "update", "delete"}}}
+}
+
+// Webhooks returns the rules for publishing the configuration of webhooks.
+func Webhooks() []rbacv1.PolicyRule {
+	return []rbacv1.PolicyRule{{
+		APIGroups: []string{"admissionregistration.k8s.io"}, Resources: []string{"mutatingwebhookconfigurations", "validatingwebhookconfigurations"},
+		Verbs: []string{"get", "create", "update", "delete"},
+	}}
+}

@@ -10,6 +10,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -31,12 +33,15 @@ var builtBinary = sync.OnceValues(func() (string, error) {
 	return binary, nil
 })
 
+// command takes variables before the arguments, as a shell does.
 func command(ctx context.Context, t *testing.T, args ...string) *exec.Cmd {
 	t.Helper()
 	binary, err := builtBinary()
 	must(t, err)
-	cmd := exec.CommandContext(ctx, binary, args...)
+	first := slices.IndexFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "BINDERY_") })
+	cmd := exec.CommandContext(ctx, binary, args[first:]...)
 	cmd.Env = append(os.Environ(), "KUBECONFIG="+filepath.Join(t.TempDir(), "none"), "KUBERNETES_SERVICE_HOST=")
+	cmd.Env = append(cmd.Env, args[:first]...)
 	return cmd
 }
 

@@ -3,8 +3,6 @@ package e2e
 import (
 	"errors"
 	"net"
-	"os"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -58,11 +56,7 @@ func TestBadInputGivesOneLineWithCauseAndCure(t *testing.T) {
 		change(cfg)
 		return "--kubeconfig=" + kcptest.Kubeconfig(t, cfg)
 	}
-	file := func(text string) string {
-		path := filepath.Join(t.TempDir(), "file.yaml")
-		must(t, os.WriteFile(path, []byte(text), 0o600))
-		return path
-	}
+	file := func(text string) string { return writeFile(t, text) }
 	taken, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	must(t, err)
 	defer taken.Close()

@@ -254,16 +254,10 @@ func TestSliceIsFoundOnceAllSlicesMayBeListed(t *testing.T) {
 	export := provider.Publish(t, claimsOnly("late"))
 	export.Tenant(t)
 	var refused atomic.Bool
-	r := startRig(t, export.Credentials(t), func(c *runtime.Config) {
-		c.Rest.Wrap(func(next http.RoundTripper) http.RoundTripper {
-			return roundTripper(func(req *http.Request) (*http.Response, error) {
-				if strings.HasSuffix(req.URL.Path, "/apiexportendpointslices") && !refused.Swap(true) {
-					return &http.Response{StatusCode: http.StatusForbidden, Body: http.NoBody}, nil
-				}
-				return next.RoundTrip(req)
-			})
-		})
-	})
+	r := startRig(t, export.Credentials(t))
+	r.requests.refuse.Store(new(func(req *http.Request) error {
+		return map[bool]error{true: statusError{code: http.StatusForbidden}}[strings.HasSuffix(req.URL.Path, "/apiexportendpointslices") && !refused.Swap(true)]
+	}))
 	must(t, r.Serve("late"))
 	r.awaitTenants(t, "late", 1)
 }

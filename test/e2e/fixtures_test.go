@@ -10,6 +10,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,6 +36,20 @@ type (
 
 func widgets(claims ...publish.Claim) publish.Export {
 	return publish.Export{Name: "widgets", CRDs: publish.MustReadCRDs(api.CRDs)[1:], Claims: claims}
+}
+
+var configMaps, secrets = publish.Claim{Resource: "configmaps"}, publish.Claim{Resource: "secrets"}
+
+// may is a rule for the core group.
+func may(resource string, verbs ...string) rbacv1.PolicyRule {
+	return rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{resource}, Verbs: verbs}
+}
+
+// widgetsWith has a schema with one more field in the spec.
+func widgetsWith(field string) publish.Export {
+	export := widgets()
+	export.CRDs[0].Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"].Properties[field] = apiextensionsv1.JSONSchemaProps{Type: "string"}
+	return export
 }
 
 func gadgets() publish.Export {
@@ -61,6 +78,7 @@ func newRig(t *testing.T, cfg *rest.Config, options ...func(*runtime.Config)) *r
 		Rest: rest.CopyConfig(cfg), AddToScheme: []func(*kruntime.Scheme) error{api.AddToScheme},
 		Log: slog.New(slog.NewMultiHandler(slog.NewJSONHandler(r.logs, nil), slog.NewTextHandler(t.Output(), nil))),
 	}
+	config.GracePeriod = -1
 	config.Rest.Wrap(r.requests.wrap)
 	for _, option := range options {
 		option(&config)
@@ -214,6 +232,28 @@ func (u *user) awaitGone(obj client.Object) {
 		}
 		return nil
 	})
+}
+
+// answerClaims sets the state of every claim in a binding.
+func (u *user) answerClaims(export string, state apisv1alpha1.AcceptablePermissionClaimState) {
+	u.t.Helper()
+	binding := &apisv1alpha1.APIBinding{ObjectMeta: metav1.ObjectMeta{Name: export}}
+	u.await(binding, func() error {
+		for i := range binding.Spec.PermissionClaims {
+			binding.Spec.PermissionClaims[i].State = state
+		}
+		return u.Update(u.t.Context(), binding)
+	})
+}
+
+func (u *user) awaitData(name string, want map[string]string) *corev1.ConfigMap {
+	u.t.Helper()
+	found := &corev1.ConfigMap{ObjectMeta: inDefault(name)}
+	kcptest.Eventually(u.t, func() error {
+		found.Data = nil // A read would add to it.
+		return errors.Join(u.refresh(found), same(found.Data, want))
+	})
+	return found
 }
 
 func (u *user) unbind(export string) {

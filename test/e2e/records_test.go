@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -93,7 +94,10 @@ func (r *requestRecord) wrap(next http.RoundTripper) http.RoundTripper {
 	return roundTripper(func(req *http.Request) (*http.Response, error) {
 		r.add(req.Method + " " + req.URL.Path)
 		if refuse := r.refuse.Load(); refuse != nil {
-			if err := (*refuse)(req); err != nil {
+			err := (*refuse)(req)
+			if answer, ok := errors.AsType[statusError](err); ok {
+				return &http.Response{StatusCode: answer.code, Header: http.Header{"Retry-After": {answer.retryAfter}}, Body: http.NoBody, Request: req}, nil
+			} else if err != nil {
 				return nil, err
 			}
 		}
@@ -109,12 +113,12 @@ func (r *requestRecord) writes(part string) []string {
 }
 
 // rewriteLines edits the answers to requests whose path ends in suffix. A list and each watch event are one line.
-func rewriteLines(suffix string, replacer *strings.Replacer) transport.WrapperFunc {
+func rewriteLines(suffix string, rewrite func(string) string) transport.WrapperFunc {
 	return func(next http.RoundTripper) http.RoundTripper {
 		return roundTripper(func(req *http.Request) (*http.Response, error) {
 			resp, err := next.RoundTrip(req)
 			if err == nil && strings.HasSuffix(req.URL.Path, suffix) {
-				resp.Body = &rewrittenBody{Closer: resp.Body, lines: bufio.NewReader(resp.Body), replacer: replacer}
+				resp.Body = &rewrittenBody{Closer: resp.Body, lines: bufio.NewReader(resp.Body), rewrite: rewrite}
 			}
 			return resp, err
 		})
@@ -123,9 +127,9 @@ func rewriteLines(suffix string, replacer *strings.Replacer) transport.WrapperFu
 
 type rewrittenBody struct {
 	io.Closer
-	lines    *bufio.Reader
-	replacer *strings.Replacer
-	pending  bytes.Buffer
+	lines   *bufio.Reader
+	rewrite func(string) string
+	pending bytes.Buffer
 }
 
 func (b *rewrittenBody) Read(into []byte) (int, error) {
@@ -134,7 +138,7 @@ func (b *rewrittenBody) Read(into []byte) (int, error) {
 		if line == "" {
 			return 0, err
 		}
-		b.pending.WriteString(b.replacer.Replace(line))
+		b.pending.WriteString(b.rewrite(line))
 	}
 	return b.pending.Read(into)
 }

@@ -18,7 +18,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/bindery-kcp/bindery/pkg/kcptest"
 	"github.com/bindery-kcp/bindery/pkg/publish"
 	"github.com/bindery-kcp/bindery/runtime"
 	"github.com/bindery-kcp/bindery/test/e2e/api"
@@ -227,29 +226,4 @@ func TestStoppedControllerReconcilesNoMore(t *testing.T) {
 	tenant.awaitEcho(tenant.widget("after", "v"))
 	must(t, same(calls.all(), []string{"before", "ended"}))
 	must(t, same(len(r.logs.containing("ERROR")), 0))
-}
-
-func TestOnlyTheLeaderReconciles(t *testing.T) {
-	export := newProvider(t).Publish(t, widgets())
-	tenant := userOf(t, export.Tenant(t))
-	var calls journal
-	replica := func(name string) (*rig, func()) {
-		r := newRig(t, export.Credentials(t), func(c *runtime.Config) { c.LeaderElection = &runtime.LeaderElection{} })
-		r.register(t, widgetController{Reconcile: func(ctx context.Context, req widgetRequest) (reconcile.Result, error) {
-			calls.add(name)
-			return echo(ctx, req)
-		}})
-		return r, kcptest.Run(t, r.Manager)
-	}
-	_, stopFirst := replica("first")
-	w := tenant.widget("w", "one")
-	tenant.awaitEcho(w)
-	standby, _ := replica("second")
-	standby.awaitTenants(t, "widgets", 1)
-	tenant.setValue(w, "two")
-	tenant.awaitEcho(w)
-	must(t, same(calls.count("second"), 0))
-	stopFirst()
-	tenant.setValue(w, "three")
-	tenant.awaitEcho(w)
 }

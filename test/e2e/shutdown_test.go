@@ -3,15 +3,19 @@ package e2e
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"runtime/pprof"
 	"strings"
 	"testing"
+	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
+	"github.com/bindery-kcp/bindery/internal/workspace"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
+	"github.com/bindery-kcp/bindery/runtime"
 	"github.com/bindery-kcp/bindery/test/e2e/api"
 )
 
@@ -46,6 +50,31 @@ func (c census) awaitAtMost(t *testing.T, limit int) {
 		}
 		return nil
 	})
+}
+
+func (c census) awaitAtLeast(t *testing.T, limit int) {
+	t.Helper()
+	kcptest.Eventually(t, func() error {
+		n, _ := c.stacks()
+		return same(min(n, limit), limit)
+	})
+}
+
+func TestReconcilesInFlightFinishWithinTheGracePeriod(t *testing.T) {
+	export := newProvider(t).Publish(t, widgets())
+	tenant := userOf(t, export.Tenant(t))
+	r := newRig(t, export.Credentials(t), func(c *runtime.Config) { c.GracePeriod = time.Hour })
+	var calls journal
+	r.register(t, widgetController{Reconcile: func(ctx context.Context, req widgetRequest) (reconcile.Result, error) {
+		calls.add("started")
+		_ = workspace.Await(ctx, func(context.Context) error { return mentions(r.Ready(), "stopped") })
+		return echo(ctx, req)
+	}})
+	stop := kcptest.Run(t, r.Manager)
+	w := tenant.widget("w", "v")
+	calls.await(t, "started", 1)
+	stop()
+	must(t, errors.Join(tenant.refresh(w), contains(w.Status.Echo, "v@"), same(calls.count("started"), 1)))
 }
 
 func TestShutdownLeavesNoGoroutineAndReportsNoFailure(t *testing.T) {

@@ -94,7 +94,9 @@ func hidePaths(tenants ...*user) func(*runtime.Config) {
 	for _, u := range tenants {
 		pairs = append(pairs, fmt.Sprintf(`"kcp.io/path":%q`, u.Path), fmt.Sprintf(`"hidden/path":%q`, u.Path))
 	}
-	return func(c *runtime.Config) { c.Rest.Wrap(rewriteLines("/apibindings", strings.NewReplacer(pairs...))) }
+	return func(c *runtime.Config) {
+		c.Rest.Wrap(rewriteLines("/apibindings", strings.NewReplacer(pairs...).Replace))
+	}
 }
 
 func TestTenantWithoutAPathIsServedByIDOrHeldBack(t *testing.T) {
@@ -260,16 +262,11 @@ func TestWhatIsOutOfSightDoesNotReadAsAbsent(t *testing.T) {
 func TestTenantIsServedThoughLookingUpItsPathKeepsFailing(t *testing.T) {
 	export := newProvider(t).Publish(t, widgets())
 	tenant := bindByHand(t, export, nil)
-	r := startRig(t, export.Credentials(t), hidePaths(tenant), func(c *runtime.Config) {
-		c.Rest.Wrap(func(next http.RoundTripper) http.RoundTripper {
-			return roundTripper(func(req *http.Request) (*http.Response, error) {
-				if strings.HasSuffix(req.URL.Path, "/logicalclusters/cluster") {
-					return &http.Response{StatusCode: http.StatusInternalServerError, Body: http.NoBody}, nil
-				}
-				return next.RoundTrip(req)
-			})
-		})
-	})
+	r := newRig(t, export.Credentials(t), hidePaths(tenant))
+	r.requests.refuse.Store(new(func(req *http.Request) error {
+		return map[bool]error{true: statusError{code: http.StatusInternalServerError}}[strings.HasSuffix(req.URL.Path, "/logicalclusters/cluster")]
+	}))
+	kcptest.Run(t, r.Manager)
 	r.register(t, widgetController{Reconcile: echo})
 	w := tenant.widget("w", "v")
 	tenant.await(w, func() error { return same(w.Status.Echo, "v@"+tenant.Cluster.String()) })
