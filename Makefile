@@ -7,7 +7,7 @@ APIS := docs/examples/passwords/v1alpha1 test/e2e/api test/bench/api
 MODULES := . test/bench
 
 .DEFAULT_GOAL := help
-.PHONY: help build kcp run test bench lint generate verify
+.PHONY: help build kcp run test soak bench lint generate verify
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -21,10 +21,15 @@ kcp: ## Write bin/kcp: the pinned kcp, built once into the user's cache, or KCP_
 run: build ## Start a kcp with sample tenants, and serve them
 	exec bin/bindery dev
 
+# Packages are compiled side by side, and then tested in turn, since each starts servers of its own.
 test: kcp ## Run every test, on a real kcp
 	go run ./internal/launcher/install bin/kube-apiserver bin/etcd
-	go test -race -count=1 -timeout 30m ./...
-	cd test/bench && go test -race -count=1 -timeout 30m ./...
+	go build -race ./...
+	go test -race -count=1 -p 1 -timeout 40m ./...
+	cd test/bench && go test -race -p 1 -count=1 -timeout 30m ./...
+
+soak: kcp ## Break things at random under real replicas. SEED=1 and DURATION=10m can be changed
+	go test -count=1 -timeout 0 -v ./test/soak -seed $(or $(SEED),1) -duration $(or $(DURATION),10m)
 
 bench: kcp ## Compare with the floor and the stock stack; takes an hour. BENCH=--help lists the options
 	cd test/bench && go build -o ../../bin/bench .

@@ -88,12 +88,14 @@ func (k *KCP) start(ctx context.Context, opts Options) error {
 	if opts.shard != nil {
 		users, ready, authority, args = users+opts.shard.users, ready[:opts.shard.probes], opts.shard.authority, opts.shard.args
 	}
-	if err := os.WriteFile(tokens, []byte(users), 0o600); err != nil {
+	clients := filepath.Join(opts.Dir, "users-ca.crt")
+	if err := errors.Join(os.WriteFile(tokens, []byte(users), 0o600), writeUsersAuthority(clients)); err != nil {
 		return err
 	}
 	cmd := exec.Command(binary, "start", //nolint:noctx // The server outlives the context of its start.
 		"--root-directory="+root,
 		"--token-auth-file="+tokens,
+		"--client-ca-file="+clients,
 		"--bind-address=127.0.0.1",
 		"--external-hostname=127.0.0.1",
 		"--secure-port="+strconv.Itoa(s.Port),

@@ -28,3 +28,8 @@ func Webhooks() []rbacv1.PolicyRule {
 		Verbs: []string{"get", "create", "update", "delete"},
 	}}
 }
+
+// Access returns the rule that lets anybody but a ServiceAccount of the workspace enter it.
+func Access() []rbacv1.PolicyRule {
+	return []rbacv1.PolicyRule{{NonResourceURLs: []string{"/"}, Verbs: []string{"access"}}}
+}

@@ -22,7 +22,7 @@ type Provider struct {
 	Exports []publish.Export
 	// CRDs are its own kinds in the provider workspace. They are installed with the exports.
 	CRDs []*apiextensionsv1.CustomResourceDefinition
-	// RBAC is what it needs in the provider workspace beyond serving its exports.
+	// RBAC is what it needs in the provider workspace beyond serving its exports, such as RecordRules.
 	RBAC []rbacv1.PolicyRule
 	// Cache is added to runtime.Config.Cache, and so holds for the other providers of the program too.
 	Cache []runtime.CacheRule

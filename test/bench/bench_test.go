@@ -35,8 +35,8 @@ func results(t *testing.T, args ...string) (report.Results, string) {
 // This keeps the benchmark working. It checks counts, and no speed.
 func TestEverySubjectRunsAtATinySize(t *testing.T) {
 	t.Parallel()
-	all, tables := results(t, "--reading=2", "--writing=2", "--simulated=2")
-	if len(all) != 12 || strings.Count(tables, "Bindery, Register") != 3 {
+	all, tables := results(t, "--reading=2", "--writing=2", "--simulated=2", "--failovers=1")
+	if len(all) != 12 || strings.Count(tables, "Bindery, Register") != 3 || !strings.Contains(tables, "Failover") {
 		t.Fatalf("%d results:\n%s", len(all), tables)
 	}
 	for _, r := range all {

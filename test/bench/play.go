@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -73,6 +74,13 @@ func (o *options) play(ctx context.Context, scene report.Scene) ([]report.Result
 			if scene.Write {
 				closeStage() // The next subject must find the same work to do.
 			}
+		}
+	}
+	if i := slices.Index(o.subjects, subject.Register); i >= 0 && o.failovers > 0 && !scene.Write && !scene.Simulated {
+		provider, _ := current.Access()
+		var err error
+		if results[i].Failover, err = failOver(ctx, provider, o.failovers); err != nil {
+			return nil, fmt.Errorf("failing over: %w", err)
 		}
 	}
 	return results, nil

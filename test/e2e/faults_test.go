@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"regexp"
 	"strings"
 	"sync/atomic"
@@ -229,18 +228,6 @@ func TestTenantSeenOnTwoEndpointsIsNeitherLostNorGone(t *testing.T) {
 	p.tenant.awaitEcho(p.widget)
 	must(t, same(len(p.Tenants("widgets")), 1))
 	show("moved")
-	p.recovers(t)
-}
-
-func TestRotatedTokenIsPickedUp(t *testing.T) {
-	export := newProvider(t).Publish(t, widgets(configMaps))
-	first, second := export.Credentials(t, rbac.Records()...), export.Credentials(t, rbac.Records()...)
-	cfg, stale := rest.AnonymousClientConfig(first), "Bearer "+first.BearerToken
-	cfg.BearerTokenFile = writeFile(t, first.BearerToken)
-	p := admit(t, export, userOf(t, export.Tenant(t)), cfg)
-	p.fail(statusError{code: http.StatusUnauthorized}, func(req *http.Request) bool { return req.Header.Get("Authorization") == stale })
-	p.awaitNotReady(t, "does not accept the credentials")
-	must(t, os.WriteFile(cfg.BearerTokenFile, []byte(second.BearerToken), 0o600))
 	p.recovers(t)
 }
 

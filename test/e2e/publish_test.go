@@ -6,7 +6,6 @@ import (
 
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	apisv1alpha2 "github.com/kcp-dev/sdk/apis/apis/v1alpha2"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
@@ -51,19 +50,13 @@ func TestPublishingAChangedCRDSwapsOnlyItsSchema(t *testing.T) {
 		return result.Schemas[0]
 	}
 	old, other := apply(widgets()), apply(gadgets())
-	changed := apply(widgetsWithColour())
+	changed := apply(widgetsWith("colour"))
 	if changed == old {
 		t.Fatalf("both contents are named %s", old)
 	}
 	live := &apisv1alpha1.APIExport{ObjectMeta: metav1.ObjectMeta{Name: "widgets"}}
 	must(t, userOf(t, provider).refresh(live))
 	must(t, same(live.Spec.LatestResourceSchemas, []string{changed, other}))
-}
-
-func widgetsWithColour() publish.Export {
-	export := widgets()
-	export.CRDs[0].Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"].Properties["colour"] = apiextensionsv1.JSONSchemaProps{Type: "string"}
-	return export
 }
 
 func TestPublishingWritesNothingIfASchemaIsRefused(t *testing.T) {

@@ -21,9 +21,13 @@ type Scene struct {
 // A Result is the runs of one subject in one scene.
 type Result struct {
 	Scene
-	Subject string
-	Runs    []subject.Figures
+	Subject  string
+	Runs     []subject.Figures
+	Failover Failover `json:",omitzero"`
 }
+
+// Failover has the seconds from each stop of a leader to the first reconcile of the next.
+type Failover struct{ Clean, Crash []float64 }
 
 // Results are kept between invocations, so that a long benchmark can be run in parts.
 type Results []Result
@@ -106,8 +110,9 @@ func (f figure) median(r Result) float64 {
 	for _, run := range r.Runs {
 		values = append(values, f.of(run)*f.scale)
 	}
-	slices.Sort(values)
-	return values[len(values)/2]
+	return median(values)
 }
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 var labels = map[string]string{subject.Floor: "Floor", subject.Stock: "Stock", subject.Register: "Bindery, Register", subject.Builder: "Bindery, mcbuilder"}

@@ -24,6 +24,15 @@ func (rs Results) Tables() string {
 		}
 		row(append([]string{number(float64(r.Tenants)), labels[r.Subject], fmt.Sprint(len(r.Runs))}, rs.cells(r)...)...)
 	}
+	for i, r := range slices.DeleteFunc(slices.Clone(rs), func(r Result) bool { return len(r.Failover.Crash) == 0 }) {
+		if i == 0 {
+			text.WriteString("\n### Failover, real kcp\n\n")
+			row("Tenants", "Runs", "Clean stop, median, s", "Worst", "Crash, median, s", "Worst")
+			row(slices.Repeat([]string{"---"}, 6)...)
+		}
+		clean, crash := r.Failover.Clean, r.Failover.Crash
+		row(number(float64(r.Tenants)), fmt.Sprint(len(clean)), number(median(clean)), number(slices.Max(clean)), number(median(crash)), number(slices.Max(crash)))
+	}
 	return text.String()
 }
 

@@ -1,0 +1,13 @@
+package provider
+
+import (
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/bindery-kcp/bindery/internal/rbac"
+)
+
+// RecordRules belong in the RBAC of a provider that has a Left hook or children in a backend.
+func RecordRules() []rbacv1.PolicyRule { return rbac.Records() }
+
+// WebhookRules belong in the RBAC of a provider that registers a webhook.
+func WebhookRules() []rbacv1.PolicyRule { return rbac.Webhooks() }
