@@ -94,12 +94,11 @@ func text(value any) string {
 
 // Set sets a flag. source names where the value came from.
 func Set(flags *pflag.FlagSet, f *pflag.Flag, source, value string) error {
-	before := f.Value.String()
 	err := flags.Set(f.Name, value)
 	if err != nil {
 		// A number that is refused is left at 0, which would be reported as a second mistake.
 		if _, isList := f.Value.(pflag.SliceValue); !isList {
-			_ = f.Value.Set(before)
+			_ = f.Value.Set(f.DefValue)
 		}
 		f.Changed = true
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -46,8 +45,8 @@ func TestTypedErrorsDecideConditionEventAndRetry(t *testing.T) {
 			t.Errorf("the tenant can read the cause: %v", w.Status)
 		}
 		if value == "stalled" || value == "retry" {
-			must(t, contains(fmt.Sprint(r.logs.await(t, regexp.MustCompile(`reference \w+`).FindString(ready.Message)+")")), "name:"+value))
-			r.logs.await(t, strings.Split(ready.Message, " (")[0]+": "+cause.Error())
+			message, reference, _ := strings.Cut(ready.Message, " (")
+			must(t, contains(fmt.Sprint(r.logs.await(t, message+": "+cause.Error()+" ("+reference)), "name:"+value))
 		}
 		awaitEvent(t, r, tenant, reason)
 		made[value] = w

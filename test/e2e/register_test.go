@@ -92,7 +92,7 @@ func TestReadyFollowsTheOutcome(t *testing.T) {
 		if contains(ready.Message, cause) == nil {
 			t.Errorf("the tenant can read the error: %s", ready.Message)
 		}
-		line := r.logs.await(t, regexp.MustCompile(`reference \w+`).FindString(ready.Message))
+		line := r.logs.await(t, "("+regexp.MustCompile(`reference \w+`).FindString(ready.Message)+")")
 		must(t, contains(fmt.Sprint(line), cause, "export:widgets", "workspace:"+tenant.Path.String(), "cluster:"+tenant.Cluster.String(), "namespace:default", "name:"+value))
 		calls.await(t, value, 4)
 		must(t, same(len(r.requests.writes("/widgets/"+value)), 1))
