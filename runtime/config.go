@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 
-	"github.com/bindery-kcp/bindery/runtime/internal/export"
+	"github.com/bindery-kcp/bindery/internal/workspace"
 	"github.com/bindery-kcp/bindery/runtime/internal/informer"
 )
 
@@ -23,7 +23,7 @@ type Config struct {
 	// Rest has the provider's credentials. Required. Its transport wrappers apply to
 	// every request. Files that it names are read again when a request is refused.
 	Rest *rest.Config
-	// ReloadRest, if set, is asked for a newer token or certificate when a request is refused.
+	// ReloadRest, if set, is asked for a newer token or certificate for each new connection, and when a request is refused.
 	ReloadRest func() (*rest.Config, error)
 	// ExportWorkspace is the path of the provider workspace, which holds the APIExports.
 	// Default: the workspace in Rest.Host.
@@ -57,6 +57,10 @@ type Config struct {
 
 	// MetricsBindAddress is where /metrics is served, such as ":8080". Default: nowhere.
 	MetricsBindAddress string
+	// MetricsCertDir, if set, has the tls.crt and tls.key with which /metrics is served. They may be replaced while running.
+	MetricsCertDir string
+	// AuthorizeMetrics serves /metrics only to bearer tokens that may get that URL in the provider workspace. It needs MetricsCertDir.
+	AuthorizeMetrics bool
 	// HealthProbeBindAddress is where /healthz and /readyz are served. Default: nowhere.
 	HealthProbeBindAddress string
 	// PprofBindAddress is where /debug/pprof is served. Default: nowhere.
@@ -101,9 +105,10 @@ func (c Config) validate() error {
 	refuse(c.Rest == nil, "Rest is missing; give it the credentials for the provider workspace")
 	refuse(len(validation.IsDNS1123Label(c.Namespace)) > 0, "Namespace: %q cannot name a namespace", c.Namespace)
 	refuse(c.Workers < 0 || c.WorkersPerTenant < 0 || c.Timeout < 0, "Workers, WorkersPerTenant and Timeout cannot be negative; leave them 0 for the defaults")
-	refuse(c.Shard != "" && export.HostOf(c.Shard) == "", "Shard is not a URL; use the form https://HOST:PORT")
+	refuse(c.Shard != "" && workspace.HostOf(c.Shard) == "", "Shard is not a URL; use the form https://HOST:PORT")
 	refuse(c.Shard != "" && c.Partition != "", "Shard and Partition are both set; choose one")
 	refuse(c.Partition != "" && len(validation.IsDNS1123Subdomain(c.Partition)) > 0, "Partition: %q cannot name a Partition", c.Partition)
+	refuse(c.AuthorizeMetrics && c.MetricsCertDir == "", "AuthorizeMetrics needs MetricsCertDir, or tokens would travel in the clear")
 	for name, cfg := range c.Backends {
 		refuse(name == "" || cfg == nil, "Backends[%q] needs a name and a rest.Config", name)
 	}

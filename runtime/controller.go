@@ -3,11 +3,9 @@ package runtime
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"reflect"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -16,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/bindery-kcp/bindery/internal/finalizer"
 	"github.com/bindery-kcp/bindery/runtime/internal/controller"
 	"github.com/bindery-kcp/bindery/runtime/internal/informer"
 	"github.com/bindery-kcp/bindery/runtime/internal/status"
@@ -126,7 +125,7 @@ func (c Controller[T]) spec(m *Manager) (controller.Spec, error) {
 	spec := controller.Spec{
 		Name: c.Name, Table: &m.tenants, Export: c.Export, Kind: kind, Shape: status.ShapeOf(blank, kind.GroupVersionKind),
 		Predicates: c.Predicates, Prune: c.Prune, Installation: m.config.Installation,
-		Filter: c.Workspaces, Finalizer: cmp.Or(c.Finalizer, defaultFinalizer(c.Export, c.Name)),
+		Filter: c.Workspaces, Finalizer: cmp.Or(c.Finalizer, finalizer.Default(c.Export, c.Name)),
 		Workers: cmp.Or(c.Workers, m.config.Workers), WorkersPerTenant: cmp.Or(c.WorkersPerTenant, m.config.WorkersPerTenant),
 		Timeout: cmp.Or(c.Timeout, m.config.Timeout), ResyncPeriod: cmp.Or(c.ResyncPeriod, 10*time.Hour),
 	}
@@ -196,14 +195,4 @@ func adapt[T client.Object](m *Manager, name string, f func(context.Context, Req
 	return func(ctx context.Context, call controller.Call) (reconcile.Result, error) {
 		return f(ctx, requestFor[T](m, name, call))
 	}
-}
-
-// defaultFinalizer is stored on tenants' objects, so its results must never change.
-func defaultFinalizer(export, name string) string {
-	const domain = "finalizers.bindery.dev"
-	if readable := strings.TrimPrefix(export+"."+domain+"/"+name, "."); len(validation.IsQualifiedName(readable)) == 0 {
-		return readable
-	}
-	digest := sha256.Sum256([]byte(export + "/" + name))
-	return fmt.Sprintf("%s/%x", domain, digest[:16])
 }

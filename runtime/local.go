@@ -1,7 +1,6 @@
 package runtime
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,7 +16,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/bindery-kcp/bindery/runtime/internal/engage"
@@ -34,6 +32,10 @@ type localManager struct {
 }
 
 func (m *Manager) newLocal(cfg *rest.Config) (*localManager, error) {
+	metrics, err := m.metricsOptions(cfg)
+	if err != nil {
+		return nil, err
+	}
 	options := manager.Options{
 		Scheme:      m.scheme,
 		Logger:      m.log,
@@ -43,12 +45,11 @@ func (m *Manager) newLocal(cfg *rest.Config) (*localManager, error) {
 		},
 		Client:                  client.Options{HTTPClient: &http.Client{Transport: standbyGuard{m}, Timeout: cfg.Timeout}},
 		Cache:                   cache.Options{HTTPClient: m.server.HTTP},
-		Metrics:                 metricsserver.Options{BindAddress: cmp.Or(m.config.MetricsBindAddress, "0")},
+		Metrics:                 metrics,
 		PprofBindAddress:        m.config.PprofBindAddress,
 		GracefulShutdownTimeout: new(time.Duration(-1)),
 	}
 	if m.config.Webhooks != nil {
-		var err error
 		if options.WebhookServer, err = m.config.Webhooks.server(); err != nil {
 			return nil, err
 		}

@@ -15,6 +15,8 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/bindery-kcp/bindery/internal/finalizer"
 )
 
 // nowhere has an address that nothing listens on.
@@ -146,8 +148,8 @@ func TestDefaultFinalizer(t *testing.T) {
 		{"widgets", "cleanup", "widgets.finalizers.bindery.dev/cleanup"},
 		{"widgets", "has spaces", "finalizers.bindery.dev/0fb7e69fd8fa6ffde0a2ebff290bba49"},
 	} {
-		if got := defaultFinalizer(c[0], c[1]); got != c[2] {
-			t.Errorf("defaultFinalizer(%q, %q) = %q, want %q", c[0], c[1], got, c[2])
+		if got := finalizer.Default(c[0], c[1]); got != c[2] {
+			t.Errorf("finalizer.Default(%q, %q) = %q, want %q", c[0], c[1], got, c[2])
 		}
 	}
 }

@@ -3,7 +3,6 @@ package runtime
 import (
 	"cmp"
 	"crypto/rand"
-	"crypto/sha256"
 	"fmt"
 	"net/http"
 	"os"
@@ -13,6 +12,8 @@ import (
 	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/bindery-kcp/bindery/internal/leases"
+	"github.com/bindery-kcp/bindery/internal/workspace"
 	"github.com/bindery-kcp/bindery/runtime/internal/export"
 	"github.com/bindery-kcp/bindery/runtime/internal/gate"
 	"github.com/bindery-kcp/bindery/runtime/internal/lease"
@@ -46,8 +47,8 @@ func (l LeaderElection) Validate() error {
 	case l.RetryPeriod < 0 || l.RenewDeadline < 2*l.RetryPeriod || l.LeaseDuration.Truncate(time.Second) <= l.RenewDeadline:
 		return fmt.Errorf("the lease duration (%s, in whole seconds) must be above the renew deadline (%s), and that at least twice the retry period (%s)",
 			l.LeaseDuration, l.RenewDeadline, l.RetryPeriod)
-	case l.ReplicaCount < 0 || l.ReplicaCount > lease.Buckets:
-		return fmt.Errorf("the replica count is %d, and must be from 1 to %d; split by shard for more", l.ReplicaCount, lease.Buckets)
+	case l.ReplicaCount < 0 || l.ReplicaCount > leases.Buckets:
+		return fmt.Errorf("the replica count is %d, and must be from 1 to %d; split by shard for more", l.ReplicaCount, leases.Buckets)
 	case l.ReplicaIndex < 0 || l.ReplicaIndex >= max(1, l.ReplicaCount):
 		return fmt.Errorf("the replica index is %d, and must be from 0 to below the replica count, %d", l.ReplicaIndex, l.ReplicaCount)
 	}
@@ -61,19 +62,7 @@ func (l LeaderElection) withDefaults(namespace string) LeaderElection {
 }
 
 func (c Config) scope() export.Scope {
-	return export.Scope{Host: export.HostOf(c.Shard), Partition: c.Partition}
-}
-
-// leaseScope is part of the names of stored Leases, so its results must never change.
-func leaseScope(scope export.Scope) string {
-	switch {
-	case scope.Host != "":
-		digest := sha256.Sum256([]byte(scope.Host))
-		return fmt.Sprintf("shard-%x", digest[:4])
-	case scope.Partition != "":
-		return "partition-" + scope.Partition
-	}
-	return ""
+	return export.Scope{Host: workspace.HostOf(c.Shard), Partition: c.Partition}
 }
 
 func (m *Manager) planLeases(cfg *rest.Config) error {
@@ -88,15 +77,16 @@ func (m *Manager) planLeases(cfg *rest.Config) error {
 	// No rate limit may come between a leader and its Lease.
 	cfg = rest.CopyConfig(cfg)
 	cfg.QPS, cfg.RateLimiter = -1, nil
-	leases, err := coordinationv1.NewForConfigAndClient(cfg, &http.Client{Transport: m.server.HTTP.Transport, Timeout: max(time.Second, l.RenewDeadline/2)})
+	client, err := coordinationv1.NewForConfigAndClient(cfg, &http.Client{Transport: m.server.HTTP.Transport, Timeout: max(time.Second, l.RenewDeadline/2)})
 	if err != nil {
 		return err
 	}
 	host, _ := os.Hostname() // The random part is enough to tell replicas apart.
 	m.plan = lease.NewPlan(&lease.Options{
-		Client: leases, Log: m.log, Holder: host + "_" + rand.Text(), Namespace: l.Namespace, Name: l.Name,
+		Client: client, Log: m.log, Holder: host + "_" + rand.Text(), Namespace: l.Namespace,
 		Duration: l.LeaseDuration, RenewDeadline: l.RenewDeadline, RetryPeriod: l.RetryPeriod,
-		Scope: leaseScope(m.config.scope()), Index: l.ReplicaIndex, Count: l.ReplicaCount,
+		Mode:  leases.Mode{Global: l.Name, Shard: m.config.Shard, Partition: m.config.Partition, Bucketed: l.ReplicaCount > 0},
+		Index: l.ReplicaIndex, Count: l.ReplicaCount,
 	}, m.gateChanged)
 	if l.ReplicaCount == 0 {
 		return nil

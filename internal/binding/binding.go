@@ -14,6 +14,7 @@ import (
 	"github.com/kcp-dev/sdk/apis/third_party/conditions/util/conditions"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
@@ -50,13 +51,22 @@ type Consent func([]Claim) error
 // AcceptAll is the Consent of a tenant that trusts its provider.
 func AcceptAll([]Claim) error { return nil }
 
+// A Limit grants the claim on a resource only for objects with some labels.
+type Limit struct {
+	Resource schema.GroupResource
+	Selector *metav1.LabelSelector
+}
+
 // Bind binds an export in the workspace of cfg, asks consent for the claims
 // that are not accepted yet, and waits until the export's kinds can be used. If
 // kcp or the tenant refuses, a binding that this call made is removed again.
-func Bind(ctx context.Context, cfg *rest.Config, ref Ref, consent Consent) error {
+func Bind(ctx context.Context, cfg *rest.Config, ref Ref, consent Consent, limits ...Limit) error {
 	c, err := workspace.NewClient(cfg, workspace.NewScheme())
 	if err != nil {
 		return err
+	}
+	if limited, err := workspace.HasV1alpha2(c); err == nil && !limited && len(limits) > 0 {
+		return errors.New("a kcp without apis.kcp.io/v1alpha2 cannot limit a claim by label; accept it whole, or not at all")
 	}
 	binding, created, err := ensure(ctx, c, ref)
 	if err != nil {
@@ -75,6 +85,8 @@ func Bind(ctx context.Context, cfg *rest.Config, ref Ref, consent Consent) error
 		if !created {
 			return cause
 		}
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+		defer cancel()
 		return errors.Join(cause, c.Delete(ctx, binding, client.Preconditions{UID: &binding.UID}))
 	}
 	var refusal error
@@ -93,9 +105,9 @@ func Bind(ctx context.Context, cfg *rest.Config, ref Ref, consent Consent) error
 	}
 
 	// A tenant that may only bind cannot read the export, but its binding lists the claims.
-	claims, err := openClaims(ctx, c, key)
+	claims, err := openClaims(ctx, c, key, limits)
 	if err != nil {
-		return err
+		return undo(err)
 	}
 	if len(claims) > 0 {
 		if err := consent(claims); err != nil {

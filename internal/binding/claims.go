@@ -2,15 +2,18 @@ package binding
 
 import (
 	"context"
-	"maps"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/bindery-kcp/bindery/internal/terminal"
 	"github.com/bindery-kcp/bindery/internal/workspace"
 )
 
@@ -27,11 +30,15 @@ func (c Claim) Resource() schema.GroupResource {
 }
 
 func (c Claim) String() string {
-	verbs, _, _ := unstructured.NestedStringSlice(c, "verbs")
-	if len(verbs) == 0 || slices.Contains(verbs, "*") {
-		return c.Resource().String() + " (all verbs)"
+	terms := "all verbs"
+	if verbs, _, _ := unstructured.NestedStringSlice(c, "verbs"); len(verbs) > 0 && !slices.Contains(verbs, "*") {
+		terms = strings.Join(verbs, ", ")
 	}
-	return c.Resource().String() + " (" + strings.Join(verbs, ", ") + ")"
+	var selector metav1.LabelSelector
+	if fields, _ := c["selector"].(map[string]any); runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &selector) == nil && selector.Size() > 0 {
+		terms += "; only with the labels " + metav1.FormatLabelSelector(&selector)
+	}
+	return terminal.Line(c.Resource().String() + " (" + terms + ")")
 }
 
 // Claims returns the list of claims at a path in an APIExport or APIBinding.
@@ -59,49 +66,64 @@ func read(ctx context.Context, c client.Client, key client.ObjectKey) (*unstruct
 	return binding, c.Get(ctx, key, binding)
 }
 
-// openClaims returns the claims that the binding does not accept as they are asked.
-func openClaims(ctx context.Context, c client.Client, key client.ObjectKey) ([]Claim, error) {
+// openClaims returns the answers that the binding lacks in order to accept every claim as it is asked.
+func openClaims(ctx context.Context, c client.Client, key client.ObjectKey, limits []Limit) (open []Claim, _ error) {
 	binding, err := read(ctx, c, key)
 	if err != nil {
 		return nil, workspace.Explain(err)
 	}
-	answers := Claims(binding, "spec", "permissionClaims")
-	return slices.DeleteFunc(Claims(binding, "status", "exportPermissionClaims"), func(asked Claim) bool {
-		return slices.ContainsFunc(answers, func(answer Claim) bool {
-			return answer.Resource() == asked.Resource() && answer["state"] == "Accepted" &&
-				answer["identityHash"] == asked["identityHash"] && reflect.DeepEqual(answer["verbs"], asked["verbs"])
-		})
-	}), nil
+	asked, earlier := Claims(binding, "status", "exportPermissionClaims"), Claims(binding, "spec", "permissionClaims")
+	selectors := map[schema.GroupResource]any{}
+	for _, claim := range asked {
+		if selectors[claim.Resource()] = claim["defaultSelector"]; claim["defaultSelector"] == nil {
+			selectors[claim.Resource()] = map[string]any{"matchAll": true}
+		}
+	}
+	// A limit that the tenant has set before stays, unless it sets another.
+	for _, answer := range earlier {
+		if selectors[answer.Resource()] != nil && answer["selector"] != nil {
+			selectors[answer.Resource()] = answer["selector"]
+		}
+	}
+	for _, limit := range limits {
+		if selectors[limit.Resource] == nil {
+			return nil, fmt.Errorf("the export does not claim %s, so that cannot be limited; it claims %v", limit.Resource, asked)
+		}
+		if selectors[limit.Resource], err = runtime.DefaultUnstructuredConverter.ToUnstructured(limit.Selector); err != nil {
+			return nil, err
+		}
+	}
+	for _, answer := range asked {
+		if answer["state"] = "Accepted"; binding.GroupVersionKind().Version == "v1alpha2" {
+			answer["selector"] = selectors[answer.Resource()]
+			delete(answer, "defaultSelector")
+		}
+		if !slices.ContainsFunc(earlier, answer.equal) {
+			open = append(open, answer)
+		}
+	}
+	return open, nil
 }
 
-func accept(ctx context.Context, c client.Client, key client.ObjectKey, claims []Claim) error {
+func (c Claim) equal(other Claim) bool {
+	return c.Resource() == other.Resource() && !slices.ContainsFunc([]string{"state", "identityHash", "verbs", "selector"}, func(key string) bool {
+		return !reflect.DeepEqual(c[key], other[key])
+	})
+}
+
+func accept(ctx context.Context, c client.Client, key client.ObjectKey, open []Claim) error {
 	binding, err := read(ctx, c, key)
 	if err != nil {
 		return err
 	}
-	answers, _, _ := unstructured.NestedSlice(binding.Object, "spec", "permissionClaims")
-	earlier := Claims(binding, "spec", "permissionClaims")
-	for _, claim := range claims {
-		answer := maps.Clone(map[string]any(claim))
-		answer["state"] = "Accepted"
-		at := slices.IndexFunc(earlier, func(c Claim) bool { return c.Resource() == claim.Resource() })
-		if binding.GroupVersionKind().Version == "v1alpha2" {
-			// A limit that the tenant or the provider has set is never widened.
-			delete(answer, "defaultSelector")
-			switch {
-			case at >= 0:
-				answer["selector"] = earlier[at]["selector"]
-			case claim["defaultSelector"] != nil:
-				answer["selector"] = claim["defaultSelector"]
-			default:
-				answer["selector"] = map[string]any{"matchAll": true}
-			}
+	var answers []any
+	for _, earlier := range Claims(binding, "spec", "permissionClaims") {
+		if !slices.ContainsFunc(open, func(c Claim) bool { return c.Resource() == earlier.Resource() }) {
+			answers = append(answers, map[string]any(earlier))
 		}
-		if at >= 0 {
-			answers[at] = answer
-		} else {
-			answers = append(answers, answer)
-		}
+	}
+	for _, answer := range open {
+		answers = append(answers, map[string]any(answer))
 	}
 	if err := unstructured.SetNestedSlice(binding.Object, answers, "spec", "permissionClaims"); err != nil {
 		return err

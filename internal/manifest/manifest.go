@@ -216,3 +216,16 @@ func Map(name string, r io.Reader) (found map[string]any, _ error) {
 	})
 	return found, err
 }
+
+// Documents calls each with every document that is not empty, and the file and line at which it starts.
+func Documents(name string, r io.Reader, each func(source string, content any) error) error {
+	return visit(name, r, func(source string, content any) error {
+		if content == nil {
+			return nil
+		}
+		if err := each(source, content); err != nil {
+			return locatedError(err.Error())
+		}
+		return nil
+	})
+}

@@ -53,7 +53,7 @@ func fillFromFile(flags *pflag.FlagSet, name string, known []string) (mistakes [
 	}
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		switch f := flags.Lookup(key); {
-		case !slices.Contains(known, key):
+		case (f == nil || key == FileFlag || key == "help") && !slices.Contains(known, key):
 			nearest, _ := spelling.Nearest(key, known)
 			mistakes = append(mistakes, fmt.Errorf("%s: the key %q is unknown; the nearest is %q", name, key, nearest))
 		case f != nil && !f.Changed && values[key] != nil:

@@ -30,3 +30,6 @@ func ShellWord(text string) string {
 	}
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
+
+// Line is Plain for text that must not start a line or a column of its own.
+func Line(text string) string { return Plain(strings.Join(strings.Fields(text), " ")) }

@@ -65,3 +65,15 @@ func Redact(address string) string {
 	}
 	return address
 }
+
+// HostOf returns the host and port of a URL, or nothing if it is none.
+func HostOf(address string) string {
+	u, err := url.Parse(address)
+	switch {
+	case err != nil || u.Host == "":
+		return ""
+	case u.Port() == "":
+		return u.Host + ":443"
+	}
+	return u.Host
+}

@@ -71,7 +71,9 @@ func (a *app) run(ctx context.Context, args []string) int {
 	}
 	root.PersistentFlags().String(settings.FileFlag, "", "YAML or JSON `file` whose keys are the names of flags")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, first error) error { return a.settle(cmd, flagMistakes(cmd, args, first)) })
-	root.AddCommand(a.devCommand(), a.serveCommand(), a.publishCommand(), a.bindCommand(), a.versionCommand())
+	root.AddCommand(a.devCommand(), a.serveCommand(), a.publishCommand(), a.bindCommand(),
+		a.statusCommand(), a.doctorCommand(), a.releaseCommand(), a.rbacCommand(), a.versionCommand())
+	a.addCompletions(root)
 	root.SetArgs(args)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
@@ -91,6 +93,10 @@ func (a *app) run(ctx context.Context, args []string) int {
 		a.notef("%s: %s", a.name, line)
 	}
 	return exitUsage
+}
+
+func (a *app) examples(commands ...string) string {
+	return "  " + a.name + " " + strings.Join(commands, "\n  "+a.name+" ")
 }
 
 func (a *app) fail(code int, err error) int {

@@ -9,10 +9,11 @@ import (
 
 	"github.com/kcp-dev/logicalcluster/v3"
 	"github.com/spf13/pflag"
-	_ "k8s.io/client-go/plugin/pkg/client/auth" // Kubeconfigs may name an auth provider.
+	_ "k8s.io/client-go/plugin/pkg/client/auth"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/bindery-kcp/bindery/internal/survey"
 	"github.com/bindery-kcp/bindery/internal/workspace"
 )
 
@@ -39,6 +40,15 @@ func (c *connection) open(ctx context.Context) (*rest.Config, logicalcluster.Pat
 		return nil, path, err
 	}
 	return cfg, path, workspace.Check(ctx, cfg)
+}
+
+// survey is open for a command that looks at a provider workspace.
+func (c *connection) survey(ctx context.Context) (*survey.Provider, error) {
+	cfg, _, err := c.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return survey.Open(cfg)
 }
 
 func (c *connection) resolve() (*rest.Config, logicalcluster.Path, error) {

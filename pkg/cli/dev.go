@@ -20,6 +20,7 @@ import (
 	"github.com/bindery-kcp/bindery/internal/terminal"
 	"github.com/bindery-kcp/bindery/internal/workspace"
 	"github.com/bindery-kcp/bindery/pkg/provider"
+	"github.com/bindery-kcp/bindery/pkg/publish"
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
@@ -47,7 +48,7 @@ func (a *app) devCommand() *cobra.Command {
 		Short: "Try the providers out on a kcp of their own",
 		Long: "Start a real kcp on loopback, publish and serve the providers, and bind two sample tenants.\n" +
 			"The kcp is the one in KCP_BINARY, or else built once from Go modules.",
-		Example: "  " + a.name + " dev --dir /tmp/try",
+		Example: a.examples("dev", "dev --dir /tmp/try"),
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			o.startLog(a.stderr, cmd.Flags())
@@ -82,7 +83,7 @@ func (a *app) dev(ctx context.Context, dir string, o *managerOptions) error {
 	if err := s.makeWorkspaces(setup, kcp.Admin); err != nil {
 		return err
 	}
-	if err := publishAll(setup, s.contexts[devProvider], o.chosen, o.config.Log); err != nil {
+	if err := publishAll(setup, s.contexts[devProvider], o.chosen, publish.Options{AllowBreaking: o.allowBreaking}, o.config.Log); err != nil {
 		return err
 	}
 	certificates := filepath.Join(dir, "webhooks")

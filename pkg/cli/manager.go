@@ -33,6 +33,7 @@ type managerOptions struct {
 	workspaces, backends []string
 	qps                  float32
 	burst                int
+	allowBreaking        bool
 
 	level slog.Level
 }
@@ -50,6 +51,7 @@ func (o *managerOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.config.Installation, "installation", "", "`name` that keeps this installation's namespaces in a backend apart (default: the provider workspace's cluster ID)")
 	flags.BoolVar(&o.config.KeepAllEvents, "keep-all-events", false, "turn the aggregation and spam filtering of events off")
 	flags.StringVar(&o.config.PprofBindAddress, "pprof-bind-address", "0", "`address` of /debug/pprof; 0 turns it off")
+	flags.BoolVar(&o.allowBreaking, "allow-breaking", false, "publish changes of the providers' APIs that lose data or invalidate stored objects")
 	o.selection.addFlags(flags)
 }
 

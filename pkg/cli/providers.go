@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 
+	"github.com/bindery-kcp/bindery/internal/survey"
 	"github.com/bindery-kcp/bindery/pkg/provider"
 	"github.com/bindery-kcp/bindery/pkg/publish"
 )
@@ -45,7 +46,7 @@ type selection struct {
 }
 
 func (s *selection) addFlags(flags *pflag.FlagSet) {
-	flags.StringSliceVar(&s.names, "providers", namesOf(s.all), "`names` of the providers to run")
+	flags.StringSliceVar(&s.names, "providers", namesOf(s.all), "`names` of the providers that run")
 	for _, p := range s.all {
 		if p.Flags != nil {
 			p.Flags(flags)
@@ -81,10 +82,14 @@ func exportsOf(providers []provider.Provider) (exports []publish.Export) {
 	return exports
 }
 
-func publishAll(ctx context.Context, cfg *rest.Config, providers []provider.Provider, log *slog.Logger) error {
+// publishAll serves on even if some tenant is slow to get a new schema.
+func publishAll(ctx context.Context, cfg *rest.Config, providers []provider.Provider, options publish.Options, log *slog.Logger) error {
 	explain := func(err error) error {
-		if apierrors.IsForbidden(err) {
+		switch {
+		case apierrors.IsForbidden(err):
 			return fmt.Errorf("%w; use credentials that may publish, or publish beforehand and pass --publish=false", err)
+		case errors.Is(err, publish.ErrBreaking):
+			return fmt.Errorf("%w; pass --allow-breaking if that is meant", err)
 		}
 		return err
 	}
@@ -94,18 +99,33 @@ func publishAll(ctx context.Context, cfg *rest.Config, providers []provider.Prov
 		}
 	}
 	for _, export := range exportsOf(providers) {
-		result, err := publish.Apply(ctx, cfg, export)
-		if err != nil {
+		result, err := options.Apply(ctx, cfg, export)
+		if errors.Is(err, publish.ErrNotInForce) {
+			result.Warnings = append(result.Warnings, err.Error())
+		} else if err != nil {
 			return explain(err)
+		}
+		for _, b := range result.Breaks {
+			result.Warnings = append(result.Warnings, "published a breaking change: "+b.String())
+		}
+		for resource, tenants := range result.Unaccepted {
+			result.Warnings = append(result.Warnings, fmt.Sprintf("yet to accept the claim on %s: %s", resource, survey.Some(tenants)))
 		}
 		for _, warning := range result.Warnings {
 			log.WarnContext(ctx, warning, "export", export.Name)
 		}
 		if result.Changed {
-			log.InfoContext(ctx, "Published the export", "export", export.Name)
+			log.InfoContext(ctx, "Published the export", "export", export.Name, "steps", result.Steps)
 		}
 	}
 	return nil
+}
+
+func exportNames(providers []provider.Provider) (names []string) {
+	for _, export := range exportsOf(providers) {
+		names = append(names, export.Name)
+	}
+	return names
 }
 
 // unlessStopped drops an error that comes from the user stopping a server command.

@@ -5,75 +5,68 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/url"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 
 	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/pkg/publish"
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
 type serveOptions struct {
 	connection
 	managerOptions
-	replicas replicaOptions
-	webhooks runtime.WebhookServer
-	publish  bool
+	deployment deployment
+	webhooks   runtime.WebhookServer
 }
 
 func (a *app) serveCommand() *cobra.Command {
 	o := &serveOptions{managerOptions: managerOptions{selection: selection{all: a.providers}}}
 	cmd := &cobra.Command{
-		Use:   "serve",
-		Short: "Serve the providers' APIs to every workspace that binds them",
-		Example: "  " + a.name + " serve --kubeconfig provider.kubeconfig --workspace root:provider\n" +
-			"  " + a.name + " serve --config bindery.yaml --leader-elect",
-		Args: cobra.NoArgs,
+		Use:     "serve",
+		Short:   "Serve the providers' APIs to every workspace that binds them",
+		Example: a.examples("serve --kubeconfig provider.kubeconfig --workspace root:provider", "serve --config bindery.yaml --leader-elect"),
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return unlessStopped(cmd.Context(), a.serve(cmd.Context(), o, cmd.Flags()))
 		},
 	}
 	flags := cmd.Flags()
 	o.connection.addFlags(flags, "provider")
-	flags.BoolVar(&o.publish, "publish", true, "first install the providers' APIs in the workspace")
-	flags.StringVar(&o.config.Namespace, "namespace", "default", "`namespace` of Bindery's records and Leases in the provider workspace")
 	flags.StringVar(&o.config.MetricsBindAddress, "metrics-bind-address", "127.0.0.1:8080", "`address` of /metrics; 0 turns it off")
+	flags.StringVar(&o.config.MetricsCertDir, "metrics-cert-dir", "", "`folder` with tls.crt and tls.key, to serve /metrics over TLS")
+	flags.BoolVar(&o.config.AuthorizeMetrics, "metrics-authorize", false, "serve /metrics only to bearer tokens that may get that URL in the workspace")
 	flags.StringVar(&o.config.HealthProbeBindAddress, "health-probe-bind-address", "127.0.0.1:8081", "`address` of /healthz and /readyz; 0 turns it off")
 	flags.StringVar(&o.webhooks.BindAddress, "webhook-bind-address", "127.0.0.1:9443", "`address` of the webhooks, if a provider has any")
 	flags.StringVar(&o.webhooks.CertDir, "webhook-cert-dir", "", "`folder` with tls.crt, tls.key and ca.crt for the webhooks")
 	flags.StringVar(&o.webhooks.URL, "webhook-url", "", "`URL` at which kcp reaches the webhooks; without it, their configuration is not published")
 	flags.DurationVar(&o.config.GracePeriod, "grace-period", 15*time.Second, "how long reconciles in flight may go on after SIGTERM")
-	flags.StringVar(&o.config.Shard, "shard", "", "serve only the kcp shard whose virtual workspaces are at this `URL`")
-	flags.StringVar(&o.config.Partition, "partition", "", "serve only the endpoint slices of the Partition of this `name`")
-	o.replicas.addFlags(flags)
+	o.deployment.addFlags(flags)
 	o.managerOptions.addFlags(flags)
 	a.checks[cmd] = o.check
 	return cmd
 }
 
 func (o *serveOptions) check() error {
-	found := mistakes{o.connection.check(), o.managerOptions.check()}
+	found := mistakes{o.connection.check(), o.managerOptions.check(), o.deployment.check()}
 	found.checkAddress("metrics-bind-address", o.config.MetricsBindAddress)
 	found.checkAddress("health-probe-bind-address", o.config.HealthProbeBindAddress)
-	found.addIf(len(validation.IsDNS1123Label(o.config.Namespace)) > 0, "--namespace %q cannot name a namespace", o.config.Namespace)
+	found.addIf(o.config.AuthorizeMetrics && o.config.MetricsCertDir == "", "--metrics-authorize needs --metrics-cert-dir, or tokens would travel in the clear")
 	found.addIf(o.config.GracePeriod < 0, "--grace-period cannot be negative")
 	if o.config.GracePeriod == 0 {
 		o.config.GracePeriod = -1
 	}
-	shard, err := url.Parse(o.config.Shard)
-	found.addIf(o.config.Shard != "" && (err != nil || shard.Host == ""), "--shard is not a URL of the form https://HOST:PORT")
-	found.addIf(o.config.Shard != "" && o.config.Partition != "", "--shard and --partition are both set; choose one")
 	if o.webhooks.CertDir != "" {
 		o.config.Webhooks = &o.webhooks
 		found.add(o.webhooks.Validate())
 	}
 	found.addIf(o.webhooks.CertDir == "" && o.webhooks.URL != "", "--webhook-url needs --webhook-cert-dir")
-	o.config.LeaderElection, err = o.replicas.election()
-	return errors.Join(append(found, err)...)
+	d := o.deployment
+	o.config.Namespace, o.config.Shard, o.config.Partition, o.config.LeaderElection = d.namespace, d.shard, d.partition, d.election()
+	return errors.Join(found...)
 }
 
 func (a *app) serve(ctx context.Context, o *serveOptions, flags *pflag.FlagSet) error {
@@ -97,7 +90,7 @@ func (a *app) serve(ctx context.Context, o *serveOptions, flags *pflag.FlagSet) 
 	}
 	running, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	if o.publish {
+	if o.deployment.publish {
 		if err := m.AddTask(o.publisher(cfg, fail)); err != nil {
 			return err
 		}
@@ -116,7 +109,7 @@ func (o *serveOptions) publisher(first *rest.Config, fail context.CancelCauseFun
 		if err != nil {
 			cfg = first
 		}
-		err = publishAll(ctx, cfg, o.chosen, o.config.Log)
+		err = publishAll(ctx, cfg, o.chosen, publish.Options{AllowBreaking: o.allowBreaking, KeepNewer: !o.allowBreaking}, o.config.Log)
 		if err == nil || ctx.Err() != nil || workspace.IsOutage(err) {
 			return err
 		}

@@ -10,9 +10,10 @@ import (
 
 func (a *app) versionCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "version",
-		Short: "Print build information",
-		Args:  cobra.NoArgs,
+		Use:     "version",
+		Short:   "Print build information",
+		Example: a.examples("version"),
+		Args:    cobra.NoArgs,
 		Run: func(*cobra.Command, []string) {
 			a.printf("%s %s (%s, %s/%s)", a.name, version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 			a.printf("Providers: %s", strings.Join(namesOf(a.providers), ", "))

@@ -14,7 +14,7 @@ type Export struct {
 	Provider *Workspace
 }
 
-// Publish publishes an export in w, or updates it. Warnings go to the test's log.
+// Publish publishes an export in w, or updates it unless that would break it. Warnings go to the test's log.
 func (w *Workspace) Publish(t testing.TB, export publish.Export) *Export {
 	t.Helper()
 	result, err := publish.Apply(patience(t), w.Config, export)

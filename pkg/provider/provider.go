@@ -8,6 +8,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	kruntime "k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/pkg/publish"
@@ -28,11 +29,20 @@ type Provider struct {
 	Cache []runtime.CacheRule
 	// AddToScheme registers its Go types.
 	AddToScheme []func(*kruntime.Scheme) error
-	// Flags adds its flags to "serve" and "dev". Their names should start with Name. The value of
+	// Flags adds its flags to "serve", "dev", "doctor" and "rbac". Their names should start with Name. The value of
 	// one whose name has token, password, secret or credential in it, or ends in key, is never logged.
 	Flags func(*pflag.FlagSet)
 	// Setup registers its controllers, before the manager starts. An error stops the command.
 	Setup func(context.Context, *runtime.Manager) error
+	// Checks are run by "doctor", after its own.
+	Checks []Check
 	// Samples are created in each sample tenant of "dev".
 	Samples []client.Object
+}
+
+// A Check finds one thing that keeps a provider from working.
+type Check struct {
+	Name string
+	// Run gets the credentials for the provider workspace. Its error names the cause and the cure.
+	Run func(context.Context, *rest.Config) error
 }

@@ -1,169 +1,127 @@
 package publish
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"maps"
 	"reflect"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
+	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/bindery-kcp/bindery/internal/binding"
-	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/internal/survey"
 )
-
-const eventsWarning = "the claim on events was left out: on a kcp without apis.kcp.io/v1alpha2 it makes the server rewrite every Event for ever"
 
 var raceBackoff = wait.Backoff{Steps: 10, Duration: 10 * time.Millisecond, Factor: 1.6, Jitter: 1}
 
 func raced(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 
-// applyExport edits the export as unstructured data, so that fields of a newer kcp survive.
+// applyExport plans again if the export has changed meanwhile, so that no write passes the gate on old facts.
 func (p *publisher) applyExport(ctx context.Context) error {
-	hasVerbs, err := workspace.HasV1alpha2(p.client)
-	if err != nil {
-		return err
-	}
-	version, claims := "v1alpha2", p.export.Claims
-	if !hasVerbs {
-		version = "v1alpha1"
-		if claims = slices.DeleteFunc(slices.Clone(claims), Claim.onEvents); len(claims) < len(p.export.Claims) {
-			p.result.Warnings = append(p.result.Warnings, eventsWarning)
-		}
-		for _, claim := range claims {
-			if len(claim.Verbs) > 0 && !slices.Contains(claim.Verbs, "*") {
-				p.result.Warnings = append(p.result.Warnings, fmt.Sprintf("the claim on %s asks for all verbs: a kcp without apis.kcp.io/v1alpha2 cannot limit them", claim.Resource))
-			}
-		}
-	}
-	return retry.OnError(raceBackoff, raced, func() error {
-		live := &unstructured.Unstructured{}
-		live.SetGroupVersionKind(schema.GroupVersionKind{Group: "apis.kcp.io", Version: version, Kind: "APIExport"})
-		live.SetName(p.export.Name)
-		getErr := p.client.Get(ctx, client.ObjectKeyFromObject(live), live)
-		if client.IgnoreNotFound(getErr) != nil {
-			return getErr
-		}
-		want := live.DeepCopy()
-		err := p.merge(want, claims, hasVerbs)
-		switch {
-		case err != nil:
-			return err
-		case getErr != nil:
-			err = p.client.Create(ctx, want)
-		case reflect.DeepEqual(live, want):
-			return nil
-		default:
-			err = p.client.Update(ctx, want)
-		}
-		p.result.Changed = p.result.Changed || err == nil
-		return explainClaim(err, want)
-	})
-}
-
-var needsIdentity = regexp.MustCompile(`permissionClaims\[(\d+)\]\.identityHash`)
-
-// explainClaim names the claim that kcp refuses by its position.
-func explainClaim(err error, export *unstructured.Unstructured) error {
-	match := needsIdentity.FindStringSubmatch(fmt.Sprint(err))
-	if match == nil {
-		return err
-	}
-	claims, _, _ := unstructured.NestedSlice(export.Object, "spec", "permissionClaims")
-	if i, _ := strconv.Atoi(match[1]); i < len(claims) {
-		claim, _ := claims[i].(map[string]any)
-		return fmt.Errorf("cannot claim %s, which is not built into kcp; check its spelling and group, or give the identity hash of the export that offers it", binding.Claim(claim).Resource())
+	err := retry.OnError(raceBackoff, raced, func() error { return p.attempt(ctx) })
+	if err == nil || p.DryRun && errors.Is(err, ErrBreaking) {
+		p.result.Steps, p.result.Warnings = append(p.result.Steps, p.plan.steps...), append(p.result.Warnings, p.plan.warnings...)
 	}
 	return err
 }
 
-func (c Claim) onEvents() bool {
-	return c.Resource == "events" && (c.Group == "" || c.Group == "events.k8s.io")
-}
-
-func (p *publisher) merge(export *unstructured.Unstructured, claims []Claim, v1alpha2 bool) error {
-	if len(p.export.Labels) > 0 {
-		labels := map[string]string{}
-		maps.Copy(labels, export.GetLabels())
-		maps.Copy(labels, p.export.Labels)
-		export.SetLabels(labels)
-	}
-	var errs []error
-	for _, s := range p.schemas {
-		if v1alpha2 {
-			entry := map[string]any{"group": s.Spec.Group, "name": s.Spec.Names.Plural, "schema": s.Name, "storage": map[string]any{"crd": map[string]any{}}}
-			errs = append(errs, upsert(export, "resources", func(old map[string]any) (map[string]any, bool) {
-				return entry, old["group"] == s.Spec.Group && old["name"] == s.Spec.Names.Plural
-			}))
-			continue
-		}
-		errs = append(errs, upsert(export, "latestResourceSchemas", func(old string) (string, bool) {
-			_, resource, _ := strings.Cut(old, ".")
-			return s.Name, resource == resourceOf(s)
-		}))
-	}
-	for _, claim := range claims {
-		errs = append(errs, upsert(export, "permissionClaims", func(old map[string]any) (map[string]any, bool) {
-			same := binding.Claim(old).Resource() == schema.GroupResource{Group: claim.Group, Resource: claim.Resource}
-			if !same {
-				old = map[string]any{}
-			}
-			return claim.onto(old, v1alpha2), same
-		}))
-	}
-	return errors.Join(errs...)
-}
-
-// onto writes the claim over a live entry, whose selectors stay.
-func (c Claim) onto(entry map[string]any, v1alpha2 bool) map[string]any {
-	entry["resource"] = c.Resource
-	if c.Group != "" {
-		entry["group"] = c.Group
-	}
-	if c.IdentityHash != "" {
-		entry["identityHash"] = c.IdentityHash
-	}
-	switch {
-	case v1alpha2 && len(c.Verbs) == 0:
-		entry["verbs"] = []any{"*"}
-	case v1alpha2:
-		var verbs []any
-		for _, verb := range slices.Compact(slices.Sorted(slices.Values(c.Verbs))) {
-			verbs = append(verbs, verb)
-		}
-		entry["verbs"] = verbs
-	case entry["resourceSelector"] == nil:
-		entry["all"] = true
-	}
-	return entry
-}
-
-// upsert replaces the entry of the list spec.<field> that update recognises, or
-// else appends what update makes of nothing.
-func upsert[T string | map[string]any](export *unstructured.Unstructured, field string, update func(old T) (entry T, same bool)) error {
-	list, _, err := unstructured.NestedSlice(export.Object, "spec", field)
-	if err != nil {
+// attempt edits the export as unstructured data, so that fields of a newer kcp survive.
+func (p *publisher) attempt(ctx context.Context) error {
+	live := &unstructured.Unstructured{}
+	live.SetGroupVersionKind(schema.GroupVersionKind{Group: "apis.kcp.io", Version: map[bool]string{true: "v1alpha2", false: "v1alpha1"}[p.hasVerbs], Kind: "APIExport"})
+	live.SetName(p.export.Name)
+	if err := p.client.Get(ctx, client.ObjectKeyFromObject(live), live); client.IgnoreNotFound(err) != nil {
 		return err
 	}
-	for i, item := range list {
-		old, _ := item.(T)
-		if entry, same := update(old); same {
-			list[i] = entry
-			return unstructured.SetNestedSlice(export.Object, list, "spec", field)
+	want, isNew := live.DeepCopy(), live.GetResourceVersion() == ""
+	if isNew {
+		if err := p.keepIdentity(ctx, want); err != nil {
+			return err
 		}
 	}
-	var nothing T
-	entry, _ := update(nothing)
-	return unstructured.SetNestedSlice(export.Object, append(list, entry), "spec", field)
+	if err := p.makePlan(ctx, want); err != nil {
+		return err
+	}
+	write := func(dryRun ...string) error {
+		switch {
+		case isNew:
+			return explainClaim(p.client.Create(ctx, want.DeepCopy(), &client.CreateOptions{DryRun: dryRun}), want)
+		case reflect.DeepEqual(live, want):
+			return nil
+		}
+		return explainClaim(p.client.Update(ctx, want.DeepCopy(), &client.UpdateOptions{DryRun: dryRun}), want)
+	}
+	if isNew {
+		p.plan.steps = slices.Insert(p.plan.steps, 0, "create the export "+p.export.Name)
+	} else if len(p.plan.steps) == 0 && !reflect.DeepEqual(live, want) {
+		p.plan.steps = []string{"update the export's labels and annotations"}
+	}
+	if err := cmp.Or(p.trySchemas(ctx), write(metav1.DryRunAll), p.gate(ctx)); err != nil {
+		return err
+	}
+	// Schemas come first, so that the export never names one that is missing.
+	if err := p.applySchemas(ctx); err != nil || p.DryRun {
+		return err
+	}
+	return write()
+}
+
+// A listing is the list of an export that names its schemas, in either version of the API.
+type listing struct {
+	export   *unstructured.Unstructured
+	v1alpha2 bool
+}
+
+func (l listing) field() string {
+	return map[bool]string{true: "resources", false: "latestResourceSchemas"}[l.v1alpha2]
+}
+
+func schemaIn(entry any) string {
+	if fields, ok := entry.(map[string]any); ok {
+		entry = fields["schema"]
+	}
+	name, _ := entry.(string)
+	return name
+}
+
+// schemas returns their names by resource.
+func (l listing) schemas() map[string]string {
+	found := map[string]string{}
+	entries, _, _ := unstructured.NestedSlice(l.export.Object, "spec", l.field())
+	for _, entry := range entries {
+		found[survey.ResourceOf(schemaIn(entry)).String()] = schemaIn(entry)
+	}
+	return found
+}
+
+// set removes a resource if s is nil.
+func (l listing) set(resource string, s *apisv1alpha1.APIResourceSchema) {
+	same := func(entry any) bool { return survey.ResourceOf(schemaIn(entry)).String() == resource }
+	switch {
+	case s == nil:
+		replace(l.export, l.field(), same)
+	case l.v1alpha2:
+		replace(l.export, l.field(), same, map[string]any{"group": s.Spec.Group, "name": s.Spec.Names.Plural, "schema": s.Name, "storage": map[string]any{"crd": map[string]any{}}})
+	default:
+		replace(l.export, l.field(), same, s.Name)
+	}
+}
+
+// replace puts entries in the place of the one that matches in the list spec.<field>, or else at its end.
+func replace(export *unstructured.Unstructured, field string, matches func(any) bool, entries ...any) {
+	list, _, _ := unstructured.NestedSlice(export.Object, "spec", field)
+	if i := slices.IndexFunc(list, matches); i >= 0 {
+		list = slices.Replace(list, i, i+1, entries...)
+	} else {
+		list = append(list, entries...)
+	}
+	_ = unstructured.SetNestedSlice(export.Object, list, "spec", field) // The server has checked that spec is a map.
 }

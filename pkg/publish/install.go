@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,7 +22,8 @@ import (
 const managedByKey, managedByValue = "app.kubernetes.io/managed-by", "bindery"
 
 // Install puts CRDs into the workspace of cfg itself, for a provider's own kinds, and
-// returns once they can be used. It changes no CRD that somebody else has installed.
+// returns once they can be used. It changes no CRD that somebody else has installed,
+// keeps one that only adds to the given one, and otherwise refuses a breaking change.
 func Install(ctx context.Context, cfg *rest.Config, crds ...*apiextensionsv1.CustomResourceDefinition) error {
 	if len(crds) == 0 {
 		return nil
@@ -55,6 +57,16 @@ func install(ctx context.Context, c client.Client, crd *apiextensionsv1.CustomRe
 		return err
 	case live.Labels[managedByKey] != managedByValue:
 		return fmt.Errorf("it differs from the one that somebody else has installed; update that, or label it %s=%s to hand it over", managedByKey, managedByValue)
+	}
+	from, errFrom := schemaOf(live)
+	to, errTo := schemaOf(want)
+	if err := cmp.Or(errFrom, errTo); err != nil {
+		return err
+	}
+	if breaks, newer, err := judge(from, to); err != nil || newer {
+		return err
+	} else if len(breaks) > 0 {
+		return fmt.Errorf("%w: %s %s: %s; apply the CRD by hand if that is meant", ErrBreaking, breaks[0].Version, breaks[0].Path, breaks[0].Reason)
 	}
 	live.Spec = want.Spec
 	return c.Update(ctx, live)

@@ -50,12 +50,12 @@ func (f *Files) Read(name string, r io.Reader) error {
 	return nil
 }
 
-func decodeStrictly(content map[string]any, crd *apiextensionsv1.CustomResourceDefinition) error {
+func decodeStrictly[T any](content any, into *T) error {
 	data, err := json.Marshal(content)
 	if err != nil {
 		return err
 	}
-	unknown, err := kjson.UnmarshalStrict(data, crd)
+	unknown, err := kjson.UnmarshalStrict(data, into)
 	if err == nil && len(unknown) > 0 {
 		err = unknown[0]
 	}

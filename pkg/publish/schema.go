@@ -7,11 +7,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bindery-kcp/bindery/internal/survey"
 )
 
 func schemasOf(crds []*apiextensionsv1.CustomResourceDefinition) ([]*apisv1alpha1.APIResourceSchema, error) {
@@ -49,6 +53,9 @@ func schemaOf(crd *apiextensionsv1.CustomResourceDefinition) (*apisv1alpha1.APIR
 	if len(crd.Spec.Versions) == 1 {
 		crd.Spec.Conversion = nil
 	}
+	if err := checkConversion(crd.Spec.Conversion); err != nil {
+		return nil, err
+	}
 	crd.Name = crd.Spec.Names.Plural + "." + cmp.Or(crd.Spec.Group, "core")
 	schema, err := apisv1alpha1.CRDToAPIResourceSchema(crd, "v")
 	if err != nil {
@@ -67,14 +74,32 @@ func schemaOf(crd *apiextensionsv1.CustomResourceDefinition) (*apisv1alpha1.APIR
 	return schema, nil
 }
 
-// resourceOf returns "<plural>.<group>", which is how a schema's name ends.
 func resourceOf(schema *apisv1alpha1.APIResourceSchema) string {
-	return schema.Spec.Names.Plural + "." + cmp.Or(schema.Spec.Group, "core")
+	return survey.ResourceOf(schema.Name).String()
 }
 
-func (p *publisher) applySchemas(ctx context.Context) error {
-	// If the server refuses one, none is written.
-	for _, schema := range p.schemas {
+// checkConversion refuses a webhook that kcp would take and could never call.
+func checkConversion(conversion *apiextensionsv1.CustomResourceConversion) error {
+	if conversion == nil || conversion.Strategy != apiextensionsv1.WebhookConverter {
+		return nil
+	}
+	const cure = "give spec.conversion.webhook.clientConfig an https url and a caBundle, or use the strategy None"
+	switch webhook := conversion.Webhook; {
+	case webhook == nil || webhook.ClientConfig == nil || webhook.ClientConfig.URL == nil && webhook.ClientConfig.Service == nil:
+		return errors.New("its conversion webhook has no address; " + cure)
+	case webhook.ClientConfig.Service != nil:
+		return errors.New("its conversion webhook is a Service, and kcp has none to call; " + cure)
+	case !strings.HasPrefix(*webhook.ClientConfig.URL, "https://"):
+		return errors.New("kcp calls conversion webhooks only over TLS; " + cure)
+	case !slices.Contains(webhook.ConversionReviewVersions, "v1") && !slices.Contains(webhook.ConversionReviewVersions, "v1beta1"):
+		return errors.New("its conversion webhook takes no version of ConversionReview that kcp sends; add v1 to conversionReviewVersions")
+	}
+	return nil
+}
+
+// trySchemas has the server check those that it lacks, so that none is written if one is refused.
+func (p *publisher) trySchemas(ctx context.Context) error {
+	for _, schema := range p.plan.schemas {
 		err := p.client.Get(ctx, client.ObjectKeyFromObject(schema), &apisv1alpha1.APIResourceSchema{})
 		if apierrors.IsNotFound(err) {
 			err = client.IgnoreAlreadyExists(p.client.Create(ctx, schema.DeepCopy(), client.DryRunAll))
@@ -83,11 +108,14 @@ func (p *publisher) applySchemas(ctx context.Context) error {
 			return fmt.Errorf("the schema of %s: %w", resourceOf(schema), err)
 		}
 	}
-	for _, schema := range p.schemas {
-		if err := p.ensure(ctx, schema.DeepCopy()); err != nil {
+	return nil
+}
+
+func (p *publisher) applySchemas(ctx context.Context) error {
+	for _, schema := range p.plan.schemas {
+		if err := p.ensure(ctx, "schema", schema.DeepCopy()); err != nil {
 			return fmt.Errorf("the schema of %s: %w", resourceOf(schema), err)
 		}
-		p.result.Schemas = append(p.result.Schemas, schema.Name)
 	}
 	return nil
 }

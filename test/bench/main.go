@@ -62,7 +62,7 @@ func parse(args []string) (*options, error) {
 	flags.IntVar(&o.runs, "runs", 3, "runs of the reading workload")
 	flags.IntVar(&o.writingRuns, "writing-runs", 1, "runs of the writing workload, each on a new copy of the fleet")
 	flags.IntVar(&o.edits, "edits", 400, "edits in each run")
-	flags.IntVar(&o.failovers, "failovers", 5, "clean stops of a leader, and as many crashes, on each real fleet of the reading workload")
+	flags.IntVar(&o.failovers, "failovers", 5, "clean stops of a leader, and as many crashes and runs of status, on each real fleet of the reading workload")
 	flags.DurationVar(&o.timeCap, "time-cap", 2*time.Minute, "stop a reading subject that has not reconciled every object by then")
 	flags.DurationVar(&o.writingTimeCap, "writing-time-cap", 10*time.Minute, "the same for a writing subject")
 	flags.Float64Var(&o.memoryCapGB, "memory-cap", 8, "stop a subject whose resident size passes this many GB")

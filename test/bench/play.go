@@ -15,6 +15,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/bindery-kcp/bindery/internal/survey"
 	"github.com/bindery-kcp/bindery/test/bench/api"
 	"github.com/bindery-kcp/bindery/test/bench/fleet"
 	"github.com/bindery-kcp/bindery/test/bench/report"
@@ -81,6 +82,9 @@ func (o *options) play(ctx context.Context, scene report.Scene) ([]report.Result
 		var err error
 		if results[i].Failover, err = failOver(ctx, provider, o.failovers); err != nil {
 			return nil, fmt.Errorf("failing over: %w", err)
+		}
+		if results[i].Status, err = timeStatus(ctx, provider, o.failovers); err != nil {
+			return nil, fmt.Errorf("status: %w", err)
 		}
 	}
 	return results, nil
@@ -154,4 +158,21 @@ func edit(ctx context.Context, on stage, objects, n int) error {
 		}
 	}
 	return nil
+}
+
+// timeStatus does what "bindery status" does.
+func timeStatus(ctx context.Context, cfg *rest.Config, rounds int) (seconds []float64, _ error) {
+	for range rounds {
+		began := time.Now()
+		provider, err := survey.Open(cfg)
+		if err != nil {
+			return nil, err
+		}
+		found, err := provider.Report(ctx, nil, nil, nil)
+		if err != nil || found.Exports[0].Error != "" {
+			return nil, fmt.Errorf("%+.200v: %w", found, err)
+		}
+		seconds = append(seconds, time.Since(began).Seconds())
+	}
+	return seconds, nil
 }

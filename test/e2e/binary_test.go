@@ -17,6 +17,8 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/client-go/rest"
+
 	"github.com/bindery-kcp/bindery/internal/launcher"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
 )
@@ -62,6 +64,12 @@ func bindery(t *testing.T, args ...string) outcome {
 		t.Fatal(err)
 	}
 	return outcome{cmd.ProcessState.ExitCode(), stdout.String(), stderr.String()}
+}
+
+// runAs runs a command with some credentials, in their workspace.
+func runAs(t *testing.T, cfg *rest.Config, args ...string) outcome {
+	t.Helper()
+	return bindery(t, append(args, "--kubeconfig", kcptest.Kubeconfig(t, cfg))...)
 }
 
 func (o outcome) is(code int, parts ...string) error {

@@ -22,6 +22,7 @@ import (
 
 	"github.com/bindery-kcp/bindery/internal/rbac"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
+	"github.com/bindery-kcp/bindery/pkg/publish"
 	"github.com/bindery-kcp/bindery/runtime"
 	"github.com/bindery-kcp/bindery/test/e2e/api"
 )
@@ -248,7 +249,8 @@ func TestNewSchemaIsSeenAndNeverErased(t *testing.T) {
 	must(t, err)
 	tenant.awaitReady(tenant.widget("old", ""), "Reconciled")
 
-	export.Provider.Publish(t, widgetsWith("colour"))
+	_, err = publish.Options{Wait: -1}.Apply(t.Context(), export.Provider.Config, widgetsWith("colour"))
+	must(t, err)
 	coloured := func(name string) *unstructured.Unstructured {
 		w := rawWidget(name)
 		w.Object["spec"] = map[string]any{"colour": "red"}

@@ -44,7 +44,7 @@ func TestPublishingTwiceChangesNothing(t *testing.T) {
 func TestPublishingAChangedCRDSwapsOnlyItsSchema(t *testing.T) {
 	provider := newProvider(t)
 	apply := func(export publish.Export) string {
-		export.Name = "widgets"
+		export.Name, export.Publisher = "widgets", export.Name
 		result, err := publish.Apply(t.Context(), provider.Config, export)
 		must(t, err)
 		return result.Schemas[0]

@@ -55,6 +55,8 @@ func TestTwoShards(t *testing.T) {
 		stop()
 	}
 
+	must(t, runAs(t, provider.Config, "status").is(0, near.Path.String(), far.Path.String(), second.URL()))
+
 	t.Log("with one shard down, the other's tenants do not notice")
 	p := admit(t, export, far, provider.Config, func(c *runtime.Config) { c.LeaderElection = &runtime.LeaderElection{} })
 	owners, err := p.List(t.Context(), "widgets", &api.WidgetList{})
@@ -64,6 +66,7 @@ func TestTwoShards(t *testing.T) {
 	near.awaitEcho(near.widget("meanwhile", "v"))
 	_, err = p.List(t.Context(), "widgets", &api.WidgetList{})
 	must(t, mentions(err, second.URL()))
+	must(t, runAs(t, provider.Config, "status").is(1, near.Path.String(), "cannot reach"))
 	second.Restart(t)
 	p.recovers(t)
 

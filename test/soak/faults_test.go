@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
+	"github.com/bindery-kcp/bindery/pkg/publish"
 	"github.com/bindery-kcp/bindery/test/e2e/api"
 )
 
@@ -41,7 +42,8 @@ var faults = []struct {
 	}},
 	{"new schema", func(s *soak) {
 		s.fields++
-		s.export.Provider.Publish(s, widgets(s.fields))
+		_, err := publish.Options{Wait: -1}.Apply(s.Context(), s.export.Provider.Config, widgets(s.fields))
+		s.must(err)
 		s.linger()
 	}},
 	{"claim rejected", func(s *soak) {

@@ -56,8 +56,11 @@ func New(credentials Credentials, host string) (*Conn, error) {
 	})
 
 	transport := &renewing{conn: c, reload: credentials.Reload, checks: rate.Sometimes{Interval: 250 * time.Millisecond}}
-	if err := transport.use(c.Config); err != nil {
-		return nil, err
+	// The credentials that the manager started with may be long out of date.
+	if transport.renew(); transport.current.Load() == nil {
+		if err := transport.use(c.Config); err != nil {
+			return nil, err
+		}
 	}
 	c.HTTP = &http.Client{Transport: transport, Timeout: c.Config.Timeout}
 	own := rest.CopyConfig(c.Config)

@@ -58,7 +58,7 @@ func (r *renewing) renew() {
 		}
 		cfg.TLSClientConfig, cfg.BearerToken, cfg.BearerTokenFile = fresh.TLSClientConfig, fresh.BearerToken, fresh.BearerTokenFile
 	}
-	if fingerprint(cfg) != r.current.Load().fingerprint && r.use(cfg) == nil {
+	if last := r.current.Load(); (last == nil || fingerprint(cfg) != last.fingerprint) && r.use(cfg) == nil {
 		r.conn.dialer.CloseAll()
 	}
 }

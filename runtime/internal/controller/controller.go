@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/lru"
 	crcontroller "sigs.k8s.io/controller-runtime/pkg/controller"
@@ -39,6 +40,7 @@ type controller struct {
 	// everything is raised to wake every object of every tenant.
 	everything task.Signal
 	helpers    task.Group
+	successes  prometheus.Counter
 
 	mu      sync.RWMutex
 	members map[multicluster.ClusterName]*member
@@ -56,7 +58,8 @@ func Run(ctx context.Context, spec Spec, log logr.Logger) error {
 	}
 	c := &controller{
 		Spec: spec, log: log.WithValues("controller", spec.Name), idle: lru.New(4096), everything: task.NewSignal(),
-		keeper: &status.Keeper{Shape: spec.Shape}, members: map[multicluster.ClusterName]*member{}, running: map[request]context.CancelFunc{},
+		successes: outcomes.WithLabelValues(spec.Name, spec.Export, "success"),
+		keeper:    &status.Keeper{Shape: spec.Shape}, members: map[multicluster.ClusterName]*member{}, running: map[request]context.CancelFunc{},
 		queue: queue.New(queue.Options[request]{
 			Name: spec.Name, Workers: spec.Workers, WorkersPerTenant: spec.WorkersPerTenant,
 			TenantOf: func(r request) string { return r.ClusterName.String() },
@@ -81,7 +84,9 @@ func Run(ctx context.Context, spec Spec, log logr.Logger) error {
 		if ctx.Err() == nil {
 			c.observe(change)
 		}
-	}), c.watchBackends()}
+	}), c.watchBackends(),
+		busiest.From(c.top(func(m *member) *tally { return &m.reconciles })), failing.From(c.top(func(m *member) *tally { return &m.failures })),
+	}
 	for _, w := range c.Watches {
 		stops = append(stops, c.watch(ctx, w))
 	}

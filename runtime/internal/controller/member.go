@@ -22,6 +22,8 @@ type member struct {
 	// joining is set while a tenant that has only just bound is handed its first
 	// objects. They are news to it, and do not wait behind others' initial lists.
 	joining atomic.Bool
+
+	reconciles, failures tally
 }
 
 func (c *controller) admit(t *tenant.Tenant, initial bool) error {

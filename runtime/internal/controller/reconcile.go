@@ -62,7 +62,8 @@ func (c *controller) Reconcile(ctx context.Context, r request) (reconcile.Result
 	case p.raced(err):
 		logr.FromContextOrDiscard(ctx).V(1).Info("Retrying after a write that lost a race", "err", err.Error())
 		return retry, nil
-	case err != nil:
+	}
+	if m.count(err); err != nil {
 		result, err = p.failed(ctx, err)
 	}
 	if result.RequeueAfter > 0 && result.Priority == nil {
@@ -189,6 +190,7 @@ func (p *pass) call(ctx context.Context, f Func) (result reconcile.Result, err e
 	}
 	defer func() {
 		if cause := recover(); cause != nil {
+			p.count(errPanicked)
 			// The copy may be half written, so only Ready is stored.
 			storeErr := p.conclude(ctx, copyOf(p.stored), reconcile.Result{}, errPanicked)
 			// controller-runtime recovers it again, logs it with its stack, and counts it.

@@ -12,11 +12,14 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/kcp-dev/logicalcluster/v3"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/bindery-kcp/bindery/internal/workspace"
 	"github.com/bindery-kcp/bindery/runtime/internal/conn"
@@ -29,6 +32,11 @@ const Wildcard = "/clusters/*"
 
 // placeholder stands for the cluster in the shared client's URLs until a request is sent.
 const placeholder = "/clusters/TENANT"
+
+var retries = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
+	Name: "bindery_endpoint_retries_total",
+	Help: "Lists and watches that have failed at an endpoint, each of which is retried. The export is empty for the provider workspace and for backends.",
+}, []string{"export", "endpoint"})
 
 // Shared is what all endpoints of a manager have in common.
 type Shared struct {
@@ -50,6 +58,7 @@ type Endpoint struct {
 	// Client reaches the cluster that In has put into the request's context. It has no cache.
 	Client    client.Client
 	Informers *informer.Set
+	Retries   prometheus.Counter
 
 	events   eventWriter
 	mappings mappings
@@ -90,8 +99,9 @@ func Open(ctx context.Context, shared Shared, at Address, changed task.Signal) (
 		return nil, err
 	}
 	e.ctx, e.cancel = context.WithCancel(logr.NewContext(ctx, e.Log))
+	e.Retries = retries.WithLabelValues(at.Export, workspace.Redact(at.URL))
 	e.Informers = informer.NewSet(e.ctx, informer.Options{
-		Client: c.REST, Prefix: all, Export: at.Export, Only: at.Only, Limits: e.Limits, Scheme: shared.Scheme, Log: e.Log, Changed: changed,
+		Client: c.REST, Prefix: all, Export: at.Export, Only: at.Only, Limits: e.Limits, Scheme: shared.Scheme, Log: e.Log, Retries: e.Retries, Changed: changed,
 	})
 	return e, nil
 }

@@ -39,6 +39,7 @@ type supervisor struct {
 	shards map[string]*shard
 	// everywhere has the URLs of all shards, in or out of scope.
 	everywhere []string
+	claims     []apisv1alpha1.PermissionClaim
 
 	// last is the export as run saw it last, and aside notes a scope that matches no URL.
 	last  *apisv1alpha1.APIExport
@@ -54,6 +55,7 @@ type shard struct {
 func (s *supervisor) run(ctx context.Context) {
 	log := s.set.Log.WithValues("export", s.name)
 	ctx = logr.NewContext(ctx, log)
+	defer s.measure()()
 	var watches task.Group
 	defer watches.Close()
 	exports := &listwatch.Mirror[*apisv1alpha1.APIExport]{Changed: s.changed}
@@ -112,7 +114,9 @@ func (s *supervisor) follow(ctx context.Context, exports *listwatch.Mirror[*apis
 		everywhere, _ = Scope{}.urlsOf(export, all)
 	}
 	s.mu.Lock()
-	s.everywhere = everywhere
+	if s.everywhere, s.claims = everywhere, nil; export != nil {
+		s.claims = export.Spec.PermissionClaims
+	}
 	s.mu.Unlock()
 	// That is what a shard without bindings looks like, but also what a mistyped one does.
 	var unmatched error

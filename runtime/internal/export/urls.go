@@ -3,7 +3,6 @@ package export
 import (
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
 
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
@@ -35,7 +34,7 @@ func (s Scope) urlsOf(export *apisv1alpha1.APIExport, all []*apisv1alpha1.APIExp
 			continue
 		}
 		for _, e := range slice.Status.APIExportEndpoints {
-			if s.Host == "" || HostOf(e.URL) == s.Host {
+			if s.Host == "" || workspace.HostOf(e.URL) == s.Host {
 				urls = append(urls, e.URL)
 			}
 		}
@@ -54,16 +53,4 @@ func (s Scope) urlsOf(export *apisv1alpha1.APIExport, all []*apisv1alpha1.APIExp
 		err = nil
 	}
 	return urls, err
-}
-
-// HostOf returns the host and port of a URL, or nothing if it is none.
-func HostOf(address string) string {
-	u, err := url.Parse(address)
-	switch {
-	case err != nil || u.Host == "":
-		return ""
-	case u.Port() == "":
-		return u.Host + ":443"
-	}
-	return u.Host
 }

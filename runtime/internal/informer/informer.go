@@ -181,6 +181,9 @@ func (i *Informer) Report(err error) {
 	}
 	absent := errors.Is(err, ErrIdle) || errors.Is(err, ErrNotServed)
 	err = workspace.Explain(i.withCure(err))
+	if err != nil && !absent {
+		i.set.Retries.Inc()
+	}
 	if !absent || i.Only != "" {
 		i.trouble.Note(i.log, "Watching", err)
 	}

@@ -38,6 +38,8 @@ type Options struct {
 	Limits map[schema.GroupKind]Limit
 	Scheme *runtime.Scheme
 	Log    logr.Logger
+	// Retries counts the attempts that fail.
+	Retries prometheus.Counter
 	// Changed is raised when an informer's Err may have changed.
 	Changed task.Signal
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"slices"
 	"sync"
 	"time"
@@ -13,29 +12,19 @@ import (
 	"github.com/kcp-dev/logicalcluster/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/bindery-kcp/bindery/internal/leases"
 	"github.com/bindery-kcp/bindery/runtime/internal/gate"
 )
-
-// Buckets is the number of buckets. It and BucketOf must never change: replicas
-// of two releases run side by side during an upgrade.
-const Buckets = 16
-
-// BucketOf returns the bucket of a tenant, which is the same for every export that it binds.
-func BucketOf(cluster logicalcluster.Name) int {
-	return int(crc32.ChecksumIEEE([]byte(cluster)) % Buckets)
-}
 
 // Options name the Leases of a replica.
 type Options struct {
 	Client                               coordinationv1.LeasesGetter
 	Log                                  logr.Logger
-	Holder, Namespace, Name              string
+	Holder, Namespace                    string
 	Duration, RenewDeadline, RetryPeriod time.Duration
-	// Scope is set if the replica serves only some shards, and names them.
-	Scope string
+	Mode                                 leases.Mode
 	// Count is 0 unless tenants are spread over buckets.
 	Index, Count int
 }
@@ -67,30 +56,20 @@ func NewPlan(o *Options, changed func(*gate.Gate)) *Plan {
 		p.tenants = p.all
 		return p
 	}
-	p.Global = add(o.Name, true)
-	switch {
-	case o.Count > 0:
-		for bucket := range Buckets {
-			p.tenants = append(p.tenants, add(o.bucketName(bucket), bucket%o.Count == o.Index))
+	p.Global = add(o.Mode.Global, true)
+	for bucket, name := range o.Mode.Tenants() {
+		if name == o.Mode.Global {
+			p.tenants = p.all
+		} else {
+			p.tenants = append(p.tenants, add(name, bucket%max(1, o.Count) == o.Index))
 		}
-	case o.Scope != "":
-		p.tenants = append(p.tenants, add(o.Name+"-"+o.Scope, true))
-	default:
-		p.tenants = p.all
 	}
 	return p
 }
 
-func (o *Options) bucketName(bucket int) string {
-	if o.Scope != "" {
-		return fmt.Sprintf("%s-%s-bucket-%d", o.Name, o.Scope, bucket)
-	}
-	return fmt.Sprintf("%s-bucket-%d", o.Name, bucket)
-}
-
 // GateOf returns the gate of a tenant.
 func (p *Plan) GateOf(cluster logicalcluster.Name) *gate.Gate {
-	return p.tenants[BucketOf(cluster)%len(p.tenants)]
+	return p.tenants[leases.BucketOf(cluster)%len(p.tenants)]
 }
 
 // HoldsAny is false on a standby.
@@ -142,12 +121,12 @@ func (p *Plan) CheckBuckets(ctx context.Context) error {
 		return nil
 	}
 	var vacant []int
-	for bucket := range Buckets {
-		found, err := o.Client.Leases(o.Namespace).Get(ctx, o.bucketName(bucket), metav1.GetOptions{})
+	for bucket, name := range o.Mode.Tenants() {
+		found, err := o.Client.Leases(o.Namespace).Get(ctx, name, metav1.GetOptions{})
 		if client.IgnoreNotFound(err) != nil {
 			return err
 		}
-		if err != nil || ptr.Deref(found.Spec.HolderIdentity, "") == "" || found.Spec.RenewTime == nil || time.Since(found.Spec.RenewTime.Time) > 2*o.Duration {
+		if err != nil || !leases.Live(found) {
 			vacant = append(vacant, bucket)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 
@@ -96,7 +97,7 @@ func (s *sink) write(level slog.Level, msg string, keysAndValues []any) {
 	}
 	s.addValues(&record)
 	record.Add(keysAndValues...)
-	_ = s.handler.Handle(ctx, record) // There is nowhere left to report to.
+	_ = s.handler.Handle(ctx, withoutRepeats(record)) // There is nowhere left to report to.
 }
 
 func (s *sink) addValues(record *slog.Record) {
@@ -104,4 +105,16 @@ func (s *sink) addValues(record *slog.Record) {
 		s.parent.addValues(record)
 	}
 	record.Add(s.values...)
+}
+
+// withoutRepeats keeps the last value of each key. An endpoint's logger and a tenant's both name the export.
+func withoutRepeats(record slog.Record) slog.Record {
+	var attrs []slog.Attr
+	record.Attrs(func(attr slog.Attr) bool {
+		attrs = append(slices.DeleteFunc(attrs, func(earlier slog.Attr) bool { return earlier.Key == attr.Key }), attr)
+		return true
+	})
+	record = slog.NewRecord(record.Time, record.Level, record.Message, 0)
+	record.AddAttrs(attrs...)
+	return record
 }

@@ -1,4 +1,4 @@
-// Package probe serves /healthz and /readyz. Unlike controller-runtime's handler,
+// Package probe serves /healthz and /readyz, and guards /metrics. Unlike controller-runtime's handler,
 // it says why a check fails, and takes checks after the start.
 package probe
 

@@ -125,6 +125,9 @@ func (r *Roster) idle() bool { return r.counts[binding] == len(r.clusters) }
 
 // Report implements listwatch.Sink.
 func (r *Roster) Report(err error) {
+	if err != nil {
+		r.Endpoint.Retries.Inc()
+	}
 	if apierrors.IsForbidden(err) {
 		err = fmt.Errorf("the credentials may not list and watch apiexports/content; grant that in the provider workspace (%w)", err)
 	}

@@ -24,6 +24,8 @@ type Result struct {
 	Subject  string
 	Runs     []subject.Figures
 	Failover Failover `json:",omitzero"`
+	// Status has the seconds that "bindery status" took.
+	Status []float64 `json:",omitempty"`
 }
 
 // Failover has the seconds from each stop of a leader to the first reconcile of the next.

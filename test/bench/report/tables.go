@@ -26,12 +26,13 @@ func (rs Results) Tables() string {
 	}
 	for i, r := range slices.DeleteFunc(slices.Clone(rs), func(r Result) bool { return len(r.Failover.Crash) == 0 }) {
 		if i == 0 {
-			text.WriteString("\n### Failover, real kcp\n\n")
-			row("Tenants", "Runs", "Clean stop, median, s", "Worst", "Crash, median, s", "Worst")
-			row(slices.Repeat([]string{"---"}, 6)...)
+			text.WriteString("\n### Failover and status, real kcp\n\n")
+			row("Tenants", "Runs", "Clean stop, median, s", "Worst", "Crash, median, s", "Worst", "Status, median, s", "Worst")
+			row(slices.Repeat([]string{"---"}, 8)...)
 		}
 		clean, crash := r.Failover.Clean, r.Failover.Crash
-		row(number(float64(r.Tenants)), fmt.Sprint(len(clean)), number(median(clean)), number(slices.Max(clean)), number(median(crash)), number(slices.Max(crash)))
+		row(number(float64(r.Tenants)), fmt.Sprint(len(clean)), number(median(clean)), number(slices.Max(clean)), number(median(crash)), number(slices.Max(crash)),
+			number(median(r.Status)), number(slices.Max(r.Status)))
 	}
 	return text.String()
 }

@@ -1,0 +1,187 @@
+// Package survey looks at a provider's exports, endpoints and tenants once, with live reads
+// and no more rights than serving takes. Its requests do not grow with the number of
+// tenants, except to look up paths that no binding and no claim gives.
+package survey
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/kcp-dev/logicalcluster/v3"
+	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bindery-kcp/bindery/internal/spelling"
+	"github.com/bindery-kcp/bindery/internal/terminal"
+	"github.com/bindery-kcp/bindery/internal/workspace"
+)
+
+// requestTimeout keeps an endpoint that hangs from holding up the answer about the others.
+const requestTimeout = 30 * time.Second
+
+// A Provider is a provider workspace.
+type Provider struct {
+	client.Client
+	Config *rest.Config
+	Path   logicalcluster.Path
+}
+
+// Open sends no request.
+func Open(cfg *rest.Config) (*Provider, error) {
+	cfg, path, err := workspace.Config(workspace.Tune(cfg), "")
+	if err != nil {
+		return nil, err
+	}
+	cfg.Timeout, cfg.WarningHandlerWithContext = cmp.Or(cfg.Timeout, requestTimeout), rest.NoWarnings{}
+	c, err := workspace.NewClient(cfg, workspace.NewScheme())
+	return &Provider{c, cfg, path}, err
+}
+
+// ErrMayNotList is why Names may know of no export.
+var ErrMayNotList = errors.New("the credentials may not list the exports")
+
+// Names returns those of the workspace's exports. Credentials that may not list them get those of the guesses that exist.
+func (p *Provider) Names(ctx context.Context, guesses []string) (names []string, _ error) {
+	var list apisv1alpha1.APIExportList
+	err := p.List(ctx, &list)
+	for _, export := range list.Items {
+		names = append(names, export.Name)
+	}
+	if apierrors.IsForbidden(err) {
+		names = slices.DeleteFunc(slices.Clone(guesses), func(name string) bool {
+			return p.Get(ctx, client.ObjectKey{Name: name}, &apisv1alpha1.APIExport{}) != nil
+		})
+		if len(names) == 0 {
+			return nil, fmt.Errorf("%w in %s; name one with --export", ErrMayNotList, p.Path)
+		}
+		return names, nil
+	}
+	return names, workspace.Explain(err)
+}
+
+// ErrMissing and ErrNoSlice are states of an export.
+var ErrMissing, ErrNoSlice = errors.New("it does not exist"), errors.New("no APIExportEndpointSlice refers to it")
+
+// An Export is an APIExport, and what its endpoints show.
+type Export struct {
+	*apisv1alpha1.APIExport
+	Endpoints []*Endpoint
+	// SliceErr is why the endpoints are not known.
+	SliceErr error
+	provider *Provider
+}
+
+// Export returns an error that wraps ErrMissing, and names the nearest export, if there is none of that name.
+func (p *Provider) Export(ctx context.Context, name string, guesses ...string) (*Export, error) {
+	export := &apisv1alpha1.APIExport{}
+	err := p.Get(ctx, client.ObjectKey{Name: name}, export)
+	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+		if apierrors.IsNotFound(err) {
+			err = ErrMissing
+		} else {
+			err = fmt.Errorf("%w, or the credentials may not read it", ErrMissing)
+		}
+		if names, _ := p.Names(ctx, guesses); len(names) > 0 {
+			nearest, _ := spelling.Nearest(name, names)
+			err = fmt.Errorf("%w; the nearest is %q", err, nearest)
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("export %q in %s: %w", name, p.Path, workspace.Explain(err))
+	}
+	return p.Look(ctx, export), nil
+}
+
+// Look lists the bindings at each endpoint of an export.
+func (p *Provider) Look(ctx context.Context, export *apisv1alpha1.APIExport) *Export {
+	e := &Export{APIExport: export, provider: p}
+	var urls []string
+	urls, e.SliceErr = p.urls(ctx, export)
+	var listing sync.WaitGroup
+	for _, url := range urls {
+		endpoint := &Endpoint{URL: url}
+		e.Endpoints = append(e.Endpoints, endpoint)
+		listing.Go(func() { endpoint.Err = endpoint.open(ctx, p.Config, export) })
+	}
+	listing.Wait()
+	return e
+}
+
+func (p *Provider) urls(ctx context.Context, export *apisv1alpha1.APIExport) ([]string, error) {
+	var list apisv1alpha1.APIExportEndpointSliceList
+	err := p.List(ctx, &list)
+	if apierrors.IsForbidden(err) {
+		err = p.List(ctx, &list, client.MatchingFields{"metadata.name": export.Name})
+	}
+	if err != nil {
+		return nil, workspace.Explain(err)
+	}
+	urls, err := sets.New[string](), ErrNoSlice
+	for _, slice := range list.Items {
+		if workspace.RefersTo(slice.Spec.APIExport, export) {
+			err = nil
+			for _, e := range slice.Status.APIExportEndpoints {
+				urls.Insert(e.URL)
+			}
+		}
+	}
+	return sets.List(urls), err
+}
+
+// Err says why some tenants may be missing.
+func (e *Export) Err() error {
+	errs := []error{e.SliceErr}
+	for _, endpoint := range e.Endpoints {
+		if endpoint.Err != nil {
+			errs = append(errs, fmt.Errorf("endpoint %s: %w", endpoint.URL, endpoint.Err))
+		}
+	}
+	return workspace.Explain(cmp.Or(errs...))
+}
+
+// Tenants returns those of all endpoints, by path.
+func (e *Export) Tenants() (tenants []*Tenant) {
+	for _, endpoint := range e.Endpoints {
+		tenants = slices.AppendSeq(tenants, maps.Values(endpoint.Tenants))
+	}
+	slices.SortFunc(tenants, func(a, b *Tenant) int { return cmp.Compare(a.String(), b.String()) })
+	return tenants
+}
+
+// Resources returns what an export serves.
+func Resources(export *apisv1alpha1.APIExport) (resources []schema.GroupResource) {
+	for _, name := range export.Spec.LatestResourceSchemas {
+		resources = append(resources, ResourceOf(name))
+	}
+	return resources
+}
+
+// ResourceOf reads the name of a schema, which kcp requires to be "<prefix>.<plural>.<group>".
+func ResourceOf(schemaName string) schema.GroupResource {
+	_, name, _ := strings.Cut(schemaName, ".")
+	return schema.ParseGroupResource(strings.TrimSuffix(name, ".core"))
+}
+
+// Some names up to ten items, and counts the rest.
+func Some[T any](items []T) string {
+	const most = 10
+	var names []string
+	for _, item := range items[:min(most, len(items))] {
+		names = append(names, terminal.Line(fmt.Sprint(item)))
+	}
+	if len(items) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(items)-most)
+	}
+	return strings.Join(names, ", ")
+}

@@ -1,0 +1,118 @@
+package publish
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/bindery-kcp/bindery/internal/binding"
+	"github.com/bindery-kcp/bindery/internal/manifest"
+	"github.com/bindery-kcp/bindery/internal/workspace"
+)
+
+const eventsWarning = "the claim on events was left out: on a kcp without apis.kcp.io/v1alpha2 it makes the server rewrite every Event for ever"
+
+// settleClaims leaves out what the server cannot take, and looks identities up.
+func (p *publisher) settleClaims(ctx context.Context) (err error) {
+	if p.hasVerbs, err = workspace.HasV1alpha2(p.client); err != nil {
+		return err
+	}
+	claims := slices.Clone(p.export.Claims)
+	if !p.hasVerbs {
+		if claims = slices.DeleteFunc(claims, Claim.onEvents); len(claims) < len(p.export.Claims) {
+			p.warn(eventsWarning)
+		}
+	}
+	for i, claim := range claims {
+		if !p.hasVerbs && len(claim.Verbs) > 0 && !slices.Contains(claim.Verbs, "*") {
+			p.warn("the claim on %s asks for all verbs: a kcp without apis.kcp.io/v1alpha2 cannot limit them", claim.Resource)
+		}
+		var from binding.Ref
+		if claim.From != "" {
+			from, err = binding.ParseRef(claim.From)
+		}
+		if err == nil && claim.IdentityHash == "" {
+			claims[i].IdentityHash, err = p.client.Identity(ctx, claim.resource(), from)
+		}
+		if err != nil {
+			return fmt.Errorf("the claim on %s: %w", claim.resource(), err)
+		}
+	}
+	p.export.Claims = claims
+	return nil
+}
+
+var needsIdentity = regexp.MustCompile(`permissionClaims\[(\d+)\]\.identityHash`)
+
+// explainClaim names the claim that kcp refuses by its position.
+func explainClaim(err error, export *unstructured.Unstructured) error {
+	match := needsIdentity.FindStringSubmatch(fmt.Sprint(err))
+	if match == nil {
+		return err
+	}
+	claims, _, _ := unstructured.NestedSlice(export.Object, "spec", "permissionClaims")
+	if i, _ := strconv.Atoi(match[1]); i < len(claims) {
+		claim, _ := claims[i].(map[string]any)
+		return fmt.Errorf("cannot claim %s, which is not built into kcp; check its spelling and group, or name the export that offers it", binding.Claim(claim).Resource())
+	}
+	return err
+}
+
+func (c Claim) onEvents() bool {
+	return c.Resource == "events" && (c.Group == "" || c.Group == "events.k8s.io")
+}
+
+// onto writes the claim over a live entry, whose selectors stay.
+func (c Claim) onto(entry map[string]any, v1alpha2 bool) map[string]any {
+	entry["resource"] = c.Resource
+	if c.Group != "" {
+		entry["group"] = c.Group
+	}
+	if c.IdentityHash != "" {
+		entry["identityHash"] = c.IdentityHash
+	}
+	switch {
+	case v1alpha2 && len(c.Verbs) == 0:
+		entry["verbs"] = []any{"*"}
+	case v1alpha2:
+		var verbs []any
+		for _, verb := range slices.Compact(slices.Sorted(slices.Values(c.Verbs))) {
+			verbs = append(verbs, verb)
+		}
+		entry["verbs"] = verbs
+	case entry["resourceSelector"] == nil:
+		entry["all"] = true
+	}
+	return entry
+}
+
+// ReadClaims reads a list of claims in YAML or JSON, alone or under the key permissionClaims. Errors call r name.
+func ReadClaims(name string, r io.Reader) (claims []Claim, _ error) {
+	err := manifest.Documents(name, r, func(source string, content any) error {
+		if fields, ok := content.(map[string]any); ok && len(fields) == 1 && fields["permissionClaims"] != nil {
+			content = fields["permissionClaims"]
+		}
+		items, ok := content.([]any)
+		if !ok {
+			return fmt.Errorf("%s: not a list of claims; start each with \"- resource: \"", source)
+		}
+		for i, item := range items {
+			var claim struct {
+				Claim
+				// All is how an APIExport of v1alpha1 says what every Claim means.
+				All bool `json:"all"`
+			}
+			if err := decodeStrictly(item, &claim); err != nil {
+				return fmt.Errorf("%s: claim %d: %w; the keys are group, resource, verbs, from and identityHash", source, i+1, err)
+			}
+			claims = append(claims, claim.Claim)
+		}
+		return nil
+	})
+	return claims, err
+}

@@ -1,0 +1,41 @@
+package controller
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/kcp-dev/logicalcluster/v3"
+	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
+
+	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
+)
+
+func TestTallyForgetsAfterTwoWindows(t *testing.T) {
+	var counted tally
+	const last = math.MaxUint16
+	for _, now := range []uint16{last - 1, last, last, 0} {
+		counted.add(now)
+	}
+	if got := []uint64{counted.recent(0), counted.recent(1), counted.recent(2)}; !slices.Equal(got, []uint64{3, 1, 0}) {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestOnlyTheTopTenantsHaveSeries(t *testing.T) {
+	c := &controller{members: map[multicluster.ClusterName]*member{}}
+	for i := range 100 {
+		m := &member{tenant: &tenant.Tenant{Sighting: tenant.Sighting{Path: logicalcluster.NewPath(fmt.Sprint(i))}}}
+		for range i {
+			m.reconciles.add(currentWindow())
+		}
+		c.members[multicluster.ClusterName(fmt.Sprint(i))] = m
+	}
+	var paths []string
+	c.top(func(m *member) *tally { return &m.reconciles })(func(_ float64, labels ...string) { paths = append(paths, labels[2]) })
+	if got := strings.Join(paths, " "); got != "99 98 97 96 95 94 93 92 91 90" {
+		t.Errorf("got %s", got)
+	}
+}
