@@ -45,6 +45,8 @@ func TestDevDoesTheWalkThrough(t *testing.T) {
 	must(t, bindery(t, "bind", "root:provider:passwords", "--kubeconfig", kubeconfig, "--workspace", "root:team", "--accept-claims").is(0))
 	in("root:team").create(&v1alpha1.Password{ObjectMeta: inDefault("api"), Spec: v1alpha1.PasswordSpec{Length: 40}})
 	value := in("root:team").awaitPassword("api", 40)
+	must(t, bindery(t, "status", "--kubeconfig", kubeconfig, "--workspace", "root:provider").is(0, "root:team", "root:tenant-b"))
+	must(t, bindery(t, "doctor", "--kubeconfig", kubeconfig, "--workspace", "root:provider").is(0))
 
 	server, err := url.Parse(root.Host)
 	must(t, err)
