@@ -38,7 +38,8 @@ func PlanShards(ctx context.Context, dir string) (shards [2]Options, _ error) {
 				"--tls-cert-file=" + file("tls.crt"), "--tls-private-key-file=" + file("tls.key"),
 				"--service-account-key-file=" + file("tls.key"), "--service-account-private-key-file=" + file("tls.key"), "--service-account-lookup=false",
 				"--logical-cluster-admin-kubeconfig=" + file(ShardNames[0]+".kubeconfig"),
-				"--external-logical-cluster-admin-kubeconfig=" + file(ShardNames[1-i]+".kubeconfig"),
+				// This stands in for a front proxy. Newer shards write their URLs into endpoint slices through it.
+				"--external-logical-cluster-admin-kubeconfig=" + file(ShardNames[0]+".kubeconfig"),
 			},
 		}}
 		errs = append(errs,

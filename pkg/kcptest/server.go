@@ -73,7 +73,7 @@ func start() (s *Server, stop func(), err error) {
 }
 
 // StartShards returns the two shards of a kcp for this test alone. Each makes its
-// workspaces on itself. Only an administrator's credentials work on both.
+// workspaces on itself. Publish on the first. ServiceAccounts do not work on both.
 func StartShards(t testing.TB) (root, second *Server) {
 	t.Helper()
 	dir, remove, err := launcher.TempDir()

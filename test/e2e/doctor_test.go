@@ -96,7 +96,7 @@ func TestDoctorNamesEachMissingRule(t *testing.T) {
 
 func TestDoctorFindsWhatIsMissingFromAnExport(t *testing.T) {
 	w := newWard(t, widgets())
-	w.admin.merge(w.admin.export("widgets"), `{"metadata":{"annotations":{"apiexports.apis.kcp.io/skip-endpointslice":"true"}}}`)
+	w.admin.merge(w.admin.rawExport("widgets"), `{"metadata":{"annotations":{"apiexports.apis.kcp.io/skip-endpointslice":"true"}}}`)
 	for _, c := range []struct {
 		gone        client.Object
 		check, part string

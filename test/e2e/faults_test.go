@@ -190,7 +190,7 @@ func TestDeniedWatchHoldsUpNoOtherKindOrTenant(t *testing.T) {
 func TestSlicesAndExportsGoAwayAndComeBack(t *testing.T) {
 	p := newPatient(t)
 	admin, name := userOf(t, p.export.Provider), metav1.ObjectMeta{Name: "widgets"}
-	admin.merge(&apisv1alpha1.APIExport{ObjectMeta: name}, `{"metadata":{"annotations":{"apiexports.apis.kcp.io/skip-endpointslice":"true"}}}`)
+	admin.merge(admin.rawExport("widgets"), `{"metadata":{"annotations":{"apiexports.apis.kcp.io/skip-endpointslice":"true"}}}`)
 	for _, gone := range []client.Object{&apisv1alpha1.APIExportEndpointSlice{ObjectMeta: name}, &apisv1alpha1.APIExport{ObjectMeta: name}} {
 		admin.remove(gone)
 		p.awaitTenants(t, "widgets", 0)
@@ -202,7 +202,8 @@ func TestSlicesAndExportsGoAwayAndComeBack(t *testing.T) {
 
 func TestKindIsRemovedFromItsExportAndAddedAgain(t *testing.T) {
 	p := newPatient(t)
-	userOf(t, p.export.Provider).merge(&apisv1alpha1.APIExport{ObjectMeta: metav1.ObjectMeta{Name: "widgets"}}, `{"spec":{"latestResourceSchemas":null}}`)
+	_, err := publish.Options{AllowBreaking: true}.Apply(t.Context(), p.export.Provider.Config, claimsOnly("widgets"))
+	must(t, err)
 	p.awaitNotReady(t, "kind Widget")
 	p.edit()
 	p.export.Provider.Publish(t, widgets(configMaps))

@@ -18,11 +18,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kruntime "k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/bindery-kcp/bindery/internal/workspace"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
 	"github.com/bindery-kcp/bindery/pkg/publish"
 	"github.com/bindery-kcp/bindery/runtime"
@@ -232,6 +234,17 @@ func (u *user) awaitGone(obj client.Object) {
 		}
 		return nil
 	})
+}
+
+// rawExport is in the newest version that the server has. An export that was written in that cannot be written in an older one.
+func (u *user) rawExport(name string) *unstructured.Unstructured {
+	u.t.Helper()
+	newer, err := workspace.HasV1alpha2(u)
+	export := &unstructured.Unstructured{}
+	export.SetGroupVersionKind(schema.GroupVersionKind{Group: "apis.kcp.io", Version: map[bool]string{true: "v1alpha2", false: "v1alpha1"}[newer], Kind: "APIExport"})
+	export.SetName(name)
+	must(u.t, errors.Join(err, u.refresh(export)))
+	return export
 }
 
 // answerClaims sets the state of every claim in a binding.

@@ -23,6 +23,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
@@ -160,12 +161,10 @@ func TestWhatOthersHavePutOnAnExportStays(t *testing.T) {
 		})
 	}
 	must(t, group.Wait())
-	export := admin.export("shared")
-	admin.await(export, func() error {
-		export.Spec.PermissionClaims = append(export.Spec.PermissionClaims, apisv1alpha1.PermissionClaim{GroupResource: apisv1alpha1.GroupResource{Resource: "configmaps"}, All: true})
-		return admin.Update(t.Context(), export)
-	})
-	must(t, same(export.Annotations["published.bindery.dev/widgets"], `{"resources":["widgets.test.bindery.dev"],"claims":["secrets"]}`))
+	byHand := admin.rawExport("shared")
+	claim := map[string]string{"v1alpha1": `"all":true`, "v1alpha2": `"verbs":["get"]`}[byHand.GroupVersionKind().Version]
+	must(t, admin.Patch(t.Context(), byHand, client.RawPatch(types.JSONPatchType, []byte(`[{"op":"add","path":"/spec/permissionClaims/-","value":{"resource":"configmaps",`+claim+`}}]`))))
+	must(t, same(byHand.GetAnnotations()["published.bindery.dev/widgets"], `{"resources":["widgets.test.bindery.dev"],"claims":["secrets"]}`))
 
 	again := []string{"publish", "--export=shared", "--publisher=widgets", "-f", crdFile(t, widgets())}
 	must(t, runAs(t, provider.Config, again...).is(0, "the claim on secrets is no longer asked for, and stays", "up to date"))
