@@ -43,7 +43,8 @@ type Controller[T client.Object] struct {
 	// Watches are further reasons to reconcile.
 	Watches []Watch
 	// Predicates must all pass for a change of an object to wake it, unless it is
-	// being deleted. A resync is a generic event. They must not block or read.
+	// being deleted. A resync is a generic event, and a takeover or a Target without a Name a create event.
+	// They must not block or read.
 	Predicates []predicate.Predicate
 	// Workspaces takes the place of Config.Workspaces for this controller.
 	Workspaces func(path string) bool

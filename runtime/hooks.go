@@ -17,7 +17,7 @@ import (
 var errHookExists = errors.New("the export has a hook of that name; choose another")
 
 // A TenantHook is told of the tenants of an export as they come and go. Each call is retried
-// until it succeeds, holds up no other tenant, and must be safe to repeat.
+// until it succeeds, and must be safe to repeat. Eight tenants' calls run at once.
 type TenantHook struct {
 	// Name is unique within the export, and part of the hook's records, so keep it. Required.
 	Name string

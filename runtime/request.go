@@ -122,7 +122,7 @@ func requestFor[T client.Object](m *Manager, name string, call controller.Call) 
 			r.Backends = map[string]Backend{}
 		}
 		namespace := call.Owner.BackendNamespace()
-		confined := client.NewNamespacedClient(use.Live(), namespace)
+		confined := use.Confined(namespace)
 		r.Backends[use.Name] = Backend{
 			Client:    &child.Witness{Client: confined, Reader: confined, Family: call.Family, Place: use.Name, Namespace: namespace},
 			Namespace: namespace, place: new(use.Place(call.Owner, call.Tenant.Path.String())),

@@ -39,14 +39,14 @@ type Task struct {
 	// Every makes the task periodic. Run is first called at once, and RunTenant after one period.
 	Every time.Duration
 	// Timeout ends the context of a call, or of the whole task at shutdown. Default: 10 s
-	// at shutdown; Config.Timeout if it is periodic or a check; otherwise none.
+	// at shutdown; none for a Run that is not periodic or a check; otherwise Config.Timeout.
 	Timeout time.Duration
 
 	Run func(context.Context) error
 	// RunTenant is one tenant's share of the task, on the replica that serves that tenant.
 	// Its failure affects no other tenant. It is for the stages OnLeader and AtShutdown.
 	RunTenant func(context.Context, Tenant, client.Client) error
-	// Export has the tenants for RunTenant.
+	// Export has the tenants for RunTenant. Naming an export serves it.
 	Export string
 }
 
@@ -55,7 +55,10 @@ func (m *Manager) AddTask(t Task) error {
 	if err := m.addTask(t); err != nil {
 		return fmt.Errorf("task %q: %w", t.Name, err)
 	}
-	return nil
+	if t.RunTenant == nil {
+		return nil
+	}
+	return m.Serve(t.Export)
 }
 
 func (t Task) validate() error {

@@ -99,6 +99,12 @@ func compareVersions(old, next apisv1alpha1.APIResourceVersion) ([]Break, error)
 	}
 	var c comparison
 	c.node(nil, cmp.Or(from, anything), cmp.Or(to, anything))
+	if old.Subresources.Status != nil && next.Subresources.Status == nil {
+		c.add(nil, nil, "the status subresource is removed")
+	}
+	if old.Subresources.Scale != nil && next.Subresources.Scale == nil {
+		c.add(nil, nil, "the scale subresource is removed")
+	}
 	for i := range c.breaks {
 		if c.breaks[i].Version = old.Name; next.Name != old.Name {
 			c.breaks[i].Reason += " in the new storage version, " + next.Name

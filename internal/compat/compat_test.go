@@ -45,6 +45,7 @@ func TestFields(t *testing.T) {
 		{"{type: object, " + keep + "}", "{type: object}", "f: fields that the schema does not name are no longer kept", "{a: x}", "{}"},
 		{"{type: object, " + keep + "}", "{type: object, " + keep + ", properties: {a: " + text + "}}", "f.a: the type changes from any to string", "{a: 1}", "{a: x}"},
 		{"{type: object}", "{type: object, required: [a], properties: {a: " + text + "}}", "f: the field f.a is now required", "{}", "{a: x}"},
+		{"{type: object, required: [a], properties: {a: {type: string, default: x}}}", "{type: object, required: [a], properties: {a: " + text + "}}", "f: the required field f.a loses its default", "{a: x}", ""},
 		{"{type: string, nullable: true}", text, "f: null is no longer allowed", "null", "a"},
 		{text, "{type: string, enum: [a]}", `f: only "a" are allowed now`, "b", "a"},
 		{"{type: string, enum: [a, b]}", "{type: string, enum: [a, c]}", `f: the enum loses "b"`, "b", "a"},
@@ -98,5 +99,13 @@ func TestResourcesAndVersions(t *testing.T) {
 		if err != nil || strings.Join(got, "; ") != want {
 			t.Errorf("to %s: got %q, %v, want %q", to, got, err, want)
 		}
+	}
+}
+
+func TestRemovedSubresources(t *testing.T) {
+	type spec = *apisv1alpha1.APIResourceSchemaSpec
+	breaks, err := Compare(parse[spec](t, "{versions: [{name: v1, subresources: {status: {}, scale: {}}}]}"), parse[spec](t, "{versions: [{name: v1}]}"))
+	if err != nil || len(breaks) != 2 {
+		t.Errorf("got %v, %v", breaks, err)
 	}
 }

@@ -101,7 +101,11 @@ func (c *comparison) fields(at Path, from, to *schema) {
 	}
 	for _, name := range to.Required {
 		// A default is filled in whenever an object is read.
-		if !slices.Contains(from.Required, name) && to.Properties[name].Default == nil {
+		switch {
+		case to.Properties[name].Default != nil:
+		case from.Properties[name].Default != nil:
+			c.unsure(at, "the required field %s loses its default", at.to(name))
+		case !slices.Contains(from.Required, name):
 			c.add(at, refusedBy(schema{Required: []string{name}, Nullable: true}), "the field %s is now required", at.to(name))
 		}
 	}

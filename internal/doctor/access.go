@@ -52,7 +52,7 @@ func (d *doctor) connect(ctx context.Context, load func() (*rest.Config, error),
 	case workspace.IsOutage(err):
 		return d.judge("server", err, "%s config set-cluster CLUSTER --server URL", d.Kubectl)
 	case err != nil:
-		return d.judge("workspace", err, "%s doctor --workspace PATH; or, for the right to enter it, %s rbac%s --user USER | kubectl apply -f -", d.Command, d.Command, d.Deployment)
+		return d.judge("workspace", err, "%s doctor --workspace PATH; or, for the right to enter it, %s rbac%s --user USER | kubectl auth reconcile -f -", d.Command, d.Command, d.Deployment)
 	}
 	d.Provider, err = survey.Open(cfg)
 	return d.judge("credentials and workspace", err, "")
@@ -121,7 +121,7 @@ func rightsOf(namespace string, rules []rbacv1.PolicyRule) (rights []right) {
 	return rights
 }
 
-func (d *doctor) checkRights(ctx context.Context, needs rbac.Needs) {
+func (d *doctor) checkRights(ctx context.Context, needs rbac.Needs, foreign []string) {
 	const check = "RBAC"
 	rights := rightsOf("", needs.Everywhere)
 	for namespace, rules := range needs.ByNamespace {
@@ -154,8 +154,16 @@ func (d *doctor) checkRights(ctx context.Context, needs rbac.Needs) {
 	if len(causes) > 0 {
 		cause = errors.New("the credentials lack " + strings.Join(causes, "; "))
 	}
-	d.judge(check, cause, "as an administrator, %s rbac%s %s | kubectl --server %s apply -f -",
-		d.Command, d.Deployment, d.subject(ctx), terminal.ShellWord(workspace.Redact(d.Config.Host)))
+	flags := d.Deployment
+	if !d.Publishes && !strings.Contains(flags, "--publish=") {
+		flags += " --publish=false"
+	}
+	if len(foreign) > 0 {
+		flags += " --export " + terminal.ShellWord(strings.Join(foreign, ","))
+	}
+	// Unlike apply, this takes no rule and no subject from a service that is running.
+	d.judge(check, cause, "as an administrator, %s rbac%s %s | kubectl --server %s auth reconcile -f -",
+		d.Command, flags, d.subject(ctx), terminal.ShellWord(workspace.Redact(d.Config.Host)))
 }
 
 // subject returns the flag of "rbac" that names the credentials' user.

@@ -10,6 +10,7 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -54,9 +55,12 @@ type Options struct {
 	Exports, Known []string
 	// Running returns what the providers behind the checked exports need and check.
 	Running func(exports []string) (rbac.Needs, []Check)
-	// Leases must have live holders if Elects is set, and otherwise only if they exist.
-	Leases     []client.ObjectKey
-	Elects     bool
+	// The Leases of Mode, in Namespace, must have live holders if Elects is set, and otherwise only if they exist.
+	Mode      leases.Mode
+	Namespace string
+	Elects    bool
+	// Publishes is set if the rules for publishing are checked.
+	Publishes  bool
 	StuckAfter time.Duration
 	Report     func(Finding)
 }
@@ -81,7 +85,7 @@ func Run(ctx context.Context, o Options, load func() (*rest.Config, error), path
 		names = o.Known
 	}
 	needs, checks := o.Running(names)
-	d.checkRights(ctx, needs)
+	d.checkRights(ctx, needs, sets.List(sets.New(names...).Delete(o.Known...)))
 	if len(names) == 0 {
 		d.fail("exports", cmp.Or(err, fmt.Errorf("there is none in %s, which may be the wrong workspace", d.Path)),
 			"%s --workspace PATH, or else %s", d.Command+" doctor", d.run("publish -f CRDS --export NAME"))
@@ -133,24 +137,37 @@ func (d *doctor) kubectl(format string, args ...any) string {
 	return fmt.Sprintf("%s --server %s ", d.Kubectl, terminal.ShellWord(workspace.Redact(d.Config.Host))) + fmt.Sprintf(format, args...)
 }
 
-func (d *doctor) checkLeaders(ctx context.Context) {
-	const check = "leader"
-	var vacant []string
-	for _, key := range d.Leases {
+// vacant returns those of some Leases that have no live holder.
+func (d *doctor) vacant(ctx context.Context, names []string) (keys []client.ObjectKey, _ error) {
+	for _, name := range names {
 		var lease coordinationv1.Lease
-		err := d.Get(ctx, key, &lease)
-		if !d.Elects && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err)) {
-			d.note(Skipped, check, fmt.Errorf("no Lease %s is to be seen, as is right without --leader-elect", key), "%s", d.run("doctor --leader-elect"))
-			return
-		}
-		if d.blind(check, client.IgnoreNotFound(err)) {
-			return
+		key := client.ObjectKey{Namespace: d.Namespace, Name: name}
+		if err := d.Get(ctx, key, &lease); err != nil && (!d.Elects || !apierrors.IsNotFound(err)) {
+			return nil, err
 		}
 		if !leases.Live(&lease) {
-			vacant = append(vacant, key.String())
+			keys = append(keys, key)
 		}
 	}
-	d.judge(check, ifAny(vacant, "there is no live leader: no replica holds the Lease %s"), "%s", d.run("serve%s", cmp.Or(d.Deployment, " --leader-elect")))
+	return keys, nil
+}
+
+func (d *doctor) checkLeaders(ctx context.Context) {
+	const check = "leader"
+	vacant, err := d.vacant(ctx, d.Mode.All())
+	if !d.Elects && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err)) {
+		d.note(Skipped, check, errors.New("no Lease is to be seen, as is right without --leader-elect"), "%s", d.run("doctor --leader-elect"))
+		return
+	}
+	flags := d.Deployment
+	if d.Mode.Bucketed {
+		flags += " --replica-index INDEX"
+	} else if !d.Elects {
+		flags += " --leader-elect"
+	}
+	if !d.blind(check, err) {
+		d.judge(check, ifAny(vacant, "there is no live leader: no replica holds the Lease %s"), "see why the replicas do not run, or start one: %s", d.run("serve%s", flags))
+	}
 }
 
 // ifAny returns an error that names some of the items, unless there are none.

@@ -22,6 +22,7 @@ import (
 	"github.com/bindery-kcp/bindery/internal/spelling"
 	"github.com/bindery-kcp/bindery/internal/survey"
 	"github.com/bindery-kcp/bindery/internal/terminal"
+	"github.com/bindery-kcp/bindery/internal/workspace"
 )
 
 // A patient is one export.
@@ -35,7 +36,7 @@ func (p patient) check(what string) string { return fmt.Sprintf("export %s: %s",
 // republish is the command that puts back what publishing makes.
 func (p patient) republish() string {
 	if slices.Contains(p.Known, p.export.Name) {
-		return p.run("serve")
+		return "restart the replica that leads, which publishes again; or " + p.run("publish -f CRDS --export %s", p.export.Name)
 	}
 	return p.run("publish -f CRDS --export %s", p.export.Name)
 }
@@ -57,6 +58,7 @@ func (d *doctor) checkExport(ctx context.Context, name string) {
 	p.checkClaimIdentities(ctx)
 	p.checkBinders(ctx)
 	if p.checkEndpoints() {
+		p.checkScope(ctx)
 		p.checkTenants(ctx)
 	}
 }
@@ -107,10 +109,10 @@ func (p patient) checkClaimIdentities(ctx context.Context) {
 		hash, _ := p.Identity(ctx, resource, binding.Ref{}) // If it cannot be looked up, the endpoints tell.
 		if hash != "" && hash != claim.IdentityHash || hash == "" && p.export.Unserved(ctx, resource) {
 			stale = append(stale, resource.String())
-			fmt.Fprintf(&flags, " --claim %s", resource)
+			fmt.Fprintf(&flags, " --claim %s=VERBS", resource)
 		}
 	}
-	p.judge(check, ifAny(stale, "the claim on %s has a stale identity hash"), "%s", p.run("publish -f CRDS --export %s%s", p.export.Name, &flags))
+	p.judge(check, ifAny(stale, "the claim on %s has a stale identity hash"), "publish it again with the flags that it had, and without the hash: %s", p.run("publish -f CRDS --export %s%s", p.export.Name, &flags))
 }
 
 // checkBinders only warns if there are tenants: administrators have bound those, which may be how it is meant.
@@ -152,6 +154,29 @@ func (p patient) checkEndpoints() bool {
 		p.judge(p.check("endpoint "+terminal.Line(e.URL)), e.Err, "%s", cure)
 	}
 	return true
+}
+
+// checkScope finds tenants that no replica serves because each is limited to another shard.
+func (p patient) checkScope(ctx context.Context) {
+	check := p.check("shard or partition")
+	if partition := p.Mode.Partition; partition != "" {
+		var cause error
+		if !p.export.Partitions.Has(partition) {
+			cause = fmt.Errorf("no endpoint slice of it has the partition %q", partition)
+		}
+		p.judge(check, cause, "correct --partition, or create such a slice; %s", p.kubectl("get apiexportendpointslices,partitions"))
+	}
+	if p.Mode.Shard == "" || !p.Elects {
+		return
+	}
+	for _, e := range p.export.Endpoints {
+		mode := p.Mode
+		mode.Shard = e.URL
+		vacant, err := p.vacant(ctx, mode.Tenants())
+		if host := workspace.HostOf(e.URL); len(e.Tenants) > 0 && !p.blind(check, err) {
+			p.judge(check, ifAny(vacant, "no replica is beside the shard "+strings.ReplaceAll(host, "%", "%%")+": none holds the Lease %s"), "start one with --shard https://%s", host)
+		}
+	}
 }
 
 func (p patient) tenantsWith(is func(*survey.Tenant) bool) []*survey.Tenant {

@@ -71,12 +71,17 @@ func (p *Provider) Names(ctx context.Context, guesses []string) (names []string,
 }
 
 // ErrMissing and ErrNoSlice are states of an export.
-var ErrMissing, ErrNoSlice = errors.New("it does not exist"), errors.New("no APIExportEndpointSlice refers to it")
+var (
+	ErrMissing = errors.New("it does not exist")
+	ErrNoSlice = errors.New("no APIExportEndpointSlice refers to it")
+)
 
 // An Export is an APIExport, and what its endpoints show.
 type Export struct {
 	*apisv1alpha1.APIExport
 	Endpoints []*Endpoint
+	// Partitions are those of its slices.
+	Partitions sets.Set[string]
 	// SliceErr is why the endpoints are not known.
 	SliceErr error
 	provider *Provider
@@ -105,9 +110,9 @@ func (p *Provider) Export(ctx context.Context, name string, guesses ...string) (
 
 // Look lists the bindings at each endpoint of an export.
 func (p *Provider) Look(ctx context.Context, export *apisv1alpha1.APIExport) *Export {
-	e := &Export{APIExport: export, provider: p}
+	e := &Export{APIExport: export, Partitions: sets.New[string](), provider: p}
 	var urls []string
-	urls, e.SliceErr = p.urls(ctx, export)
+	urls, e.SliceErr = e.urls(ctx)
 	var listing sync.WaitGroup
 	for _, url := range urls {
 		endpoint := &Endpoint{URL: url}
@@ -118,7 +123,8 @@ func (p *Provider) Look(ctx context.Context, export *apisv1alpha1.APIExport) *Ex
 	return e
 }
 
-func (p *Provider) urls(ctx context.Context, export *apisv1alpha1.APIExport) ([]string, error) {
+func (e *Export) urls(ctx context.Context) ([]string, error) {
+	p, export := e.provider, e.APIExport
 	var list apisv1alpha1.APIExportEndpointSliceList
 	err := p.List(ctx, &list)
 	if apierrors.IsForbidden(err) {
@@ -131,8 +137,9 @@ func (p *Provider) urls(ctx context.Context, export *apisv1alpha1.APIExport) ([]
 	for _, slice := range list.Items {
 		if workspace.RefersTo(slice.Spec.APIExport, export) {
 			err = nil
-			for _, e := range slice.Status.APIExportEndpoints {
-				urls.Insert(e.URL)
+			e.Partitions.Insert(slice.Spec.Partition)
+			for _, endpoint := range slice.Status.APIExportEndpoints {
+				urls.Insert(endpoint.URL)
 			}
 		}
 	}

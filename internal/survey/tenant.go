@@ -8,11 +8,13 @@ import (
 
 	"github.com/kcp-dev/logicalcluster/v3"
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
+	apisv1alpha2 "github.com/kcp-dev/sdk/apis/apis/v1alpha2"
 	corev1alpha1 "github.com/kcp-dev/sdk/apis/core/v1alpha1"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bindery-kcp/bindery/internal/terminal"
 	"github.com/bindery-kcp/bindery/internal/workspace"
@@ -71,23 +73,22 @@ func (t *Tenant) Complaint() string {
 	return ""
 }
 
-// Unaccepted returns the resources that the export claims, and the tenant has not accepted under the same identity.
+// Unaccepted returns the resources that the export claims, and the tenant has not accepted under the same identity and with all the verbs.
 func (t *Tenant) Unaccepted() (resources []string) {
-	for _, asked := range t.export.Spec.PermissionClaims {
-		if !slices.ContainsFunc(t.Binding.Spec.PermissionClaims, func(answer apisv1alpha1.AcceptablePermissionClaim) bool {
-			return answer.State == apisv1alpha1.ClaimAccepted && answer.EqualGRI(asked)
+	// In the older version, verbs travel in an annotation. One that a tenant has damaged accepts nothing.
+	var export apisv1alpha2.APIExport
+	var binding apisv1alpha2.APIBinding
+	_ = apisv1alpha2.Convert_v1alpha1_APIExport_To_v1alpha2_APIExport(t.export.DeepCopy(), &export, nil)
+	_ = apisv1alpha2.Convert_v1alpha1_APIBinding_To_v1alpha2_APIBinding(t.Binding.DeepCopy(), &binding, nil)
+	for _, asked := range export.Spec.PermissionClaims {
+		if !slices.ContainsFunc(binding.Spec.PermissionClaims, func(answer apisv1alpha2.AcceptablePermissionClaim) bool {
+			verbs := sets.New(answer.Verbs...)
+			return answer.State == apisv1alpha2.ClaimAccepted && answer.EqualGRI(asked) && (verbs.Has("*") || verbs.HasAll(asked.Verbs...))
 		}) {
 			resources = append(resources, schema.GroupResource{Group: asked.Group, Resource: asked.Resource}.String())
 		}
 	}
 	return resources
-}
-
-// Accepts reports whether the tenant has accepted some claim on a resource.
-func (t *Tenant) Accepts(resource string) bool {
-	return slices.ContainsFunc(t.Binding.Spec.PermissionClaims, func(answer apisv1alpha1.AcceptablePermissionClaim) bool {
-		return answer.State == apisv1alpha1.ClaimAccepted && schema.GroupResource{Group: answer.Group, Resource: answer.Resource}.String() == resource
-	})
 }
 
 // Asked reports whether the binding lists all of the export's claims, so that the tenant can accept them.

@@ -50,8 +50,6 @@ type app struct {
 // A usageError is one or more mistakes in the command line, the environment or the config file.
 type usageError struct{ error }
 
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
-
 func (a *app) run(ctx context.Context, args []string) int {
 	if err := checkProviders(a.providers); err != nil {
 		return a.fail(exitFailed, err)

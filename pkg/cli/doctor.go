@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/internal/doctor"
 	"github.com/bindery-kcp/bindery/internal/rbac"
@@ -71,6 +70,7 @@ func (a *app) doctor(ctx context.Context, o *doctorOptions, flags *pflag.FlagSet
 		Command: a.name, Connection: given(flags, "kubeconfig", "workspace"), Kubectl: "kubectl" + given(flags, "kubeconfig"),
 		Deployment: given(flags, "providers", "publish", "namespace", "shard", "partition", "leader-elect", "leader-elect-name", "leader-elect-namespace", "replica-count"),
 		Exports:    o.exports, Known: exportNames(chosen), Elects: o.deployment.election() != nil, StuckAfter: o.stuckAfter,
+		Mode: o.deployment.mode(), Namespace: o.deployment.leaseNamespace(), Publishes: o.deployment.publish && flags.Changed("publish"),
 		Report: func(f doctor.Finding) {
 			if a.printf("%-4s  %s", f.Verdict, f.Check); f.Cause != "" {
 				a.printf("      Cause: %s", f.Cause)
@@ -92,7 +92,7 @@ func (a *app) doctor(ctx context.Context, o *doctorOptions, flags *pflag.FlagSet
 			return !explicit && !sets.New(exports...).HasAny(exportNames([]provider.Provider{p})...)
 		})
 		d := o.deployment
-		d.publish = d.publish && flags.Changed("publish")
+		d.publish = options.Publishes
 		needs = d.needs(running)
 		if others := sets.New(exports...).Delete(exportNames(running)...); others.Len() > 0 {
 			needs.Everywhere = append(needs.Everywhere, rbac.Exports(sets.List(others)...)...)
@@ -103,9 +103,6 @@ func (a *app) doctor(ctx context.Context, o *doctorOptions, flags *pflag.FlagSet
 			}
 		}
 		return needs, checks
-	}
-	for _, name := range o.deployment.mode().All() {
-		options.Leases = append(options.Leases, client.ObjectKey{Namespace: o.deployment.leaseNamespace(), Name: name})
 	}
 	if doctor.Run(ctx, options, o.load, o.workspace); failures > 0 {
 		return fmt.Errorf("%d of the checks failed", failures)

@@ -89,12 +89,12 @@ func publishAll(ctx context.Context, cfg *rest.Config, providers []provider.Prov
 		case apierrors.IsForbidden(err):
 			return fmt.Errorf("%w; use credentials that may publish, or publish beforehand and pass --publish=false", err)
 		case errors.Is(err, publish.ErrBreaking):
-			return fmt.Errorf("%w; pass --allow-breaking if that is meant", err)
+			return fmt.Errorf("%w; pass --allow-breaking if that is meant, or serve what is live with --publish=false", err)
 		}
 		return err
 	}
 	for _, p := range providers {
-		if err := publish.Install(ctx, cfg, p.CRDs...); err != nil {
+		if err := options.Install(ctx, cfg, p.CRDs...); err != nil {
 			return explain(err)
 		}
 	}

@@ -19,9 +19,9 @@ import (
 
 type rbacOptions struct {
 	selection
-	deployment              deployment
-	name                    string
-	users, groups, accounts []string
+	deployment                       deployment
+	name                             string
+	users, groups, accounts, exports []string
 }
 
 func (a *app) rbacCommand() *cobra.Command {
@@ -31,7 +31,7 @@ func (a *app) rbacCommand() *cobra.Command {
 		Short: "Print the least RBAC that \"serve\" needs in the provider workspace",
 		Long: "Print the least RBAC that \"serve\" needs in the provider workspace.\n\n" +
 			"Give it the providers and the replica mode as \"serve\" has them, or the same --config.\nThe roles are bound if a user, group or ServiceAccount is named.",
-		Example: a.examples("rbac --leader-elect --service-account default:bindery | kubectl apply -f -", "rbac --config bindery.yaml --publish=false --user bindery"),
+		Example: a.examples("rbac --leader-elect --service-account default:bindery | kubectl auth reconcile -f -", "rbac --config bindery.yaml --publish=false --user bindery"),
 		Args:    cobra.NoArgs,
 		RunE:    func(*cobra.Command, []string) error { return a.printRBAC(o) },
 	}
@@ -39,6 +39,7 @@ func (a *app) rbacCommand() *cobra.Command {
 	o.addFlags(flags)
 	o.deployment.addFlags(flags)
 	flags.StringVar(&o.name, "role-name", "bindery", "`name` of the roles and their bindings")
+	flags.StringSliceVar(&o.exports, "export", nil, "also allow serving the exports of these `names`, which the providers do not list")
 	flags.StringArrayVar(&o.users, "user", nil, "bind the roles to the user of this `name`; can be repeated")
 	flags.StringArrayVar(&o.groups, "group", nil, "bind the roles to the group of this `name`; can be repeated")
 	flags.StringArrayVar(&o.accounts, "service-account", nil, "bind the roles to the ServiceAccount `NAMESPACE:NAME`; can be repeated")
@@ -56,6 +57,9 @@ func (a *app) rbacCommand() *cobra.Command {
 
 func (a *app) printRBAC(o *rbacOptions) error {
 	needs, subjects := o.deployment.needs(o.chosen), rbac.Subjects(o.users, o.groups)
+	if len(o.exports) > 0 {
+		needs.Everywhere = append(needs.Everywhere, rbac.Exports(o.exports...)...)
+	}
 	if len(subjects) > 0 || len(o.accounts) == 0 {
 		needs.Everywhere = append(needs.Everywhere, rbac.Access()...)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"time"
 
@@ -91,6 +92,9 @@ func (a *app) serve(ctx context.Context, o *serveOptions, flags *pflag.FlagSet) 
 	running, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	if o.deployment.publish {
+		if err := o.tryPublishing(ctx, cfg); err != nil {
+			return err
+		}
 		if err := m.AddTask(o.publisher(cfg, fail)); err != nil {
 			return err
 		}
@@ -101,6 +105,23 @@ func (a *app) serve(ctx context.Context, o *serveOptions, flags *pflag.FlagSet) 
 	return context.Cause(running)
 }
 
+func (o *serveOptions) publishing() publish.Options {
+	return publish.Options{AllowBreaking: o.allowBreaking, KeepNewer: !o.allowBreaking}
+}
+
+// tryPublishing keeps a standby from looking ready until the day that it gets the Lease, and then failing.
+func (o *serveOptions) tryPublishing(ctx context.Context, cfg *rest.Config) error {
+	if o.config.LeaderElection == nil {
+		return nil
+	}
+	options := o.publishing()
+	options.DryRun = true
+	if err := publishAll(ctx, cfg, o.chosen, options, slog.New(slog.DiscardHandler)); !workspace.IsOutage(err) {
+		return err
+	}
+	return nil
+}
+
 // publisher runs under the global Lease. An outage is retried, and anything else ends the command.
 func (o *serveOptions) publisher(first *rest.Config, fail context.CancelCauseFunc) runtime.Task {
 	return runtime.Task{Name: "publish", Run: func(ctx context.Context) error {
@@ -109,7 +130,7 @@ func (o *serveOptions) publisher(first *rest.Config, fail context.CancelCauseFun
 		if err != nil {
 			cfg = first
 		}
-		err = publishAll(ctx, cfg, o.chosen, publish.Options{AllowBreaking: o.allowBreaking, KeepNewer: !o.allowBreaking}, o.config.Log)
+		err = publishAll(ctx, cfg, o.chosen, o.publishing(), o.config.Log)
 		if err == nil || ctx.Err() != nil || workspace.IsOutage(err) {
 			return err
 		}

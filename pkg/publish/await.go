@@ -79,9 +79,8 @@ func (p *publisher) reportTenants(ctx context.Context, export *survey.Export) {
 	export.FindPaths(ctx)
 	p.result.Unaccepted = map[string][]string{}
 	for _, t := range export.Tenants() {
-		for _, resource := range p.plan.addedClaims {
-			// A tenant may have accepted a claim that was pruned, and is now made again.
-			if !t.Accepts(resource) || slices.Contains(p.plan.changedClaims, resource) {
+		for _, resource := range t.Unaccepted() {
+			if slices.Contains(p.plan.addedClaims, resource) {
 				p.result.Unaccepted[resource] = append(p.result.Unaccepted[resource], t.String())
 			}
 		}

@@ -3,6 +3,7 @@ package publish
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -39,7 +40,9 @@ func (p *publisher) gate(ctx context.Context) error {
 		return nil
 	}
 	export, err := p.client.Export(ctx, p.export.Name)
-	if err != nil {
+	if errors.Is(err, survey.ErrMissing) {
+		export = &survey.Export{SliceErr: errors.New("the export has been deleted")}
+	} else if err != nil {
 		return err
 	}
 	// Each resource is listed once for each version.

@@ -44,6 +44,20 @@ func (p *publisher) pastSchemas(ctx context.Context) ([]apisv1alpha1.APIResource
 	return slices.DeleteFunc(list.Items, func(s apisv1alpha1.APIResourceSchema) bool { return identitiesOf(&s)[p.export.Name] == identity{} }), err
 }
 
+// lastSchema names the newest that the export has had for a resource, if it has had any.
+func (p *publisher) lastSchema(ctx context.Context, resource string) (name string, _ error) {
+	past, err := p.pastSchemas(ctx)
+	slices.SortFunc(past, func(a, b apisv1alpha1.APIResourceSchema) int {
+		return a.CreationTimestamp.Compare(b.CreationTimestamp.Time)
+	})
+	for _, s := range past {
+		if resourceOf(&s) == resource {
+			name = s.Name
+		}
+	}
+	return name, err
+}
+
 // keepIdentity gives an export that is about to be created the identity that it had before, if it had one.
 func (p *publisher) keepIdentity(ctx context.Context, export *unstructured.Unstructured) error {
 	past, err := p.pastSchemas(ctx)

@@ -25,18 +25,27 @@ const managedByKey, managedByValue = "app.kubernetes.io/managed-by", "bindery"
 // returns once they can be used. It changes no CRD that somebody else has installed,
 // keeps one that only adds to the given one, and otherwise refuses a breaking change.
 func Install(ctx context.Context, cfg *rest.Config, crds ...*apiextensionsv1.CustomResourceDefinition) error {
+	return Options{}.Install(ctx, cfg, crds...)
+}
+
+// Install is the function of that name, and heeds DryRun and AllowBreaking.
+func (o Options) Install(ctx context.Context, cfg *rest.Config, crds ...*apiextensionsv1.CustomResourceDefinition) error {
 	if len(crds) == 0 {
 		return nil
 	}
+	var c client.Client
 	c, err := workspace.NewClient(cfg, workspace.NewScheme())
 	if err != nil {
 		return err
 	}
+	if o.DryRun {
+		c = client.NewDryRunClient(c)
+	}
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
 	for _, crd := range crds {
-		err := retry.OnError(raceBackoff, raced, func() error { return install(ctx, c, crd) })
-		if err == nil {
+		err := retry.OnError(raceBackoff, raced, func() error { return o.install(ctx, c, crd) })
+		if err == nil && !o.DryRun {
 			err = workspace.Await(ctx, func(ctx context.Context) error { return established(ctx, c, crd.Name) })
 		}
 		if err != nil {
@@ -46,7 +55,7 @@ func Install(ctx context.Context, cfg *rest.Config, crds ...*apiextensionsv1.Cus
 	return nil
 }
 
-func install(ctx context.Context, c client.Client, crd *apiextensionsv1.CustomResourceDefinition) error {
+func (o Options) install(ctx context.Context, c client.Client, crd *apiextensionsv1.CustomResourceDefinition) error {
 	want, live := crd.DeepCopy(), &apiextensionsv1.CustomResourceDefinition{}
 	apiextensionsv1.SetDefaults_CustomResourceDefinitionSpec(&want.Spec)
 	metav1.SetMetaDataLabel(&want.ObjectMeta, managedByKey, managedByValue)
@@ -63,10 +72,10 @@ func install(ctx context.Context, c client.Client, crd *apiextensionsv1.CustomRe
 	if err := cmp.Or(errFrom, errTo); err != nil {
 		return err
 	}
-	if breaks, newer, err := judge(from, to); err != nil || newer {
+	if breaks, newer, err := judge(from, to); err != nil || newer && !o.AllowBreaking {
 		return err
-	} else if len(breaks) > 0 {
-		return fmt.Errorf("%w: %s %s: %s; apply the CRD by hand if that is meant", ErrBreaking, breaks[0].Version, breaks[0].Path, breaks[0].Reason)
+	} else if len(breaks) > 0 && !o.AllowBreaking {
+		return fmt.Errorf("%w: %s %s: %s", ErrBreaking, breaks[0].Version, breaks[0].Path, breaks[0].Reason)
 	}
 	live.Spec = want.Spec
 	return c.Update(ctx, live)

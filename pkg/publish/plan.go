@@ -35,8 +35,8 @@ type plan struct {
 	schemas         []*apisv1alpha1.APIResourceSchema
 	steps, warnings []string
 	breaks          []resourceBreak
-	// addedClaims includes changedClaims, which tenants have to accept anew.
-	addedClaims, changedClaims []string
+	// addedClaims includes those that are changed.
+	addedClaims []string
 	// swapped is set if tenants get other schemas than they have.
 	swapped bool
 }
@@ -86,18 +86,14 @@ func (p *publisher) planResources(ctx context.Context, list listing, had sets.Se
 	for _, want := range p.schemas {
 		resource := resourceOf(want)
 		has.Insert(resource)
-		if old := live[resource]; old == "" {
+		use, err := p.choose(ctx, live[resource], want)
+		if err != nil {
+			return nil, err
+		}
+		if want = use; live[resource] == "" {
 			p.plan.step("add the resource %s", resource)
-		} else if old != want.Name {
-			keep, err := p.compare(ctx, old, want)
-			if err != nil {
-				return nil, err
-			}
-			if keep {
-				p.result.Schemas = append(p.result.Schemas, old)
-				continue
-			}
-			p.plan.step("move %s from the schema %s to %s", resource, old, want.Name)
+		} else if live[resource] != want.Name {
+			p.plan.step("move %s from the schema %s to %s", resource, live[resource], want.Name)
 		}
 		if live[resource] != want.Name {
 			p.plan.swapped = true
@@ -120,34 +116,43 @@ func (p *publisher) planResources(ctx context.Context, list listing, had sets.Se
 	return has, nil
 }
 
-// compare notes what a move to want would break, unless the live schema is to be kept.
-func (p *publisher) compare(ctx context.Context, liveName string, want *apisv1alpha1.APIResourceSchema) (keep bool, _ error) {
-	var live apisv1alpha1.APIResourceSchema
-	if err := p.client.Get(ctx, client.ObjectKey{Name: liveName}, &live); apierrors.IsNotFound(err) {
+// choose returns the schema to publish, and notes what a move to that would break.
+func (p *publisher) choose(ctx context.Context, liveName string, want *apisv1alpha1.APIResourceSchema) (_ *apisv1alpha1.APIResourceSchema, err error) {
+	if liveName == "" && !p.NewIdentity {
+		// Tenants' objects outlast the removal of their resource, and of the export.
+		liveName, err = p.lastSchema(ctx, resourceOf(want))
+	}
+	if liveName == "" || liveName == want.Name {
+		return want, err
+	}
+	live := &apisv1alpha1.APIResourceSchema{}
+	if err := p.client.Get(ctx, client.ObjectKey{Name: liveName}, live); apierrors.IsNotFound(err) {
 		reason := fmt.Sprintf("the live schema %s has been deleted, so there is nothing to compare with", liveName)
 		p.plan.breaks = append(p.plan.breaks, resourceBreak{compat.Break{Reason: reason, Unsure: true}, resourceOf(want)})
-		return false, nil
+		return want, nil
 	} else if err != nil {
-		return false, err
+		return nil, err
 	}
-	breaks, newer, err := judge(&live, want)
+	breaks, newer, err := judge(live, want)
 	if newer && p.KeepNewer {
 		p.plan.warnings = append(p.plan.warnings, fmt.Sprintf("the live schema of %s stays, since it only adds to this one", resourceOf(want)))
-		return true, nil
+		return live, nil
 	}
 	for _, b := range breaks {
 		p.plan.breaks = append(p.plan.breaks, resourceBreak{b, resourceOf(want)})
 	}
-	return false, err
+	return want, err
 }
 
 // judge returns what a move from live to want would break, and whether that is only because live adds to want.
+// New fields often come with new validation rules, so those count as part of the addition.
 func judge(live, want *apisv1alpha1.APIResourceSchema) (breaks []compat.Break, newer bool, err error) {
+	sure := func(b compat.Break) bool { return !b.Unsure }
 	if breaks, err = compat.Compare(&live.Spec, &want.Spec); len(breaks) == 0 {
 		return nil, false, err
 	}
 	backwards, err := compat.Compare(&want.Spec, &live.Spec)
-	return breaks, len(backwards) == 0 && err == nil, err
+	return breaks, err == nil && (len(backwards) == 0 || slices.ContainsFunc(breaks, sure) && !slices.ContainsFunc(backwards, sure)), err
 }
 
 // planClaims is planResources for claims.
@@ -166,14 +171,17 @@ func (p *publisher) planClaims(export *unstructured.Unstructured, had sets.Set[s
 		resource, want := claim.resource().String(), map[string]any{}
 		has.Insert(resource)
 		maps.Copy(want, live[resource])
+		// A claim that somebody else needs too is never narrowed.
+		if theirs, _, _ := unstructured.NestedStringSlice(want, "verbs"); len(claim.Verbs) > 0 && !had.Has(resource) {
+			if claim.Verbs = slices.Concat(claim.Verbs, theirs); slices.Contains(claim.Verbs, "*") {
+				claim.Verbs = nil
+			}
+		}
 		// After a rollback, a wider claim stays: tenants have accepted that one.
 		if want = claim.onto(want, p.hasVerbs); !reflect.DeepEqual(want, live[resource]) && (!p.KeepNewer || !covers(live[resource], want)) {
 			replace(export, "permissionClaims", on(resource), want)
 			p.plan.step("claim %s", binding.Claim(want))
 			p.plan.addedClaims = append(p.plan.addedClaims, resource)
-			if live[resource] != nil {
-				p.plan.changedClaims = append(p.plan.changedClaims, resource)
-			}
 		}
 	}
 	for _, resource := range sets.List(had.Difference(has)) {

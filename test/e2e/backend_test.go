@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -38,10 +39,10 @@ func deployment(name, value string) *appsv1.Deployment {
 	}}
 }
 
-func deploy(ctx context.Context, req widgetRequest) (reconcile.Result, error) {
+func deploy(ctx context.Context, req widgetRequest) error {
 	name, value := req.Object.Name, req.Object.Spec.Value
 	if value == "cluster-scoped" {
-		return reconcile.Result{}, req.ApplyIn(ctx, "compute", &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: name}})
+		return req.ApplyIn(ctx, "compute", &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: name}})
 	}
 	d := deployment(name, value)
 	err := req.ApplyIn(ctx, "compute", d)
@@ -49,7 +50,7 @@ func deploy(ctx context.Context, req widgetRequest) (reconcile.Result, error) {
 		err = req.ApplyIn(ctx, "compute", &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}})
 	}
 	req.Object.Status.Echo = fmt.Sprint(req.Backends["compute"].Namespace, " ", d.Status.ReadyReplicas)
-	return reconcile.Result{}, err
+	return err
 }
 
 func TestChildrenInABackend(t *testing.T) {
@@ -64,7 +65,7 @@ func TestChildrenInABackend(t *testing.T) {
 			OwnsIn: map[string][]client.Object{"compute": {&appsv1.Deployment{}, &corev1.Service{}}}, Prune: true,
 			Reconcile: func(ctx context.Context, req widgetRequest) (reconcile.Result, error) {
 				defer calls.add(req.Object.Name)
-				return deploy(ctx, req)
+				return reconcile.Result{}, deploy(ctx, req)
 			},
 		})
 		return r, kcptest.Run(t, r.Manager)
@@ -75,7 +76,7 @@ func TestChildrenInABackend(t *testing.T) {
 		must(t, cluster.refresh(d))
 		return d
 	}
-	r, stop := start()
+	_, stop := start()
 	a.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "second"}})
 	w, twin, stripped := a.widget("app", "probed"), b.widget("app", ""), &api.Widget{ObjectMeta: metav1.ObjectMeta{Namespace: "second", Name: "app"}}
 	a.create(stripped)
@@ -92,7 +93,7 @@ func TestChildrenInABackend(t *testing.T) {
 	a.merge(stripped, `{"metadata":{"finalizers":null}}`)
 	a.remove(stripped)
 	writes, reconciles := len(sent.writes("")), calls.count("app")
-	r, _ = start()
+	r, _ := start()
 	cluster.awaitGone(orphan)
 	calls.await(t, "app", reconciles+2)
 	must(t, same(sent.writes("")[writes:], []string{"DELETE /apis/apps/v1/namespaces/" + orphan.Namespace + "/deployments/app"}))
@@ -124,4 +125,36 @@ func TestChildrenInABackend(t *testing.T) {
 	left, stays := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: twinChild.Namespace}}, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: d.Namespace}}
 	cluster.await(left, func() error { return same(left.Status.Phase, corev1.NamespaceTerminating) })
 	must(t, errors.Join(cluster.refresh(stays), same(stays.Status.Phase, corev1.NamespaceActive), same(stays.Annotations["bindery.dev/workspace"], a.Path.String())))
+}
+
+func TestControllersOfOneKindKeepToTheirOwnInABackend(t *testing.T) {
+	export := newProvider(t).Publish(t, widgets())
+	tenant, cluster := userOf(t, export.Tenant(t)), userOf(t, &kcptest.Workspace{Config: kcptest.Backend(t)})
+	r := startRig(t, export.Credentials(t, rbac.Records()...), func(c *runtime.Config) { c.Backends = map[string]*rest.Config{"compute": cluster.Config} })
+	var requests record[widgetRequest]
+	for _, name := range []string{"quick", "slow"} {
+		r.register(t, widgetController{
+			Name: name, SkipReady: true, OwnsIn: map[string][]client.Object{"compute": {&corev1.ConfigMap{}}},
+			Reconcile: func(ctx context.Context, req widgetRequest) (reconcile.Result, error) {
+				requests.add(req)
+				return reconcile.Result{}, req.ApplyIn(ctx, "compute", &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}})
+			},
+			Finalize: func(_ context.Context, req widgetRequest) (reconcile.Result, error) {
+				return reconcile.Result{RequeueAfter: map[bool]time.Duration{true: time.Hour}[name == "slow" && req.Object.Spec.Value == ""]}, nil
+			},
+		})
+	}
+	w := tenant.widget("w", "")
+	tenant.await(w, func() error { return same(len(w.Finalizers) == 2 && len(requests.all()) > 0, true) })
+	backend := requests.all()[0].Backends["compute"]
+	must(t, mentions(backend.Client.List(t.Context(), &corev1.NamespaceList{}), "cluster-scoped"))
+	quick, slow := &corev1.ConfigMap{}, &corev1.ConfigMap{}
+	quick.Namespace, quick.Name, slow.Namespace, slow.Name = backend.Namespace, "quick", backend.Namespace, "slow"
+	kcptest.Eventually(t, func() error { return errors.Join(cluster.refresh(quick), cluster.refresh(slow)) })
+
+	tenant.remove(w)
+	tenant.await(w, func() error { return same(len(w.Finalizers), 1) })
+	must(t, errors.Join(mentions(cluster.refresh(quick), "not found"), cluster.refresh(slow)))
+	tenant.setValue(w, "done")
+	cluster.awaitGone(slow)
 }

@@ -47,7 +47,7 @@ func TestTenantThatMayOnlyBind(t *testing.T) {
 	home.widget("w", "")
 
 	t.Log("a claim that is added later is reported, and accepted by binding again")
-	must(t, runAs(t, provider.Config, append(args, "--claim=configmaps")...).is(0, "Yet to accept the claim on configmaps: "+home.Path.String()))
+	must(t, runAs(t, provider.Config, append(args, "--claim=configmaps=list")...).is(0, "Yet to accept the claim on configmaps: "+home.Path.String()))
 	refused := bindery(t, bind...)
 	must(t, errors.Join(refused.is(1, "configmaps", "--accept-claims"), same(strings.Contains(refused.stdout, "secrets"), false)))
 	limited := bindery(t, append(bind, "--accept-claims", "--claim-selector=configmaps:shared=yes")...)
@@ -58,6 +58,10 @@ func TestTenantThatMayOnlyBind(t *testing.T) {
 	}
 	must(t, limited.is(0, "only with the labels shared=yes"))
 	must(t, bindery(t, bind...).is(0))
+	must(t, runAs(t, provider.Config, append(args, "--claim=configmaps")...).is(0, "Yet to accept the claim on configmaps"))
+	must(t, runAs(t, provider.Config, "doctor").is(1, "claims are not accepted"))
+	must(t, bindery(t, append(bind, "--accept-claims")...).is(0, "all verbs; only with the labels shared=yes"))
+	must(t, runAs(t, provider.Config, "doctor").is(0))
 	home.create(&corev1.ConfigMap{ObjectMeta: inDefault("private")})
 	home.create(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "shared", Labels: map[string]string{"shared": "yes"}}})
 	reader := startRig(t, provider.Credentials(t, "widgets")).capture(t).APIReader

@@ -126,7 +126,7 @@ func TestRejectedClaimIsNoDeletion(t *testing.T) {
 		},
 		Deleted: func(_ context.Context, req request) error {
 			if deleted.add(req.Object.Name); deleted.count(req.Object.Name) == 1 {
-				return errors.New("try again")
+				return runtime.StalledError{Message: "It is retried all the same."}
 			}
 			return nil
 		},

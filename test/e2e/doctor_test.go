@@ -91,7 +91,7 @@ func TestDoctorNamesEachMissingRule(t *testing.T) {
 	rules := rbac.Serve("notes")
 	rules[1].Verbs, rules[2].Verbs = []string{"get", "list"}, []string{"get", "list", "watch", "create", "update", "deletecollection"}
 	w.cfg = w.Provider.ServiceAccount(t, rules...)
-	w.finds("RBAC", "watch on apiexportendpointslices.apis.kcp.io", `patch, delete on apiexports/content.apis.kcp.io "notes"`, "bindery rbac", "--service-account default:account-")
+	w.finds("RBAC", "watch on apiexportendpointslices.apis.kcp.io", `patch, delete on apiexports/content.apis.kcp.io "notes"`, "bindery rbac --publish=false --export notes --service-account default:account-", "auth reconcile")
 }
 
 func TestDoctorFindsWhatIsMissingFromAnExport(t *testing.T) {
@@ -147,7 +147,7 @@ func TestDoctorFindsAStaleIdentityHash(t *testing.T) {
 	export := claimsOnly("notes")
 	export.Claims = append(export.Claims, publish.Claim{Group: "tenancy.kcp.io", Resource: "workspaces", IdentityHash: strings.Repeat("0", 64)})
 	w := newWard(t, export)
-	w.finds("identities of claims", "workspaces.tenancy.kcp.io has a stale identity hash", "--claim workspaces.tenancy.kcp.io")
+	w.finds("identities of claims", "workspaces.tenancy.kcp.io has a stale identity hash", "--claim workspaces.tenancy.kcp.io=VERBS")
 	export.Claims[1].IdentityHash = ""
 	w.Provider.Publish(t, export)
 	w.isHealthy()

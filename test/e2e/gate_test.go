@@ -16,6 +16,7 @@ import (
 
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	"golang.org/x/sync/errgroup"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -33,6 +34,7 @@ import (
 	"github.com/bindery-kcp/bindery/internal/survey"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
 	"github.com/bindery-kcp/bindery/pkg/publish"
+	"github.com/bindery-kcp/bindery/runtime"
 	"github.com/bindery-kcp/bindery/test/e2e/api"
 )
 
@@ -147,6 +149,9 @@ func TestPublishingReturnsWhenTheSchemaIsInForceAndRollsBack(t *testing.T) {
 	}))
 	must(t, err)
 	must(t, bindery(t, serve...).is(1, "spec.colour: the field is removed", "--allow-breaking"))
+	kcptest.Run(t, newRig(t, admin.Config, func(c *runtime.Config) { c.LeaderElection = &runtime.LeaderElection{} }).Manager)
+	admin.await(&coordinationv1.Lease{ObjectMeta: inDefault("bindery")}, func() error { return nil })
+	must(t, bindery(t, append(serve, "--leader-elect")...).is(1, "spec.colour: the field is removed"))
 }
 
 func TestWhatOthersHavePutOnAnExportStays(t *testing.T) {
@@ -165,6 +170,11 @@ func TestWhatOthersHavePutOnAnExportStays(t *testing.T) {
 	claim := map[string]string{"v1alpha1": `"all":true`, "v1alpha2": `"verbs":["get"]`}[byHand.GroupVersionKind().Version]
 	must(t, admin.Patch(t.Context(), byHand, client.RawPatch(types.JSONPatchType, []byte(`[{"op":"add","path":"/spec/permissionClaims/-","value":{"resource":"configmaps",`+claim+`}}]`))))
 	must(t, same(byHand.GetAnnotations()["published.bindery.dev/widgets"], `{"resources":["widgets.test.bindery.dev"],"claims":["secrets"]}`))
+
+	narrower := []string{"publish", "--export=shared", "--publisher=gadgets", "-f", crdFile(t, gadgets())}
+	must(t, runAs(t, provider.Config, append(narrower, "--claim=secrets=get")...).is(0))
+	must(t, same(admin.rawExport("shared").Object["spec"], byHand.Object["spec"]))
+	must(t, runAs(t, provider.Config, append(narrower, "--prune-claims")...).is(0))
 
 	again := []string{"publish", "--export=shared", "--publisher=widgets", "-f", crdFile(t, widgets())}
 	must(t, runAs(t, provider.Config, again...).is(0, "the claim on secrets is no longer asked for, and stays", "up to date"))
@@ -216,6 +226,8 @@ func TestExportIsNotMadeAnewUnderAnotherIdentity(t *testing.T) {
 	must(t, runAs(t, provider.Config, again...).is(0))
 	first := remove()
 	must(t, same(admin.schemas()[0].Annotations["bindery.dev/identities"], `{"widgets":{"hash":"`+first+`","namespace":"kcp-system","secret":"widgets"}}`))
+	lesser := crdFile(t, editSpec(widgets(), func(spec *apiextensionsv1.JSONSchemaProps) { delete(spec.Properties, "period") }))
+	must(t, runAs(t, provider.Config, "publish", "--export=widgets", "-f", lesser).is(1, "spec.period: the field is removed"))
 	must(t, runAs(t, provider.Config, again...).is(0))
 	must(t, same(remove(), first))
 

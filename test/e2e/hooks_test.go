@@ -93,3 +93,18 @@ func TestTenantsOfADeletedExportHaveNotLeft(t *testing.T) {
 	r.logs.await(t, "orphaned")
 	must(t, errors.Join(same(calls.count("try left "+tenant.Path.String()), 0), same(len(admin.records()), 1)))
 }
+
+func TestRecordsOfAnotherProviderWorkspaceAreNoEvidence(t *testing.T) {
+	export := newProvider(t).Publish(t, claimsOnly("hooks"))
+	tenant := export.Tenant(t)
+	var calls journal
+	hooked(t, export, &calls)
+	calls.await(t, "joined "+tenant.Path.String(), 1)
+
+	restored, record := kcptest.Shared(t).Workspace(t).Publish(t, claimsOnly("hooks")), userOf(t, export.Provider).records()[0]
+	record.ResourceVersion = ""
+	userOf(t, restored.Provider).create(&record)
+	r, _ := hooked(t, restored, &calls, func(c *runtime.Config) { c.Rest = restored.Provider.Config })
+	r.logs.await(t, "another provider workspace")
+	must(t, same(calls.count("try left "+tenant.Path.String()), 0))
+}

@@ -46,7 +46,10 @@ func TestTasksRunAtTheirStages(t *testing.T) {
 		}
 		share := func(what string) func(context.Context, runtime.Tenant, client.Client) error {
 			return func(ctx context.Context, tenant runtime.Tenant, c client.Client) error {
-				if tenant.Cluster == bad.Cluster {
+				if tenant.Cluster == bad.Cluster && what == "periodic" {
+					<-ctx.Done()
+					return nil
+				} else if tenant.Cluster == bad.Cluster {
 					panic("one tenant's share")
 				}
 				calls.add(name + " " + what + " share")
@@ -54,7 +57,7 @@ func TestTasksRunAtTheirStages(t *testing.T) {
 			}
 		}
 		failing := func(context.Context) error { return map[bool]error{true: errors.New("out of order")}[broken.Load()] }
-		must(t, errors.Join(r.Serve("tasks"), r.AddReadyCheck("extra", failing), r.AddHealthCheck("extra", failing)))
+		must(t, errors.Join(r.AddReadyCheck("extra", failing), r.AddHealthCheck("extra", failing)))
 		for _, task := range []runtime.Task{
 			{Name: "leader", Run: note("leader"), Export: "tasks", RunTenant: share("leader")},
 			{Name: "periodic", Every: 50 * time.Millisecond, Run: note("periodic"), Export: "tasks", RunTenant: share("periodic")},

@@ -11,10 +11,13 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
@@ -145,6 +148,36 @@ func TestBucketsAreHandedOverWithoutOverlap(t *testing.T) {
 	servedBy("even", "spare")
 	var leases coordinationv1.LeaseList
 	must(t, errors.Join(userOf(t, export.Provider).List(t.Context(), &leases), same(len(leases.Items), 17)))
+}
+
+func TestLeaderStopsAsSoonAsItSeesAnotherHolder(t *testing.T) {
+	provider := newProvider(t)
+	r := startRig(t, provider.Credentials(t), func(c *runtime.Config) {
+		c.LeaderElection = &runtime.LeaderElection{LeaseDuration: 2 * time.Hour, RenewDeadline: time.Hour}
+	})
+	r.logs.await(t, "Holding the Lease")
+	userOf(t, provider).merge(&coordinationv1.Lease{ObjectMeta: inDefault("bindery")}, `{"spec":{"holderIdentity":"another"}}`)
+	r.logs.await(t, "Lost the Lease")
+}
+
+func TestTakeoverReachesObjectsWhateverThePredicatesSayOfResyncs(t *testing.T) {
+	export := newProvider(t).Publish(t, widgets())
+	tenant, admin := userOf(t, export.Tenant(t)), userOf(t, export.Provider)
+	lease := &coordinationv1.Lease{ObjectMeta: inDefault("bindery"), Spec: coordinationv1.LeaseSpec{HolderIdentity: new("another"), LeaseDurationSeconds: new(int32(3600))}}
+	admin.create(lease)
+	w, deleting := tenant.widget("w", "v"), &api.Widget{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "deleting", Finalizers: []string{"example.com/ours"}}}
+	tenant.create(deleting)
+	tenant.remove(deleting)
+	r := startRig(t, export.Credentials(t), func(c *runtime.Config) { c.LeaderElection = &runtime.LeaderElection{} })
+	r.register(t, widgetController{Reconcile: echo, Finalize: echo, Finalizer: "example.com/ours", Predicates: []predicate.Predicate{predicate.Funcs{
+		CreateFunc:  func(e event.CreateEvent) bool { return e.Object.GetName() == "w" },
+		GenericFunc: func(event.GenericEvent) bool { return false },
+	}}})
+	r.awaitTenants(t, "widgets", 1)
+	kcptest.Eventually(t, r.Ready)
+	admin.remove(lease)
+	tenant.awaitEcho(w)
+	tenant.awaitGone(deleting)
 }
 
 func TestRunnableThatCannotRestartEndsTheManagerWithItsLease(t *testing.T) {

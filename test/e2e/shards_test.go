@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bindery-kcp/bindery/internal/binding"
+	"github.com/bindery-kcp/bindery/internal/workspace"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
 	"github.com/bindery-kcp/bindery/runtime"
 	"github.com/bindery-kcp/bindery/test/e2e/api"
@@ -23,12 +24,7 @@ func TestTwoShards(t *testing.T) {
 	root, second := kcptest.StartShards(t)
 	provider := root.Workspace(t)
 	export := provider.Publish(t, widgets(configMaps))
-	near, far := userOf(t, export.Tenant(t)), userOf(t, second.Workspace(t))
-	kcptest.Eventually(t, func() error {
-		return binding.Bind(t.Context(), far.Config, binding.Ref{Path: provider.Path, Name: "widgets"}, binding.AcceptAll)
-	})
-
-	t.Log("an instance beside a shard, or on its partition, has only that shard's tenants, and a Lease of its own")
+	// A shard that has bindings may add its URL to a new slice before kcp has resolved the partition.
 	admin := userOf(t, provider, topologyv1alpha1.AddToScheme)
 	admin.create(&topologyv1alpha1.Partition{ObjectMeta: metav1.ObjectMeta{Name: "west"}, Spec: topologyv1alpha1.PartitionSpec{
 		Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"name": "root"}},
@@ -36,6 +32,14 @@ func TestTwoShards(t *testing.T) {
 	admin.create(&apisv1alpha1.APIExportEndpointSlice{ObjectMeta: metav1.ObjectMeta{Name: "widgets-west"}, Spec: apisv1alpha1.APIExportEndpointSliceSpec{
 		APIExport: apisv1alpha1.ExportBindingReference{Path: provider.Path.String(), Name: "widgets"}, Partition: "west",
 	}})
+	west := &apisv1alpha1.APIExportEndpointSlice{ObjectMeta: metav1.ObjectMeta{Name: "widgets-west"}}
+	admin.await(west, func() error { return contains(fmt.Sprint(west.Status.Conditions), "PartitionValid True") })
+	near, far := userOf(t, export.Tenant(t)), userOf(t, second.Workspace(t))
+	kcptest.Eventually(t, func() error {
+		return binding.Bind(t.Context(), far.Config, binding.Ref{Path: provider.Path, Name: "widgets"}, binding.AcceptAll)
+	})
+
+	t.Log("an instance beside a shard, or on its partition, has only that shard's tenants, and a Lease of its own")
 	var stops []func()
 	var leaders journal
 	for u, limit := range map[*user]func(*runtime.Config){
@@ -51,6 +55,10 @@ func TestTwoShards(t *testing.T) {
 		must(t, same(fmt.Sprint(r.Tenants("")), fmt.Sprint([]runtime.Tenant{{Export: "widgets", Cluster: u.Cluster, Path: u.Path}})))
 	}
 	must(t, same(len(sets.New(leaders.all()...)), 1))
+	kcptest.Eventually(t, func() error {
+		return runAs(t, provider.Config, "doctor", "--leader-elect", "--partition=east").is(1, `the partition "east"`)
+	})
+	must(t, runAs(t, provider.Config, "doctor", "--leader-elect", "--shard", second.URL()).is(1, "no replica is beside the shard "+workspace.HostOf(root.URL())))
 	for _, stop := range stops {
 		stop()
 	}

@@ -121,7 +121,7 @@ func (s *soak) checkNoFinalizerIsStuck() {
 	s.awaitConvergence()
 }
 
-// A span is one reconcile.
+// A span is one reconcile, or another stretch of time.
 type span struct {
 	from, to time.Time
 	by       *process
@@ -165,7 +165,11 @@ func (s *soak) checkJournals() {
 // checkEvidence fails if something that was only out of sight has been reported as gone.
 func (s *soak) checkEvidence(e entry) {
 	t := s.tenants[slices.IndexFunc(s.tenants, func(t *tenant) bool { return t.Cluster == e.Cluster })]
-	if e.What == deleted && !t.removed.Has(e.UID) || e.What == left && (len(t.unbound) == 0 || e.At.Before(t.unbound[0])) {
+	// A tenant may bind again between the evidence and the call.
+	wasUnbound := slices.ContainsFunc(t.unbound, func(u span) bool {
+		return e.At.After(u.from) && (u.to.IsZero() || e.At.Before(u.to.Add(5*time.Second)))
+	})
+	if e.What == deleted && !t.removed.Has(e.UID) || e.What == left && !wasUnbound {
 		s.Errorf("%s: %+v has not happened", t.Path, e)
 	}
 }

@@ -1,11 +1,14 @@
 package soak
 
 import (
+	"fmt"
 	"time"
 
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
 	"github.com/bindery-kcp/bindery/pkg/publish"
@@ -40,11 +43,51 @@ var faults = []struct {
 		s.linger()
 		s.export.Provider.Publish(s, widgets(s.fields))
 	}},
+	{"export deleted", func(s *soak) {
+		admin, export := s.export.Provider.Client(s), &apisv1alpha1.APIExport{ObjectMeta: metav1.ObjectMeta{Name: s.export.Name}}
+		s.must(admin.Delete(s.Context(), export))
+		s.replicas[0].awaitComplaint()
+		s.export.Provider.Publish(s, widgets(s.fields))
+	}},
+	{"watches denied", func(s *soak) {
+		r := pick(s, s.replicas)
+		s.must(s.export.Provider.Client(s).Delete(s.Context(), r.rights))
+		r.rights = nil
+		s.linger()
+		r.proxy.Cut()
+		r.awaitComplaint()
+		r.rotate()
+	}},
+	{"replica count changed", func(s *soak) {
+		r := s.replicas[2]
+		for _, r.count = range []int{3, 2} {
+			r.terminate()
+			r.start()
+			s.replicas[1].terminate()
+			s.linger()
+			s.replicas[1].start()
+		}
+	}},
 	{"new schema", func(s *soak) {
 		s.fields++
 		_, err := publish.Options{Wait: -1}.Apply(s.Context(), s.export.Provider.Config, widgets(s.fields))
 		s.must(err)
+		t, field := s.tenants[0], fmt.Sprint("field", s.fields-1)
+		w := rawWidget(taken)
+		kept := func(err error) error {
+			if spec, _ := w.Object["spec"].(map[string]any); err == nil && spec[field] != "new" {
+				return fmt.Errorf("%s is missing from %v", field, spec)
+			}
+			return err
+		}
+		t.persist(func() error {
+			return kept(t.client.Patch(s.Context(), w, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{%q:"new"}}`, field))))
+		})
+		t.persist(func() error {
+			return t.client.Status().Patch(s.Context(), w, client.RawPatch(types.MergePatchType, []byte(`{"status":{"echo":"to be written again"}}`)))
+		})
 		s.linger()
+		s.must(kept(t.client.Get(s.Context(), client.ObjectKeyFromObject(w), w)))
 	}},
 	{"claim rejected", func(s *soak) {
 		t := pick(s, s.tenants[:3])
@@ -53,10 +96,7 @@ var faults = []struct {
 		t.answerClaims(apisv1alpha1.ClaimAccepted)
 	}},
 	{"undecodable object", func(s *soak) {
-		t, odd := pick(s, s.tenants[:3]), &unstructured.Unstructured{}
-		odd.SetGroupVersionKind(api.GroupVersion.WithKind("Widget"))
-		odd.SetNamespace(metav1.NamespaceDefault)
-		odd.SetName("odd")
+		t, odd := pick(s, s.tenants[:3]), rawWidget("odd")
 		odd.Object["spec"] = map[string]any{"period": "a fortnight"}
 		t.persist(func() error { return t.client.Create(s.Context(), odd) })
 		s.linger()
@@ -85,4 +125,12 @@ func (s *soak) obstruct(block func(*kcptest.Proxy)) {
 	s.linger()
 	r.awaitComplaint()
 	r.proxy.Heal()
+}
+
+func rawWidget(name string) *unstructured.Unstructured {
+	w := &unstructured.Unstructured{}
+	w.SetGroupVersionKind(api.GroupVersion.WithKind("Widget"))
+	w.SetNamespace(metav1.NamespaceDefault)
+	w.SetName(name)
+	return w
 }

@@ -25,9 +25,9 @@ import (
 type replica struct {
 	*soak
 	*process
-	index      int
-	proxy      *kcptest.Proxy
-	kubeconfig string
+	index, count int
+	proxy        *kcptest.Proxy
+	kubeconfig   string
 	// rights is the binding of the ServiceAccount in the kubeconfig.
 	rights *rbacv1.ClusterRoleBinding
 }
@@ -42,7 +42,7 @@ type process struct {
 }
 
 func (s *soak) newReplica(index int) *replica {
-	r := &replica{soak: s, index: index, proxy: kcptest.NewProxy(s), kubeconfig: filepath.Join(s.TempDir(), "kubeconfig")}
+	r := &replica{soak: s, index: index, count: 2, proxy: kcptest.NewProxy(s), kubeconfig: filepath.Join(s.TempDir(), "kubeconfig")}
 	r.rotate()
 	r.start()
 	return r
@@ -65,7 +65,7 @@ func (r *replica) start() {
 	r.must(errors.Join(errSelf, errPorts))
 	dir := r.TempDir()
 	p := &process{journal: filepath.Join(dir, "journal"), log: filepath.Join(dir, "log"), probes: fmt.Sprint("127.0.0.1:", ports[0]), pprof: fmt.Sprint("127.0.0.1:", ports[1])}
-	p.cmd = exec.CommandContext(r.Context(), self, "serve", "--kubeconfig", r.kubeconfig, "--publish=false", "--replica-count=2", fmt.Sprint("--replica-index=", r.index),
+	p.cmd = exec.CommandContext(r.Context(), self, "serve", "--kubeconfig", r.kubeconfig, "--publish=false", fmt.Sprint("--replica-count=", r.count), fmt.Sprint("--replica-index=", r.index),
 		"--metrics-bind-address=0", "--health-probe-bind-address", p.probes, "--pprof-bind-address", p.pprof)
 	p.cmd.Env = append(os.Environ(), journalVariable+"="+p.journal)
 	var err error

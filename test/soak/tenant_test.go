@@ -31,8 +31,8 @@ type tenant struct {
 	// widgets is nil while it is not bound.
 	widgets map[string]*widget
 	own     corev1.ConfigMap
-	// unbound has the time of each unbinding, and removed each Widget that it has deleted.
-	unbound []time.Time
+	// unbound has each time from an unbinding until the next binding, and removed each Widget that it has deleted.
+	unbound []span
 	removed sets.Set[types.UID]
 }
 
@@ -67,6 +67,9 @@ func (t *tenant) binding() *apisv1alpha1.APIBinding {
 
 func (t *tenant) bind() {
 	t.Bind(t, t.export)
+	if len(t.unbound) > 0 {
+		t.unbound[len(t.unbound)-1].to = time.Now()
+	}
 	t.widgets = map[string]*widget{}
 	t.create(taken)
 }
@@ -88,7 +91,7 @@ func (t *tenant) unbind() {
 	for _, w := range t.widgets {
 		t.removed.Insert(w.UID)
 	}
-	t.unbound, t.widgets = append(t.unbound, time.Now()), nil
+	t.unbound, t.widgets = append(t.unbound, span{from: time.Now()}), nil
 	t.persist(func() error { return t.client.Delete(t.Context(), t.binding()) })
 }
 

@@ -45,6 +45,13 @@ func (u *Use) Start() error {
 // Live returns a client without a cache.
 func (u Use) Live() client.Client { return scoped.LiveClient(u.Cluster) }
 
+// Confined returns a client without a cache that reaches one namespace, and no cluster-scoped kind.
+func (u Use) Confined(namespace string) client.Client {
+	t := tenant.Standalone(u.Cluster.Endpoint)
+	t.NamespacedOnly = true
+	return client.NewNamespacedClient(scoped.LiveClient(t), namespace)
+}
+
 // Place returns where an owner's children go. workspace is the tenant's path.
 func (u Use) Place(owner Owner, workspace string) child.Place {
 	place := In(u.Name, cachedChildren{u.Live(), u}, owner, owner.BackendNamespace())
@@ -139,7 +146,8 @@ func OfTenant(children *informer.Informer, t Tenant) []client.Object {
 }
 
 // Remove deletes an owner's children, and returns how many a live list still showed.
-func (u Use) Remove(ctx context.Context, owner Owner) (found int, _ error) {
+// If record is set, it takes only those with that annotation.
+func (u Use) Remove(ctx context.Context, owner Owner, record string) (found int, _ error) {
 	for _, children := range u.Children {
 		list := &metav1.PartialObjectMetadataList{}
 		list.SetGroupVersionKind(children.Kind.GroupVersionKind)
@@ -148,7 +156,7 @@ func (u Use) Remove(ctx context.Context, owner Owner) (found int, _ error) {
 		}
 		for _, item := range list.Items {
 			// A workload's controller may pass the marks on to objects of its own, which go with it.
-			if marked, ok := OwnerOf(&item); !ok || marked != owner || metav1.GetControllerOfNoCopy(&item) != nil {
+			if marked, ok := OwnerOf(&item); !ok || marked != owner || metav1.GetControllerOfNoCopy(&item) != nil || record != "" && item.Annotations[record] == "" {
 				continue
 			}
 			found++

@@ -81,8 +81,13 @@ func (p *pass) owner() backend.Owner {
 
 // removeFromBackends asks for another pass until live lists show no child.
 func (p *pass) removeFromBackends(ctx context.Context) (result reconcile.Result, _ error) {
+	// Another controller may still need its own. The last finalizer takes them all.
+	var record string
+	if p.stored != nil && len(p.stored.GetFinalizers()) > 1 {
+		record = child.RecordKey(p.controller.Name)
+	}
 	for _, use := range p.controller.Backends {
-		found, err := use.Remove(ctx, p.owner())
+		found, err := use.Remove(ctx, p.owner(), record)
 		if err != nil {
 			return result, err
 		}

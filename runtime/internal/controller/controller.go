@@ -169,14 +169,16 @@ func (c *controller) resync(ctx context.Context) {
 	tick := time.NewTicker(c.ResyncPeriod)
 	defer tick.Stop()
 	for {
+		periodic := false
 		select {
 		case <-ctx.Done():
 			return
 		case <-tick.C:
+			periodic = true
 		case <-c.everything:
 		}
 		for _, m := range c.allMembers() {
-			m.wakeAll(handler.LowPriority)
+			m.wakeIn("", handler.LowPriority, periodic)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
+	"github.com/bindery-kcp/bindery/runtime/internal/outcome"
 	"github.com/bindery-kcp/bindery/runtime/internal/roster"
 	"github.com/bindery-kcp/bindery/runtime/internal/scoped"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
@@ -76,7 +78,10 @@ func (p *pass) bury(ctx context.Context) error {
 	for _, last := range c.graves.at(p.key) {
 		live, err := p.live(ctx)
 		if err == nil && (live == nil || live.GetUID() != last.GetUID()) {
-			_, err = c.Deleted(ctx, p.callOn(copyOf(last)))
+			// No change of an object that is gone could end a stall.
+			if _, err = c.Deleted(ctx, p.callOn(copyOf(last))); err != nil && outcome.Of(err).Class == outcome.Stalled {
+				err = errors.New(err.Error())
+			}
 		}
 		if err != nil {
 			return fmt.Errorf("after the deletion: %w", err)

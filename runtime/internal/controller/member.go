@@ -69,14 +69,19 @@ func (m *member) wake(key client.ObjectKey, priority int) {
 	}
 }
 
-func (m *member) wakeAll(priority int) { m.wakeIn("", priority) }
+func (m *member) wakeAll(priority int) { m.wakeIn("", priority, false) }
 
-func (m *member) wakeIn(namespace string, priority int) {
+// wakeIn shows the predicates each object as a start would, or as a generic event if it is a resync.
+func (m *member) wakeIn(namespace string, priority int, resync bool) {
 	if !m.tenant.Gate.IsOpen() {
 		return
 	}
 	for _, obj := range m.objects.List(m.tenant.Cluster) {
-		if (namespace == "" || obj.GetNamespace() == namespace) && m.controller.passes(m.controller.Predicates, router.Event{Old: obj, New: obj}) {
+		event := router.Event{New: obj, Initial: true}
+		if resync {
+			event.Old = obj
+		}
+		if (namespace == "" || obj.GetNamespace() == namespace) && (obj.GetDeletionTimestamp() != nil || m.controller.passes(m.controller.Predicates, event)) {
 			m.wake(client.ObjectKeyFromObject(obj), priority)
 		}
 	}

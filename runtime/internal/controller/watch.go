@@ -141,7 +141,7 @@ func (c *controller) wakeTarget(target Target, priority int) {
 			target.Namespace = ""
 		}
 		if target.Name == "" {
-			m.wakeIn(target.Namespace, priority)
+			m.wakeIn(target.Namespace, priority, false)
 		} else {
 			m.wake(client.ObjectKey{Namespace: target.Namespace, Name: target.Name}, priority)
 		}

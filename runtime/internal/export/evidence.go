@@ -64,7 +64,9 @@ func (s *Set) Live(ctx context.Context, name string) (*apisv1alpha1.APIExport, e
 
 // A Census is who binds an export, by live lists.
 type Census struct {
-	Bound sets.Set[logicalcluster.Name]
+	// ExportCluster is the workspace of the export that was counted.
+	ExportCluster logicalcluster.Name
+	Bound         sets.Set[logicalcluster.Name]
 	// Failed has the recorded URLs that gave no list.
 	Failed map[string]error
 }
@@ -86,7 +88,7 @@ func (s *Set) Census(ctx context.Context, name string, recorded sets.Set[string]
 	if err != nil {
 		return Census{}, err
 	}
-	census := Census{Bound: sets.New[logicalcluster.Name](), Failed: map[string]error{}}
+	census := Census{ExportCluster: logicalcluster.From(export), Bound: sets.New[logicalcluster.Name](), Failed: map[string]error{}}
 	for url := range current.Union(recorded) {
 		bound, err := s.boundAt(ctx, endpoint.Address{URL: url, Export: name, ExportCluster: logicalcluster.From(export)})
 		if err != nil {

@@ -107,6 +107,10 @@ func (l *lease) campaign(ctx context.Context) (won bool) {
 
 func (l *lease) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
 	record, raw, err := l.Interface.Get(ctx)
+	// The elector would go on until its deadline. Another can hold the Lease that early if somebody has deleted it.
+	if err == nil && record.HolderIdentity != l.Holder && l.gate.IsHeld() {
+		l.expiry.Reset(0)
+	}
 	// Of a Lease that is free, the write that follows has the last word.
 	if err != nil && !apierrors.IsNotFound(err) || err == nil && record.HolderIdentity != "" && record.HolderIdentity != l.Holder {
 		l.note(ctx, err)

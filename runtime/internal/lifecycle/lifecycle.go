@@ -13,7 +13,6 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"golang.org/x/sync/errgroup"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/bindery-kcp/bindery/runtime/internal/gate"
@@ -33,7 +32,6 @@ const (
 )
 
 const (
-	tenantWorkers = 8
 	// steadyAfter is how long a task that has failed must run before it counts as mended.
 	steadyAfter = 3 * time.Second
 )
@@ -141,11 +139,13 @@ func (r *Runner) Shutdown(ctx context.Context) {
 			ctx, cancel := context.WithTimeout(ctx, e.Timeout)
 			defer cancel()
 			if e.RunTenant != nil {
-				r.share(ctx, e, func(t *tenant.Tenant, f func(context.Context)) {
+				s := r.newShares(e)
+				s.begin(ctx, func(t *tenant.Tenant, f func(context.Context)) {
 					if t.Gate.IsHeld() {
 						f(ctx)
 					}
 				})
+				s.wait()
 			}
 			if e.Run != nil {
 				e.report(ctx, e.log, e.call(ctx, e.log, e.Run))
@@ -176,14 +176,16 @@ func (r *Runner) launch(e *entry) {
 		r.running.Go(func() { e.repeat(ctx) })
 	default:
 		r.running.Go(func() {
-			for r.Global.Term(ctx, e.repeat) { //nolint:revive // Each call is one term as leader.
+			for r.Global.Term(ctx, e.repeat) { // Each call is one term as leader.
 			}
 		})
 	}
 	if e.RunTenant != nil {
 		r.running.Go(func() {
+			s := r.newShares(e)
+			defer s.wait()
 			for task.Sleep(ctx, e.Every) {
-				r.share(ctx, e, func(t *tenant.Tenant, f func(context.Context)) { t.Gate.Do(ctx, f) })
+				s.begin(ctx, func(t *tenant.Tenant, f func(context.Context)) { t.Gate.Do(ctx, f) })
 			}
 		})
 	}
@@ -218,33 +220,6 @@ func (e *entry) repeat(ctx context.Context) {
 			return
 		}
 	}
-}
-
-// share runs RunTenant for each tenant, if admit calls it.
-func (r *Runner) share(ctx context.Context, e *entry, admit func(*tenant.Tenant, func(context.Context))) {
-	var group errgroup.Group
-	group.SetLimit(tenantWorkers)
-	for _, t := range r.Table.List(e.Export) {
-		if ctx.Err() != nil {
-			e.report(ctx, e.log, fmt.Errorf("not every tenant has had its share: %w", ctx.Err()))
-			break
-		}
-		group.Go(func() error {
-			admit(t, func(ctx context.Context) {
-				err := e.call(ctx, t.Log(e.log), func(ctx context.Context) error {
-					if !t.Passes(r.Filter) {
-						return nil
-					}
-					return e.RunTenant(ctx, t)
-				})
-				if t.Err() == nil {
-					e.report(ctx, t.Log(e.log), err)
-				}
-			})
-			return nil
-		})
-	}
-	_ = group.Wait() // Each failure has been reported.
 }
 
 func (e *entry) call(ctx context.Context, log logr.Logger, f func(context.Context) error) error {

@@ -88,7 +88,7 @@ func Run(ctx context.Context, h Hook) error {
 		r.records.Subscribe(r.records.Only, r)
 		defer r.records.Unsubscribe(r.records.Only, r)
 		running.Go(func() {
-			for h.Global.Term(ctx, r.sweep) { //nolint:revive // Each call is one term as leader.
+			for h.Global.Term(ctx, r.sweep) { // Each call is one term as leader.
 			}
 		})
 	}

@@ -86,6 +86,8 @@ func (r *runner) census(ctx context.Context) (orphans sets.Set[string], cause er
 		case census.Bound.Has(record.Cluster):
 		case doubt != nil:
 			orphans, cause = orphans.Insert(record.Path.String()), doubt
+		case record.ExportCluster != census.ExportCluster:
+			orphans, cause = orphans.Insert(record.Path.String()), errors.New("their records were made in another provider workspace")
 		default:
 			r.mu.Lock()
 			r.gone[record.Cluster] = stored

@@ -4,9 +4,12 @@ package scoped
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -49,6 +52,8 @@ func (c cachedClient) List(ctx context.Context, list client.ObjectList, opts ...
 	return cache{c.tenant}.List(ctx, list, opts...)
 }
 
+var errClusterScoped = errors.New("this client is confined to a namespace, and the kind is cluster-scoped")
+
 type liveClient struct{ tenant *tenant.Tenant }
 
 // read refuses once the tenant is released: older servers still serve a workspace that has unbound.
@@ -56,10 +61,8 @@ func (c liveClient) read(ctx context.Context, obj runtime.Object, do func(contex
 	if err := c.tenant.Err(); err != nil {
 		return err
 	}
-	if obj != nil {
-		if err := c.permit(ctx, obj); err != nil {
-			return err
-		}
+	if err := c.permit(ctx, obj); err != nil {
+		return err
 	}
 	return do(endpoint.In(ctx, c.tenant.Cluster), c.tenant.Endpoint.Client)
 }
@@ -89,6 +92,9 @@ func (c liveClient) permit(ctx context.Context, obj runtime.Object) error {
 	if err != nil {
 		return err
 	}
+	if c.tenant.NamespacedOnly && mapping.Scope.Name() != meta.RESTScopeNameNamespace {
+		return errClusterScoped
+	}
 	return c.tenant.Terms().Permit(mapping.Resource.GroupResource())
 }
 
@@ -101,7 +107,7 @@ func (c liveClient) List(ctx context.Context, list client.ObjectList, opts ...cl
 }
 
 func (c liveClient) Apply(ctx context.Context, obj runtime.ApplyConfiguration, opts ...client.ApplyOption) error {
-	return c.write(ctx, nil, func(ctx context.Context, to client.Client) error { return to.Apply(ctx, obj, opts...) })
+	return c.write(ctx, kindIn(obj), func(ctx context.Context, to client.Client) error { return to.Apply(ctx, obj, opts...) })
 }
 
 func (c liveClient) Create(ctx context.Context, obj client.Object, opts ...client.CreateOption) error {
@@ -141,4 +147,13 @@ func (c liveClient) GroupVersionKindFor(obj runtime.Object) (schema.GroupVersion
 
 func (c liveClient) IsObjectNamespaced(obj runtime.Object) (bool, error) {
 	return c.tenant.Endpoint.Client.IsObjectNamespaced(obj)
+}
+
+// kindIn returns an empty object of the kind that a configuration applies.
+func kindIn(config runtime.ApplyConfiguration) runtime.Object {
+	obj := &metav1.PartialObjectMetadata{}
+	if text, err := json.Marshal(config); err == nil {
+		_ = json.Unmarshal(text, &obj.TypeMeta) // Without a kind, the call is refused.
+	}
+	return obj
 }

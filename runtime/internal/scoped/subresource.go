@@ -41,5 +41,5 @@ func (s subResource) Patch(ctx context.Context, obj client.Object, patch client.
 }
 
 func (s subResource) Apply(ctx context.Context, obj runtime.ApplyConfiguration, opts ...client.SubResourceApplyOption) error {
-	return s.write(ctx, nil, func(ctx context.Context, to client.SubResourceClient) error { return to.Apply(ctx, obj, opts...) })
+	return s.write(ctx, kindIn(obj), func(ctx context.Context, to client.SubResourceClient) error { return to.Apply(ctx, obj, opts...) })
 }

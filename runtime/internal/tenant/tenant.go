@@ -37,6 +37,8 @@ type Tenant struct {
 	Name multicluster.ClusterName
 	// Gate says whether this replica works on the tenant. It is nil in a Standalone.
 	Gate *gate.Gate
+	// NamespacedOnly makes its clients refuse cluster-scoped kinds.
+	NamespacedOnly bool
 
 	terms   atomic.Pointer[Terms]
 	ctx     context.Context
