@@ -26,6 +26,10 @@ linters:
           deny:
             - {pkg: github.com/bindery-kcp/bindery/pkg, desc: the library is below pkg}
             - {pkg: github.com/spf13/cobra, desc: a program that imports only the library links no cobra}
+        providers:
+          files: ["**/providers/**", "!$test"]
+          deny:
+            - {pkg: github.com/bindery-kcp/bindery/internal, desc: a provider gets nothing that an outside author could not}
         binary:
           files: ["!$test", "!**/pkg/kcptest/**", "!**/test/**"]
           deny:

@@ -2,7 +2,7 @@ TOOLS := bin/tools
 LINT := $(TOOLS)/golangci-lint
 CONTROLLER_GEN := $(TOOLS)/controller-gen
 # Each of these packages gets its deepcopy code and its CRDs beside its types.
-APIS := docs/examples/passwords/v1alpha1 test/e2e/api test/bench/api
+APIS := api/blueprints/v1alpha1 docs/examples/passwords/v1alpha1 test/e2e/api test/bench/api
 # The benchmark is a module of its own, so that importers do not inherit what it compares against.
 MODULES := . test/bench
 
@@ -34,6 +34,7 @@ soak: kcp ## Break things at random under real replicas. SEED=1 and DURATION=10m
 bench: kcp ## Compare with the floor and the stock stack; takes an hour. BENCH=--help lists the options
 	cd test/bench && go build -o ../../bin/bench .
 	bin/bench --out bin/bench-results $(BENCH)
+	go test -run '^$$' -bench . -benchtime 1x -count 3 -timeout 0 ./providers/...
 
 lint: $(LINT) ## Run golangci-lint and go vet
 	for module in $(MODULES); do (cd $$module && $(CURDIR)/$(LINT) run && go vet ./...) || exit 1; done

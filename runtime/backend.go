@@ -12,7 +12,19 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/backend"
 	"github.com/bindery-kcp/bindery/runtime/internal/controller"
 	"github.com/bindery-kcp/bindery/runtime/internal/presence"
+	"github.com/bindery-kcp/bindery/runtime/internal/scoped"
 )
+
+// Backends returns the names of Config.Backends, in order.
+func (m *Manager) Backends() []string { return slices.Sorted(maps.Keys(m.backends)) }
+
+// BackendClient reaches all of a backend, without a cache and on every replica. It is nil for an unknown name.
+func (m *Manager) BackendClient(name string) client.Client {
+	if m.backends[name] == nil {
+		return nil
+	}
+	return scoped.LiveClient(m.backends[name])
+}
 
 func (m *Manager) useBackends(ownsIn map[string][]client.Object) (uses []backend.Use, _ error) {
 	for _, name := range slices.Sorted(maps.Keys(ownsIn)) {

@@ -198,9 +198,12 @@ func (m *Manager) run(running context.Context, stop context.CancelFunc) (err err
 
 	<-running.Done()
 	m.plan.Drain(m.config.GracePeriod)
-	m.tasks.Shutdown(serving)
-	m.plan.Shut()
+	m.tasks.Shutdown(serving, lifecycle.AtShutdown)
+	held := m.plan.Shut()
 	release()
+	if m.tasks.Has(lifecycle.AtLastShutdown) {
+		m.plan.Reclaim(serving, held, func(ctx context.Context) { m.tasks.Shutdown(ctx, lifecycle.AtLastShutdown) })
+	}
 	stopWorking()
 	local.Wait()
 	return err

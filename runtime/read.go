@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/kcp-dev/logicalcluster/v3"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
@@ -18,6 +19,13 @@ func (m *Manager) ProviderClient() client.Client { return scoped.Client(m.provid
 
 // ProviderReader asks the provider workspace's server, and needs no right to list and watch.
 func (m *Manager) ProviderReader() client.Reader { return scoped.APIReader(m.provider) }
+
+// ProviderConfig is for other clients of the provider workspace, such as package publish.
+// They share the manager's connections, and so follow its credentials as those are renewed.
+func (m *Manager) ProviderConfig() *rest.Config {
+	own := m.provider.Endpoint.Conn
+	return &rest.Config{Host: own.Config.Host, Transport: own.HTTP.Transport, UserAgent: own.Config.UserAgent, QPS: own.Config.QPS, Burst: own.Config.Burst, RateLimiter: own.Config.RateLimiter}
+}
 
 // TenantClient reaches one tenant, and reads from the cache. It writes only on the replica that serves the tenant.
 func (m *Manager) TenantClient(t Tenant) (client.Client, error) {

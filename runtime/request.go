@@ -46,6 +46,9 @@ type Backend struct {
 	place *child.Place
 }
 
+// KeepAnnotation, with any value, keeps a child from being pruned. It still goes with its owner.
+const KeepAnnotation = child.KeepKey
+
 // Apply makes a child in the tenant's workspace match the given one, and then
 // fills that with what is stored, status included. Build the child anew for each call.
 //

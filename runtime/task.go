@@ -26,6 +26,9 @@ const (
 	BeforeStart = Stage(lifecycle.BeforeStart)
 	// AtShutdown runs on every replica after its last reconcile, while it still has its Leases and clients.
 	AtShutdown = Stage(lifecycle.AtShutdown)
+	// AtLastShutdown runs after that, for the tenants that no other replica takes over, and its Run if none takes the global Lease.
+	// To find that out, the replica releases its Leases, waits 2.2 retry periods plus 1 s, and takes those back that are still free.
+	AtLastShutdown = Stage(lifecycle.AtLastShutdown)
 )
 
 // A Task is work beside the controllers. At the stages OnLeader and OnEveryReplica, a
@@ -44,7 +47,7 @@ type Task struct {
 
 	Run func(context.Context) error
 	// RunTenant is one tenant's share of the task, on the replica that serves that tenant.
-	// Its failure affects no other tenant. It is for the stages OnLeader and AtShutdown.
+	// Its failure affects no other tenant. It is for OnLeader and the two stages of a shutdown.
 	RunTenant func(context.Context, Tenant, client.Client) error
 	// Export has the tenants for RunTenant. Naming an export serves it.
 	Export string
@@ -65,9 +68,9 @@ func (t Task) validate() error {
 	switch {
 	case t.Name == "" || t.Run == nil && t.RunTenant == nil:
 		return errors.New("it needs a Name, and Run or RunTenant")
-	case t.When < OnLeader || t.When > AtShutdown || t.Every < 0 || t.Timeout < 0:
+	case t.When < OnLeader || t.When > AtLastShutdown || t.Every < 0 || t.Timeout < 0:
 		return errors.New("its When is unknown, or its Every or Timeout is negative")
-	case t.Every > 0 && (t.When == BeforeStart || t.When == AtShutdown):
+	case t.Every > 0 && t.When >= BeforeStart:
 		return errors.New("it cannot be periodic at that stage; leave Every out")
 	case t.RunTenant == nil:
 		return nil
@@ -86,7 +89,7 @@ func (m *Manager) addTask(t Task) error {
 	}
 	spec := lifecycle.Task{Name: t.Name, When: lifecycle.Stage(t.When), Every: t.Every, Timeout: t.Timeout, Run: t.Run, RunTenant: perTenant(t.RunTenant), Export: t.Export}
 	switch {
-	case t.When == AtShutdown:
+	case t.When >= AtShutdown:
 		spec.Timeout = cmp.Or(t.Timeout, 10*time.Second)
 	case t.When == BeforeStart || t.Every > 0:
 		spec.Timeout = cmp.Or(t.Timeout, m.config.Timeout)

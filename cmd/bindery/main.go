@@ -4,6 +4,7 @@ package main
 import (
 	"github.com/bindery-kcp/bindery/docs/examples/passwords"
 	"github.com/bindery-kcp/bindery/pkg/cli"
+	"github.com/bindery-kcp/bindery/providers/blueprint"
 )
 
-func main() { cli.Main(passwords.Provider()) }
+func main() { cli.Main(blueprint.Provider(), passwords.Provider()) }

@@ -72,6 +72,11 @@ func (a *app) run(ctx context.Context, args []string) int {
 	root.AddCommand(a.devCommand(), a.serveCommand(), a.publishCommand(), a.bindCommand(),
 		a.statusCommand(), a.doctorCommand(), a.releaseCommand(), a.rbacCommand(), a.versionCommand())
 	a.addCompletions(root)
+	for _, p := range a.providers {
+		if p.Commands != nil {
+			root.AddCommand(p.Commands()...)
+		}
+	}
 	root.SetArgs(args)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)

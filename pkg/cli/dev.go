@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,13 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kcp-dev/logicalcluster/v3"
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/bindery-kcp/bindery/internal/binding"
 	"github.com/bindery-kcp/bindery/internal/launcher"
 	"github.com/bindery-kcp/bindery/internal/terminal"
 	"github.com/bindery-kcp/bindery/internal/workspace"
@@ -144,69 +140,19 @@ func (s *sandbox) makeWorkspaces(ctx context.Context, admin *rest.Config) error 
 	return errors.Join(group.Wait(), launcher.WriteKubeconfig(s.kubeconfig, "root", s.contexts))
 }
 
-// moveIn binds the sample tenants, gives them their samples, and waits until they are served.
-func (s *sandbox) moveIn(ctx context.Context, m *runtime.Manager) error {
-	group, groupCtx := errgroup.WithContext(ctx)
-	for _, name := range devTenants {
-		group.Go(func() error { return s.moveInTenant(groupCtx, m, name) })
-	}
-	return group.Wait()
-}
-
-func (s *sandbox) moveInTenant(ctx context.Context, m *runtime.Manager, name string) error {
-	for _, export := range exportsOf(s.providers) {
-		ref := binding.Ref{Path: logicalcluster.NewPath("root:" + devProvider), Name: export.Name}
-		if err := binding.Bind(ctx, s.contexts[name], ref, binding.AcceptAll); err != nil {
-			return fmt.Errorf("root:%s: %w", name, err)
-		}
-		err := workspace.Await(ctx, func(context.Context) error {
-			if _, ok := m.TenantByPath(export.Name, logicalcluster.NewPath("root:"+name)); !ok {
-				return errors.Join(fmt.Errorf("root:%s is not served for export %q", name, export.Name), m.Ready())
-			}
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-	}
-	// The samples should meet the webhooks.
-	if err := workspace.Await(ctx, func(context.Context) error { return m.Ready() }); err != nil {
-		return err
-	}
-	c, err := workspace.NewClient(s.contexts[name], m.ProviderClient().Scheme())
-	if err != nil {
-		return err
-	}
-	for _, p := range s.providers {
-		for _, sample := range p.Samples {
-			obj, _ := sample.DeepCopyObject().(client.Object)
-			if namespaced, _ := c.IsObjectNamespaced(obj); namespaced && obj.GetNamespace() == "" {
-				obj.SetNamespace("default")
-			}
-			if err := createSample(ctx, c, obj); err != nil {
-				return fmt.Errorf("provider %q: creating the sample %q in root:%s: %w", p.Name, obj.GetName(), name, err)
-			}
-		}
-	}
-	return nil
-}
-
-// createSample retries an outage: for a moment, kcp may still call the webhooks of the last start.
-func createSample(ctx context.Context, c client.Client, obj client.Object) (refusal error) {
-	err := workspace.Await(ctx, func(ctx context.Context) error {
-		if refusal = client.IgnoreAlreadyExists(c.Create(ctx, obj)); workspace.IsOutage(refusal) {
-			return refusal
-		}
-		return nil
-	})
-	return cmp.Or(err, refusal)
-}
-
 func (a *app) printTour(s *sandbox) {
 	var resources []string
 	for _, export := range exportsOf(s.providers) {
 		for _, crd := range export.CRDs {
 			resources = append(resources, crd.Spec.Names.Plural)
+		}
+	}
+	for _, p := range s.providers {
+		for _, sample := range p.Samples {
+			// Only an unstructured sample names its kind, and only that may be of no CRD above.
+			if kind := sample.GetObjectKind().GroupVersionKind().Kind; kind != "" && len(p.SampleExports) > 0 {
+				resources = append(resources, strings.ToLower(kind))
+			}
 		}
 	}
 	var tour strings.Builder

@@ -20,8 +20,8 @@ func (a *app) settle(cmd *cobra.Command, mistakes []error) error {
 		return nil
 	}
 	var known []string
-	for _, other := range cmd.Root().Commands() {
-		known = append(known, flagNames(other)...)
+	for commands := cmd.Root().Commands(); len(commands) > 0; commands = slices.Concat(commands[1:], commands[0].Commands()) {
+		known = append(known, flagNames(commands[0])...)
 	}
 	for _, note := range settings.Strays(append(known, settings.FileFlag)) {
 		a.notef("Warning: %s", note)

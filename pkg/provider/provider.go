@@ -4,6 +4,7 @@ package provider
 import (
 	"context"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -36,6 +37,11 @@ type Provider struct {
 	Setup func(context.Context, *runtime.Manager) error
 	// Checks are run by "doctor", after its own.
 	Checks []Check
+	// Commands returns its own commands. Their names should start with Name.
+	Commands func() []*cobra.Command
+	// ProviderSamples are created in the provider workspace of "dev". SampleExports are the exports that come of them, which its sample tenants bind.
+	ProviderSamples []client.Object
+	SampleExports   []string
 	// Samples are created in each sample tenant of "dev".
 	Samples []client.Object
 }

@@ -1,6 +1,8 @@
 package provider
 
 import (
+	"slices"
+
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/bindery-kcp/bindery/internal/rbac"
@@ -11,3 +13,8 @@ func RecordRules() []rbacv1.PolicyRule { return rbac.Records() }
 
 // WebhookRules belong in the RBAC of a provider that registers a webhook.
 func WebhookRules() []rbacv1.PolicyRule { return rbac.Webhooks() }
+
+// ExportRules belong in the RBAC of a provider that publishes and serves exports whose names are not known beforehand.
+func ExportRules() []rbacv1.PolicyRule {
+	return slices.Concat(rbac.Exports(), rbac.Publish(), rbac.Identities())
+}

@@ -39,6 +39,8 @@ func TestDevDoesTheWalkThrough(t *testing.T) {
 		t.Error("two tenants have the same password")
 	}
 
+	in("root:tenant-b").awaitData("hello", map[string]string{"text": "Hello, world", "workspace": "root:tenant-b"})
+
 	ws := &tenancyv1alpha1.Workspace{ObjectMeta: metav1.ObjectMeta{Name: "team"}}
 	in("root").create(ws)
 	in("root").await(ws, func() error { return same(ws.Status.Phase, "Ready") })

@@ -137,7 +137,7 @@ func TestPublishingReturnsWhenTheSchemaIsInForceAndRollsBack(t *testing.T) {
 
 	t.Log("an older serve keeps what only adds to its own")
 	before := admin.export("passwords").Spec
-	serve := []string{"serve", "--kubeconfig", kcptest.Kubeconfig(t, admin.Config), "--metrics-bind-address=0", "--health-probe-bind-address=0"}
+	serve := []string{"serve", "--providers=passwords", "--kubeconfig", kcptest.Kubeconfig(t, admin.Config), "--metrics-bind-address=0", "--health-probe-bind-address=0"}
 	d := startDaemon(t, serve...)
 	d.awaitOutput(t, "only adds to this one", "gadgets.test.bindery.dev stays")
 	tenant.awaitPassword("before", 32)

@@ -55,7 +55,7 @@ func TestServeFollowsItsKubeconfig(t *testing.T) {
 	export := newProvider(t).Publish(t, passwords.Provider().Exports[0])
 	admin, tenant := userOf(t, export.Provider), userOf(t, export.Tenant(t), v1alpha1.AddToScheme)
 	kubeconfig, probes := kcptest.Kubeconfig(t, export.Credentials(t)), freeAddress(t)
-	d := startDaemon(t, "serve", "--kubeconfig", kubeconfig, "--publish=false", "--leader-elect", "--metrics-bind-address=0", "--health-probe-bind-address", probes)
+	d := startDaemon(t, "serve", "--providers=passwords", "--kubeconfig", kubeconfig, "--publish=false", "--leader-elect", "--metrics-bind-address=0", "--health-probe-bind-address", probes)
 	tenant.create(&v1alpha1.Password{ObjectMeta: inDefault("before")})
 	tenant.awaitPassword("before", 32)
 

@@ -40,7 +40,7 @@ func TestFlagBeatsVariableBeatsFile(t *testing.T) {
 	must(t, clientcmd.WriteToFile(*kubeconfig, path))
 
 	pprof := freeAddress(t)
-	config := writeFile(t, fmt.Sprintf("\ufeff# Settings\r\n---\r\nkubeconfig: %s\r\nworkers: 1\r\nqps: 100\r\nburst: 300\r\nlog-format: json\r\npublish: false\r\n"+
+	config := writeFile(t, fmt.Sprintf("\ufeff# Settings\r\n---\r\nkubeconfig: %s\r\nproviders: passwords\r\nworkers: 1\r\nqps: 100\r\nburst: 300\r\nlog-format: json\r\npublish: false\r\n"+
 		"metrics-bind-address: 0\r\nhealth-probe-bind-address: 0\r\npprof-bind-address: %s\r\nworkspaces: ['root:*', '!%s']\r\naccept-claims: true\r\n", path, pprof, held.Path))
 	d := startDaemon(t, "BINDERY_CONFIG="+config, "BINDERY_WORKERS=2", "BINDERY_QPS=200", "serve", "--workers=3")
 	unserved := &v1alpha1.Password{ObjectMeta: inDefault("db")}

@@ -89,7 +89,7 @@ func TestReleaseRemovesOnlyBinderysFinalizers(t *testing.T) {
 
 func TestServeRunsWithExactlyTheRulesThatRBACPrints(t *testing.T) {
 	provider := newProvider(t)
-	admin, cfg, mode := userOf(t, provider), kcptest.Shared(t).Workspace(t).User(t, "server"), []string{"--replica-count=1", "--leader-elect-name=mine"}
+	admin, cfg, mode := userOf(t, provider), kcptest.Shared(t).Workspace(t).User(t, "server"), []string{"--providers=passwords", "--replica-count=1", "--leader-elect-name=mine"}
 	cfg.Host = provider.Config.Host
 	printed := bindery(t, append([]string{"rbac", "--user=server"}, mode...)...)
 	objects, err := manifest.Read("rbac", strings.NewReader(printed.stdout))

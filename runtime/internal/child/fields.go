@@ -20,6 +20,9 @@ import (
 // for: a digest, a space, and the paths of the fields in the form of managedFields.
 const recordPrefix = "fields.bindery.dev/"
 
+// KeepKey is the annotation of a child that is never pruned.
+const KeepKey = "bindery.dev/keep"
+
 var (
 	secretKind  = schema.GroupKind{Kind: "Secret"}
 	serviceKind = schema.GroupKind{Kind: "Service"}

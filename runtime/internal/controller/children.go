@@ -30,7 +30,8 @@ func (p *pass) prune(ctx context.Context) error {
 			return err
 		}
 		for _, obj := range owned() {
-			if obj.GetAnnotations()[child.RecordKey(c.Name)] != "" && !p.family.Applied(place, children.Kind.GroupKind(), obj) && (place == "" || metav1.GetControllerOfNoCopy(obj) == nil) {
+			if notes := obj.GetAnnotations(); notes[child.RecordKey(c.Name)] != "" && notes[child.KeepKey] == "" &&
+				!p.family.Applied(place, children.Kind.GroupKind(), obj) && (place == "" || metav1.GetControllerOfNoCopy(obj) == nil) {
 				if err := child.Delete(ctx, to, copyOf(obj)); err != nil {
 					return fmt.Errorf("pruning %s %q: %w", children.Kind.Kind, obj.GetName(), err)
 				}

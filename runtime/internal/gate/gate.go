@@ -131,6 +131,9 @@ func (g *Gate) Open() {
 	}
 }
 
+// Hold lets writes be sent again through a gate that has drained, until the next Shut.
+func (g *Gate) Hold() { g.held.Store(true) }
+
 // Shut cancels all work and refuses all writes. It does not wait.
 func (g *Gate) Shut() {
 	g.mu.Lock()

@@ -66,6 +66,19 @@ func (l *lease) run(ctx context.Context) {
 		}
 	}
 	heldGauge.WithLabelValues(l.name).Set(0)
+	l.release(ctx)
+}
+
+func (l *lease) takeIfFree(ctx context.Context) bool {
+	record, _, err := l.Interface.Get(ctx)
+	if err != nil || record.HolderIdentity != "" {
+		return false
+	}
+	record.HolderIdentity, record.LeaseDurationSeconds, record.RenewTime = l.Holder, int(l.Duration.Seconds()), metav1.Now()
+	return l.Interface.Update(ctx, *record) == nil
+}
+
+func (l *lease) release(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
 	defer cancel()
 	record, _, err := l.Interface.Get(ctx)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/bindery-kcp/bindery/internal/leases"
 	"github.com/bindery-kcp/bindery/runtime/internal/gate"
+	"github.com/bindery-kcp/bindery/runtime/internal/task"
 )
 
 // Options name the Leases of a replica.
@@ -97,11 +98,40 @@ func (p *Plan) Drain(grace time.Duration) {
 	draining.Wait()
 }
 
-// Shut shuts all gates.
-func (p *Plan) Shut() {
+// Shut shuts all gates, and returns those that were held.
+func (p *Plan) Shut() (held []*gate.Gate) {
 	for _, g := range p.all {
+		if g.IsHeld() {
+			held = append(held, g)
+		}
 		g.Shut()
 	}
+	return held
+}
+
+// Reclaim comes after the release. It gives standbys the time to take the Leases of some gates,
+// takes back those that none has, and lets f write behind them until the renew deadline.
+func (p *Plan) Reclaim(ctx context.Context, gates []*gate.Gate, f func(context.Context)) {
+	defer p.Shut()
+	if p.options == nil {
+		p.Global.Hold()
+		f(ctx)
+		return
+	}
+	if len(gates) == 0 || !task.Sleep(ctx, p.options.RetryPeriod*22/10+time.Second) {
+		return
+	}
+	term, cancel := context.WithTimeout(ctx, p.options.RenewDeadline)
+	defer cancel()
+	context.AfterFunc(term, func() { p.Shut() })
+	for _, l := range p.leases {
+		if slices.Contains(gates, l.gate) && l.takeIfFree(term) {
+			l.gate.Hold()
+			defer l.release(ctx)
+		}
+	}
+	f(term)
+	p.Shut()
 }
 
 // Err names a Lease that cannot be read or written.

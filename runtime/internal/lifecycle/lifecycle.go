@@ -29,6 +29,7 @@ const (
 	OnEveryReplica
 	BeforeStart
 	AtShutdown
+	AtLastShutdown
 )
 
 const (
@@ -131,10 +132,13 @@ func (r *Runner) Start(ctx context.Context) {
 // Wait returns when all tasks have ended.
 func (r *Runner) Wait() { r.running.Close() }
 
-// Shutdown runs the tasks of AtShutdown side by side, each until its timeout.
-func (r *Runner) Shutdown(ctx context.Context) {
+// Has reports whether there is a task at a stage.
+func (r *Runner) Has(stage Stage) bool { return len(r.at(stage)) > 0 }
+
+// Shutdown runs the tasks of one of its stages side by side, each until its timeout.
+func (r *Runner) Shutdown(ctx context.Context, stage Stage) {
 	var running sync.WaitGroup
-	for _, e := range r.at(AtShutdown) {
+	for _, e := range r.at(stage) {
 		running.Go(func() {
 			ctx, cancel := context.WithTimeout(ctx, e.Timeout)
 			defer cancel()
@@ -147,7 +151,7 @@ func (r *Runner) Shutdown(ctx context.Context) {
 				})
 				s.wait()
 			}
-			if e.Run != nil {
+			if e.Run != nil && (stage == AtShutdown || r.Global.IsHeld()) {
 				e.report(ctx, e.log, e.call(ctx, e.log, e.Run))
 			}
 		})
@@ -169,7 +173,7 @@ func (r *Runner) Err() error {
 func (r *Runner) launch(e *entry) {
 	ctx := r.ctx
 	switch {
-	case e.When == BeforeStart || e.When == AtShutdown:
+	case e.When >= BeforeStart:
 		return
 	case e.Run == nil:
 	case e.When == OnEveryReplica:

@@ -1,0 +1,62 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Lifecycle is spec.lifecycle of every instance.
+type Lifecycle struct {
+	// Version pins a version of the Blueprint. Default: the one that is in service.
+	Version string `json:"version,omitempty"`
+	// ForceDowngrade allows a version below the installed one.
+	ForceDowngrade bool `json:"forceDowngrade,omitempty"`
+	// Stopped scales the workloads to zero, and keeps everything else.
+	Stopped bool `json:"stopped,omitempty"`
+	// Paused leaves the children alone, until the instance is deleted.
+	Paused bool `json:"paused,omitempty"`
+	// Restart restarts the workloads each time that it gets a new value.
+	Restart string `json:"restart,omitempty"`
+}
+
+// Health is how an instance's children are doing.
+type Health string
+
+// An instance is Progressing while a child is not ready, and Degraded if one has failed.
+const (
+	Healthy       Health = "Healthy"
+	Progressing   Health = "Progressing"
+	Degraded      Health = "Degraded"
+	Stopped       Health = "Stopped"
+	HealthUnknown Health = "Unknown"
+)
+
+// InstanceStatus is the part of every instance's status that is Bindery's. The Blueprint's own fields are beside these.
+type InstanceStatus struct {
+	// InstalledVersion is the last version of which every child was applied.
+	InstalledVersion string `json:"installedVersion,omitempty"`
+	Health           Health `json:"health,omitempty"`
+	// LastRestart is the last value of spec.lifecycle.restart that was acted on.
+	LastRestart string `json:"lastRestart,omitempty"`
+	// Restarts are the latest, newest first.
+	Restarts           []Restart          `json:"restarts,omitempty"`
+	ObservedGeneration int64              `json:"observedGeneration,omitempty"`
+	Conditions         []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// RestartState is how far a restart has come.
+type RestartState string
+
+// A restart has succeeded when all workloads are ready again.
+const (
+	RestartInProgress RestartState = "InProgress"
+	RestartSucceeded  RestartState = "Succeeded"
+	RestartFailed     RestartState = "Failed"
+)
+
+// Restart is one restart of an instance.
+type Restart struct {
+	// Request is the value of spec.lifecycle.restart.
+	Request    string       `json:"request"`
+	State      RestartState `json:"state"`
+	Message    string       `json:"message,omitempty"`
+	StartedAt  metav1.Time  `json:"startedAt"`
+	FinishedAt *metav1.Time `json:"finishedAt,omitempty"`
+}

@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/kcp-dev/logicalcluster/v3"
+	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
+	"golang.org/x/sync/errgroup"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bindery-kcp/bindery/internal/binding"
+	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/pkg/provider"
+	"github.com/bindery-kcp/bindery/runtime"
+)
+
+// moveIn binds the sample tenants, gives them their samples, and waits until they are served.
+func (s *sandbox) moveIn(ctx context.Context, m *runtime.Manager) error {
+	if err := s.createSamples(ctx, m, devProvider, func(p provider.Provider) []client.Object { return p.ProviderSamples }); err != nil {
+		return err
+	}
+	for _, name := range s.exports() {
+		err := workspace.Await(ctx, func(ctx context.Context) error {
+			return m.ProviderReader().Get(ctx, client.ObjectKey{Name: name}, &apisv1alpha1.APIExportEndpointSlice{})
+		})
+		if err != nil {
+			return fmt.Errorf("the export %q has not been published: %w", name, err)
+		}
+	}
+	group, groupCtx := errgroup.WithContext(ctx)
+	for _, name := range devTenants {
+		group.Go(func() error { return s.moveInTenant(groupCtx, m, name) })
+	}
+	return group.Wait()
+}
+
+func (s *sandbox) moveInTenant(ctx context.Context, m *runtime.Manager, name string) error {
+	for _, export := range s.exports() {
+		ref := binding.Ref{Path: logicalcluster.NewPath("root:" + devProvider), Name: export}
+		if err := binding.Bind(ctx, s.contexts[name], ref, binding.AcceptAll); err != nil {
+			return fmt.Errorf("root:%s: %w", name, err)
+		}
+		err := workspace.Await(ctx, func(context.Context) error {
+			if _, ok := m.TenantByPath(export, logicalcluster.NewPath("root:"+name)); !ok {
+				return errors.Join(fmt.Errorf("root:%s is not served for export %q", name, export), m.Ready())
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	// The samples should meet the webhooks.
+	if err := workspace.Await(ctx, func(context.Context) error { return m.Ready() }); err != nil {
+		return err
+	}
+	return s.createSamples(ctx, m, name, func(p provider.Provider) []client.Object { return p.Samples })
+}
+
+func (s *sandbox) exports() []string {
+	names := exportNames(s.providers)
+	for _, p := range s.providers {
+		names = append(names, p.SampleExports...)
+	}
+	return names
+}
+
+func (s *sandbox) createSamples(ctx context.Context, m *runtime.Manager, name string, of func(provider.Provider) []client.Object) error {
+	c, err := workspace.NewClient(s.contexts[name], m.ProviderClient().Scheme())
+	if err != nil {
+		return err
+	}
+	for _, p := range s.providers {
+		for _, sample := range of(p) {
+			obj, _ := sample.DeepCopyObject().(client.Object)
+			if namespaced, _ := c.IsObjectNamespaced(obj); namespaced && obj.GetNamespace() == "" {
+				obj.SetNamespace("default")
+			}
+			if err := createSample(ctx, c, obj); err != nil {
+				return fmt.Errorf("provider %q: creating the sample %q in root:%s: %w", p.Name, obj.GetName(), name, err)
+			}
+		}
+	}
+	return nil
+}
+
+// createSample retries an outage: for a moment, kcp may still call the webhooks of the last start.
+func createSample(ctx context.Context, c client.Client, obj client.Object) (refusal error) {
+	err := workspace.Await(ctx, func(ctx context.Context) error {
+		if refusal = client.IgnoreAlreadyExists(c.Create(ctx, obj)); workspace.IsOutage(refusal) {
+			return refusal
+		}
+		return nil
+	})
+	return cmp.Or(err, refusal)
+}

@@ -1,0 +1,165 @@
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/ref"
+	"github.com/google/cel-go/common/types/traits"
+	"github.com/google/cel-go/interpreter"
+)
+
+const (
+	maxSource = 10_000
+	// maxCost is for one expression, as in Kubernetes, and maxRunCost for all those of one instance.
+	maxCost, maxRunCost = 1_000_000, 10_000_000
+	// MaxRendered bounds the bytes that the expressions of one instance may yield.
+	MaxRendered = 4 << 20
+	maxRange    = 10_000
+)
+
+// ErrLimit is the cause of a failure that more data cannot mend.
+var ErrLimit = errors.New("it is past a limit")
+
+// A Run is the evaluation of one instance's templates, under one budget.
+type Run struct {
+	Variables map[string]any
+	// Lenient leaves out a field of an object that cannot be evaluated.
+	Lenient    bool
+	cost, size uint64
+}
+
+// Value returns what a template yields, which is nil for null and for an optional without a value.
+func (r *Run) Value(t *Template) (any, error) { return t.root(r) }
+
+func (r *Run) spend(field string, bytes int) error {
+	if r.size += uint64(bytes) + 8; r.size > MaxRendered {
+		return Errorf(field, "%w: the children have more than %d MiB", ErrLimit, MaxRendered>>20)
+	}
+	return nil
+}
+
+func (r *Run) evaluate(field string, program cel.Program) (any, error) {
+	if r.cost > maxRunCost {
+		return nil, fmt.Errorf("%w: the expressions cost more than %d together", ErrLimit, maxRunCost)
+	}
+	value, details, err := program.Eval(r.Variables)
+	if cost := details.ActualCost(); cost != nil {
+		r.cost += *cost
+	}
+	if _, cancelled := errors.AsType[interpreter.EvalCancelledError](err); cancelled {
+		return nil, fmt.Errorf("%w: it costs more than %d", ErrLimit, maxCost)
+	} else if err != nil {
+		return nil, err
+	}
+	return r.native(field, value)
+}
+
+// native returns a copy of a value as JSON has it.
+func (r *Run) native(field string, value ref.Val) (any, error) {
+	if text, _ := value.(types.String); r.spend(field, len(text)) != nil {
+		return nil, errors.Unwrap(r.spend(field, 0))
+	}
+	switch value := value.(type) {
+	case types.Null:
+		return nil, nil
+	case types.String, types.Int, types.Bool:
+		return value.Value(), nil
+	case types.Uint:
+		return r.native(field, value.ConvertToType(types.IntType))
+	case types.Double:
+		if !math.IsNaN(float64(value)) && !math.IsInf(float64(value), 0) {
+			return value.Value(), nil
+		}
+	case *types.Optional:
+		if !value.HasValue() {
+			return nil, nil
+		}
+		return r.native(field, value.GetValue())
+	case traits.Mapper:
+		return r.nativeMap(field, value)
+	case traits.Lister:
+		items := []any{}
+		for each := value.Iterator(); each.HasNext() == types.True; {
+			item, err := r.native(field, each.Next())
+			if err != nil {
+				return nil, err
+			}
+			items = append(items, item)
+		}
+		return items, nil
+	}
+	return nil, fmt.Errorf("JSON cannot hold this %s", value.Type().TypeName())
+}
+
+func (r *Run) nativeMap(field string, value traits.Mapper) (any, error) {
+	fields := map[string]any{}
+	for each := value.Iterator(); each.HasNext() == types.True; {
+		key, ok := each.Next().(types.String)
+		if !ok {
+			return nil, errors.New("the keys of a map must be strings")
+		}
+		r.size += uint64(len(key))
+		inner, err := r.native(field, value.Get(key))
+		if err != nil {
+			return nil, err
+		}
+		if inner != nil {
+			fields[string(key)] = inner
+		}
+	}
+	return fields, nil
+}
+
+// outputs has, for each function whose result can be far larger than its arguments, whether it would be too large.
+// CEL charges for a call only after it has run.
+var outputs = map[string]func(args []ref.Val) bool{
+	"lists.range": func(args []ref.Val) bool {
+		n, _ := args[0].(types.Int)
+		return n > maxRange
+	},
+	"replace": func(args []ref.Val) bool {
+		text, old, with := textOf(args[0]), textOf(args[1]), textOf(args[2])
+		return len(text)+strings.Count(text, old)*len(with) > MaxRendered
+	},
+	"join": func(args []ref.Val) bool {
+		list, ok := args[0].(traits.Lister)
+		size, separator := 0, len(textOf(args[len(args)-1]))
+		if !ok {
+			return false
+		}
+		for each := list.Iterator(); each.HasNext() == types.True && size <= MaxRendered; {
+			size += len(textOf(each.Next())) + separator
+		}
+		return size > MaxRendered
+	},
+}
+
+func textOf(value ref.Val) string {
+	text, _ := value.(types.String)
+	return string(text)
+}
+
+func guard(step interpreter.Interpretable) (interpreter.Interpretable, error) {
+	if call, ok := step.(interpreter.InterpretableCall); ok && outputs[call.Function()] != nil {
+		return guarded{call}, nil
+	}
+	return step, nil
+}
+
+type guarded struct{ interpreter.InterpretableCall }
+
+func (g guarded) Eval(variables interpreter.Activation) ref.Val {
+	var args []ref.Val
+	for _, arg := range g.Args() {
+		args = append(args, arg.Eval(variables))
+	}
+	if outputs[g.Function()](args) {
+		return types.WrapErr(fmt.Errorf("%w: the result of %s is too large", ErrLimit, g.Function()))
+	}
+	return g.InterpretableCall.Eval(variables)
+}
