@@ -39,7 +39,8 @@ func TestGreetingsFromFirstVersionToDeletion(t *testing.T) {
 	card.await("{.data.text}", "Hello, still")
 
 	t.Log("an instance follows the latest version, or pins one")
-	o.offer(version("1.1.0", "Hello,", "${schema.spec.word},", "        who:", "        word: {type: string, default: Hi}\n        who:"))
+	worded := []string{"Hello,", "${schema.spec.word},", "        who:", "        word: {type: string, default: Hi}\n        who:"}
+	o.offer(version("1.1.0", worded...))
 	follower.await(summary, "1.1.0 Healthy Hi, still")
 	pinned.is(summary, "1.0.0 Healthy Hello, you")
 	follower.merge("spec: {lifecycle: {version: 0.9.0}}")
@@ -73,8 +74,8 @@ func TestGreetingsFromFirstVersionToDeletion(t *testing.T) {
 	b.await(name, gone)
 
 	t.Log("and it can be offered again")
-	o.offer(version("1.0.0", "Hello,", "Back,"))
-	first.apply(greeting).await("{.status.text}", "Back, world")
+	o.offer(version("1.0.0", worded...))
+	first.apply(greeting).await("{.status.text}", "Hi, world")
 }
 
 func TestMistakesAffectNoOtherBlueprint(t *testing.T) {

@@ -51,6 +51,7 @@ type controller struct {
 
 // Run reconciles until ctx ends, and returns when the last reconcile has.
 func Run(ctx context.Context, spec Spec, log logr.Logger) error {
+	spec.Backends = slices.Clone(spec.Backends) // The caller still reads its own.
 	for i := range spec.Backends {
 		if err := spec.Backends[i].Start(); err != nil {
 			return err

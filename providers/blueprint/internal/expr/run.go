@@ -15,8 +15,8 @@ import (
 
 const (
 	maxSource = 10_000
-	// maxCost is for one expression, as in Kubernetes, and maxRunCost for all those of one instance.
-	maxCost, maxRunCost = 1_000_000, 10_000_000
+	// maxCost is for one expression, and maxRunCost for all those of one instance.
+	maxCost, maxRunCost = 100_000, 1_000_000
 	// MaxRendered bounds the bytes that the expressions of one instance may yield.
 	MaxRendered = 4 << 20
 	maxRange    = 10_000

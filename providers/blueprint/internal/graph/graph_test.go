@@ -181,7 +181,7 @@ func TestTenantsCannotPassALimit(t *testing.T) {
 		value("${string(size(lists.range(schema.spec.count)))}"):                                                   "lists.range is too large",
 		value("${schema.spec.text.replace('a', schema.spec.text)}"):                                                "replace is too large",
 		value("${schema.spec.text.split('').join(schema.spec.text)}"):                                              "join is too large",
-		value("${string(lists.range(9999).all(i, lists.range(9999).all(j, true)))}"):                               "costs more than 1000000",
+		value("${string(lists.range(9999).all(i, lists.range(9999).all(j, true)))}"):                               "costs more than 100000",
 		one("metadata: {name: 'x${i}'}", "forEach: [{i: '${lists.range(101)}'}]"):                                  "a forEach may have 100",
 		one("metadata: {name: 'x${i}'}, data: {x: '${schema.spec.text}'}", "forEach: [{i: '${lists.range(99)}'}]"): "more than 4 MiB",
 		one("metadata: {name: '${name}'}", "forEach: [{name: '${schema.spec.names}'}]"):                            `two children would be the ConfigMap "a"`,
