@@ -46,7 +46,7 @@ func TestGreetingsFromFirstVersionToDeletion(t *testing.T) {
 	follower.merge("spec: {lifecycle: {version: 0.9.0}}")
 	follower.says("NoSuchVersion", "1.0.0, 1.1.0")
 	follower.merge("spec: {lifecycle: {version: 1.0.0}}")
-	follower.says("DowngradeRefused", "forceDowngrade").is(summary, "1.1.0 Healthy Hi, still")
+	follower.says("DowngradeRefused", "forceDowngrade").is(summary, "1.1.0 Unknown Hi, still")
 	follower.merge("spec: {lifecycle: {forceDowngrade: true}}")
 	follower.await(summary, "1.0.0 Healthy Hello, still")
 	o.awaitEvents(first, "Installed", "Healthy", "Upgraded", "DowngradeRefused", "Downgraded")
@@ -91,11 +91,12 @@ func TestMistakesAffectNoOtherBlueprint(t *testing.T) {
 		"lonely": {"  resources:", "  requires: [{blueprint: greetings}]\n  resources:", "Unavailable", "spec.requires[0].blueprint"},
 		"theirs": {"1.0.0", "1.0.0", "ExportTaken", "metadata.name"},
 	} {
-		o.apply(file(t, "sample.yaml", "name: greetings", "name: "+name, c.old, c.new)).says(c.reason, c.part)
+		o.apply(file(t, "sample.yaml", "name: greetings", "name: "+name, "demo.", name+".", c.old, c.new)).says(c.reason, c.part)
 	}
 	o.offer(file(t, "sample.yaml"))
 	o.tenant("greetings").apply(greeting).says("Reconciled", "")
 	o.object(v1alpha1.GroupVersion.String(), "Blueprint", "lonely").says("Reconciled", "")
+	o.apply(file(t, "sample.yaml", "name: greetings", "name: copy")).says("Unavailable", "spec.api.kind: the Blueprint greetings offers")
 	kcptest.Eventually(t, m.Ready)
 
 	theirs := o.object(v1alpha1.GroupVersion.String(), "Blueprint", "theirs")
@@ -142,7 +143,7 @@ func TestRobotsArePrunedOnlyAfterAWholeRender(t *testing.T) {
 	value := key.get("{.data.key}")
 
 	robot.merge("spec: {stages: [test, test]}")
-	robot.says("RenderFailed", "two children would be").is("{.status.health}", "Healthy")
+	robot.says("RenderFailed", "two children would be").is("{.status.health}", "Unknown")
 	tenant.apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: ci-theirs}}")
 	robot.merge("spec: {stages: [theirs]}")
 	robot.says("NameTaken", "ci-theirs")

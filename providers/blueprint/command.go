@@ -18,7 +18,8 @@ func command() *cobra.Command {
 	parent := &cobra.Command{Use: "blueprint", Short: "Check and render Blueprints, without a server", Example: "  bindery blueprint check webapp.yaml"}
 	check := &cobra.Command{
 		Use: "check FILE...", Short: "Find the mistakes in Blueprints", Args: cobra.MinimumNArgs(1),
-		Long:    "Find the mistakes in Blueprints.\n\nOnly a server can tell whether a kind beyond Kubernetes' own exists, and whether a change is a breaking one.",
+		Long: "Find the mistakes in Blueprints.\n\n" +
+			"Only a server can tell whether a kind beyond Kubernetes' own exists, whether\nthe schema's validation rules compile, and whether a change is a breaking one.",
 		Example: "  bindery blueprint check blueprints/*.yaml",
 		RunE: func(cmd *cobra.Command, files []string) error {
 			var errs []error

@@ -173,6 +173,7 @@ func (o object) failRollOut() {
 type operator struct {
 	*place
 	credentials *rest.Config
+	backends    []string
 	logs        lockedText
 	writes      atomic.Int64
 }
@@ -203,7 +204,7 @@ func newOperator(t *testing.T) *operator {
 	t.Parallel()
 	w, p := kcptest.Shared(t).Workspace(t), blueprint.Provider()
 	must(t, publish.Install(t.Context(), w.Config, p.CRDs...))
-	return &operator{place: placeOf(t, w), credentials: w.ServiceAccount(t, append(p.RBAC, rbac.Leases()...)...)}
+	return &operator{backends: []string{"compute"}, place: placeOf(t, w), credentials: w.ServiceAccount(t, append(p.RBAC, rbac.Leases()...)...)}
 }
 
 func counted(cfg *rest.Config, writes *atomic.Int64) *rest.Config {
@@ -221,10 +222,13 @@ func counted(cfg *rest.Config, writes *atomic.Int64) *rest.Config {
 
 func (o *operator) start(election *runtime.LeaderElection) (m *runtime.Manager, stop func()) {
 	o.t.Helper()
-	p := blueprint.Provider()
+	p, backends := blueprint.Provider(), map[string]*rest.Config{}
+	for _, name := range o.backends {
+		backends[name] = counted(kcptest.Backend(o.t), &o.writes)
+	}
 	m, err := runtime.NewManager(runtime.Config{
 		Rest: counted(o.credentials, &o.writes), AddToScheme: p.AddToScheme, LeaderElection: election, KeepAllEvents: true,
-		Backends: map[string]*rest.Config{"compute": counted(kcptest.Backend(o.t), &o.writes)},
+		Backends: backends,
 		Log:      slog.New(slog.NewTextHandler(io.MultiWriter(&o.logs, o.t.Output()), nil)),
 	})
 	must(o.t, err)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
 	"github.com/bindery-kcp/bindery/runtime"
 )
@@ -63,6 +64,7 @@ func TestWebAppThroughItsLife(t *testing.T) {
 	stop()
 	twins.failRollOut()
 	writes := o.writes.Load()
+	o.backends = append(o.backends, "another")
 	o.start(nil)
 	twin.await(health, "Degraded")
 	app.merge("status: {health: Unknown, url: forged}")
@@ -84,6 +86,7 @@ func TestWebAppThroughItsLife(t *testing.T) {
 	app.await(name, gone)
 	backend.object("v1", "Secret", "shop").is(name, gone)
 	twins.is(name, "shop")
+	o.object(v1alpha1.GroupVersion.String(), "Blueprint", "webapps").says("Reconciled", "")
 	if plain, _ := base64.StdEncoding.DecodeString(password); strings.Contains(o.logs.String(), string(plain)) || strings.Contains(o.logs.String(), password) {
 		t.Error("the password is in the log")
 	}

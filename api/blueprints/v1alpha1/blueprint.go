@@ -137,10 +137,10 @@ type Requirement struct {
 	// Version is a range for its installed version, such as ">=1.2.0 <2.0.0". Default: any.
 	// +optional
 	Version string `json:"version,omitempty"`
-	// Name is that of the instance, and may have expressions over schema, tenant and config. Default: the first by name that will do.
+	// Name is that of the instance, and may have expressions over schema, tenant and config. Default: any will do.
 	// +optional
 	Name string `json:"name,omitempty"`
-	// ID, if set, is its name in expressions.
+	// ID, if set, is its name in expressions. It needs Name.
 	// +optional
 	ID string `json:"id,omitempty"`
 }

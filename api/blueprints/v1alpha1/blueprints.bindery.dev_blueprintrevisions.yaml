@@ -51,6 +51,11 @@ spec:
           spec:
             description: Spec cannot be changed.
             properties:
+              backend:
+                description: Backend is the one that it was accepted for, so that
+                  it stays there when more are added.
+                maxLength: 253
+                type: string
               blueprint:
                 description: Blueprint is the name of the Blueprint.
                 maxLength: 63

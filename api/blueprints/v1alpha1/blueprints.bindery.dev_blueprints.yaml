@@ -112,12 +112,12 @@ spec:
                       description: Blueprint is the name of the other one.
                       type: string
                     id:
-                      description: ID, if set, is its name in expressions.
+                      description: ID, if set, is its name in expressions. It needs
+                        Name.
                       type: string
                     name:
                       description: 'Name is that of the instance, and may have expressions
-                        over schema, tenant and config. Default: the first by name
-                        that will do.'
+                        over schema, tenant and config. Default: any will do.'
                       type: string
                     version:
                       description: 'Version is a range for its installed version,

@@ -27,6 +27,10 @@ type BlueprintRevisionSpec struct {
 	// Version is its spec.version.
 	// +kubebuilder:validation:MaxLength=63
 	Version string `json:"version"`
+	// Backend is the one that it was accepted for, so that it stays there when more are added.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	Backend string `json:"backend,omitempty"`
 	// Definition is its spec as JSON. As text, all of it is covered by the rule that forbids changes.
 	// +kubebuilder:validation:MaxLength=524288
 	Definition string `json:"definition"`

@@ -85,13 +85,16 @@ func (d desk) admit(ctx context.Context, req request) (reconcile.Result, error) 
 	var stored v1alpha1.BlueprintRevision
 	if err := req.APIReader.Get(ctx, client.ObjectKeyFromObject(revision), &stored); client.IgnoreNotFound(err) != nil {
 		return reconcile.Result{}, err
-	} else if err == nil && stored.Spec != revision.Spec {
+	} else if err == nil && stored.Spec.Definition != revision.Spec.Definition {
 		return reconcile.Result{}, stalled("VersionExists", fmt.Errorf("spec.version: %s has been published with another spec; give this one a new version", b.Spec.Version))
 	}
 	if err := d.checkExport(ctx, req); err != nil {
 		return reconcile.Result{}, err
 	}
-	claims, err := d.resolve(ctx, g)
+	if revision.Spec.Backend, err = backendOf(d.Manager, g, stored.Spec.Backend); err != nil {
+		return reconcile.Result{}, unavailable(err)
+	}
+	claims, err := d.resolve(ctx, g, revision.Spec.Backend)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
@@ -167,6 +170,10 @@ func (d desk) retire(ctx context.Context, req request) (reconcile.Result, error)
 	_, own, err := export(ctx, req)
 	if err != nil {
 		return reconcile.Result{}, err
+	}
+	if !own && req.Object.Status.Version != "" {
+		return reconcile.Result{}, unavailable(fmt.Errorf("the deletion waits, because the instances cannot be counted without the export and its label %s; "+
+			"restore those, or remove this Blueprint's finalizer", v1alpha1.BlueprintLabel))
 	}
 	if own {
 		objects, tenants, err := publish.Count(ctx, d.ProviderConfig(), req.Object.Name)

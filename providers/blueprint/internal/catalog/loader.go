@@ -144,6 +144,7 @@ func (l *loader) compile(revisions []v1alpha1.BlueprintRevision) (versions map[s
 		if !known {
 			var spec v1alpha1.BlueprintSpec
 			if c.err = json.Unmarshal([]byte(r.Spec.Definition), &spec); c.err == nil {
+				spec.Backend = r.Spec.Backend
 				c.Graph, c.err = graph.Compile(r.Spec.Blueprint, spec)
 			}
 		}
@@ -164,11 +165,17 @@ func (l *loader) serve(ctx context.Context, name string, latest, versions map[st
 		Latest: latest[name], ByVersion: versions,
 		Required: map[string]schema.GroupVersionKind{}, Backends: map[string]string{}, Kinds: map[string][]schema.GroupVersionKind{},
 	}
+	var errs []error
 	for _, version := range slices.Sorted(maps.Keys(versions)) {
 		g := versions[version]
-		backend, err := backendOf(l.Manager, g)
+		backend, err := backendOf(l.Manager, g, "")
 		if err != nil {
-			return fmt.Errorf("version %s: %w", version, err)
+			// An old version whose backend is gone is left out, and the others are served.
+			if errs = append(errs, fmt.Errorf("version %s: %w", version, err)); g == c.Latest {
+				return errors.Join(errs...)
+			}
+			delete(versions, version)
+			continue
 		}
 		c.Backends[version] = backend
 		for _, r := range g.Resources {
@@ -185,7 +192,7 @@ func (l *loader) serve(ctx context.Context, name string, latest, versions map[st
 	if l.services[name] == nil {
 		l.services[name] = instance.New(l.Manager)
 	}
-	return errors.Join(l.services[name].Use(ctx, c), l.planFarewell(name))
+	return errors.Join(append(errs, l.services[name].Use(ctx, c), l.planFarewell(name))...)
 }
 
 func (l *loader) planFarewell(name string) error {

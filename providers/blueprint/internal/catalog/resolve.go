@@ -22,14 +22,17 @@ import (
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
-// backendOf returns the name of the backend that a version needs, if it needs one.
-func backendOf(m *runtime.Manager, g *graph.Graph) (string, error) {
+// backendOf returns the name of the backend that a version needs, if it needs one. accepted is that of its revision.
+func backendOf(m *runtime.Manager, g *graph.Graph, accepted string) (string, error) {
+	wanted := cmp.Or(accepted, g.Spec.Backend)
 	switch names := m.Backends(); {
 	case !slices.ContainsFunc(g.Resources, (*graph.Resource).InBackend):
 		return "", nil
-	case slices.Contains(names, g.Spec.Backend):
-		return g.Spec.Backend, nil
-	case g.Spec.Backend == "" && len(names) == 1:
+	case slices.Contains(names, wanted):
+		return wanted, nil
+	case wanted != "":
+		return "", fmt.Errorf("spec.backend: there is no %q; start the server with --backend %s=KUBECONFIG", wanted, wanted)
+	case len(names) == 1:
 		return names[0], nil
 	case len(names) == 0:
 		return "", errors.New("spec.backend: there is none; start the server with --backend NAME=KUBECONFIG")
@@ -39,7 +42,7 @@ func backendOf(m *runtime.Manager, g *graph.Graph) (string, error) {
 }
 
 // resolve asks the servers about what a version names, and returns the claims that follow from it.
-func (d desk) resolve(ctx context.Context, g *graph.Graph) ([]publish.Claim, error) {
+func (d desk) resolve(ctx context.Context, g *graph.Graph, backend string) ([]publish.Claim, error) {
 	others, err := d.inService(ctx)
 	if err != nil {
 		return nil, err
@@ -48,8 +51,12 @@ func (d desk) resolve(ctx context.Context, g *graph.Graph) ([]publish.Claim, err
 	if path := cycle(others, []string{g.Name}, sets.New[string]()); path != nil {
 		return nil, unavailable(fmt.Errorf("spec: it depends on itself, through its requires or its children: %s", strings.Join(path, " needs ")))
 	}
-	backend, err := backendOf(d.Manager, g)
-	errs, claims := []error{err}, []publish.Claim{{Resource: "events", Verbs: []string{"create", "patch"}}}
+	errs, claims := []error{}, []publish.Claim{{Resource: "events", Verbs: []string{"create", "patch"}}}
+	for name, spec := range others {
+		if name != g.Name && graph.KindOf(spec).GroupKind() == g.Kind.GroupKind() {
+			errs = append(errs, fmt.Errorf("spec.api.kind: the Blueprint %s offers it already", name))
+		}
+	}
 	for i, r := range g.Requires {
 		if _, ok := others[r.Blueprint]; !ok {
 			errs = append(errs, fmt.Errorf("spec.requires[%d].blueprint: no Blueprint %q is in service", i, r.Blueprint))
@@ -61,7 +68,7 @@ func (d desk) resolve(ctx context.Context, g *graph.Graph) ([]publish.Claim, err
 			var claim publish.Claim
 			claim, err = d.claimOn(r.Kind, others)
 			claims = append(claims, claim)
-		} else if backend != "" {
+		} else {
 			_, err = mapping(d.BackendClient(backend), r.Kind, "the backend "+backend)
 		}
 		if err != nil {

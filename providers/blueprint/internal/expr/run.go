@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strings"
 
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/types"
@@ -19,7 +18,6 @@ const (
 	maxCost, maxRunCost = 100_000, 1_000_000
 	// MaxRendered bounds the bytes that the expressions of one instance may yield.
 	MaxRendered = 4 << 20
-	maxRange    = 10_000
 )
 
 // ErrLimit is the cause of a failure that more data cannot mend.
@@ -113,53 +111,4 @@ func (r *Run) nativeMap(field string, value traits.Mapper) (any, error) {
 		}
 	}
 	return fields, nil
-}
-
-// outputs has, for each function whose result can be far larger than its arguments, whether it would be too large.
-// CEL charges for a call only after it has run.
-var outputs = map[string]func(args []ref.Val) bool{
-	"lists.range": func(args []ref.Val) bool {
-		n, _ := args[0].(types.Int)
-		return n > maxRange
-	},
-	"replace": func(args []ref.Val) bool {
-		text, old, with := textOf(args[0]), textOf(args[1]), textOf(args[2])
-		return len(text)+strings.Count(text, old)*len(with) > MaxRendered
-	},
-	"join": func(args []ref.Val) bool {
-		list, ok := args[0].(traits.Lister)
-		size, separator := 0, len(textOf(args[len(args)-1]))
-		if !ok {
-			return false
-		}
-		for each := list.Iterator(); each.HasNext() == types.True && size <= MaxRendered; {
-			size += len(textOf(each.Next())) + separator
-		}
-		return size > MaxRendered
-	},
-}
-
-func textOf(value ref.Val) string {
-	text, _ := value.(types.String)
-	return string(text)
-}
-
-func guard(step interpreter.Interpretable) (interpreter.Interpretable, error) {
-	if call, ok := step.(interpreter.InterpretableCall); ok && outputs[call.Function()] != nil {
-		return guarded{call}, nil
-	}
-	return step, nil
-}
-
-type guarded struct{ interpreter.InterpretableCall }
-
-func (g guarded) Eval(variables interpreter.Activation) ref.Val {
-	var args []ref.Val
-	for _, arg := range g.Args() {
-		args = append(args, arg.Eval(variables))
-	}
-	if outputs[g.Function()](args) {
-		return types.WrapErr(fmt.Errorf("%w: the result of %s is too large", ErrLimit, g.Function()))
-	}
-	return g.InterpretableCall.Eval(variables)
 }

@@ -18,7 +18,7 @@ type Scope struct {
 
 var library = sync.OnceValues(func() (*cel.Env, error) {
 	return cel.NewEnv(cel.OptionalTypes(), ext.Strings(), ext.Encoders(), ext.Lists(), ext.Sets(), ext.Math(), ext.TwoVarComprehensions(),
-		cel.CrossTypeNumericComparisons(true), cel.ParserExpressionSizeLimit(maxSource))
+		orderedFunction, cel.CrossTypeNumericComparisons(true), cel.ParserExpressionSizeLimit(maxSource))
 })
 
 // NewScope declares variables.

@@ -179,7 +179,11 @@ func join(r *Run, field string, nodes []node) (any, error) {
 }
 
 func (c *compiler) expression(field, source string) (node, *types.Type) {
-	checked, issues := c.env.Compile(source)
+	checked, issues := c.env.Parse(source)
+	if issues.Err() == nil {
+		orderLoops(checked.NativeRep())
+		checked, issues = c.env.Check(checked)
+	}
 	if issues.Err() != nil {
 		c.fail(field, "in ${%.100s}: %s", source, strings.TrimSuffix(issues.Errors()[0].Message, " (in container '')"))
 		return nil, types.DynType

@@ -146,6 +146,7 @@ func (c *compiler) compileRequirements() error {
 			r.Range, err = semver.NewConstraint(r.Version)
 			c.refuse(err != nil, field+".version", `%q is not a range of versions, such as ">=1.2.0 <2.0.0"`, r.Version)
 		}
+		c.refuse(r.ID != "" && r.Name == "", field+".name", "it is needed with an id, or an instance could find itself using another one")
 		r.name, err = scope.Compile(field+".name", r.Name, expr.String)
 		if c.note(err); r.ID != "" && c.checkName(field+".id", r.ID) {
 			c.variables[r.ID] = nil

@@ -75,13 +75,14 @@ func TestMistakesNameTheirField(t *testing.T) {
 		one("", "forEach: [{v: '${1}'}]"):   "forEach[0].v: it must be list",
 		one("", "generate: {k: {}}"):        "generate: only a Secret",
 		one("", "") + resource("a", "", ""): `spec.resources[1].id: the name "a" is taken`,
-		one("metadata: {name: a, namespace: '${schema.spec.text}'}", ""):             "metadata.namespace: children are kept",
-		value("${b.data.x}") + resource("b", "data: {x: '${a.data.x}'}", ""):         "it depends on itself: a needs b needs a",
-		one("kind: Secret", "") + "\nstatus: {leak: '${a.data.x}'}":                  "spec.status.leak: in ${a.data.x}: undefined field 'data'",
-		"resources:" + strings.Repeat(resource("a", "", ""), 65):                     "more than the limit of 64",
-		"resources:" + resource("schema", "", ""):                                    "reserved word",
-		"status: {health: good}":                                                     "spec.status.health: that field is Bindery's",
-		"version: '1.0'":                                                             "spec.version",
+		one("metadata: {name: a, namespace: '${schema.spec.text}'}", ""):     "metadata.namespace: children are kept",
+		value("${b.data.x}") + resource("b", "data: {x: '${a.data.x}'}", ""): "it depends on itself: a needs b needs a",
+		one("kind: Secret", "") + "\nstatus: {leak: '${a.data.x}'}":          "spec.status.leak: in ${a.data.x}: undefined field 'data'",
+		"resources:" + strings.Repeat(resource("a", "", ""), 65):             "more than the limit of 64",
+		"resources:" + resource("schema", "", ""):                            "reserved word",
+		"status: {health: good}":                                             "spec.status.health: that field is Bindery's",
+		"requires: [{blueprint: other, id: other}]":                          "spec.requires[0].name: it is needed",
+		"version: '1.0'": "spec.version",
 		"requires: [{blueprint: other, version: newest}]":                            "spec.requires[0].version",
 		"api: {schema: {type: object, properties: {a: {}}}}":                         "spec.api.schema.properties[a].type: Required value",
 		"api: {schema: {type: object, properties: {a: {type: text}}}}":               `spec.api.schema.properties.a.type: "text" is not a type`,
@@ -169,9 +170,28 @@ func TestGeneratedValuesStayAndNeverShow(t *testing.T) {
 	if len(values[0]) != 40 || values[0] != values[1] || !strings.Contains(fmt.Sprint(world["a"]), "x:"+values[0]) {
 		t.Errorf("got %q", values)
 	}
-	_, err := render(t, one("kind: Secret, stringData: {x: '${config[generated.key]}'}", "generate: {key: {}}"), "{}", world)
-	if err == nil || strings.Contains(err.Error(), values[0]) {
-		t.Errorf("got %v", err)
+	for _, body := range []string{
+		one("kind: Secret, stringData: {x: '${config[generated.key]}'}", "generate: {key: {}}"),
+		one("kind: Secret", "generate: {key: {}}") + resource("b", "data: {x: '${string(timestamp(s.data.key))}'}", "forEach: [{s: '${[a]}'}]"),
+	} {
+		if _, err := render(t, body, "{}", world); !strings.Contains(fmt.Sprint(err), "withheld") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestMapsAreWalkedInOrderAndCallsCanBeChained(t *testing.T) {
+	const letters = "{e: 1, c: 1, a: 1, f: 1, b: 1, d: 1, h: 1, g: 1}"
+	for _, expression := range []string{
+		"schema.spec.free.map(k, k).join()",
+		"schema.spec.free.transformList(k, v, k).join('')",
+		"schema.spec.free.transformMap(k, v, v).filter(k, true).distinct().join()",
+		"'zbcdefgh'" + strings.Repeat(".replace('z', 'a')", 30),
+	} {
+		world := memory{}
+		if _, err := render(t, value("${"+expression+"}"), "{free: "+letters+"}", world); err != nil || fmt.Sprint(world["a"].Object["data"]) != "map[x:abcdefgh]" {
+			t.Errorf("%s: got %v, %v", expression, world["a"], err)
+		}
 	}
 }
 
@@ -182,6 +202,7 @@ func TestTenantsCannotPassALimit(t *testing.T) {
 		value("${schema.spec.text.replace('a', schema.spec.text)}"):                                                "replace is too large",
 		value("${schema.spec.text.split('').join(schema.spec.text)}"):                                              "join is too large",
 		value("${string(lists.range(9999).all(i, lists.range(9999).all(j, true)))}"):                               "costs more than 100000",
+		value("${string(size(lists.range(9999).distinct()))}"):                                            "distinct is too large",
 		one("metadata: {name: 'x${i}'}", "forEach: [{i: '${lists.range(101)}'}]"):                                  "a forEach may have 100",
 		one("metadata: {name: 'x${i}'}, data: {x: '${schema.spec.text}'}", "forEach: [{i: '${lists.range(99)}'}]"): "more than 4 MiB",
 		one("metadata: {name: '${name}'}", "forEach: [{name: '${schema.spec.names}'}]"):                            `two children would be the ConfigMap "a"`,

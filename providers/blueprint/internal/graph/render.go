@@ -97,11 +97,13 @@ func (p *Render) lacksData(r *Resource, err error) (field string, _ bool) {
 	if !ok || !slices.ContainsFunc([]string{"no such key", "index out of"}, func(s string) bool { return strings.HasPrefix(failure.Err.Error(), s) }) {
 		return "", false
 	}
-	others := failure.Names.Clone().Delete("schema", "tenant", "config", "generated")
+	names := failure.Names.Clone()
 	for _, l := range r.forEach {
-		others.Delete(l.variable)
+		if names.Has(l.variable) {
+			names = names.Delete(l.variable).Union(l.items.Names)
+		}
 	}
-	return failure.Field, others.Len() > 0
+	return failure.Field, names.Delete("schema", "tenant", "config", "generated").Len() > 0
 }
 
 // discreet drops the words of an error that may quote a secret value.

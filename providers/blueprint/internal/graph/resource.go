@@ -24,6 +24,8 @@ type Resource struct {
 	// Field is its path in the Blueprint.
 	Field string
 	Kind  schema.GroupVersionKind
+	// Secret is set if it is a Secret or reads one.
+	Secret bool
 
 	content                map[string]any
 	shape                  *expr.Shape
@@ -129,6 +131,9 @@ func (c *compiler) compileResource(scope *expr.Scope, r *Resource) (err error) {
 			_, twice := locals[variable]
 			if items := compile(scope, field+"."+variable, text, expr.List(nil)); c.checkName(r.Field+field, variable) && !c.refuse(twice, r.Field+field, "the name %q is taken", variable) {
 				r.forEach, locals[variable] = append(r.forEach, loop{variable, items}), items.Shape.Items()
+				if items.Names.Intersection(c.secrets).Len() > 0 {
+					c.secrets.Insert(variable)
+				}
 			}
 		}
 	}
@@ -143,6 +148,7 @@ func (c *compiler) compileResource(scope *expr.Scope, r *Resource) (err error) {
 		}
 	}
 	r.template = compile(scope, ".template", r.content, r.shape)
+	r.Secret = r.isSecret() || r.needs.Intersection(c.secrets).Len() > 0
 	return nil
 }
 

@@ -69,6 +69,7 @@ func (w *world) Apply(r *graph.Resource, child *unstructured.Unstructured) (err 
 	if !r.Prunable && (len(r.Generate) > 0 || r.Kind.GroupKind() == schema.GroupKind{Kind: "PersistentVolumeClaim"}) {
 		child.SetAnnotations(labels.Merge(child.GetAnnotations(), labels.Set{runtime.KeepAnnotation: "true"}))
 	}
+	unstructured.RemoveNestedField(child.Object, "metadata", "annotations", stoppedKey) // A template may pass a tenant's annotations on.
 	w.markRestart(child)
 	place, scaled := w.placeOf(r), isScaled(child)
 	if place == "" {
@@ -82,7 +83,7 @@ func (w *world) Apply(r *graph.Resource, child *unstructured.Unstructured) (err 
 	return w.start(w.ctx, place, child, scaled)
 }
 
-// refusal names the fields that a server has refused, and not their values, which may be secret.
+// refusal names the fields that a server has refused, and not their values. Those go to the log, unless they may be secret.
 func refusal(r *graph.Resource, err error) error {
 	refused, ok := errors.AsType[*apierrors.StatusError](err)
 	if !ok || !apierrors.IsInvalid(err) && !apierrors.IsBadRequest(err) && !apierrors.IsRequestEntityTooLargeError(err) {
@@ -94,7 +95,10 @@ func refusal(r *graph.Resource, err error) error {
 			causes = append(causes, fmt.Sprintf("%s (%s)", cause.Field, cause.Type))
 		}
 	}
-	return runtime.StalledError{Reason: "ChildRefused", Message: fmt.Sprintf("The server refuses the %s of the resource %s: %s.", r.Kind.Kind, r.ID, strings.Join(causes, ", "))}
+	if r.Secret {
+		err = nil
+	}
+	return runtime.StalledError{Reason: "ChildRefused", Err: err, Message: fmt.Sprintf("The server refuses the %s of the resource %s: %s.", r.Kind.Kind, r.ID, strings.Join(causes, ", "))}
 }
 
 // A stored child is one that an earlier pass has applied.

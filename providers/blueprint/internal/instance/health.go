@@ -60,7 +60,7 @@ func healthOf(children []graph.Child, pending []string) (v1alpha1.Health, string
 	return map[bool]v1alpha1.Health{true: v1alpha1.Degraded, false: v1alpha1.Progressing}[len(failed) > 0], strings.Join(causes, "; ") + "."
 }
 
-// judgeStored keeps the health true of an instance that cannot be rendered, and whose children go on as they were.
+// judgeStored is for an instance that cannot be rendered. Without knowing which children it should have, it cannot call it healthy.
 func (p *pass) judgeStored(ctx context.Context) {
 	found, err := p.children(ctx, nil)
 	var children []graph.Child
@@ -70,7 +70,7 @@ func (p *pass) judgeStored(ctx context.Context) {
 	switch p.status.Health, _ = healthOf(children, nil); {
 	case p.status.InstalledVersion == "":
 		p.status.Health = v1alpha1.Progressing
-	case err != nil || len(children) == 0:
+	case err != nil || p.status.Health == v1alpha1.Healthy:
 		p.status.Health = v1alpha1.HealthUnknown
 	}
 }
