@@ -31,7 +31,7 @@ test: kcp ## Run every test, on a real kcp
 soak: kcp ## Break things at random under real replicas. SEED=1 and DURATION=10m can be changed
 	go test -count=1 -timeout 0 -v ./test/soak -seed $(or $(SEED),1) -duration $(or $(DURATION),10m)
 
-bench: kcp ## Compare with the floor and the stock stack; takes an hour. BENCH=--help lists the options
+bench: kcp ## Compare with the floor and the stock stack; takes two hours. BENCH=--help lists the options
 	cd test/bench && go build -o ../../bin/bench .
 	bin/bench --out bin/bench-results $(BENCH)
 	go test -run '^$$' -bench . -benchtime 1x -count 3 -timeout 0 ./providers/...

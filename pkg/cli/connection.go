@@ -9,7 +9,7 @@ import (
 
 	"github.com/kcp-dev/logicalcluster/v3"
 	"github.com/spf13/pflag"
-	_ "k8s.io/client-go/plugin/pkg/client/auth"
+	_ "k8s.io/client-go/plugin/pkg/client/auth" // Kubeconfigs may name an auth provider.
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 

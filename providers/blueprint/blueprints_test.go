@@ -46,7 +46,9 @@ func TestGreetingsFromFirstVersionToDeletion(t *testing.T) {
 	follower.merge("spec: {lifecycle: {version: 0.9.0}}")
 	follower.says("NoSuchVersion", "1.0.0, 1.1.0")
 	follower.merge("spec: {lifecycle: {version: 1.0.0}}")
-	follower.says("DowngradeRefused", "forceDowngrade").is(summary, "1.1.0 Unknown Hi, still")
+	follower.says("DowngradeRefused", "forceDowngrade").is(summary, "1.1.0 Healthy Hi, still")
+	card.remove()
+	card.await("{.data.text}", "Hi, still")
 	follower.merge("spec: {lifecycle: {forceDowngrade: true}}")
 	follower.await(summary, "1.0.0 Healthy Hello, still")
 	o.awaitEvents(first, "Installed", "Healthy", "Upgraded", "DowngradeRefused", "Downgraded")
@@ -129,6 +131,8 @@ spec:
 	letter.says("RequirementNotMet", `at a version >=1.1.0 <2.0.0, and "hello" has 1.0.0`)
 	o.offer(strings.Replace(greetings, "1.0.0", "1.1.0", 1))
 	letter.await("{.status.text}", "Hello, Hello, world").says("Reconciled", "")
+
+	tenant.object("demo.example.com/v1", "Greeting", "postscript").is(`{.metadata.annotations.bindery\.dev/keep}`, "true")
 
 	o.apply(file(t, "sample.yaml", "1.0.0", "1.2.0", "  resources:", "  requires: [{blueprint: letters}]\n  resources:")).says("Unavailable", "greetings needs letters needs greetings")
 }

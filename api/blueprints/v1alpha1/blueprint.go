@@ -109,7 +109,7 @@ type Resource struct {
 	// Generate has, for a Secret, the keys that get a random value once. Its template has them as "generated".
 	// +optional
 	Generate map[string]Generated `json:"generate,omitempty"`
-	// Prunable lets a PersistentVolumeClaim or a generated Secret be deleted when it is no longer rendered.
+	// Prunable lets a PersistentVolumeClaim, a generated Secret or another Blueprint's instance be deleted when it is no longer rendered.
 	// +optional
 	Prunable bool `json:"prunable,omitempty"`
 }

@@ -165,8 +165,9 @@ spec:
                         type: string
                       type: array
                     prunable:
-                      description: Prunable lets a PersistentVolumeClaim or a generated
-                        Secret be deleted when it is no longer rendered.
+                      description: Prunable lets a PersistentVolumeClaim, a generated
+                        Secret or another Blueprint's instance be deleted when it
+                        is no longer rendered.
                       type: boolean
                     readyWhen:
                       description: |-

@@ -39,13 +39,19 @@ func Setup(m *runtime.Manager) error {
 		Name: "blueprints", ProviderWorkspace: true, Reconcile: d.admit, Finalize: d.retire, Timeout: 5 * time.Minute,
 		Watches: []runtime.Watch{
 			{Object: &v1alpha1.Blueprint{}, Map: d.waiting},
-			{Object: &v1alpha1.BlueprintRevision{}, Map: func(_ context.Context, req runtime.Request[client.Object]) ([]runtime.Target, error) {
-				return []runtime.Target{{Name: req.Object.GetLabels()[v1alpha1.BlueprintLabel]}}, nil
-			}},
+			{Object: &v1alpha1.BlueprintRevision{}, Map: labelled},
+			{Object: &apisv1alpha1.APIExport{}, Map: labelled},
 		},
 	})
 	l := newLoader(m)
 	return errors.Join(err, m.AddReadyCheck("blueprints", l.ready), m.AddTask(runtime.Task{Name: "blueprints", When: runtime.OnEveryReplica, Run: l.run}))
+}
+
+func labelled(_ context.Context, req runtime.Request[client.Object]) ([]runtime.Target, error) {
+	if name := req.Object.GetLabels()[v1alpha1.BlueprintLabel]; name != "" {
+		return []runtime.Target{{Name: name}}, nil
+	}
+	return nil, nil
 }
 
 const reasonUnavailable = "Unavailable"
@@ -94,7 +100,7 @@ func (d desk) admit(ctx context.Context, req request) (reconcile.Result, error) 
 	if revision.Spec.Backend, err = backendOf(d.Manager, g, stored.Spec.Backend); err != nil {
 		return reconcile.Result{}, unavailable(err)
 	}
-	claims, err := d.resolve(ctx, g, revision.Spec.Backend)
+	claims, err := d.resolve(ctx, req.Tenant.Path, g, revision.Spec.Backend)
 	if err != nil {
 		return reconcile.Result{}, err
 	}

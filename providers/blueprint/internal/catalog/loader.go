@@ -14,6 +14,7 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	toolscache "k8s.io/client-go/tools/cache"
 	crcache "sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -164,6 +165,12 @@ func (l *loader) serve(ctx context.Context, name string, latest, versions map[st
 	c := &instance.Catalog{
 		Latest: latest[name], ByVersion: versions,
 		Required: map[string]schema.GroupVersionKind{}, Backends: map[string]string{}, Kinds: map[string][]schema.GroupVersionKind{},
+	}
+	c.Offered = sets.New[schema.GroupKind]()
+	for _, g := range latest {
+		if g != nil {
+			c.Offered.Insert(g.Kind.GroupKind())
+		}
 	}
 	var errs []error
 	for _, version := range slices.Sorted(maps.Keys(versions)) {

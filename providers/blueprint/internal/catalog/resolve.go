@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kcp-dev/logicalcluster/v3"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -42,7 +43,7 @@ func backendOf(m *runtime.Manager, g *graph.Graph, accepted string) (string, err
 }
 
 // resolve asks the servers about what a version names, and returns the claims that follow from it.
-func (d desk) resolve(ctx context.Context, g *graph.Graph, backend string) ([]publish.Claim, error) {
+func (d desk) resolve(ctx context.Context, home logicalcluster.Path, g *graph.Graph, backend string) ([]publish.Claim, error) {
 	others, err := d.inService(ctx)
 	if err != nil {
 		return nil, err
@@ -66,7 +67,7 @@ func (d desk) resolve(ctx context.Context, g *graph.Graph, backend string) ([]pu
 		var err error
 		if !r.InBackend() {
 			var claim publish.Claim
-			claim, err = d.claimOn(r.Kind, others)
+			claim, err = d.claimOn(r.Kind, home, others)
 			claims = append(claims, claim)
 		} else {
 			_, err = mapping(d.BackendClient(backend), r.Kind, "the backend "+backend)
@@ -100,10 +101,10 @@ func mapping(c client.Client, kind schema.GroupVersionKind, where string) (*meta
 }
 
 // claimOn knows the kinds of other Blueprints, and those that the provider workspace has or binds.
-func (d desk) claimOn(kind schema.GroupVersionKind, others map[string]v1alpha1.BlueprintSpec) (publish.Claim, error) {
-	for _, spec := range others {
+func (d desk) claimOn(kind schema.GroupVersionKind, home logicalcluster.Path, others map[string]v1alpha1.BlueprintSpec) (publish.Claim, error) {
+	for name, spec := range others {
 		if graph.KindOf(spec) == kind {
-			return publish.Claim{Group: kind.Group, Resource: graph.PluralOf(spec)}, nil
+			return publish.Claim{Group: kind.Group, Resource: graph.PluralOf(spec), From: home.Join(name).String()}, nil
 		}
 	}
 	found, err := mapping(d.ProviderClient(), kind, "the provider workspace; bind the export that offers it there")

@@ -3,7 +3,6 @@ package graph
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -20,45 +19,42 @@ func (g *Graph) Admit(instance *unstructured.Unstructured) error {
 		return fmt.Errorf("it is a %s of %s, and not a %s of %s", instance.GetKind(), instance.GetAPIVersion(), g.Kind.Kind, g.Kind.GroupVersion())
 	}
 	root := g.CRD.Spec.Versions[0].Schema.OpenAPIV3Schema
-	if err := fill("", instance.Object, root); err != nil {
-		return err
+	if unknown := fill("", instance.Object, root); len(unknown) > 0 {
+		return fmt.Errorf("%s: there is no such field", slices.Min(unknown))
 	}
 	var rules spec.Schema
 	text, err := json.Marshal(root)
 	return cmp.Or(err, json.Unmarshal(text, &rules), validate.AgainstSchema(&rules, instance.Object, strfmt.Default))
 }
 
-// fill sets defaults at and below the fields of value, and refuses one that the schema does not have.
-func fill(at string, value any, s *props) error {
-	items, _ := value.([]any)
-	for i, item := range items {
-		if s.Items != nil {
-			if err := fill(fmt.Sprintf("%s[%d]", at, i), item, s.Items.Schema); err != nil {
-				return err
-			}
+// fill sets defaults at and below the fields of value, and returns the paths of those that the schema does not have.
+func fill(at string, value any, s *props) (unknown []string) {
+	if items, _ := value.([]any); s.Items != nil && s.Items.Schema != nil {
+		for _, item := range items {
+			unknown = append(unknown, fill(at+"[*]", item, s.Items.Schema)...)
 		}
 	}
 	fields, isObject := value.(map[string]any)
+	if !isObject {
+		return unknown
+	}
 	for name, field := range s.Properties {
-		if isObject && fields[name] == nil && field.Default != nil {
+		if _, set := fields[name]; !set && field.Default != nil {
 			var filled any
 			_ = json.Unmarshal(field.Default.Raw, &filled) // It was read from JSON.
 			fields[name] = filled
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(fields)) {
+	for name, inner := range fields {
 		field, known := s.Properties[name]
 		if !known && s.AdditionalProperties != nil && s.AdditionalProperties.Schema != nil {
 			field, known = *s.AdditionalProperties.Schema, true
 		}
-		path := strings.TrimPrefix(at+"."+name, ".")
-		if known {
-			if err := fill(path, fields[name], &field); err != nil {
-				return err
-			}
+		if path := strings.TrimPrefix(at+"."+name, "."); known {
+			unknown = append(unknown, fill(path, inner, &field)...)
 		} else if at != "" && s.XPreserveUnknownFields == nil && s.AdditionalProperties == nil {
-			return fmt.Errorf("%s: there is no such field", path)
+			unknown = append(unknown, path)
 		}
 	}
-	return nil
+	return unknown
 }

@@ -73,7 +73,7 @@ type compiler struct {
 }
 
 func (c *compiler) note(err error) {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // Only a join at the top is flattened.
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		c.errs = append(c.errs, joined.Unwrap()...)
 	} else if err != nil {
 		c.errs = append(c.errs, err)

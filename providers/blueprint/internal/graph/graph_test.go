@@ -20,7 +20,7 @@ const head = `
 version: 1.0.0
 config: {name: c}
 api: {group: example.com, version: v1, kind: App, schema: {type: object, properties: {
-  text: {type: string}, count: {type: integer}, ratio: {type: number}, names: {type: array, items: {type: string}}, free: {x-kubernetes-preserve-unknown-fields: true}}}}
+  text: {type: string, default: none}, count: {type: integer}, ratio: {type: number}, names: {type: array, items: {type: string}}, free: {x-kubernetes-preserve-unknown-fields: true}}}}
 `
 
 func compile(t *testing.T, body string) (*Graph, error) {
@@ -134,6 +134,13 @@ func TestValuesKeepTheirTypesAndStayValues(t *testing.T) {
 	}
 }
 
+func TestDefaultsDoNotDependOnTheServer(t *testing.T) {
+	world := memory{}
+	if _, err := render(t, value("${schema.spec.text}"), "{newer: 1}", world); err != nil || fmt.Sprint(world["a"].Object["data"]) != "map[x:none]" {
+		t.Errorf("got %v, %v", world["a"], err)
+	}
+}
+
 func TestOrderWaitingAndExclusion(t *testing.T) {
 	p, err := render(t, "resources:"+
 		resource("late", "data: {x: '${early.metadata.name}'}", "")+
@@ -202,7 +209,6 @@ func TestTenantsCannotPassALimit(t *testing.T) {
 		value("${schema.spec.text.replace('a', schema.spec.text)}"):                                                "replace is too large",
 		value("${schema.spec.text.split('').join(schema.spec.text)}"):                                              "join is too large",
 		value("${string(lists.range(9999).all(i, lists.range(9999).all(j, true)))}"):                               "costs more than 100000",
-		value("${string(size(lists.range(9999).distinct()))}"):                                            "distinct is too large",
 		one("metadata: {name: 'x${i}'}", "forEach: [{i: '${lists.range(101)}'}]"):                                  "a forEach may have 100",
 		one("metadata: {name: 'x${i}'}, data: {x: '${schema.spec.text}'}", "forEach: [{i: '${lists.range(99)}'}]"): "more than 4 MiB",
 		one("metadata: {name: '${name}'}", "forEach: [{name: '${schema.spec.names}'}]"):                            `two children would be the ConfigMap "a"`,

@@ -48,6 +48,8 @@ func (g *Graph) Begin(instance *unstructured.Unstructured, path, cluster string,
 	if spec == nil {
 		spec = map[string]any{}
 	}
+	// A watch can lack the defaults of a new schema until the object is next written.
+	fill("spec", spec, new(g.CRD.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"]))
 	return &Render{graph: g, held: sets.New[string](), excluded: sets.New[string](), names: sets.New[string](), run: expr.Run{Variables: map[string]any{
 		"schema": map[string]any{"apiVersion": instance.GetAPIVersion(), "kind": instance.GetKind(), "metadata": instance.Object["metadata"], "spec": g.spec.Settle(spec)},
 		"tenant": map[string]any{"path": path, "cluster": cluster}, "config": config,

@@ -100,7 +100,9 @@ func (c *compiler) declare(r *Resource) {
 		unstructured.RemoveNestedField(r.content, "metadata", "namespace")
 	}
 	if r.isSecret() {
-		c.secrets.Insert(r.ID)
+		if c.secrets.Insert(r.ID); len(r.ForEach) > 0 {
+			c.secrets.Insert("each")
+		}
 	}
 	c.Resources, c.variables[r.ID] = append(c.Resources, r), r.collect(r.shape)
 }

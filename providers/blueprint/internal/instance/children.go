@@ -66,7 +66,8 @@ func (w *world) Stored(r *graph.Resource, name string) (map[string][]byte, error
 
 func (w *world) Apply(r *graph.Resource, child *unstructured.Unstructured) (err error) {
 	child.SetLabels(labels.Merge(child.GetLabels(), labels.Set{instanceLabel: w.digest(), resourceLabel: r.ID}))
-	if !r.Prunable && (len(r.Generate) > 0 || r.Kind.GroupKind() == schema.GroupKind{Kind: "PersistentVolumeClaim"}) {
+	// Another Blueprint's instance would take its volumes and generated Secrets with it.
+	if kind := r.Kind.GroupKind(); !r.Prunable && (len(r.Generate) > 0 || w.catalog.Offered.Has(kind) || kind == schema.GroupKind{Kind: "PersistentVolumeClaim"}) {
 		child.SetAnnotations(labels.Merge(child.GetAnnotations(), labels.Set{runtime.KeepAnnotation: "true"}))
 	}
 	unstructured.RemoveNestedField(child.Object, "metadata", "annotations", stoppedKey) // A template may pass a tenant's annotations on.
@@ -78,13 +79,13 @@ func (w *world) Apply(r *graph.Resource, child *unstructured.Unstructured) (err 
 		err = w.ApplyIn(w.ctx, place, child)
 	}
 	if err != nil {
-		return refusal(r, err)
+		return refusal(r, child.GetName(), err)
 	}
 	return w.start(w.ctx, place, child, scaled)
 }
 
 // refusal names the fields that a server has refused, and not their values. Those go to the log, unless they may be secret.
-func refusal(r *graph.Resource, err error) error {
+func refusal(r *graph.Resource, name string, err error) error {
 	refused, ok := errors.AsType[*apierrors.StatusError](err)
 	if !ok || !apierrors.IsInvalid(err) && !apierrors.IsBadRequest(err) && !apierrors.IsRequestEntityTooLargeError(err) {
 		return err
@@ -98,7 +99,7 @@ func refusal(r *graph.Resource, err error) error {
 	if r.Secret {
 		err = nil
 	}
-	return runtime.StalledError{Reason: "ChildRefused", Err: err, Message: fmt.Sprintf("The server refuses the %s of the resource %s: %s.", r.Kind.Kind, r.ID, strings.Join(causes, ", "))}
+	return runtime.StalledError{Reason: "ChildRefused", Err: err, Message: fmt.Sprintf("The server refuses the %s %q of the resource %s: %s.", r.Kind.Kind, name, r.ID, strings.Join(causes, ", "))}
 }
 
 // A stored child is one that an earlier pass has applied.

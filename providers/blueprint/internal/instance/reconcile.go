@@ -40,6 +40,8 @@ type pass struct {
 	// before is the health that was stored.
 	before v1alpha1.Health
 	graph  *graph.Graph
+	// refused is set if graph is the installed version, in place of a downgrade.
+	refused error
 }
 
 func decode[T any](obj *unstructured.Unstructured, path ...string) (into T) {
@@ -103,7 +105,10 @@ func (p *pass) run(ctx context.Context) (reconcile.Result, error) {
 	p.fields = render.Status()
 	health, why := healthOf(render.Children, render.Pending)
 	result := reconcile.Result{RequeueAfter: p.followRestart(render)}
-	if p.status.Health = health; len(render.Pending) > 0 {
+	if p.status.Health = health; p.refused != nil {
+		return reconcile.Result{}, p.refused
+	}
+	if len(render.Pending) > 0 {
 		return reconcile.Result{}, runtime.WaitingError{Reason: string(health), Message: why, After: cmp.Or(result.RequeueAfter, idle)}
 	}
 	p.noteInstalled()
@@ -144,8 +149,11 @@ func (p *pass) choose() error {
 			p.lifecycle.Version, strings.Join(slices.Sorted(maps.Keys(p.catalog.ByVersion)), ", "))}
 	}
 	if installed, err := semver.NewVersion(p.status.InstalledVersion); err == nil && p.graph.Version.LessThan(installed) && !p.lifecycle.ForceDowngrade {
-		return runtime.StalledError{Reason: "DowngradeRefused", Message: fmt.Sprintf(
+		p.refused = runtime.StalledError{Reason: "DowngradeRefused", Message: fmt.Sprintf(
 			"Version %s is below the installed %s. Pin that in spec.lifecycle.version, or set spec.lifecycle.forceDowngrade.", p.graph.Version, installed)}
+		if p.graph = p.catalog.ByVersion[p.status.InstalledVersion]; p.graph == nil {
+			return p.refused
+		}
 	}
 	return nil
 }

@@ -28,6 +28,8 @@ type Catalog struct {
 	ByVersion map[string]*graph.Graph
 	// Required has the kind of each required Blueprint that is in service.
 	Required map[string]schema.GroupVersionKind
+	// Offered has the kinds of all Blueprints.
+	Offered sets.Set[schema.GroupKind]
 	// Backends has the backend of each version that needs one.
 	Backends map[string]string
 	// Kinds has, for the tenant's workspace as "" and for each backend, the kinds that some version has children of.
