@@ -91,7 +91,7 @@ func documents(data []byte, visit func(line int, content any) error) error {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return err
+			return withLine(err, data)
 		}
 		content, err := convert(&document)
 		if err != nil {

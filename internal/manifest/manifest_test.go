@@ -58,3 +58,11 @@ func TestBadInputIsRefusedWithItsPlace(t *testing.T) {
 		}
 	}
 }
+
+func TestEverySyntaxErrorHasItsLine(t *testing.T) {
+	for text, want := range map[string]string{"```yaml\na: 1": "f: line 1: ", "a: 1\nb: *c": "f: line 2: ", "a: 1\nb: 2\nc: caf\xe9 x": "f: line 3: ", "a: 1\nb: \x1b": "f: line 2: "} {
+		if _, err := Read("f", strings.NewReader(text)); err == nil || !strings.HasPrefix(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", text, err, want)
+		}
+	}
+}
