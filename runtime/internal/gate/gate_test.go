@@ -38,7 +38,7 @@ func TestShutEndsWorkWritesAndTheTerm(t *testing.T) {
 		g, terms := opened(), make(chan context.Context, 2)
 		go func() {
 			for range cap(terms) {
-				g.Term(t.Context(), func(ctx context.Context) { terms <- ctx })
+				g.Term(t.Context(), func(ctx context.Context) { terms <- ctx; <-ctx.Done() })
 			}
 		}()
 		first := <-terms
