@@ -34,7 +34,7 @@ soak: kcp ## Break things at random under real replicas. SEED=1 and DURATION=10m
 bench: kcp ## Compare with the floor and the stock stack; takes two hours. BENCH=--help lists the options
 	cd test/bench && go build -o ../../bin/bench .
 	bin/bench --out bin/bench-results $(BENCH)
-	go test -run '^$$' -bench . -benchtime 1x -count 3 -timeout 0 ./providers/...
+	go test -run '^$$' -bench . -benchtime 1x -timeout 0 ./providers/...
 
 lint: $(LINT) ## Run golangci-lint and go vet
 	for module in $(MODULES); do (cd $$module && $(CURDIR)/$(LINT) run && go vet ./...) || exit 1; done
