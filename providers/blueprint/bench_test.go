@@ -121,6 +121,7 @@ func (r *rig) settle(setup func(*runtime.Manager) error, n int) (cpu time.Durati
 	_, stop = r.start(setup)
 	kcptest.Eventually(r, func() error {
 		last := r.successes()
+		// Done means that every instance was reconciled, and then none for a second.
 		if time.Sleep(time.Second); last < first+float64(n) || r.successes() > last {
 			return errors.New("it is still at work")
 		}

@@ -63,7 +63,7 @@ func (r *roll) start(name string, cfg *rest.Config, election runtime.LeaderElect
 	m := newRig(t, cfg, func(c *runtime.Config) { c.LeaderElection, c.GracePeriod = &election, time.Minute })
 	busy := func(cluster string) reconcile.Result {
 		defer r.enter(name, cluster)()
-		time.Sleep(100 * time.Millisecond)
+		time.Sleep(100 * time.Millisecond) // Stands for work, so that two replicas in one tenant would overlap.
 		return reconcile.Result{RequeueAfter: time.Millisecond}
 	}
 	m.register(t, widgetController{Reconcile: func(ctx context.Context, req widgetRequest) (reconcile.Result, error) {

@@ -108,7 +108,7 @@ var faults = []struct {
 func (s *soak) linger() {
 	for range 1 + s.random.IntN(20) {
 		s.churn(3)
-		time.Sleep(time.Second)
+		time.Sleep(time.Second) // Paces the changes, and so sets how long the fault lasts.
 	}
 }
 

@@ -17,7 +17,7 @@ func TestDrainLetsWorkWriteUntilItsGraceIsOver(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, began := opened(), time.Now()
 		go g.Do(t.Context(), func(ctx context.Context) {
-			time.Sleep(time.Second)
+			time.Sleep(time.Second) // The clock is synctest's.
 			if g.Enter(func() {}) != nil || g.EnterWrite(func() {}) == nil {
 				t.Error("a draining gate must refuse new work, and take writes")
 			}

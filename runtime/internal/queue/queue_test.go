@@ -156,7 +156,7 @@ func TestRetryBudgetIsPerTenant(t *testing.T) {
 		if got := serve(q, q.Len()); strings.Count(got, "a") != retryBurst || strings.Index(got, "b") != 1 {
 			t.Errorf("after the first backoff: %s", got)
 		}
-		time.Sleep(time.Second)
+		time.Sleep(time.Second) // The clock is synctest's.
 		synctest.Wait()
 		if q.Len() != 10 {
 			t.Errorf("%d more retries in a second, want 10", q.Len())
@@ -219,7 +219,7 @@ func TestMetricsAreControllerRuntimes(t *testing.T) {
 		before, q := read(), newQueue(t, 2, 0)
 		fill(q, "a", 3, 0)
 		q.AddWithOpts(priorityqueue.AddOpts{After: time.Hour}, "a/later")
-		time.Sleep(time.Second)
+		time.Sleep(time.Second) // The clock is synctest's, here and below.
 		first, _ := q.Get()
 		time.Sleep(2 * time.Second)
 		q.Done(first)
