@@ -5,6 +5,9 @@ CONTROLLER_GEN := $(TOOLS)/controller-gen
 APIS := api/blueprints/v1alpha1 docs/examples/passwords/v1alpha1 test/e2e/api test/bench/api
 # The benchmark is a module of its own, so that importers do not inherit what it compares against.
 MODULES := . test/bench
+# The linter's cache remembers file paths. Shared between checkouts, it reports findings in the wrong one, and
+# misses the comments that excuse them.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/$(TOOLS)/lint-cache
 
 .DEFAULT_GOAL := help
 .PHONY: help build kcp run test soak bench lint generate verify
