@@ -27,6 +27,16 @@ func (m *Manager) ProviderConfig() *rest.Config {
 	return &rest.Config{Host: own.Config.Host, Transport: own.HTTP.Transport, UserAgent: own.Config.UserAgent, QPS: own.Config.QPS, Burst: own.Config.Burst, RateLimiter: own.Config.RateLimiter}
 }
 
+// FollowProvider calls changed with each object of obj's kind in the provider workspace, and then with each change, in order
+// and on every replica, until ctx ends. before is nil for a new object, and after for one that is gone; neither may be modified.
+// It returns once changed has had all objects. While the kind cannot be listed it waits, and Ready says why.
+func (m *Manager) FollowProvider(ctx context.Context, obj client.Object, changed func(before, after client.Object)) error {
+	return scoped.Follow(ctx, m.provider, obj, changed)
+}
+
+// Namespace returns Config.Namespace, or its default.
+func (m *Manager) Namespace() string { return m.config.Namespace }
+
 // TenantClient reaches one tenant, and reads from the cache. It writes only on the replica that serves the tenant.
 func (m *Manager) TenantClient(t Tenant) (client.Client, error) {
 	if found := m.tenants.Get(t.ClusterName()); found != nil {

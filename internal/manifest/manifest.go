@@ -217,6 +217,34 @@ func Map(name string, r io.Reader) (found map[string]any, _ error) {
 	return found, err
 }
 
+// Decode fills into from the one document in r, by its yaml tags. It leaves into alone if r has no document.
+func Decode(name string, r io.Reader, into any) error {
+	data, err := Text(name, r)
+	if err != nil {
+		return err
+	}
+	found, decoder := false, yaml.NewDecoder(bytes.NewReader(data))
+	for {
+		document, budget := yaml.Node{}, maxNodes
+		switch err = decoder.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			err = withLine(err, data)
+		case document.Content[0].Tag == "!!null":
+		case found:
+			err = fmt.Errorf("line %d: a second document; remove the --- between the two", document.Content[0].Line)
+		default:
+			if found, err = true, inspect(&document, 0, &budget); err == nil {
+				err = document.Decode(into)
+			}
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %s", name, strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " "))
+		}
+	}
+}
+
 // Documents calls each with every document that is not empty, and the file and line at which it starts.
 func Documents(name string, r io.Reader, each func(source string, content any) error) error {
 	return visit(name, r, func(source string, content any) error {

@@ -92,6 +92,9 @@ func (o *deployment) needs(providers []provider.Provider) rbac.Needs {
 				needs.Everywhere = add(needs.Everywhere, rule)
 			}
 		}
+		if len(p.NamespaceRBAC) > 0 {
+			needs.ByNamespace[o.namespace] = add(needs.ByNamespace[o.namespace], p.NamespaceRBAC...)
+		}
 		if o.publish {
 			needs.Everywhere = add(needs.Everywhere, publishingRules(p)...)
 		}

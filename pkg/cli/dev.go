@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
 
@@ -48,7 +49,7 @@ func (a *app) devCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			o.startLog(a.stderr, cmd.Flags())
-			return unlessStopped(cmd.Context(), a.dev(cmd.Context(), dir, o))
+			return unlessStopped(cmd.Context(), a.dev(cmd.Context(), dir, o, cmd.Flags()))
 		},
 	}
 	cmd.Flags().StringVar(&dir, "dir", ".bindery", "`folder` for the data and admin.kubeconfig; a second start carries on")
@@ -61,7 +62,7 @@ func (a *app) devCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) dev(ctx context.Context, dir string, o *managerOptions) error {
+func (a *app) dev(ctx context.Context, dir string, o *managerOptions, flags *pflag.FlagSet) error {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return err
@@ -72,6 +73,9 @@ func (a *app) dev(ctx context.Context, dir string, o *managerOptions) error {
 		return err
 	}
 	defer kcp.Stop(devServerGrace)
+	if err := writeSampleFiles(dir, o.chosen, flags); err != nil {
+		return err
+	}
 
 	setup, cancel := context.WithTimeout(ctx, devSetupTimeout)
 	defer cancel()

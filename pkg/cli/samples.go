@@ -5,9 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 
 	"github.com/kcp-dev/logicalcluster/v3"
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
+	"github.com/spf13/pflag"
 	"golang.org/x/sync/errgroup"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -96,4 +100,24 @@ func createSample(ctx context.Context, c client.Client, obj client.Object) (refu
 		return nil
 	})
 	return cmp.Or(err, refusal)
+}
+
+// writeSampleFiles keeps a file that is there, since the user may have edited it, and a flag that the user has set.
+func writeSampleFiles(dir string, providers []provider.Provider, flags *pflag.FlagSet) error {
+	for _, p := range providers {
+		for flag, content := range p.SampleFiles {
+			if flags.Changed(flag) {
+				continue
+			}
+			name := filepath.Join(dir, flag+".yaml")
+			_, err := os.Stat(name)
+			if errors.Is(err, fs.ErrNotExist) {
+				err = os.WriteFile(name, content, 0o600)
+			}
+			if err := errors.Join(err, flags.Set(flag, name)); err != nil {
+				return fmt.Errorf("provider %q: the sample file for --%s: %w", p.Name, flag, err)
+			}
+		}
+	}
+	return nil
 }

@@ -95,7 +95,7 @@ func (a *app) serve(ctx context.Context, o *serveOptions, flags *pflag.FlagSet) 
 		if err := o.tryPublishing(ctx, cfg); err != nil {
 			return err
 		}
-		if err := m.AddTask(o.publisher(cfg, fail)); err != nil {
+		if err := m.AddTask(o.publisher(m.ProviderConfig(), fail)); err != nil {
 			return err
 		}
 	}
@@ -123,14 +123,9 @@ func (o *serveOptions) tryPublishing(ctx context.Context, cfg *rest.Config) erro
 }
 
 // publisher runs under the global Lease. An outage is retried, and anything else ends the command.
-func (o *serveOptions) publisher(first *rest.Config, fail context.CancelCauseFunc) runtime.Task {
+func (o *serveOptions) publisher(cfg *rest.Config, fail context.CancelCauseFunc) runtime.Task {
 	return runtime.Task{Name: "publish", Run: func(ctx context.Context) error {
-		// A standby's credentials may have been renewed many times by now.
-		cfg, _, err := o.resolve()
-		if err != nil {
-			cfg = first
-		}
-		err = publishAll(ctx, cfg, o.chosen, o.publishing(), o.config.Log)
+		err := publishAll(ctx, cfg, o.chosen, o.publishing(), o.config.Log)
 		if err == nil || ctx.Err() != nil || workspace.IsOutage(err) {
 			return err
 		}

@@ -30,3 +30,14 @@ func ReadFile(name string) (objects []Object, err error) {
 	}
 	return objects, err
 }
+
+// DecodeFile reads a file with one document of YAML or JSON into a value, as go.yaml.in/yaml/v3 does, and with
+// the encodings and limits of ReadFile. A mistake is reported with its line. An empty file leaves into as it is.
+func DecodeFile(name string, into any) error {
+	file, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return manifest.Decode(name, file, into)
+}

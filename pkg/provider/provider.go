@@ -26,6 +26,8 @@ type Provider struct {
 	CRDs []*apiextensionsv1.CustomResourceDefinition
 	// RBAC is what it needs in the provider workspace beyond serving its exports, such as RecordRules.
 	RBAC []rbacv1.PolicyRule
+	// NamespaceRBAC is what it needs only in the Manager's Namespace.
+	NamespaceRBAC []rbacv1.PolicyRule
 	// Cache is added to runtime.Config.Cache, and so holds for the other providers of the program too.
 	Cache []runtime.CacheRule
 	// AddToScheme registers its Go types.
@@ -42,6 +44,8 @@ type Provider struct {
 	// ProviderSamples are created in the provider workspace of "dev". SampleExports are the exports that come of them, which its sample tenants bind.
 	ProviderSamples []client.Object
 	SampleExports   []string
+	// SampleFiles has, by the name of one of its flags, a YAML file that "dev" puts in its folder and gives to that flag.
+	SampleFiles map[string][]byte
 	// Samples are created in each sample tenant of "dev".
 	Samples []client.Object
 }

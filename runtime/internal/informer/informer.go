@@ -117,6 +117,9 @@ func (i *Informer) Await(ctx context.Context) error {
 	return fmt.Errorf("cannot read %s from the cache: %w", i.Kind, err)
 }
 
+// Listed reports whether a list has ever succeeded.
+func (i *Informer) Listed() bool { return i.listed.Load() }
+
 // Replace implements listwatch.Sink.
 func (i *Informer) Replace(items []listwatch.Item[client.Object]) {
 	objects := make([]client.Object, 0, len(items))
