@@ -1,8 +1,9 @@
 TOOLS := bin/tools
 LINT := $(TOOLS)/golangci-lint
 CONTROLLER_GEN := $(TOOLS)/controller-gen
+BUF := $(TOOLS)/buf
 # Each of these packages gets its deepcopy code and its CRDs beside its types.
-APIS := api/blueprints/v1alpha1 docs/examples/passwords/v1alpha1 test/e2e/api test/bench/api
+APIS := api/blueprints/v1alpha1 api/capacity/v1alpha1 docs/examples/passwords/v1alpha1 test/e2e/api test/bench/api
 # The benchmark is a module of its own, so that importers do not inherit what it compares against.
 MODULES := . test/bench
 # The linter's cache remembers file paths. Shared between checkouts, it reports findings in the wrong one, and
@@ -37,17 +38,18 @@ soak: kcp ## Break things at random under real replicas. SEED=1 and DURATION=10m
 bench: kcp ## Compare with the floor and the stock stack; takes two hours. BENCH=--help lists the options
 	cd test/bench && go build -o ../../bin/bench .
 	bin/bench --out bin/bench-results $(BENCH)
-	go test -run '^$$' -bench . -benchtime 1x -timeout 0 ./providers/...
+	go test -run '^$$' -bench . -benchtime 1x -timeout 0 ./test/services
 
 lint: $(LINT) ## Run golangci-lint and go vet
 	for module in $(MODULES); do (cd $$module && $(CURDIR)/$(LINT) run && go vet ./...) || exit 1; done
 
-generate: $(CONTROLLER_GEN) ## Write deepcopy code and CRDs
+generate: $(CONTROLLER_GEN) $(BUF) ## Write deepcopy code, CRDs and the gateway's code
+	@$(BUF) generate
 	@for api in $(APIS); do (cd $$api && $(CURDIR)/$(CONTROLLER_GEN) object crd paths=. output:crd:dir=.) || exit 1; done
 
 verify: ## Check that generated files and module files are current
-	@before=$$(cat $$(find $(APIS) -type f | sort) | cksum) && $(MAKE) -s generate && \
-	test "$$before" = "$$(cat $$(find $(APIS) -type f | sort) | cksum)" || \
+	@before=$$(cat $$(find api $(APIS) -type f | sort) | cksum) && $(MAKE) -s generate && \
+	test "$$before" = "$$(cat $$(find api $(APIS) -type f | sort) | cksum)" || \
 	{ echo 'Generated files were out of date; commit what "make generate" wrote.'; exit 1; }
 	for module in $(MODULES); do (cd $$module && go mod tidy -diff) || exit 1; done
 

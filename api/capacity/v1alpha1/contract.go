@@ -1,0 +1,68 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Contract is a copy from the seller's ledger of what a Reservation has purchased. Editing or deleting it changes nothing.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Namespaced,categories=capacity
+// +kubebuilder:printcolumn:name="Offering",type=string,JSONPath=`.spec.offering`
+// +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
+// +kubebuilder:printcolumn:name="Ends",type=string,JSONPath=`.spec.endsAt`
+// +kubebuilder:printcolumn:name="Draining",type=string,JSONPath=`.status.draining`
+// +kubebuilder:printcolumn:name="Instances",type=string,JSONPath=`.spec.instances[*].id`,priority=1
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type Contract struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Spec is what was sold.
+	Spec ContractSpec `json:"spec"`
+	// Status is written by Bindery.
+	// +optional
+	Status ContractStatus `json:"status,omitzero"`
+}
+
+// ContractSpec is the terms of one purchase.
+type ContractSpec struct {
+	// Transaction is the name under which the operator finds it in the ledger.
+	// +kubebuilder:validation:MaxLength=253
+	Transaction string `json:"transaction"`
+	// Offering is the name of the offering.
+	// +kubebuilder:validation:MaxLength=63
+	Offering string `json:"offering"`
+	// Peer is the peer that sold it, if any.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	Peer string `json:"peer,omitempty"`
+	// Instances are those that were sold.
+	// +optional
+	// +kubebuilder:validation:MaxItems=1000
+	Instances []Item `json:"instances,omitempty"`
+	// Price is that of one instance.
+	// +optional
+	Price *Price `json:"price,omitempty"`
+	// StartsAt is when it was purchased.
+	// +optional
+	StartsAt *metav1.Time `json:"startsAt,omitempty"`
+	// EndsAt is when the instances go back.
+	// +optional
+	EndsAt *metav1.Time `json:"endsAt,omitempty"`
+}
+
+// ContractStatus is what has become of the purchase.
+type ContractStatus struct {
+	// Phase is Purchased, and then Expired.
+	// +optional
+	Phase   Phase `json:"phase,omitempty"`
+	Notices `json:",inline"`
+}
+
+// ContractList is a list of that kind.
+//
+// +kubebuilder:object:root=true
+type ContractList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []Contract `json:"items"`
+}

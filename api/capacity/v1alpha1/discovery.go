@@ -1,0 +1,90 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Discovery asks what is for sale, here and at peers. Its status is kept up to date.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:scope=Namespaced,categories=capacity
+// +kubebuilder:printcolumn:name="Matches",type=integer,JSONPath=`.status.matches`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type Discovery struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Spec narrows the search. An empty one finds everything.
+	// +optional
+	Spec DiscoverySpec `json:"spec,omitzero"`
+	// Status is written by Bindery.
+	// +optional
+	Status DiscoveryStatus `json:"status,omitzero"`
+}
+
+// DiscoverySpec is the search.
+type DiscoverySpec struct {
+	// Selector matches the labels of offerings.
+	// +optional
+	Selector *metav1.LabelSelector `json:"selector,omitempty"`
+	// MinResources is the least that one instance must have, such as cpu and memory.
+	// +optional
+	// +kubebuilder:validation:MaxProperties=32
+	MinResources map[string]Quantity `json:"minResources,omitempty"`
+}
+
+// DiscoveryStatus is the result.
+type DiscoveryStatus struct {
+	// Matches is the number of offerings that match.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	Matches int32 `json:"matches"`
+	// Offerings has the first 200 of them: those from here, and then each peer's, by name.
+	// +optional
+	// +kubebuilder:validation:MaxItems=200
+	Offerings []Listing `json:"offerings,omitempty"`
+	// FailedPeers names the peers whose offerings are missing because they gave no usable answer.
+	// +optional
+	// +kubebuilder:validation:items:MaxLength=63
+	FailedPeers []string `json:"failedPeers,omitempty"`
+	// Conditions has Ready, and PeersAnswered if there are peers.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	// +kubebuilder:validation:MaxItems=16
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// Listing is an offering as a buyer sees it.
+type Listing struct {
+	// Name is the offering to give in a Reservation.
+	// +kubebuilder:validation:MaxLength=63
+	Name string `json:"name"`
+	// Peer is the peer to give in a Reservation. It is empty for the stock here.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	Peer string `json:"peer,omitempty"`
+	// Labels are those of the offering.
+	// +optional
+	Labels map[string]string `json:"labels,omitempty"`
+	// Resources is what one instance has.
+	// +optional
+	Resources map[string]Quantity `json:"resources,omitempty"`
+	// Price is that of one instance.
+	Price Price `json:"price"`
+	// Term is how long a contract lasts.
+	Term metav1.Duration `json:"term"`
+	// Free is the number of instances that could be had a moment ago.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	Free int32 `json:"free"`
+}
+
+// DiscoveryList is a list of that kind.
+//
+// +kubebuilder:object:root=true
+type DiscoveryList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []Discovery `json:"items"`
+}

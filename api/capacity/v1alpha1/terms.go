@@ -1,0 +1,91 @@
+package v1alpha1
+
+import (
+	"encoding/json"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Quantity is an amount such as 8, 500m or 32Gi. Unlike one of Kubernetes, it cannot
+// have an exponent, with which a few bytes can make a comparison take minutes.
+//
+// +kubebuilder:validation:Type=""
+// +kubebuilder:validation:XIntOrString
+// +kubebuilder:validation:Pattern=`^[0-9]{1,19}(\.[0-9]{1,9})?(m|k|M|G|T|P|Ki|Mi|Gi|Ti|Pi)?$`
+type Quantity string
+
+// UnmarshalJSON takes a number as well as a string.
+func (q *Quantity) UnmarshalJSON(data []byte) error {
+	var number json.Number
+	if json.Unmarshal(data, &number) == nil {
+		*q = Quantity(number)
+		return nil
+	}
+	return json.Unmarshal(data, (*string)(q))
+}
+
+// Price is what one instance costs. Bindery records it, and charges nobody.
+type Price struct {
+	// Amount is a decimal number in quotes, such as "1.20".
+	// +kubebuilder:validation:Pattern=`^[0-9]{1,15}(\.[0-9]{1,9})?$`
+	Amount string `json:"amount"`
+	// Currency is a code such as EUR.
+	// +kubebuilder:validation:Pattern=`^[A-Z]{3}$`
+	Currency string `json:"currency"`
+	// Period is the time that the amount pays for, such as 1h.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1s')",message="give a duration of 1s or more, in h, m and s, such as 720h"
+	Period metav1.Duration `json:"period"`
+}
+
+// Limits bound the instances of one buyer. Its waiting reservations count too.
+type Limits struct {
+	// Instances is the most that it may hold and have under contract together. Default: no limit.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	Instances *int32 `json:"instances,omitempty"`
+	// Unpaid is the most that it may hold without purchasing. Default: 10.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	Unpaid *int32 `json:"unpaid,omitempty"`
+}
+
+// Phase is how far a reservation has come. Expired and Failed are final.
+//
+// +kubebuilder:validation:Enum=Pending;Held;Purchased;Expired;Failed
+type Phase string
+
+// The phases.
+const (
+	Pending   Phase = "Pending"
+	Held      Phase = "Held"
+	Purchased Phase = "Purchased"
+	Expired   Phase = "Expired"
+	Failed    Phase = "Failed"
+)
+
+// Item is one instance in a contract.
+type Item struct {
+	// ID is that in the seller's inventory.
+	// +kubebuilder:validation:MaxLength=128
+	ID string `json:"id"`
+	// NodeName is the name under which its Node is adopted.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	NodeName string `json:"nodeName,omitempty"`
+}
+
+// Notices is what has happened to the instances of a contract since it was made.
+type Notices struct {
+	// Draining has the IDs of the instances that the seller is about to take out of service.
+	// +optional
+	// +kubebuilder:validation:MaxItems=1000
+	// +kubebuilder:validation:items:MaxLength=128
+	Draining []string `json:"draining,omitempty"`
+	// Removed has the IDs of those that are no longer in its inventory.
+	// +optional
+	// +kubebuilder:validation:MaxItems=1000
+	// +kubebuilder:validation:items:MaxLength=128
+	Removed []string `json:"removed,omitempty"`
+}
