@@ -44,12 +44,17 @@ func (o Options) Install(ctx context.Context, cfg *rest.Config, crds ...*apiexte
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
 	for _, crd := range crds {
-		err := retry.OnError(raceBackoff, raced, func() error { return o.install(ctx, c, crd) })
-		if err == nil && !o.DryRun {
-			err = workspace.Await(ctx, func(ctx context.Context) error { return established(ctx, c, crd.Name) })
-		}
-		if err != nil {
+		if err := retry.OnError(raceBackoff, raced, func() error { return o.install(ctx, c, crd) }); err != nil {
 			return fmt.Errorf("CRD %q: %w", crd.Name, workspace.Explain(err))
+		}
+	}
+	if o.DryRun {
+		return nil
+	}
+	// kcp takes 5 s to establish a CRD, so all are sent before the first is waited for.
+	for _, crd := range crds {
+		if err := workspace.Await(ctx, func(ctx context.Context) error { return established(ctx, c, crd.Name) }); err != nil {
+			return fmt.Errorf("CRD %q: %w", crd.Name, err)
 		}
 	}
 	return nil
