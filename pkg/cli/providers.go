@@ -65,7 +65,13 @@ func (s *selection) choose() error {
 	if len(s.chosen) == 0 {
 		return errors.New("no provider is chosen; name one in --providers")
 	}
-	return nil
+	var found mistakes
+	for _, p := range s.chosen {
+		if p.CheckFlags != nil {
+			found.add(p.CheckFlags())
+		}
+	}
+	return errors.Join(found...)
 }
 
 func namesOf(providers []provider.Provider) (names []string) {

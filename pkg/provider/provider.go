@@ -35,6 +35,8 @@ type Provider struct {
 	// Flags adds its flags to "serve", "dev", "doctor" and "rbac". Their names should start with Name. The value of
 	// one whose name has token, password, secret or credential in it, or ends in key, is never logged.
 	Flags func(*pflag.FlagSet)
+	// CheckFlags finds the mistakes among their values, which are then reported as wrong usage.
+	CheckFlags func() error
 	// Setup registers its controllers, before the manager starts. An error stops the command.
 	Setup func(context.Context, *runtime.Manager) error
 	// Checks are run by "doctor", after its own.

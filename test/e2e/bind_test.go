@@ -15,10 +15,12 @@ import (
 
 	"github.com/bindery-kcp/bindery/internal/workspace"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
+	"github.com/bindery-kcp/bindery/pkg/provider"
+	"github.com/bindery-kcp/bindery/test/internal/program"
 )
 
 // answer runs a command at a terminal, and types a line.
-func answer(t *testing.T, line string, args ...string) outcome {
+func answer(t *testing.T, line string, args ...string) program.Outcome {
 	t.Helper()
 	keyboard, terminal, err := pty.Open()
 	must(t, err)
@@ -26,42 +28,42 @@ func answer(t *testing.T, line string, args ...string) outcome {
 	defer terminal.Close()
 	_, err = io.WriteString(keyboard, line+"\n")
 	must(t, err)
-	cmd := command(t.Context(), t, args...)
+	cmd := program.Command(t.Context(), t, args...)
 	cmd.Stdin = terminal
 	out, _ := cmd.CombinedOutput() // The exit code tells.
-	return outcome{code: cmd.ProcessState.ExitCode(), stdout: string(out)}
+	return program.Outcome{Code: cmd.ProcessState.ExitCode(), Stdout: string(out)}
 }
 
 func TestTenantThatMayOnlyBind(t *testing.T) {
 	provider, home := newProvider(t), userOf(t, kcptest.Shared(t).Workspace(t))
 	args := []string{"publish", "--export=widgets", "-f", crdFile(t, widgets()), "--claim=secrets"}
-	must(t, runAs(t, provider.Config, args...).is(0))
+	must(t, program.RunAs(t, provider.Config, args...).Is(0))
 	tenant := home.User(t, "customer", rbacv1.PolicyRule{APIGroups: []string{"apis.kcp.io"}, Resources: []string{"apibindings"}, Verbs: []string{"create", "get", "update", "delete"}})
 	bind := []string{"bind", provider.Path.String() + ":widgets", "--kubeconfig", kcptest.Kubeconfig(t, tenant)}
-	must(t, bindery(t, append(bind, "--accept-claims")...).is(1, "may not bind"))
+	must(t, program.Run(t, append(bind, "--accept-claims")...).Is(1, "may not bind"))
 
-	must(t, runAs(t, provider.Config, append(args, "--allow-bind=user:customer")...).is(0, `allow the user "customer" to bind it`))
-	kcptest.Eventually(t, func() error { return answer(t, "no", bind...).is(1, "secrets (all verbs)", "[y/N]", "not accepted") })
+	must(t, program.RunAs(t, provider.Config, append(args, "--allow-bind=user:customer")...).Is(0, `allow the user "customer" to bind it`))
+	kcptest.Eventually(t, func() error { return answer(t, "no", bind...).Is(1, "secrets (all verbs)", "[y/N]", "not accepted") })
 	home.awaitGone(&apisv1alpha1.APIBinding{ObjectMeta: metav1.ObjectMeta{Name: "widgets"}})
-	must(t, answer(t, "Yes", bind...).is(0, "is bound"))
+	must(t, answer(t, "Yes", bind...).Is(0, "is bound"))
 	home.widget("w", "")
 
 	t.Log("a claim that is added later is reported, and accepted by binding again")
-	must(t, runAs(t, provider.Config, append(args, "--claim=configmaps=list")...).is(0, "Yet to accept the claim on configmaps: "+home.Path.String()))
-	refused := bindery(t, bind...)
-	must(t, errors.Join(refused.is(1, "configmaps", "--accept-claims"), same(strings.Contains(refused.stdout, "secrets"), false)))
-	limited := bindery(t, append(bind, "--accept-claims", "--claim-selector=configmaps:shared=yes")...)
+	must(t, program.RunAs(t, provider.Config, append(args, "--claim=configmaps=list")...).Is(0, "Yet to accept the claim on configmaps: "+home.Path.String()))
+	refused := program.Run(t, bind...)
+	must(t, errors.Join(refused.Is(1, "configmaps", "--accept-claims"), same(strings.Contains(refused.Stdout, "secrets"), false)))
+	limited := program.Run(t, append(bind, "--accept-claims", "--claim-selector=configmaps:shared=yes")...)
 	if can, err := workspace.HasV1alpha2(home); !can {
-		must(t, errors.Join(err, limited.is(1, "cannot limit a claim by label")))
-		must(t, bindery(t, append(bind, "--accept-claims")...).is(0, "configmaps", "is bound"))
+		must(t, errors.Join(err, limited.Is(1, "cannot limit a claim by label")))
+		must(t, program.Run(t, append(bind, "--accept-claims")...).Is(0, "configmaps", "is bound"))
 		return
 	}
-	must(t, limited.is(0, "only with the labels shared=yes"))
-	must(t, bindery(t, bind...).is(0))
-	must(t, runAs(t, provider.Config, append(args, "--claim=configmaps")...).is(0, "Yet to accept the claim on configmaps"))
-	must(t, runAs(t, provider.Config, "doctor").is(1, "claims are not accepted"))
-	must(t, bindery(t, append(bind, "--accept-claims")...).is(0, "all verbs; only with the labels shared=yes"))
-	must(t, runAs(t, provider.Config, "doctor").is(0))
+	must(t, limited.Is(0, "only with the labels shared=yes"))
+	must(t, program.Run(t, bind...).Is(0))
+	must(t, program.RunAs(t, provider.Config, append(args, "--claim=configmaps")...).Is(0, "Yet to accept the claim on configmaps"))
+	must(t, program.RunAs(t, provider.Config, "doctor").Is(1, "claims are not accepted"))
+	must(t, program.Run(t, append(bind, "--accept-claims")...).Is(0, "all verbs; only with the labels shared=yes"))
+	must(t, program.RunAs(t, provider.Config, "doctor").Is(0))
 	home.create(&corev1.ConfigMap{ObjectMeta: inDefault("private")})
 	home.create(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "shared", Labels: map[string]string{"shared": "yes"}}})
 	reader := startRig(t, provider.Credentials(t, "widgets")).capture(t).APIReader

@@ -12,6 +12,8 @@ import (
 
 	"github.com/bindery-kcp/bindery/docs/examples/passwords/v1alpha1"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
+	"github.com/bindery-kcp/bindery/pkg/provider"
+	"github.com/bindery-kcp/bindery/test/internal/program"
 )
 
 func TestPublishBindAndServeCommands(t *testing.T) {
@@ -19,32 +21,32 @@ func TestPublishBindAndServeCommands(t *testing.T) {
 	tenant := userOf(t, kcptest.Shared(t).Workspace(t), v1alpha1.AddToScheme)
 	admin := "--kubeconfig=" + kcptest.Kubeconfig(t, kcptest.Shared(t).Config())
 	publish := []string{"publish", admin, "--workspace", provider.Path.String(), "-f", "../../docs/examples/passwords", "--export", "passwords", "--claim", "secrets"}
-	must(t, bindery(t, publish...).is(0, "is published", ".passwords.passwords.example.com"))
-	must(t, bindery(t, publish...).is(0, "up to date"))
+	must(t, program.Run(t, publish...).Is(0, "is published", ".passwords.passwords.example.com"))
+	must(t, program.Run(t, publish...).Is(0, "up to date"))
 
 	bind := []string{"bind", provider.Path.String() + ":passwords", admin, "--workspace", tenant.Path.String()}
-	must(t, bindery(t, bind...).is(1, "secrets", "--accept-claims"))
+	must(t, program.Run(t, bind...).Is(1, "secrets", "--accept-claims"))
 	tenant.awaitGone(&apisv1alpha1.APIBinding{ObjectMeta: inDefault("passwords")})
-	must(t, bindery(t, append(bind, "--accept-claims")...).is(0, "is bound"))
-	must(t, bindery(t, bind...).is(0, "is bound"))
+	must(t, program.Run(t, append(bind, "--accept-claims")...).Is(0, "is bound"))
+	must(t, program.Run(t, bind...).Is(0, "is bound"))
 	tenant.create(&v1alpha1.Password{ObjectMeta: inDefault("db")})
 
-	metrics, health := freeAddress(t), freeAddress(t)
+	metrics, health := program.FreeAddress(t), program.FreeAddress(t)
 	least := "--kubeconfig=" + kcptest.Kubeconfig(t, provider.Credentials(t, "passwords"))
 	serve := []string{"serve", least, "--providers=passwords", "--metrics-bind-address", metrics, "--health-probe-bind-address", health, "--leader-elect"}
-	must(t, bindery(t, serve...).is(1, "--publish=false"))
-	d := startDaemon(t, append(serve, "--publish=false")...)
+	must(t, program.Run(t, serve...).Is(1, "--publish=false"))
+	d := program.Start(t, append(serve, "--publish=false")...)
 	tenant.awaitPassword("db", 32)
 	kcptest.Eventually(t, func() error {
-		_, errLive := httpGet(t, health, "/healthz")
-		_, errReady := httpGet(t, health, "/readyz")
-		body, err := httpGet(t, metrics, "/metrics")
+		_, errLive := program.Get(t, health, "/healthz")
+		_, errReady := program.Get(t, health, "/readyz")
+		body, err := program.Get(t, metrics, "/metrics")
 		return errors.Join(errLive, errReady, err, contains(body,
 			`bindery_tenants{export="passwords",state="engaged"} 1`, `workqueue_adds_total{controller="passwords"`, `controller_runtime_reconcile_total{controller="passwords"`))
 	})
-	must(t, same(d.signal(t, syscall.SIGTERM), 0))
-	if strings.Contains(d.output(), "level=ERROR") {
-		t.Errorf("a clean run logs an error:\n%s", d.output())
+	must(t, same(d.Signal(t, syscall.SIGTERM), 0))
+	if strings.Contains(d.Output(), "level=ERROR") {
+		t.Errorf("a clean run logs an error:\n%s", d.Output())
 	}
 }
 
@@ -71,7 +73,7 @@ func TestBadInputGivesOneLineWithCauseAndCure(t *testing.T) {
 		"no kubeconfig":      {serve(), 1, []string{"found no kubeconfig", "--kubeconfig"}},
 		"missing kubeconfig": {serve("--kubeconfig=/no/such/file"), 1, []string{"/no/such/file does not exist", "--kubeconfig"}},
 		"broken kubeconfig":  {serve("--kubeconfig=" + file("clusters: [\n")), 1, []string{"is broken", "line 1"}},
-		"unreachable server": {serve(changed(func(c *rest.Config) { c.Host = "https://" + freeAddress(t) + "/clusters/root" })), 1, []string{"cannot reach the server", "check that it runs"}},
+		"unreachable server": {serve(changed(func(c *rest.Config) { c.Host = "https://" + program.FreeAddress(t) + "/clusters/root" })), 1, []string{"cannot reach the server", "check that it runs"}},
 		"untrusted server":   {serve(changed(func(c *rest.Config) { c.CAData = nil })), 1, []string{"not trusted", "certificate authority"}},
 		"bad token":          {serve(changed(func(c *rest.Config) { c.BearerToken = "wrong" })), 1, []string{"credentials"}},
 		"missing workspace":  {serve(good, "--workspace=root:nowhere"), 1, []string{"root:nowhere does not exist", "check the path"}},
@@ -94,10 +96,10 @@ func TestBadInputGivesOneLineWithCauseAndCure(t *testing.T) {
 		"bad workspace":       {serve(good, "--workspace=root/../x"), 2, []string{"not a workspace path"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			got := bindery(t, c.args...)
-			must(t, got.is(c.code, c.want...))
-			if strings.Count(got.stderr, "\n") != 1 {
-				t.Errorf("not one line:\n%s", got.stderr)
+			got := program.Run(t, c.args...)
+			must(t, got.Is(c.code, c.want...))
+			if strings.Count(got.Stderr, "\n") != 1 {
+				t.Errorf("not one line:\n%s", got.Stderr)
 			}
 		})
 	}

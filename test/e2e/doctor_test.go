@@ -24,9 +24,11 @@ import (
 	"github.com/bindery-kcp/bindery/internal/rbac"
 	"github.com/bindery-kcp/bindery/internal/workspace"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
+	"github.com/bindery-kcp/bindery/pkg/provider"
 	"github.com/bindery-kcp/bindery/pkg/publish"
 	"github.com/bindery-kcp/bindery/runtime"
 	"github.com/bindery-kcp/bindery/test/e2e/api"
+	"github.com/bindery-kcp/bindery/test/internal/program"
 )
 
 // A ward is a healthy export, which a test is about to break one thing of.
@@ -49,16 +51,16 @@ func newWard(t *testing.T, export publish.Export) *ward {
 func (w *ward) finds(check string, parts ...string) {
 	w.t.Helper()
 	kcptest.Eventually(w.t, func() error {
-		got := runAs(w.t, w.cfg, append([]string{"doctor"}, w.flags...)...)
-		_, finding, _ := strings.Cut(got.stdout, "FAIL")
+		got := program.RunAs(w.t, w.cfg, append([]string{"doctor"}, w.flags...)...)
+		_, finding, _ := strings.Cut(got.Stdout, "FAIL")
 		lines := strings.SplitAfterN(finding+"\n\n\n", "\n", 4)
-		return errors.Join(got.is(1, "1 of the checks failed"), contains(lines[0], check), contains(lines[1]+lines[2], append(parts, "Cause: ", "Cure: ")...))
+		return errors.Join(got.Is(1, "1 of the checks failed"), contains(lines[0], check), contains(lines[1]+lines[2], append(parts, "Cause: ", "Cure: ")...))
 	})
 }
 
 func (w *ward) isHealthy() {
 	w.t.Helper()
-	kcptest.Eventually(w.t, func() error { return runAs(w.t, w.cfg, append([]string{"doctor"}, w.flags...)...).is(0) })
+	kcptest.Eventually(w.t, func() error { return program.RunAs(w.t, w.cfg, append([]string{"doctor"}, w.flags...)...).Is(0) })
 }
 
 func TestDoctorFindsWhatIsWrongWithTheConnection(t *testing.T) {
@@ -139,7 +141,7 @@ func TestDoctorFindsAnEndpointThatFails(t *testing.T) {
 	w.cfg = &rest.Config{Host: front.URL + w.Provider.Path.RequestPath()}
 	address.Store(stranger.URL)
 	w.finds("endpoint "+stranger.URL, "not trusted", "--certificate-authority")
-	address.Store("https://" + freeAddress(t))
+	address.Store("https://" + program.FreeAddress(t))
 	w.finds("endpoint https://", "cannot reach", "get shards")
 }
 

@@ -25,6 +25,7 @@ import (
 	"github.com/bindery-kcp/bindery/pkg/publish"
 	"github.com/bindery-kcp/bindery/runtime"
 	"github.com/bindery-kcp/bindery/test/e2e/api"
+	"github.com/bindery-kcp/bindery/test/internal/program"
 )
 
 // A patient is a converged manager with one tenant, which a test is about to break something for.
@@ -102,7 +103,7 @@ type statusError struct {
 	retryAfter string
 }
 
-func (e statusError) Error() string { return http.StatusText(e.code) }
+func (e statusError) Error() string { return http.StatusText(e.Code) }
 
 func (p *patient) fail(err error, match func(*http.Request) bool) {
 	p.requests.refuse.Store(new(func(req *http.Request) error { return map[bool]error{true: err}[match(req)] }))
@@ -112,9 +113,9 @@ func (p *patient) fail(err error, match func(*http.Request) bool) {
 func toVirtualWorkspace(req *http.Request) bool { return strings.Contains(req.URL.Path, "/services/") }
 
 func TestServiceResumesAfterFaultsOnTheWay(t *testing.T) {
-	probes := freeAddress(t)
+	probes := program.FreeAddress(t)
 	p := newPatient(t, func(c *runtime.Config) { c.HealthProbeBindAddress = probes })
-	_, err := httpGet(t, probes, "/readyz/serving")
+	_, err := program.Get(t, probes, "/readyz/serving")
 	must(t, err)
 	for _, fault := range []struct {
 		name  string
@@ -130,11 +131,11 @@ func TestServiceResumesAfterFaultsOnTheWay(t *testing.T) {
 		fault.begin()
 		p.edit()
 		kcptest.Eventually(t, func() error {
-			_, err := httpGet(t, probes, "/readyz")
+			_, err := program.Get(t, probes, "/readyz")
 			return mentions(err, append(fault.shows, `export "widgets"`, "endpoint https://")...)
 		})
-		_, errLive := httpGet(t, probes, "/healthz")
-		_, errServing := httpGet(t, probes, "/readyz/serving")
+		_, errLive := program.Get(t, probes, "/healthz")
+		_, errServing := program.Get(t, probes, "/readyz/serving")
 		must(t, errors.Join(errLive, errServing))
 		p.proxy.Heal()
 		p.requests.refuse.Store(nil)

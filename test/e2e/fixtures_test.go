@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -29,6 +28,7 @@ import (
 	"github.com/bindery-kcp/bindery/pkg/publish"
 	"github.com/bindery-kcp/bindery/runtime"
 	"github.com/bindery-kcp/bindery/test/e2e/api"
+	"github.com/bindery-kcp/bindery/test/internal/program"
 )
 
 type (
@@ -297,11 +297,4 @@ func mentions(err error, parts ...string) error {
 	return contains(err.Error(), parts...)
 }
 
-func contains(text string, parts ...string) error {
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			return fmt.Errorf("want %q in: %s", part, text)
-		}
-	}
-	return nil
-}
+var contains = program.Contains

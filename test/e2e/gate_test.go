@@ -33,9 +33,11 @@ import (
 	"github.com/bindery-kcp/bindery/docs/examples/passwords/v1alpha1"
 	"github.com/bindery-kcp/bindery/internal/survey"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
+	"github.com/bindery-kcp/bindery/pkg/provider"
 	"github.com/bindery-kcp/bindery/pkg/publish"
 	"github.com/bindery-kcp/bindery/runtime"
 	"github.com/bindery-kcp/bindery/test/e2e/api"
+	"github.com/bindery-kcp/bindery/test/internal/program"
 )
 
 // crdFile writes the CRDs of an export as one file.
@@ -88,8 +90,8 @@ func TestBreakingChangesAreRefusedAndCounted(t *testing.T) {
 		spec.Properties["value"], spec.Required = apiextensionsv1.JSONSchemaProps{Type: "string", MaxLength: new(int64(3))}, []string{"value"}
 		delete(spec.Properties, "period")
 	}))
-	run := func(flags ...string) outcome {
-		return runAs(t, admin.Config, append([]string{"publish", "--export=widgets", "-f", narrowed}, flags...)...)
+	run := func(flags ...string) program.Outcome {
+		return program.RunAs(t, admin.Config, append([]string{"publish", "--export=widgets", "-f", narrowed}, flags...)...)
 	}
 	breaks := []string{
 		"widgets.test.bindery.dev v1 spec.value: maxLength is now 3; it affects 3 objects in 2 tenants",
@@ -97,12 +99,12 @@ func TestBreakingChangesAreRefusedAndCounted(t *testing.T) {
 		"spec.period: the field is removed; it affects 0 objects in 0 tenants",
 		"gadgets.test.bindery.dev: the resource is removed; it affects 1 object in 1 tenant",
 	}
-	must(t, run().is(1, append(breaks, "--allow-breaking")...))
-	must(t, run("--dry-run").is(1, append(breaks, "Plan: remove the resource gadgets")...))
-	must(t, run("--dry-run", "--allow-breaking").is(0, append(breaks, "Plan: create the schema", "Plan: move widgets", "would be published")...))
+	must(t, run().Is(1, append(breaks, "--allow-breaking")...))
+	must(t, run("--dry-run").Is(1, append(breaks, "Plan: remove the resource gadgets")...))
+	must(t, run("--dry-run", "--allow-breaking").Is(0, append(breaks, "Plan: create the schema", "Plan: move widgets", "would be published")...))
 	must(t, errors.Join(same(admin.export("widgets").Spec, before), same(len(admin.schemas()), 2)))
 
-	must(t, run("--allow-breaking").is(0, "Done: remove the resource gadgets", "is published"))
+	must(t, run("--allow-breaking").Is(0, "Done: remove the resource gadgets", "is published"))
 	must(t, mentions(a.Create(t.Context(), &api.Widget{ObjectMeta: inDefault("new"), Spec: api.Spec{Value: "long"}}), "spec.value"))
 	must(t, same(len(admin.export("widgets").Spec.LatestResourceSchemas), 1))
 }
@@ -138,20 +140,20 @@ func TestPublishingReturnsWhenTheSchemaIsInForceAndRollsBack(t *testing.T) {
 	t.Log("an older serve keeps what only adds to its own")
 	before := admin.export("passwords").Spec
 	serve := []string{"serve", "--providers=passwords", "--kubeconfig", kcptest.Kubeconfig(t, admin.Config), "--metrics-bind-address=0", "--health-probe-bind-address=0"}
-	d := startDaemon(t, serve...)
-	d.awaitOutput(t, "only adds to this one", "gadgets.test.bindery.dev stays")
+	d := program.Start(t, serve...)
+	d.AwaitOutput(t, "only adds to this one", "gadgets.test.bindery.dev stays")
 	tenant.awaitPassword("before", 32)
-	must(t, errors.Join(same(d.signal(t, syscall.SIGTERM), 0), same(admin.export("passwords").Spec, before)))
+	must(t, errors.Join(same(d.Signal(t, syscall.SIGTERM), 0), same(admin.export("passwords").Spec, before)))
 
 	t.Log("and refuses to start on one that it would break")
 	_, err = publish.Options{AllowBreaking: true, Wait: -1}.Apply(t.Context(), admin.Config, editSpec(newer, func(spec *apiextensionsv1.JSONSchemaProps) {
 		delete(spec.Properties, "rotationPeriod")
 	}))
 	must(t, err)
-	must(t, bindery(t, serve...).is(1, "spec.colour: the field is removed", "--allow-breaking"))
+	must(t, program.Run(t, serve...).Is(1, "spec.colour: the field is removed", "--allow-breaking"))
 	kcptest.Run(t, newRig(t, admin.Config, func(c *runtime.Config) { c.LeaderElection = &runtime.LeaderElection{} }).Manager)
 	admin.await(&coordinationv1.Lease{ObjectMeta: inDefault("bindery")}, func() error { return nil })
-	must(t, bindery(t, append(serve, "--leader-elect")...).is(1, "spec.colour: the field is removed"))
+	must(t, program.Run(t, append(serve, "--leader-elect")...).Is(1, "spec.colour: the field is removed"))
 }
 
 func TestWhatOthersHavePutOnAnExportStays(t *testing.T) {
@@ -172,13 +174,13 @@ func TestWhatOthersHavePutOnAnExportStays(t *testing.T) {
 	must(t, same(byHand.GetAnnotations()["published.bindery.dev/widgets"], `{"resources":["widgets.test.bindery.dev"],"claims":["secrets"]}`))
 
 	narrower := []string{"publish", "--export=shared", "--publisher=gadgets", "-f", crdFile(t, gadgets())}
-	must(t, runAs(t, provider.Config, append(narrower, "--claim=secrets=get")...).is(0))
+	must(t, program.RunAs(t, provider.Config, append(narrower, "--claim=secrets=get")...).Is(0))
 	must(t, same(admin.rawExport("shared").Object["spec"], byHand.Object["spec"]))
-	must(t, runAs(t, provider.Config, append(narrower, "--prune-claims")...).is(0))
+	must(t, program.RunAs(t, provider.Config, append(narrower, "--prune-claims")...).Is(0))
 
 	again := []string{"publish", "--export=shared", "--publisher=widgets", "-f", crdFile(t, widgets())}
-	must(t, runAs(t, provider.Config, again...).is(0, "the claim on secrets is no longer asked for, and stays", "up to date"))
-	must(t, runAs(t, provider.Config, append(again, "--prune-claims")...).is(0, "remove the claim on secrets"))
+	must(t, program.RunAs(t, provider.Config, again...).Is(0, "the claim on secrets is no longer asked for, and stays", "up to date"))
+	must(t, program.RunAs(t, provider.Config, append(again, "--prune-claims")...).Is(0, "remove the claim on secrets"))
 	spec := admin.export("shared").Spec
 	must(t, errors.Join(same(len(spec.LatestResourceSchemas), 2), same(fmt.Sprint(spec.PermissionClaims), "[configmaps]")))
 }
@@ -223,20 +225,20 @@ func TestExportIsNotMadeAnewUnderAnotherIdentity(t *testing.T) {
 		admin.awaitGone(export)
 		return export.Status.IdentityHash
 	}
-	must(t, runAs(t, provider.Config, again...).is(0))
+	must(t, program.RunAs(t, provider.Config, again...).Is(0))
 	first := remove()
 	must(t, same(admin.schemas()[0].Annotations["bindery.dev/identities"], `{"widgets":{"hash":"`+first+`","namespace":"kcp-system","secret":"widgets"}}`))
 	lesser := crdFile(t, editSpec(widgets(), func(spec *apiextensionsv1.JSONSchemaProps) { delete(spec.Properties, "period") }))
-	must(t, runAs(t, provider.Config, "publish", "--export=widgets", "-f", lesser).is(1, "spec.period: the field is removed"))
-	must(t, runAs(t, provider.Config, again...).is(0))
+	must(t, program.RunAs(t, provider.Config, "publish", "--export=widgets", "-f", lesser).Is(1, "spec.period: the field is removed"))
+	must(t, program.RunAs(t, provider.Config, again...).Is(0))
 	must(t, same(remove(), first))
 
 	admin.remove(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "kcp-system", Name: "widgets"}})
-	must(t, runAs(t, provider.Config, again...).is(1, "kcp-system/widgets is gone", "--new-identity"))
+	must(t, program.RunAs(t, provider.Config, again...).Is(1, "kcp-system/widgets is gone", "--new-identity"))
 	must(t, mentions(admin.refresh(&apisv1alpha1.APIExport{ObjectMeta: metav1.ObjectMeta{Name: "widgets"}}), "not found"))
-	must(t, runAs(t, provider.Config, append(again, "--new-identity")...).is(0))
+	must(t, program.RunAs(t, provider.Config, append(again, "--new-identity")...).Is(0))
 	must(t, same(remove() == first, false))
-	must(t, runAs(t, provider.Config, again...).is(0))
+	must(t, program.RunAs(t, provider.Config, again...).Is(0))
 }
 
 func TestIdentitiesOfClaimsAreLookedUp(t *testing.T) {
@@ -245,9 +247,9 @@ func TestIdentitiesOfClaimsAreLookedUp(t *testing.T) {
 	elsewhere.Publish(t, widgets())
 	claims := writeFile(t, "\ufeff# What it needs\r\n---\r\n- {group: test.bindery.dev, resource: gadgets}\r\n- {group: tenancy.kcp.io, resource: workspaces}\r\n")
 	args := []string{"publish", "--export=claims", "-f", crdFile(t, passwords.Provider().Exports[0]), "--claims-file", claims}
-	must(t, runAs(t, provider.Config, append(args, "--claim=widgets.test.bindery.dev")...).is(1, "cannot claim widgets.test.bindery.dev", "name the export"))
+	must(t, program.RunAs(t, provider.Config, append(args, "--claim=widgets.test.bindery.dev")...).Is(1, "cannot claim widgets.test.bindery.dev", "name the export"))
 	must(t, same(len(userOf(t, provider).schemas()), 1))
-	must(t, runAs(t, provider.Config, append(args, "--claim=widgets.test.bindery.dev@"+elsewhere.Path.String()+":widgets")...).is(0))
+	must(t, program.RunAs(t, provider.Config, append(args, "--claim=widgets.test.bindery.dev@"+elsewhere.Path.String()+":widgets")...).Is(0))
 
 	hashes := map[string]string{}
 	for _, claim := range userOf(t, provider).export("claims").Spec.PermissionClaims {
@@ -312,7 +314,7 @@ func TestCRDsOfRealProjectsPublishAndBind(t *testing.T) {
 
 			provider := kcptest.Shared(t).Workspace(t)
 			args := []string{"publish", "--export=real", "-f", filepath.Join(found.Dir, folder)}
-			must(t, runAs(t, provider.Config, args...).is(0, "is published"))
+			must(t, program.RunAs(t, provider.Config, args...).Is(0, "is published"))
 			tenant := userOf(t, (&kcptest.Export{Name: "real", Provider: provider}).Tenant(t))
 			for _, crd := range files.CRDs {
 				version, err := apihelpers.GetCRDStorageVersion(crd)
@@ -320,8 +322,8 @@ func TestCRDsOfRealProjectsPublishAndBind(t *testing.T) {
 				list.SetGroupVersionKind(schema.GroupVersionKind{Group: crd.Spec.Group, Version: version, Kind: crd.Spec.Names.Kind})
 				must(t, errors.Join(err, tenant.List(t.Context(), list)))
 			}
-			must(t, runAs(t, provider.Config, args...).is(0, "up to date"))
-			must(t, runAs(t, provider.Config, "status").is(0, tenant.Path.String(), "Bound"))
+			must(t, program.RunAs(t, provider.Config, args...).Is(0, "up to date"))
+			must(t, program.RunAs(t, provider.Config, "status").Is(0, tenant.Path.String(), "Bound"))
 		})
 	}
 }

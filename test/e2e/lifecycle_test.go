@@ -16,7 +16,9 @@ import (
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
+	"github.com/bindery-kcp/bindery/pkg/provider"
 	"github.com/bindery-kcp/bindery/runtime"
+	"github.com/bindery-kcp/bindery/test/internal/program"
 )
 
 func TestFailedChecksStopTheStartTogether(t *testing.T) {
@@ -75,7 +77,7 @@ func TestTasksRunAtTheirStages(t *testing.T) {
 		}
 		return r, kcptest.Run(t, r.Manager)
 	}
-	probes := freeAddress(t)
+	probes := program.FreeAddress(t)
 	first, stop := replica("first", probes)
 	calls.await(t, "first periodic share", 3)
 	good.awaitData("first-leader", nil)
@@ -87,7 +89,7 @@ func TestTasksRunAtTheirStages(t *testing.T) {
 
 	broken.Store(true)
 	for _, path := range []string{"/healthz", "/readyz"} {
-		_, err := httpGet(t, probes, path)
+		_, err := program.Get(t, probes, path)
 		must(t, mentions(err, `check "extra": out of order`))
 	}
 	stop()

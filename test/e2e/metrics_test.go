@@ -17,12 +17,13 @@ import (
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
 	"github.com/bindery-kcp/bindery/pkg/publish"
 	"github.com/bindery-kcp/bindery/runtime"
+	"github.com/bindery-kcp/bindery/test/internal/program"
 )
 
 func TestMetricsTellOfTenantsAndNeedAuthorisation(t *testing.T) {
 	export := newProvider(t).Publish(t, publish.Export{Name: "measured", CRDs: widgets().CRDs, Claims: []publish.Claim{configMaps}})
 	tenant, proxy := bindByHand(t, export, map[string]string{"kcp.io/path": ""}), kcptest.NewProxy(t)
-	address, certificates := freeAddress(t), kcptest.Webhooks(t).CertDir
+	address, certificates := program.FreeAddress(t), kcptest.Webhooks(t).CertDir
 	r := startRig(t, proxy.Config(export.Credentials(t)), func(c *runtime.Config) {
 		c.MetricsBindAddress, c.MetricsCertDir, c.AuthorizeMetrics = address, certificates, true
 		c.LeaderElection = &runtime.LeaderElection{Name: "measured"}

@@ -17,6 +17,7 @@ import (
 	"github.com/bindery-kcp/bindery/docs/examples/passwords/v1alpha1"
 	"github.com/bindery-kcp/bindery/internal/rbac"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
+	"github.com/bindery-kcp/bindery/test/internal/program"
 )
 
 func TestRotatedTokenIsPickedUp(t *testing.T) {
@@ -54,8 +55,8 @@ func TestRotatedCertificateIsPickedUp(t *testing.T) {
 func TestServeFollowsItsKubeconfig(t *testing.T) {
 	export := newProvider(t).Publish(t, passwords.Provider().Exports[0])
 	admin, tenant := userOf(t, export.Provider), userOf(t, export.Tenant(t), v1alpha1.AddToScheme)
-	kubeconfig, probes := kcptest.Kubeconfig(t, export.Credentials(t)), freeAddress(t)
-	d := startDaemon(t, "serve", "--providers=passwords", "--kubeconfig", kubeconfig, "--publish=false", "--leader-elect", "--metrics-bind-address=0", "--health-probe-bind-address", probes)
+	kubeconfig, probes := kcptest.Kubeconfig(t, export.Credentials(t)), program.FreeAddress(t)
+	d := program.Start(t, "serve", "--providers=passwords", "--kubeconfig", kubeconfig, "--publish=false", "--leader-elect", "--metrics-bind-address=0", "--health-probe-bind-address", probes)
 	tenant.create(&v1alpha1.Password{ObjectMeta: inDefault("before")})
 	tenant.awaitPassword("before", 32)
 
@@ -64,11 +65,11 @@ func TestServeFollowsItsKubeconfig(t *testing.T) {
 	first := slices.IndexFunc(grants.Items, func(b rbacv1.ClusterRoleBinding) bool { return strings.HasPrefix(b.Name, "account-") })
 	admin.remove(&grants.Items[first])
 	kcptest.Eventually(t, func() error {
-		_, err := httpGet(t, probes, "/readyz")
+		_, err := program.Get(t, probes, "/readyz")
 		return mentions(err, "Lease")
 	})
 	must(t, os.Rename(kcptest.Kubeconfig(t, export.Credentials(t)), kubeconfig))
 	tenant.create(&v1alpha1.Password{ObjectMeta: inDefault("after")})
 	tenant.awaitPassword("after", 32)
-	must(t, same(d.signal(t, syscall.SIGTERM), 0))
+	must(t, same(d.Signal(t, syscall.SIGTERM), 0))
 }

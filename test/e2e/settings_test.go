@@ -15,6 +15,7 @@ import (
 	"github.com/bindery-kcp/bindery/docs/examples/passwords"
 	"github.com/bindery-kcp/bindery/docs/examples/passwords/v1alpha1"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
+	"github.com/bindery-kcp/bindery/test/internal/program"
 )
 
 func writeFile(t *testing.T, text string) string {
@@ -39,30 +40,30 @@ func TestFlagBeatsVariableBeatsFile(t *testing.T) {
 	}}
 	must(t, clientcmd.WriteToFile(*kubeconfig, path))
 
-	pprof := freeAddress(t)
+	pprof := program.FreeAddress(t)
 	config := writeFile(t, fmt.Sprintf("\ufeff# Settings\r\n---\r\nkubeconfig: %s\r\nproviders: passwords\r\nworkers: 1\r\nqps: 100\r\nburst: 300\r\nlog-format: json\r\npublish: false\r\n"+
 		"metrics-bind-address: 0\r\nhealth-probe-bind-address: 0\r\npprof-bind-address: %s\r\nworkspaces: ['root:*', '!%s']\r\naccept-claims: true\r\n", path, pprof, held.Path))
-	d := startDaemon(t, "BINDERY_CONFIG="+config, "BINDERY_WORKERS=2", "BINDERY_QPS=200", "serve", "--workers=3")
+	d := program.Start(t, "BINDERY_CONFIG="+config, "BINDERY_WORKERS=2", "BINDERY_QPS=200", "serve", "--workers=3")
 	unserved := &v1alpha1.Password{ObjectMeta: inDefault("db")}
 	held.create(unserved)
 	served.create(&v1alpha1.Password{ObjectMeta: inDefault("db")})
 	served.awaitPassword("db", 32)
 	must(t, errors.Join(held.refresh(unserved), same(unserved.Status.SecretName, "")))
-	must(t, contains(d.output(), `"msg":"Starting","version":`, `"workers":"3"`, `"qps":"200"`, `"burst":"300"`))
-	for line := range strings.Lines(d.output()) {
+	must(t, contains(d.Output(), `"msg":"Starting","version":`, `"workers":"3"`, `"qps":"200"`, `"burst":"300"`))
+	for line := range strings.Lines(d.Output()) {
 		if !json.Valid([]byte(line)) || strings.Contains(line, cfg.BearerToken) {
 			t.Errorf("in the log: %s", line)
 		}
 	}
-	_, err = httpGet(t, pprof, "/debug/pprof/goroutine")
+	_, err = program.Get(t, pprof, "/debug/pprof/goroutine")
 	must(t, err)
 }
 
 func TestAllMistakesAreReportedTogether(t *testing.T) {
 	t.Parallel()
 	config := writeFile(t, "log-lvl: debug\nlog-format: xml\nworkers: [1, 2]\n")
-	got := bindery(t, "BINDERY_QPS=fast", "BINDERY_WORKER=2", "serve", "--config", config, "--reconcile-timeout=soon", "--leader-elct", "--burst=x", "--replica-index=2", "--replica-count=2")
-	must(t, got.is(2, `"log-lvl" is unknown; the nearest is "log-level"`, `--log-format "xml"`, "workers takes one value", `BINDERY_QPS: "fast" is not a number`,
+	got := program.Run(t, "BINDERY_QPS=fast", "BINDERY_WORKER=2", "serve", "--config", config, "--reconcile-timeout=soon", "--leader-elct", "--burst=x", "--replica-index=2", "--replica-count=2")
+	must(t, got.Is(2, `"log-lvl" is unknown; the nearest is "log-level"`, `--log-format "xml"`, "workers takes one value", `BINDERY_QPS: "fast" is not a number`,
 		`--reconcile-timeout: "soon" is not a duration`, "the nearest is --leader-elect", `--burst: "x"`, "replica index is 2", "the nearest is BINDERY_WORKERS"))
-	must(t, same(strings.Count(got.stderr, "\n"), 9))
+	must(t, same(strings.Count(got.Stderr, "\n"), 9))
 }

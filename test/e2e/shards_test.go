@@ -14,8 +14,10 @@ import (
 	"github.com/bindery-kcp/bindery/internal/binding"
 	"github.com/bindery-kcp/bindery/internal/workspace"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
+	"github.com/bindery-kcp/bindery/pkg/provider"
 	"github.com/bindery-kcp/bindery/runtime"
 	"github.com/bindery-kcp/bindery/test/e2e/api"
+	"github.com/bindery-kcp/bindery/test/internal/program"
 )
 
 // TestTwoShards also restarts a kcp, since a start is what takes the time.
@@ -56,14 +58,14 @@ func TestTwoShards(t *testing.T) {
 	}
 	must(t, same(len(sets.New(leaders.all()...)), 1))
 	kcptest.Eventually(t, func() error {
-		return runAs(t, provider.Config, "doctor", "--leader-elect", "--partition=east").is(1, `the partition "east"`)
+		return program.RunAs(t, provider.Config, "doctor", "--leader-elect", "--partition=east").Is(1, `the partition "east"`)
 	})
-	must(t, runAs(t, provider.Config, "doctor", "--leader-elect", "--shard", second.URL()).is(1, "no replica is beside the shard "+workspace.HostOf(root.URL())))
+	must(t, program.RunAs(t, provider.Config, "doctor", "--leader-elect", "--shard", second.URL()).Is(1, "no replica is beside the shard "+workspace.HostOf(root.URL())))
 	for _, stop := range stops {
 		stop()
 	}
 
-	must(t, runAs(t, provider.Config, "status").is(0, near.Path.String(), far.Path.String(), second.URL()))
+	must(t, program.RunAs(t, provider.Config, "status").Is(0, near.Path.String(), far.Path.String(), second.URL()))
 
 	t.Log("with one shard down, the other's tenants do not notice")
 	p := admit(t, export, far, provider.Config, func(c *runtime.Config) { c.LeaderElection = &runtime.LeaderElection{} })
@@ -74,7 +76,7 @@ func TestTwoShards(t *testing.T) {
 	near.awaitEcho(near.widget("meanwhile", "v"))
 	_, err = p.List(t.Context(), "widgets", &api.WidgetList{})
 	must(t, mentions(err, second.URL()))
-	must(t, runAs(t, provider.Config, "status").is(1, near.Path.String(), "cannot reach"))
+	must(t, program.RunAs(t, provider.Config, "status").Is(1, near.Path.String(), "cannot reach"))
 	second.Restart(t)
 	p.recovers(t)
 

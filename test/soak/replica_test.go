@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,6 +17,7 @@ import (
 	"github.com/bindery-kcp/bindery/internal/rbac"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
 	"github.com/bindery-kcp/bindery/pkg/provider"
+	"github.com/bindery-kcp/bindery/test/internal/program"
 )
 
 // A replica is a place in the StatefulSet. It has a way to kcp of its own.
@@ -91,27 +90,10 @@ func (r *replica) terminate() {
 	}
 }
 
-func (r *replica) get(address, path string) (string, error) {
-	req, err := http.NewRequestWithContext(r.Context(), http.MethodGet, "http://"+address+path, nil)
-	if err != nil {
-		return "", err
-	}
-	resp, err := http.DefaultClient.Do(req)
-	if err != nil {
-		return "", err
-	}
-	defer resp.Body.Close()
-	body, err := io.ReadAll(resp.Body)
-	if resp.StatusCode != http.StatusOK {
-		err = fmt.Errorf("%s: %s", path, body)
-	}
-	return string(body), err
-}
-
 func (r *replica) await(path string) {
 	r.Helper()
 	kcptest.Eventually(r, func() error {
-		_, err := r.get(r.probes, path)
+		_, err := program.Get(r.T, r.probes, path)
 		return err
 	})
 }
@@ -120,12 +102,12 @@ func (r *replica) await(path string) {
 func (r *replica) awaitComplaint() {
 	r.Helper()
 	kcptest.Eventually(r, func() error {
-		if body, _ := r.get(r.probes, "/readyz"); !strings.Contains(body, `export "widgets"`) {
+		if body, _ := program.Get(r.T, r.probes, "/readyz"); !strings.Contains(body, `export "widgets"`) {
 			return fmt.Errorf("/readyz says %q during a fault", body)
 		}
 		return nil
 	})
-	_, err := r.get(r.probes, "/healthz")
+	_, err := program.Get(r.T, r.probes, "/healthz")
 	r.must(err)
 }
 
@@ -134,7 +116,7 @@ type weight struct{ heap, goroutines int }
 
 func (r *replica) weigh() (w weight) {
 	read := func(path, after string, into *int) error {
-		text, err := r.get(r.pprof, "/debug/pprof/"+path)
+		text, err := program.Get(r.T, r.pprof, "/debug/pprof/"+path)
 		_, text, _ = strings.Cut(text, after)
 		_, errScan := fmt.Sscan(text, into)
 		return cmp.Or(err, errScan)

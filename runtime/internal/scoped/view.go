@@ -97,7 +97,7 @@ type message struct {
 
 // Handle drops the events of a tenant that another replica has. Replay makes up for them.
 func (s *subscription) Handle(event router.Event) {
-	if s.tenant.Gate.IsOpen() {
+	if s.tenant.Gate == nil || s.tenant.Gate.IsOpen() {
 		s.mailbox.Post(message{Event: event})
 	}
 }

@@ -1,4 +1,4 @@
-package blueprint_test
+package services
 
 import (
 	"encoding/base64"
@@ -12,7 +12,7 @@ import (
 )
 
 func TestWebAppThroughItsLife(t *testing.T) {
-	o := newOperator(t)
+	o := blueprintOperator(t)
 	_, stop := o.start(nil)
 	o.offer(file(t, examples+"webapp.yaml", "  config:", "  restarts: {keepSuccessful: 2, keepFailed: 1}\n  config:"))
 	tenant, other := o.tenant("webapps"), o.tenant("webapps")
@@ -93,7 +93,7 @@ func TestWebAppThroughItsLife(t *testing.T) {
 }
 
 func TestDatabaseStopsStartsAndIsUnknownAfterTheLastReplica(t *testing.T) {
-	o := newOperator(t)
+	o := blueprintOperator(t)
 	_, stopFirst := o.start(&runtime.LeaderElection{})
 	o.offer(file(t, examples+"postgres.yaml"))
 	standby, stopSecond := o.start(&runtime.LeaderElection{})

@@ -1,4 +1,4 @@
-package blueprint_test
+package services
 
 import (
 	"strings"
@@ -15,7 +15,7 @@ const greeting = "{apiVersion: demo.example.com/v1, kind: Greeting, metadata: {n
 
 func TestGreetingsFromFirstVersionToDeletion(t *testing.T) {
 	o := serving(t)
-	version := func(v string, edits ...string) string { return file(t, "sample.yaml", append(edits, "1.0.0", v)...) }
+	version := func(v string, edits ...string) string { return file(t, sampleBlueprint, append(edits, "1.0.0", v)...) }
 	b := o.offer(version("1.0.0"))
 	first, second := o.tenant("greetings"), o.tenant("greetings")
 	follower, pinned := first.apply(greeting).says("Reconciled", ""), second.apply(greeting)
@@ -81,7 +81,7 @@ func TestGreetingsFromFirstVersionToDeletion(t *testing.T) {
 }
 
 func TestMistakesAffectNoOtherBlueprint(t *testing.T) {
-	o := newOperator(t)
+	o := blueprintOperator(t)
 	m, _ := o.start(nil)
 	o.Publish(t, publish.Export{Name: "theirs", Claims: []publish.Claim{{Resource: "secrets"}}})
 	for name, c := range map[string]struct{ old, new, reason, part string }{
@@ -93,12 +93,12 @@ func TestMistakesAffectNoOtherBlueprint(t *testing.T) {
 		"lonely": {"  resources:", "  requires: [{blueprint: greetings}]\n  resources:", "Unavailable", "spec.requires[0].blueprint"},
 		"theirs": {"1.0.0", "1.0.0", "ExportTaken", "metadata.name"},
 	} {
-		o.apply(file(t, "sample.yaml", "name: greetings", "name: "+name, "demo.", name+".", c.old, c.new)).says(c.reason, c.part)
+		o.apply(file(t, sampleBlueprint, "name: greetings", "name: "+name, "demo.", name+".", c.old, c.new)).says(c.reason, c.part)
 	}
-	o.offer(file(t, "sample.yaml"))
+	o.offer(file(t, sampleBlueprint))
 	o.tenant("greetings").apply(greeting).says("Reconciled", "")
 	o.object(v1alpha1.GroupVersion.String(), "Blueprint", "lonely").says("Reconciled", "")
-	o.apply(file(t, "sample.yaml", "name: greetings", "name: copy")).says("Unavailable", "spec.api.kind: the Blueprint greetings offers")
+	o.apply(file(t, sampleBlueprint, "name: greetings", "name: copy")).says("Unavailable", "spec.api.kind: the Blueprint greetings offers")
 	kcptest.Eventually(t, m.Ready)
 
 	theirs := o.object(v1alpha1.GroupVersion.String(), "Blueprint", "theirs")
@@ -109,7 +109,7 @@ func TestMistakesAffectNoOtherBlueprint(t *testing.T) {
 
 func TestInstanceWaitsForWhatItRequires(t *testing.T) {
 	o := serving(t)
-	greetings := file(t, "sample.yaml")
+	greetings := file(t, sampleBlueprint)
 	o.offer(greetings)
 	o.offer(`
 apiVersion: blueprints.bindery.dev/v1alpha1
@@ -134,7 +134,7 @@ spec:
 
 	tenant.object("demo.example.com/v1", "Greeting", "postscript").is(`{.metadata.annotations.bindery\.dev/keep}`, "true")
 
-	o.apply(file(t, "sample.yaml", "1.0.0", "1.2.0", "  resources:", "  requires: [{blueprint: letters}]\n  resources:")).says("Unavailable", "greetings needs letters needs greetings")
+	o.apply(file(t, sampleBlueprint, "1.0.0", "1.2.0", "  resources:", "  requires: [{blueprint: letters}]\n  resources:")).says("Unavailable", "greetings needs letters needs greetings")
 }
 
 func TestRobotsArePrunedOnlyAfterAWholeRender(t *testing.T) {

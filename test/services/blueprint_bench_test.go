@@ -1,4 +1,4 @@
-package blueprint_test
+package services
 
 import (
 	"context"
@@ -74,7 +74,7 @@ func (r *rig) start(setup func(*runtime.Manager) error) (m *runtime.Manager, sto
 func (r *rig) offer(name, group string) *kcptest.Export {
 	var b v1alpha1.Blueprint
 	admin := r.provider.Client(r, v1alpha1.AddToScheme)
-	must(r, yaml.Unmarshal([]byte(file(r, "sample.yaml", "name: greetings", "name: "+name, "demo.", group+".")), &b))
+	must(r, yaml.Unmarshal([]byte(file(r, sampleBlueprint, "name: greetings", "name: "+name, "demo.", group+".")), &b))
 	must(r, admin.Create(r.Context(), &b))
 	kcptest.Eventually(r, func() error {
 		if err := admin.Get(r.Context(), client.ObjectKeyFromObject(&b), &b); err != nil || b.Status.Version != "" {

@@ -1,4 +1,4 @@
-package blueprint_test
+package services
 
 import (
 	"os"
@@ -28,20 +28,20 @@ func written(t *testing.T, text string) string {
 	return path
 }
 
-func TestCommands(t *testing.T) {
+func TestBlueprintCommands(t *testing.T) {
 	instances := "--instance=" + examples + "instances.yaml"
 	for _, c := range []struct{ args, want []string }{
-		{[]string{"check", "sample.yaml", examples + "webapp.yaml", examples + "postgres.yaml", examples + "robots.yaml"},
+		{[]string{"check", sampleBlueprint, examples + "webapp.yaml", examples + "postgres.yaml", examples + "robots.yaml"},
 			[]string{"greetings 1.0.0 is valid\nwebapps 1.0.0 is valid\ndatabases 1.0.0 is valid\nrobots 1.0.0 is valid\n"}},
-		{[]string{"check", written(t, "\ufeff"+file(t, "sample.yaml", "\n", "\r\n"))}, []string{"is valid"}},
-		{[]string{"check", written(t, file(t, "sample.yaml", "spec.who", "spec.whom", "card.data", "cart.data"))},
+		{[]string{"check", written(t, "\ufeff"+file(t, sampleBlueprint, "\n", "\r\n"))}, []string{"is valid"}},
+		{[]string{"check", written(t, file(t, sampleBlueprint, "spec.who", "spec.whom", "card.data", "cart.data"))},
 			[]string{`file.yaml:1: Blueprint "greetings": spec.resources[0].template.data.text`, "spec.status.text"}},
-		{[]string{"check", written(t, file(t, "sample.yaml", "target:", "targt:"))}, []string{`unknown field "spec.resources[0].targt"`}},
+		{[]string{"check", written(t, file(t, sampleBlueprint, "target:", "targt:"))}, []string{`unknown field "spec.resources[0].targt"`}},
 		{[]string{"check", examples + "instances.yaml"}, []string{"found no Blueprint"}},
-		{[]string{"render", "sample.yaml", "--instance", written(t, greeting), "--tenant-path=root:acme"}, []string{"text: Hello, world\n  workspace: root:acme\n"}},
-		{[]string{"render", "sample.yaml", "--instance", written(t, greeting[:len(greeting)-1]+", spec: {whom: x}}")}, []string{"spec.whom: there is no such field"}},
-		{[]string{"render", "sample.yaml", "--instance", written(t, greeting[:len(greeting)-1]+", spec: {who: 1}}")}, []string{"spec.who in body must be of type string"}},
-		{[]string{"render", "sample.yaml", instances}, []string{"found no Greeting"}},
+		{[]string{"render", sampleBlueprint, "--instance", written(t, greeting), "--tenant-path=root:acme"}, []string{"text: Hello, world\n  workspace: root:acme\n"}},
+		{[]string{"render", sampleBlueprint, "--instance", written(t, greeting[:len(greeting)-1]+", spec: {whom: x}}")}, []string{"spec.whom: there is no such field"}},
+		{[]string{"render", sampleBlueprint, "--instance", written(t, greeting[:len(greeting)-1]+", spec: {who: 1}}")}, []string{"spec.who in body must be of type string"}},
+		{[]string{"render", sampleBlueprint, instances}, []string{"found no Greeting"}},
 		{[]string{"render", examples + "webapp.yaml", instances}, []string{"# deployment, in the backend", "replicas: 2", "memory: 256Mi", "username: YWRtaW4="}},
 		{[]string{"render", examples + "postgres.yaml", instances}, []string{"storage: 5Gi", "postgres://postgres:GENERATED@orders.backend-namespace.svc"}},
 		{[]string{"render", examples + "robots.yaml", instances}, []string{"name: ci-live-webhook", "Bearer GENERATED"}},

@@ -1,0 +1,65 @@
+package gateway
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	gatewayv1 "github.com/bindery-kcp/bindery/api/capacity/gateway/v1"
+	"github.com/bindery-kcp/bindery/api/capacity/v1alpha1"
+)
+
+var phases = map[v1alpha1.Phase]gatewayv1.Phase{
+	"": gatewayv1.Phase_PHASE_PENDING, v1alpha1.Pending: gatewayv1.Phase_PHASE_PENDING,
+	v1alpha1.Held: gatewayv1.Phase_PHASE_HELD, v1alpha1.Purchased: gatewayv1.Phase_PHASE_PURCHASED,
+	v1alpha1.Expired: gatewayv1.Phase_PHASE_EXPIRED, v1alpha1.Failed: gatewayv1.Phase_PHASE_FAILED,
+}
+
+func priceOf(p *v1alpha1.Price) *gatewayv1.Price {
+	if p == nil {
+		return nil
+	}
+	return &gatewayv1.Price{Amount: p.Amount, Currency: p.Currency, Period: durationpb.New(p.Period.Duration)}
+}
+
+func timeOf(t *metav1.Time) *timestamppb.Timestamp {
+	if t == nil {
+		return nil
+	}
+	return timestamppb.New(t.Time)
+}
+
+func offeringOf(l v1alpha1.Listing) *gatewayv1.Offering {
+	resources := map[string]string{}
+	for name, quantity := range l.Resources {
+		resources[name] = string(quantity)
+	}
+	return &gatewayv1.Offering{Name: l.Name, Labels: l.Labels, Resources: resources, Price: priceOf(&l.Price), Term: durationpb.New(l.Term.Duration), Free: l.Free}
+}
+
+func (s *service) reservationOf(t *v1alpha1.Transaction) *gatewayv1.Reservation {
+	return &gatewayv1.Reservation{
+		Id: t.Spec.ID, Phase: phases[t.Status.Phase], Reason: t.Status.Reason, Message: t.Status.Message,
+		Price: priceOf(t.Status.Price), ExpiresAt: timeOf(t.Status.ExpiresAt), Contract: s.contractOf(t),
+	}
+}
+
+// contractOf returns nil unless the transaction was purchased.
+func (s *service) contractOf(t *v1alpha1.Transaction) *gatewayv1.Contract {
+	if t.Status.PurchasedAt == nil {
+		return nil
+	}
+	contract := &gatewayv1.Contract{
+		Id: t.Spec.ID, Customer: t.Spec.Buyer.Customer, Offering: t.Spec.Offering,
+		Price: priceOf(t.Status.Price), StartsAt: timeOf(t.Status.PurchasedAt), EndsAt: timeOf(t.Status.ExpiresAt),
+	}
+	notices := s.ledger.Notices(t)
+	for _, item := range t.Status.Instances {
+		contract.Instances = append(contract.Instances, &gatewayv1.Instance{
+			Id: item.ID, NodeName: item.NodeName, Draining: slices.Contains(notices.Draining, item.ID), Removed: slices.Contains(notices.Removed, item.ID),
+		})
+	}
+	return contract
+}

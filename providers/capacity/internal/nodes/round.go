@@ -1,0 +1,86 @@
+package nodes
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bindery-kcp/bindery/api/capacity/v1alpha1"
+	"github.com/bindery-kcp/bindery/providers/capacity/internal/ledger"
+)
+
+// A round makes one cluster's Nodes follow the ledger, from one live list.
+type round struct {
+	ledger  *ledger.Ledger
+	cluster *v1alpha1.TenantCluster
+	client  client.Client
+	nodes   map[string]*corev1.Node
+	// refused counts the Nodes that would be adopted, were it not for maxNodes.
+	refused int
+}
+
+// instancesOf returns those that have a Node in a cluster, and then those that may get one.
+func instancesOf(l *ledger.Ledger, cluster *v1alpha1.TenantCluster) []*v1alpha1.Instance {
+	candidates := slices.DeleteFunc(l.Instances.Under(ledger.Workspace.Of(cluster.Spec.Workspace)), func(i *v1alpha1.Instance) bool {
+		t := l.Transactions.Get(i.Status.Holder.Transaction)
+		return i.Status.Node != nil || i.Spec.Removed || t == nil || t.Status.Phase != v1alpha1.Purchased || !ledger.Claims(t, i) || !ledger.Lists(t, i)
+	})
+	slices.SortFunc(candidates, func(a, b *v1alpha1.Instance) int { return cmp.Compare(a.Name, b.Name) })
+	return append(l.Instances.Under(ledger.NodeIn.Of(cluster.Name)), candidates...)
+}
+
+// run goes on after a Node that fails, but not after the cluster has stopped answering.
+func (r *round) run(ctx context.Context, instances []*v1alpha1.Instance) (first error) {
+	for _, i := range instances {
+		ref := referenceTo(i, r.cluster.Name)
+		if err := r.follow(ctx, i, ref); err != nil {
+			first = cmp.Or(first, fmt.Errorf("the Node %s: %w", ref.Name, err))
+			if errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
+				break
+			}
+		}
+	}
+	return first
+}
+
+func (r *round) follow(ctx context.Context, i *v1alpha1.Instance, ref v1alpha1.NodeReference) error {
+	node := r.nodes[ref.Name]
+	ended := i.Status.ReleasedAt != nil || i.Spec.Removed
+	switch {
+	case i.Status.Node == nil:
+		if !adoptable(node, ref) {
+			return nil
+		}
+		if r.ledger.Instances.Count(ledger.NodeIn.Of(r.cluster.Name)) >= int(ptr.Deref(r.cluster.Spec.MaxNodes, 0)) {
+			r.refused++
+			return nil
+		}
+		// The record comes first: from then on, the instance is not sold again until the Node is seen to be gone.
+		if err := r.record(ctx, i, &ref); err != nil {
+			return err
+		}
+	case !adopted(node, ref) && (ended || !adoptable(node, ref)):
+		return r.record(ctx, i, nil)
+	case ended && node.DeletionTimestamp == nil:
+		return client.IgnoreNotFound(r.client.Delete(ctx, node, client.Preconditions{UID: &node.UID}))
+	case ended:
+		return nil
+	}
+	want := shaped(node, i, ref)
+	if equality.Semantic.DeepEqual(want, node) {
+		return nil
+	}
+	return r.client.Patch(ctx, want, client.MergeFromWithOptions(node, client.MergeFromWithOptimisticLock{}))
+}
+
+func (r *round) record(ctx context.Context, i *v1alpha1.Instance, ref *v1alpha1.NodeReference) error {
+	_, err := r.ledger.Instances.Update(ctx, i, func(i *v1alpha1.Instance) { i.Status.Node = ref })
+	return err
+}

@@ -1,0 +1,177 @@
+package peers
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"connectrpc.com/connect"
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	gatewayv1 "github.com/bindery-kcp/bindery/api/capacity/gateway/v1"
+	"github.com/bindery-kcp/bindery/api/capacity/v1alpha1"
+	"github.com/bindery-kcp/bindery/providers/capacity/internal/agenda"
+	"github.com/bindery-kcp/bindery/providers/capacity/internal/ledger"
+)
+
+// A seller is asked about a reservation after a tenth of its age, within these bounds.
+const leastPoll, mostPoll = time.Second, time.Minute
+
+// Broker makes the transactions that name a seller follow that seller's ledger, until ctx ends. It runs on the leader.
+func (d *Directory) Broker(ctx context.Context) {
+	l := d.Ledger
+	// The name "" stands for all sellers that have no Peer, so that tenants cannot start goroutines by naming some.
+	lane := func(t *v1alpha1.Transaction) string {
+		if d.seller(t.Spec.Seller) == nil {
+			return ""
+		}
+		return t.Spec.Seller
+	}
+	crew := agenda.NewCrew(ctx, func(ctx context.Context, peer string, bell agenda.Bell) {
+		due := agenda.New(ctx, "transaction", bell)
+		add := func(t *v1alpha1.Transaction) {
+			if t != nil && t.Spec.Seller != "" && !ledger.Over(t) && lane(t) == peer {
+				due.Add(t.Name)
+			}
+		}
+		l.Transactions.Observe(ctx, func(before, after *v1alpha1.Transaction) {
+			if before == nil || after == nil || before.Spec != after.Spec || before.Status.Phase == "" {
+				add(after)
+			}
+		})
+		if peer == "" {
+			l.Peers.Observe(ctx, func(before, after *v1alpha1.Peer) {
+				if before != nil && (after == nil || after.Spec.Seller == nil && before.Spec.Seller != nil) {
+					for _, t := range l.Transactions.All() {
+						add(t)
+					}
+				}
+			})
+		}
+		due.Pace(ctx, 0, func(ctx context.Context, name string) (time.Duration, error) {
+			if t := l.Transactions.Get(name); t != nil && !ledger.Over(t) && lane(t) == peer {
+				return d.follow(ctx, t)
+			}
+			return 0, nil
+		})
+	})
+	crew.Set("", func() bool { return true })
+	l.Peers.Touched(ctx, func(p *v1alpha1.Peer) { crew.Set(p.Name, func() bool { return d.seller(p.Name) != nil }) })
+	crew.Wait()
+}
+
+func (d *Directory) follow(ctx context.Context, stored *v1alpha1.Transaction) (again time.Duration, err error) {
+	t := stored.DeepCopy()
+	switch {
+	case t.Status.Phase == "":
+		// The seller is first called after this is stored, so that a release knows whether it has to be told.
+		err = d.admit(ctx, t)
+	case ledger.Lapsed(t, time.Now()):
+		ledger.EndLapsed(t)
+	default:
+		err = d.call(ctx, t.Spec.Seller, func(ctx context.Context, gateway gatewayv1.GatewayServiceClient) error {
+			return exchange(ctx, gateway, t)
+		})
+		if errors.Is(err, errNoSeller) && t.Spec.Released {
+			ledger.EndReleased(t)
+			err = nil
+		} else if err != nil && t.Status.Phase == v1alpha1.Pending {
+			t.Status.Reason, t.Status.Message = "PeerUnavailable", fmt.Sprintf("The peer %q gives no usable answer. It is asked again.", t.Spec.Seller)
+		}
+	}
+	if !equality.Semantic.DeepEqual(t.Status, stored.Status) {
+		_, errStore := d.Ledger.Transactions.Update(ctx, stored, func(to *v1alpha1.Transaction) { to.Status = t.Status })
+		err = cmp.Or(err, errStore)
+	}
+	again = min(max(time.Since(t.Spec.ArrivedAt.Time)/10, leastPoll), mostPoll)
+	if t.Status.ExpiresAt != nil {
+		again = min(again, max(time.Until(t.Status.ExpiresAt.Time), leastPoll))
+	}
+	return again, err
+}
+
+// admit applies the limits here. The seller's are for this installation as a whole, which one tenant should not use up.
+func (d *Directory) admit(ctx context.Context, t *v1alpha1.Transaction) error {
+	if t.Spec.Released {
+		ledger.EndReleased(t)
+		return nil
+	}
+	peer, err := d.Ledger.Peers.Live(ctx, t.Spec.Seller)
+	if err != nil {
+		return err
+	}
+	if peer == nil || peer.Spec.Seller == nil {
+		ledger.End(t, v1alpha1.Failed, "UnknownPeer", fmt.Sprintf("There is no peer %q that sells. A Discovery lists those that there are.", t.Spec.Seller))
+		return nil
+	}
+	var usage ledger.Usage
+	var undecided []*v1alpha1.Transaction
+	for _, other := range d.Ledger.Transactions.Under(ledger.Open.Of(ledger.BuyerKey(t.Spec.Buyer))) {
+		switch {
+		case other.Spec.Seller != t.Spec.Seller || other.Name == t.Name || other.Spec.Released:
+		case other.Status.Phase != "":
+			usage = usage.Plus(other)
+		case ledger.ByArrival(other, t) < 0:
+			undecided = append(undecided, other)
+		}
+	}
+	// Those that came earlier are being admitted beside this one, by the same rule.
+	for _, other := range slices.SortedFunc(slices.Values(undecided), ledger.ByArrival) {
+		if usage.Refusal(other, peer.Spec.Seller.PerTenant) == "" {
+			usage = usage.Plus(other)
+		}
+	}
+	if refusal := usage.Refusal(t, peer.Spec.Seller.PerTenant); refusal != "" {
+		ledger.End(t, v1alpha1.Failed, "LimitExceeded", refusal)
+	} else {
+		t.Status.Phase = v1alpha1.Pending
+	}
+	return nil
+}
+
+// exchange tells the seller what the tenant wants, and puts its answer into t.
+func exchange(ctx context.Context, gateway gatewayv1.GatewayServiceClient, t *v1alpha1.Transaction) error {
+	if t.Spec.Released {
+		_, err := gateway.Release(ctx, &gatewayv1.ReleaseRequest{Id: t.Name})
+		if err == nil {
+			ledger.EndReleased(t)
+		}
+		return err
+	}
+	reservation, err := ask(ctx, gateway, t)
+	if connect.CodeOf(err) == connect.CodeNotFound && connect.IsWireError(err) && ledger.Committed(t) {
+		ledger.End(t, v1alpha1.Expired, "UnknownToPeer", "The peer has no record of the reservation any more.")
+		return nil
+	} else if err != nil {
+		return err
+	}
+	status, err := statusOf(reservation, t.Spec.Count)
+	switch {
+	case err != nil:
+	case status.Phase == v1alpha1.Expired || status.Phase == v1alpha1.Failed:
+		ledger.End(t, status.Phase, status.Reason, status.Message)
+	case status.Phase == v1alpha1.Purchased || t.Status.Phase == v1alpha1.Pending:
+		t.Status = status // A phase never goes back, although a replica of the seller may lag.
+	}
+	return err
+}
+
+func ask(ctx context.Context, gateway gatewayv1.GatewayServiceClient, t *v1alpha1.Transaction) (*gatewayv1.Reservation, error) {
+	if t.Status.Phase == v1alpha1.Pending {
+		answer, err := gateway.Reserve(ctx, &gatewayv1.ReserveRequest{
+			Id: t.Name, Offering: t.Spec.Offering, Count: t.Spec.Count, Purchase: t.Spec.Purchase, Customer: t.Spec.Buyer.Cluster,
+		})
+		return answer.GetReservation(), err
+	}
+	if t.Status.Phase == v1alpha1.Held && t.Spec.Purchase {
+		// If it is too late, the reservation says so.
+		if _, err := gateway.Purchase(ctx, &gatewayv1.PurchaseRequest{Id: t.Name}); err != nil && connect.CodeOf(err) != connect.CodeFailedPrecondition {
+			return nil, err
+		}
+	}
+	answer, err := gateway.GetReservation(ctx, &gatewayv1.GetReservationRequest{Id: t.Name})
+	return answer.GetReservation(), err
+}

@@ -1,0 +1,87 @@
+// Package storefront is what tenants see. It enters their Reservations in the ledger, and copies the outcome back.
+// Nothing is read from a tenant's workspace but the spec of a Reservation, and whether that exists.
+package storefront
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/kcp-dev/logicalcluster/v3"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bindery-kcp/bindery/api/capacity/v1alpha1"
+	"github.com/bindery-kcp/bindery/providers/capacity/internal/agenda"
+	"github.com/bindery-kcp/bindery/providers/capacity/internal/ledger"
+	"github.com/bindery-kcp/bindery/providers/capacity/internal/peers"
+	"github.com/bindery-kcp/bindery/runtime"
+)
+
+// countsPeriod is the least time between two rounds of all Discoveries, however fast the stock changes.
+const countsPeriod = 5 * time.Second
+
+// A Storefront runs on every replica, for the tenants that it serves.
+type Storefront struct {
+	Ledger *ledger.Ledger
+	Peers  *peers.Directory
+
+	manager                   *runtime.Manager
+	reservations, discoveries chan runtime.Target
+	// joined has the tenants whose leaving will be noticed, whatever happens to this process.
+	joined sync.Map
+}
+
+// Register adds the controllers, and the hook that notices a tenant's leaving.
+func (s *Storefront) Register(m *runtime.Manager) error {
+	s.manager, s.reservations, s.discoveries = m, make(chan runtime.Target), make(chan runtime.Target)
+	_, errReservations := runtime.Register(m, runtime.Controller[*v1alpha1.Reservation]{
+		Name: "capacity-reservations", Export: v1alpha1.Export,
+		Watches: []runtime.Watch{{Channel: s.reservations}, {
+			// Not Owns: a tenant can take the owner reference off.
+			Object: &v1alpha1.Contract{},
+			Map: func(_ context.Context, req runtime.Request[client.Object]) ([]runtime.Target, error) {
+				return []runtime.Target{{Namespace: req.Object.GetNamespace(), Name: req.Object.GetName()}}, nil
+			},
+		}},
+		Reconcile: s.reserve, Finalize: s.finalize, Deleted: s.release,
+	})
+	_, errDiscoveries := runtime.Register(m, runtime.Controller[*v1alpha1.Discovery]{
+		Name: "capacity-discoveries", Export: v1alpha1.Export, Watches: []runtime.Watch{{Channel: s.discoveries}}, Reconcile: s.discover,
+	})
+	return errors.Join(errReservations, errDiscoveries,
+		m.AddTenantHook(runtime.TenantHook{Name: "capacity", Export: v1alpha1.Export, Joined: s.join, Left: s.leave}),
+		m.AddTask(runtime.Task{Name: "capacity-sweep", Export: v1alpha1.Export, Every: sweepPeriod, RunTenant: s.sweep}))
+}
+
+func wake(ctx context.Context, controller chan<- runtime.Target, target runtime.Target) {
+	select {
+	case controller <- target:
+	case <-ctx.Done():
+	}
+}
+
+// Run wakes tenants' objects as the ledger changes, until ctx ends.
+func (s *Storefront) Run(ctx context.Context) {
+	l, stock := s.Ledger, agenda.NewBell()
+	changed := func(t *v1alpha1.Transaction) {
+		if t != nil && t.Spec.Buyer.Cluster != "" {
+			wake(ctx, s.reservations, runtime.Target{Cluster: logicalcluster.Name(t.Spec.Buyer.Cluster), Namespace: t.Spec.Namespace, Name: t.Spec.Name})
+		}
+	}
+	l.Transactions.Observe(ctx, func(before, after *v1alpha1.Transaction) { changed(cmp.Or(after, before)) })
+	l.Instances.Touched(ctx, func(i *v1alpha1.Instance) {
+		if stock.Ring(); i.Status.Holder != nil {
+			changed(l.Transactions.Get(i.Status.Holder.Transaction))
+		}
+	})
+	l.Offerings.Touched(ctx, func(*v1alpha1.Offering) { stock.Ring() })
+	var following sync.WaitGroup
+	defer following.Wait()
+	following.Go(func() { s.Peers.Follow(ctx, stock.Ring) })
+	for stock.Wait(ctx) {
+		wake(ctx, s.discoveries, runtime.Target{})
+		agenda.Sleep(ctx, countsPeriod)
+	}
+}
