@@ -104,7 +104,7 @@ func (d *document) UnmarshalYAML(node *yaml.Node) error {
 		}
 		d.entries = append(d.entries, entry)
 	}
-	if count, given := top["count"]; given && count.Value != strconv.Itoa(len(d.entries)) {
+	if count, given := top["count"]; given && strings.TrimSuffix(count.Value, ".0") != strconv.Itoa(len(d.entries)) {
 		return mistake(count.Line, "the count is %.20q, but there are %d instances; the file may be half written", count.Value, len(d.entries))
 	}
 	d.read = true
@@ -137,7 +137,11 @@ func readEntry(node *yaml.Node) (Entry, error) {
 		check("draining", yaml.Unmarshal([]byte(draining.Value), &e.Draining) == nil, "true or false")
 	}
 	if cleaned := values["cleanedAt"]; cleaned.Value != "" || len(cleaned.Content) > 0 {
-		at, err := time.Parse(time.RFC3339, strings.Replace(cleaned.Value, " ", "T", 1))
+		text := strings.Replace(cleaned.Value, " ", "T", 1)
+		at, err := time.Parse(time.RFC3339, text)
+		if err != nil {
+			at, err = time.Parse("2006-01-02T15:04:05Z0700", text) // As "date +%FT%T%z" writes it.
+		}
 		check("cleanedAt", err == nil, "a time with its zone, such as 2030-01-31T12:00:00Z")
 		e.CleanedAt = new(metav1.NewMicroTime(at.Truncate(time.Microsecond)))
 	}

@@ -25,6 +25,7 @@ func TestRead(t *testing.T) {
 		{"one ID twice", plain + "- {id: GPU_1, offering: small}", `line 4: the ID "GPU_1" is given twice, first in line 3`},
 		{"one Node twice", plain + "- {id: b, offering: small, nodeName: '007'}", `line 4: the node name "007" is given twice, first in line 2`},
 		{"no boolean", "instances: [{id: a, offering: s, draining: soon}]", `line 1: the draining "soon" is not true or false`},
+		{"a zone without a colon", "instances: [{id: a, offering: s, cleanedAt: 2030-01-01T10:00:00+0100}]", "a s false;"},
 		{"no zone", "instances: [{id: a, offering: s, cleanedAt: 2030-01-01}]", "not a time with its zone"},
 		{"control characters", `instances: [{id: "a\e[2J", offering: s}]`, `the id "a\x1b[2J" is not`},
 		{"two documents", plain + "---\n" + plain, "line 5: a second document"},
