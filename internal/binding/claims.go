@@ -66,12 +66,25 @@ func read(ctx context.Context, c client.Client, key client.ObjectKey) (*unstruct
 	return binding, c.Get(ctx, key, binding)
 }
 
-// openClaims returns the answers that the binding lacks in order to accept every claim as it is asked.
-func openClaims(ctx context.Context, c client.Client, key client.ObjectKey, limits []Limit) (open []Claim, _ error) {
+// AcceptOpen accepts, in a binding of either version, all claims that are not accepted as they are asked.
+func AcceptOpen(binding *unstructured.Unstructured) (changed bool, _ error) {
+	open, err := lacking(binding, nil)
+	if err != nil || len(open) == 0 {
+		return false, err
+	}
+	return true, answer(binding, open)
+}
+
+func openClaims(ctx context.Context, c client.Client, key client.ObjectKey, limits []Limit) ([]Claim, error) {
 	binding, err := read(ctx, c, key)
 	if err != nil {
 		return nil, workspace.Explain(err)
 	}
+	return lacking(binding, limits)
+}
+
+// lacking returns the answers that the binding lacks in order to accept every claim as it is asked.
+func lacking(binding *unstructured.Unstructured, limits []Limit) (open []Claim, err error) {
 	asked, earlier := Claims(binding, "status", "exportPermissionClaims"), Claims(binding, "spec", "permissionClaims")
 	selectors := map[schema.GroupResource]any{}
 	for _, claim := range asked {
@@ -116,6 +129,13 @@ func accept(ctx context.Context, c client.Client, key client.ObjectKey, open []C
 	if err != nil {
 		return err
 	}
+	if err := answer(binding, open); err != nil {
+		return err
+	}
+	return c.Update(ctx, binding)
+}
+
+func answer(binding *unstructured.Unstructured, open []Claim) error {
 	var answers []any
 	for _, earlier := range Claims(binding, "spec", "permissionClaims") {
 		if !slices.ContainsFunc(open, func(c Claim) bool { return c.Resource() == earlier.Resource() }) {
@@ -125,8 +145,5 @@ func accept(ctx context.Context, c client.Client, key client.ObjectKey, open []C
 	for _, answer := range open {
 		answers = append(answers, map[string]any(answer))
 	}
-	if err := unstructured.SetNestedSlice(binding.Object, answers, "spec", "permissionClaims"); err != nil {
-		return err
-	}
-	return c.Update(ctx, binding)
+	return unstructured.SetNestedSlice(binding.Object, answers, "spec", "permissionClaims")
 }

@@ -2,16 +2,12 @@ package cli
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io/fs"
 	"strings"
 
 	"github.com/kcp-dev/logicalcluster/v3"
 	"github.com/spf13/pflag"
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // Kubeconfigs may name an auth provider.
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/bindery-kcp/bindery/internal/survey"
 	"github.com/bindery-kcp/bindery/internal/workspace"
@@ -60,29 +56,5 @@ func (c *connection) resolve() (*rest.Config, logicalcluster.Path, error) {
 }
 
 func (c *connection) load() (*rest.Config, error) {
-	return loadKubeconfig(c.kubeconfig, "--kubeconfig")
-}
-
-// loadKubeconfig follows kubectl's rules if file is empty. flag is how the user gives another.
-func loadKubeconfig(file, flag string) (*rest.Config, error) {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath, rules.WarnIfAllMissing, rules.MigrationRules = file, false, nil
-	files := strings.Join(rules.GetLoadingPrecedence(), ", ")
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil)
-	cfg, err := loader.ClientConfig()
-	// In a Pod, client-go takes a file that says nothing for the Pod's own cluster.
-	if raw, _ := loader.RawConfig(); err == nil && file != "" && raw.CurrentContext == "" {
-		err = clientcmd.ErrEmptyConfig
-	}
-	switch {
-	case err == nil:
-		return cfg, nil
-	case errors.Is(err, fs.ErrNotExist) && !clientcmd.IsConfigurationInvalid(err):
-		return nil, fmt.Errorf("the kubeconfig %s does not exist; give the right path with %s", files, flag)
-	case clientcmd.IsEmptyConfig(err):
-		return nil, fmt.Errorf("found no kubeconfig with a current context in %s; give one with %s", files, flag)
-	}
-	// The parser's own words can quote the file, and so a token in it.
-	cause, _, _ := strings.Cut(strings.Join(strings.Fields(err.Error()), " "), " of type ")
-	return nil, fmt.Errorf("the kubeconfig %s is broken: %s; mend it, or give another with %s", files, cause, flag)
+	return workspace.LoadKubeconfig(c.kubeconfig, "--kubeconfig")
 }

@@ -136,6 +136,9 @@ func (s *sandbox) makeWorkspaces(ctx context.Context, admin *rest.Config) error 
 		if s.contexts[name], _, err = workspace.Config(admin, "root:"+name); err != nil {
 			return err
 		}
+		if name != devProvider && s.landlord() != nil {
+			continue
+		}
 		group.Go(func() error {
 			_, err := workspace.Ensure(ctx, root, name)
 			return err
@@ -146,7 +149,7 @@ func (s *sandbox) makeWorkspaces(ctx context.Context, admin *rest.Config) error 
 
 func (a *app) printTour(s *sandbox) {
 	var resources []string
-	for _, export := range exportsOf(s.providers) {
+	for _, export := range exportsOf(s.forTenants()) {
 		for _, crd := range export.CRDs {
 			resources = append(resources, crd.Spec.Names.Plural)
 		}

@@ -93,7 +93,7 @@ func (o *managerOptions) check() error {
 		name, file, _ := strings.Cut(strings.TrimSpace(given), "=")
 		if name == "" || file == "" {
 			found.add(fmt.Errorf("--backend %q is not NAME=KUBECONFIG", given))
-		} else if o.config.Backends[name], err = loadKubeconfig(file, "--backend"); err != nil {
+		} else if o.config.Backends[name], err = workspace.LoadKubeconfig(file, "--backend"); err != nil {
 			found.add(fmt.Errorf("backend %q: %w", name, err))
 		}
 	}

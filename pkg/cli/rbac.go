@@ -15,12 +15,14 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/bindery-kcp/bindery/internal/rbac"
+	"github.com/bindery-kcp/bindery/pkg/provider"
 )
 
 type rbacOptions struct {
 	selection
 	deployment                       deployment
 	name                             string
+	parent                           bool
 	users, groups, accounts, exports []string
 }
 
@@ -31,13 +33,14 @@ func (a *app) rbacCommand() *cobra.Command {
 		Short: "Print the least RBAC that \"serve\" needs in the provider workspace",
 		Long: "Print the least RBAC that \"serve\" needs in the provider workspace.\n\n" +
 			"Give it the providers and the replica mode as \"serve\" has them, or the same --config.\nThe roles are bound if a user, group or ServiceAccount is named.",
-		Example: a.examples("rbac --leader-elect --service-account default:bindery | kubectl auth reconcile -f -", "rbac --config bindery.yaml --publish=false --user bindery"),
+		Example: a.examples("rbac --leader-elect --service-account default:bindery | kubectl auth reconcile -f -", "rbac --config bindery.yaml --publish=false --user bindery", "rbac --parent --user bindery"),
 		Args:    cobra.NoArgs,
 		RunE:    func(*cobra.Command, []string) error { return a.printRBAC(o) },
 	}
 	flags := cmd.Flags()
 	o.addFlags(flags)
 	o.deployment.addFlags(flags)
+	flags.BoolVar(&o.parent, "parent", false, "print the rules for a workspace in which a provider makes child workspaces, and not those for the provider workspace")
 	flags.StringVar(&o.name, "role-name", "bindery", "`name` of the roles and their bindings")
 	flags.StringSliceVar(&o.exports, "export", nil, "also allow serving the exports of these `names`, which the providers do not list")
 	flags.StringArrayVar(&o.users, "user", nil, "bind the roles to the user of this `name`; can be repeated")
@@ -46,6 +49,8 @@ func (a *app) rbacCommand() *cobra.Command {
 	a.checks[cmd] = func() error {
 		found := mistakes{o.choose(), o.deployment.check()}
 		found.addIf(o.name == "" || slices.Contains(slices.Concat(o.users, o.groups), ""), "--role-name, --user and --group cannot be empty")
+		found.addIf(o.parent && len(o.accounts) > 0, "a ServiceAccount cannot own a workspace; with --parent, give --user or --group")
+		found.addIf(o.parent && len(o.chosen) > 0 && len(parentRules(o.chosen)) == 0, "none of these providers makes child workspaces; leave --parent out")
 		for _, account := range o.accounts {
 			namespace, name, _ := strings.Cut(account, ":")
 			found.addIf(len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0, "--service-account %q is not NAMESPACE:NAME", account)
@@ -59,6 +64,10 @@ func (a *app) printRBAC(o *rbacOptions) error {
 	needs, subjects := o.deployment.needs(o.chosen), rbac.Subjects(o.users, o.groups)
 	if len(o.exports) > 0 {
 		needs.Everywhere = append(needs.Everywhere, rbac.Exports(o.exports...)...)
+	}
+	if o.parent {
+		// The provider workspace can be a parent too, and must keep its other role.
+		needs, o.name = rbac.Needs{Everywhere: parentRules(o.chosen)}, o.name+"-parent"
 	}
 	if len(subjects) > 0 || len(o.accounts) == 0 {
 		needs.Everywhere = append(needs.Everywhere, rbac.Access()...)
@@ -91,4 +100,11 @@ func (a *app) printRBAC(o *rbacOptions) error {
 		fmt.Fprintf(a.stdout, "---\n%s", text)
 	}
 	return nil
+}
+
+func parentRules(providers []provider.Provider) (rules []rbacv1.PolicyRule) {
+	for _, p := range providers {
+		rules = append(rules, p.ParentRBAC...)
+	}
+	return rules
 }

@@ -34,6 +34,9 @@ func (s *sandbox) moveIn(ctx context.Context, m *runtime.Manager) error {
 			return fmt.Errorf("the export %q has not been published: %w", name, err)
 		}
 	}
+	if err := s.rent(ctx, m); err != nil {
+		return err
+	}
 	group, groupCtx := errgroup.WithContext(ctx)
 	for _, name := range devTenants {
 		group.Go(func() error { return s.moveInTenant(groupCtx, m, name) })
@@ -65,7 +68,7 @@ func (s *sandbox) moveInTenant(ctx context.Context, m *runtime.Manager, name str
 }
 
 func (s *sandbox) exports() []string {
-	names := exportNames(s.providers)
+	names := exportNames(s.forTenants())
 	for _, p := range s.providers {
 		names = append(names, p.SampleExports...)
 	}

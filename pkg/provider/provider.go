@@ -28,6 +28,8 @@ type Provider struct {
 	RBAC []rbacv1.PolicyRule
 	// NamespaceRBAC is what it needs only in the Manager's Namespace.
 	NamespaceRBAC []rbacv1.PolicyRule
+	// ParentRBAC is what it needs directly, and not through a claim, in each workspace that it makes children in. "rbac --parent" prints it.
+	ParentRBAC []rbacv1.PolicyRule
 	// Cache is added to runtime.Config.Cache, and so holds for the other providers of the program too.
 	Cache []runtime.CacheRule
 	// AddToScheme registers its Go types.
@@ -46,10 +48,19 @@ type Provider struct {
 	// ProviderSamples are created in the provider workspace of "dev". SampleExports are the exports that come of them, which its sample tenants bind.
 	ProviderSamples []client.Object
 	SampleExports   []string
+	// SampleTenants, if set, makes the sample tenants of "dev", which binds the provider's exports in their parent for that.
+	// It returns the objects to create in the provider workspace and in the parent. Each of the latter must become Ready.
+	SampleTenants func(SampleTenants) (inProvider, inParent []client.Object)
 	// SampleFiles has, by the name of one of its flags, a YAML file that "dev" puts in its folder and gives to that flag.
 	SampleFiles map[string][]byte
 	// Samples are created in each sample tenant of "dev".
 	Samples []client.Object
+}
+
+// SampleTenants is what "dev" asks for: workspaces of some Names, which bind the Exports of the workspace at ProviderPath.
+type SampleTenants struct {
+	Names, Exports []string
+	ProviderPath   string
 }
 
 // A Check finds one thing that keeps a provider from working.

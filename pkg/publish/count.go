@@ -4,29 +4,37 @@ import (
 	"cmp"
 	"context"
 
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 
 	"github.com/bindery-kcp/bindery/internal/survey"
 )
 
-// Count returns how many objects of an export's kinds there are, and in how many tenants. It asks
+// A Holding is what one tenant has of an export's kinds.
+type Holding struct {
+	// Path is the cluster ID if kcp will not tell.
+	Cluster, Path string
+	Objects       int
+}
+
+// Count returns how many objects of an export's kinds each tenant has, if any. It asks
 // every endpoint, and fails unless all of them answer, so that zero is evidence.
-func Count(ctx context.Context, cfg *rest.Config, export string) (objects, tenants int, _ error) {
+func Count(ctx context.Context, cfg *rest.Config, export string) (holdings []Holding, _ error) {
 	provider, err := survey.Open(cfg)
 	if err != nil {
-		return 0, 0, err
+		return nil, err
 	}
 	found, err := provider.Export(ctx, export)
 	if err != nil {
-		return 0, 0, err
+		return nil, err
 	}
-	owners, errs := sets.New[*survey.Tenant](), []error{found.Err()}
+	counts, errs := map[*survey.Tenant]int{}, []error{found.Err()}
 	for _, resource := range survey.Resources(found.APIExport) {
-		errs = append(errs, found.Objects(ctx, resource.WithVersion(""), func(obj survey.Object) {
-			objects++
-			owners.Insert(obj.Tenant)
-		}))
+		errs = append(errs, found.Objects(ctx, resource.WithVersion(""), func(obj survey.Object) { counts[obj.Tenant]++ }))
 	}
-	return objects, owners.Len(), cmp.Or(errs...)
+	for _, tenant := range found.Tenants() {
+		if counts[tenant] > 0 {
+			holdings = append(holdings, Holding{tenant.Cluster.String(), tenant.String(), counts[tenant]})
+		}
+	}
+	return holdings, cmp.Or(errs...)
 }

@@ -103,7 +103,7 @@ type statusError struct {
 	retryAfter string
 }
 
-func (e statusError) Error() string { return http.StatusText(e.Code) }
+func (e statusError) Error() string { return http.StatusText(e.code) }
 
 func (p *patient) fail(err error, match func(*http.Request) bool) {
 	p.requests.refuse.Store(new(func(req *http.Request) error { return map[bool]error{true: err}[match(req)] }))

@@ -96,7 +96,7 @@ func (r *requestRecord) wrap(next http.RoundTripper) http.RoundTripper {
 		if refuse := r.refuse.Load(); refuse != nil {
 			err := (*refuse)(req)
 			if answer, ok := errors.AsType[statusError](err); ok {
-				return &http.Response{StatusCode: answer.Code, Header: http.Header{"Retry-After": {answer.retryAfter}}, Body: http.NoBody, Request: req}, nil
+				return &http.Response{StatusCode: answer.code, Header: http.Header{"Retry-After": {answer.retryAfter}}, Body: http.NoBody, Request: req}, nil
 			} else if err != nil {
 				return nil, err
 			}

@@ -130,6 +130,7 @@ func TestGatewaySpeaksGRPCAndJSON(t *testing.T) {
 	}
 	g.awaitAnswer("south", "Reserve", `{"id":"Order/1","offering":"small","count":1}`, "PHASE_EXPIRED", "Released")
 	g.awaitAnswer("north", "Release", `{"id":"Order/1"}`, "200 ")
+	g.awaitAnswer("north", "Purchase", `{"id":"Order/1"}`, "failed_precondition")
 	g.awaitAnswer("south", "GetReservation", `{"id":"waits"}`, "PHASE_HELD")
 	north.remove()
 	g.awaitAnswer("north", "ListOfferings", "{}", "401 ")
@@ -179,6 +180,10 @@ func TestOneInstallationBuysFromAnother(t *testing.T) {
 	far := tenant.reserve("far", "peer: there, count: 2").phase("Held")
 	tenant.reserve("more", "peer: there").says("LimitExceeded", "is 2")
 
+	// The seller's limit is for all tenants here, so its words would tell one of another.
+	there.object(capacityAPI, "Peer", "here").merge("spec: {buyer: {perOffering: {instances: 2}}}")
+	here.buyer().reserve("other", "peer: there").says("LimitExceeded", "limit for this provider is reached")
+
 	// A purchase outlasts an outage of the seller.
 	stop()
 	far.merge("spec: {purchase: true}")
@@ -189,7 +194,11 @@ func TestOneInstallationBuysFromAnother(t *testing.T) {
 	there.stock("id: m-1, draining: true", "id: m-2, draining: true", "id: m-3, draining: true")
 	contract.await("{.status.draining[*]}", contract.get(instanceIDs))
 	there.stock(machines(3)...)
+	sale := here.object(capacityAPI, "Transaction", contract.get("{.spec.transaction}"))
+	peer("there", there.address).remove()
 	far.remove()
+	sale.await("{.spec.released} {.status.reason}", "true PeerMissing")
+	peer("there", there.address)
 	there.awaitFree(3)
 	if strings.Contains(here.logs.String()+there.logs.String(), "here-token") {
 		t.Error("the token is in a log")

@@ -70,6 +70,10 @@ func TestNodesFollowTheInventory(t *testing.T) {
 	fifth.await("{.spec.providerID}", "bindery://m-5")
 	mine.contract().await("{.status.removed[*]}", "m-2")
 
+	tied.remove()
+	tied = tie("heir", tenant.Cluster.String(), way.Config(kcptest.Backend(t))).await("{.status.nodes}", "2")
+	first.await(state, "bindery://m-1 small heir .*")
+
 	way.Refuse()
 	tied.says("ClusterFailed", "")
 	mine.remove()

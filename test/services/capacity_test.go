@@ -67,6 +67,19 @@ func TestReservationFromDiscoveryToRelease(t *testing.T) {
 	late := tenant.reserve("late", "count: 2").says("WaitingForStock", "")
 	s.stock(machines(3)...)
 	late.phase("Held")
+
+	// A hold does not get a draining instance sold.
+	s.stock("id: m-1, draining: true", "id: m-2, draining: true", "id: m-3, draining: true")
+	late.phase("Expired").says("InstanceWithdrawn", "")
+
+	// Nor does a new ID get a machine sold again.
+	last := tenant.object(capacityAPI, "Reservation", "last")
+	id := last.contract().get(instanceIDs)
+	s.stock(append(slices.DeleteFunc(machines(4), func(entry string) bool { return entry == "id: "+id }), "id: renamed, nodeName: "+id)...)
+	s.inventory().says("ConfirmationNeeded", "1 of 3").merge("spec: {confirm: %s}", s.inventory().get("{.status.unconfirmed}"))
+	renamed := s.object(capacityAPI, "Instance", "renamed").await("{.spec.draining}", "true")
+	last.remove()
+	renamed.await("{.spec.draining}", "")
 }
 
 func TestWaitingReservationsAreServedInOrderOrFailAtOnce(t *testing.T) {

@@ -74,7 +74,7 @@ spec:
                 - message: give a duration of 1s or more, in h, m and s, such as 720h
                   rule: duration(self) >= duration('1s')
               perTenant:
-                description: PerTenant limits each tenant, and each peer as a whole.
+                description: PerTenant limits each tenant.
                 properties:
                   instances:
                     description: 'Instances is the most that it may hold and have
@@ -84,7 +84,7 @@ spec:
                     type: integer
                   unpaid:
                     description: 'Unpaid is the most that it may hold without purchasing.
-                      Default: 10.'
+                      Default: 10 for a tenant, 100 for a peer.'
                     format: int32
                     minimum: 0
                     type: integer

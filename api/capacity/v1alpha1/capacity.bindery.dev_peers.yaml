@@ -58,6 +58,23 @@ spec:
               buyer:
                 description: Buyer lets the peer buy through the gateway here.
                 properties:
+                  perOffering:
+                    description: 'PerOffering limits the peer as a whole. Default:
+                      each Offering''s perTenant.instances, and 100 unpaid.'
+                    properties:
+                      instances:
+                        description: 'Instances is the most that it may hold and have
+                          under contract together. Default: no limit.'
+                        format: int32
+                        minimum: 0
+                        type: integer
+                      unpaid:
+                        description: 'Unpaid is the most that it may hold without
+                          purchasing. Default: 10 for a tenant, 100 for a peer.'
+                        format: int32
+                        minimum: 0
+                        type: integer
+                    type: object
                   tokenHashes:
                     description: TokenHashes has the SHA-256 of each bearer token
                       that it may present, in hexadecimal. A second one allows rotation.
@@ -85,7 +102,7 @@ spec:
                         type: integer
                       unpaid:
                         description: 'Unpaid is the most that it may hold without
-                          purchasing. Default: 10.'
+                          purchasing. Default: 10 for a tenant, 100 for a peer.'
                         format: int32
                         minimum: 0
                         type: integer

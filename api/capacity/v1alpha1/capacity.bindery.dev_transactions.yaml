@@ -245,6 +245,9 @@ spec:
                   type: string
                 maxItems: 1000
                 type: array
+              sent:
+                description: Sent says that a selling peer may have a record of it.
+                type: boolean
               term:
                 description: Term is that of the Offering when they were held.
                 type: string

@@ -46,7 +46,7 @@ type OfferingSpec struct {
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1s')",message="give a duration of 1s or more, in h, m and s, such as 720h"
 	HoldFor metav1.Duration `json:"holdFor,omitzero"`
-	// PerTenant limits each tenant, and each peer as a whole.
+	// PerTenant limits each tenant.
 	// +optional
 	PerTenant Limits `json:"perTenant,omitzero"`
 	// RequireCleaning keeps an instance that was under contract from being sold again until its cleanedAt in the inventory is after its release.

@@ -42,6 +42,9 @@ type PeerBuyer struct {
 	// +kubebuilder:validation:MaxItems=4
 	// +kubebuilder:validation:items:Pattern=`^[0-9a-f]{64}$`
 	TokenHashes []string `json:"tokenHashes"`
+	// PerOffering limits the peer as a whole. Default: each Offering's perTenant.instances, and 100 unpaid.
+	// +optional
+	PerOffering Limits `json:"perOffering,omitzero"`
 }
 
 // PeerSeller is how a peer's gateway is reached.

@@ -45,7 +45,7 @@ type Limits struct {
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	Instances *int32 `json:"instances,omitempty"`
-	// Unpaid is the most that it may hold without purchasing. Default: 10.
+	// Unpaid is the most that it may hold without purchasing. Default: 10 for a tenant, 100 for a peer.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	Unpaid *int32 `json:"unpaid,omitempty"`

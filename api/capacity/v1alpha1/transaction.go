@@ -128,6 +128,9 @@ type TransactionStatus struct {
 	// EndedAt is when it became Expired or Failed.
 	// +optional
 	EndedAt *metav1.Time `json:"endedAt,omitempty"`
+	// Sent says that a selling peer may have a record of it.
+	// +optional
+	Sent bool `json:"sent,omitempty"`
 	// Notices are those of a selling peer.
 	Notices `json:",inline"`
 }

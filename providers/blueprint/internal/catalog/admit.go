@@ -182,13 +182,17 @@ func (d desk) retire(ctx context.Context, req request) (reconcile.Result, error)
 			"restore those, or remove this Blueprint's finalizer", v1alpha1.BlueprintLabel))
 	}
 	if own {
-		objects, tenants, err := publish.Count(ctx, d.ProviderConfig(), req.Object.Name)
+		holdings, err := publish.Count(ctx, d.ProviderConfig(), req.Object.Name)
 		if err != nil {
 			return reconcile.Result{}, unavailable(fmt.Errorf("the deletion waits, because the instances cannot be counted: %w", err))
 		}
+		objects := 0
+		for _, holding := range holdings {
+			objects += holding.Objects
+		}
 		if objects > 0 {
 			return reconcile.Result{}, runtime.WaitingError{Reason: "InstancesRemain", After: 5 * time.Second,
-				Message: fmt.Sprintf("The deletion waits until tenants have deleted their instances. Instances: %d. Tenants: %d.", objects, tenants)}
+				Message: fmt.Sprintf("The deletion waits until tenants have deleted their instances. Instances: %d. Tenants: %d.", objects, len(holdings))}
 		}
 	}
 	return reconcile.Result{}, req.Client.DeleteAllOf(ctx, &v1alpha1.BlueprintRevision{}, client.MatchingLabels{v1alpha1.BlueprintLabel: req.Object.Name})

@@ -63,6 +63,7 @@ func (a *Allocator) Run(ctx context.Context) {
 	l.Clusters.Observe(ctx, func(before, after *v1alpha1.TenantCluster) {
 		if after == nil {
 			lookAt(ledger.NodeIn.Of(before.Name))
+			lookAt(ledger.Workspace.Of(before.Spec.Workspace))
 		}
 	})
 

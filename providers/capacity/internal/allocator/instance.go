@@ -20,14 +20,15 @@ func (a *Allocator) recover(ctx context.Context, name string) (again time.Durati
 	}
 	i := stored.DeepCopy()
 	if i.Status.Holder == nil {
+		i.Status = v1alpha1.InstanceStatus{}
 		for _, t := range l.Transactions.Some(ledger.Granted.Of(i.Spec.ID), 1) {
 			i.Status.Holder = ledger.HolderOf(t)
 		}
 	} else if i.Status.ReleasedAt == nil {
 		err = a.release(ctx, i)
 	}
-	if node := i.Status.Node; err == nil && i.Status.ReleasedAt != nil && node != nil && l.Clusters.Get(node.Cluster) == nil {
-		// By deleting the TenantCluster, the operator has said that its Nodes no longer count.
+	if node := i.Status.Node; err == nil && i.Status.ReleasedAt != nil && node != nil && l.Clusters.Get(node.Cluster) == nil && len(l.ClustersOf(i.Status.Holder.Buyer)) == 0 {
+		// By deleting the TenantCluster and making no other, the operator has said that its Nodes no longer count.
 		var cluster *v1alpha1.TenantCluster
 		if cluster, err = l.Clusters.Live(ctx, node.Cluster); cluster == nil {
 			i.Status.Node = nil

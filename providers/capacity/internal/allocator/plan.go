@@ -17,6 +17,7 @@ type shelf struct {
 	// free has enough instances for all who wait, or all that there are.
 	free              []*v1alpha1.Instance
 	settled, readable bool
+	limits            func(v1alpha1.Buyer, *v1alpha1.Offering) v1alpha1.Limits
 	// usage is by buyer, and claimed by transaction.
 	usage   map[string]ledger.Usage
 	claimed map[string][]*v1alpha1.Instance
@@ -51,7 +52,7 @@ func (s *shelf) refusal(t *v1alpha1.Transaction) (reason, message string) {
 	if s.offering == nil {
 		return "UnknownOffering", fmt.Sprintf("There is no offering %q. A Discovery lists those that there are.", s.name)
 	}
-	if message := s.usage[ledger.BuyerKey(t.Spec.Buyer)].Refusal(t, s.offering.Spec.PerTenant); message != "" {
+	if message := s.usage[ledger.BuyerKey(t.Spec.Buyer)].Refusal(t, s.limits(t.Spec.Buyer, s.offering)); message != "" {
 		return "LimitExceeded", message
 	}
 	// A failure is final, so it must not rest on a file that has not been read.

@@ -40,7 +40,7 @@ func TestPlan(t *testing.T) {
 	} {
 		s := &shelf{
 			offering: &v1alpha1.Offering{}, stock: 20, free: make([]*v1alpha1.Instance, c.free), settled: true, readable: true,
-			usage: map[string]ledger.Usage{}, claimed: map[string][]*v1alpha1.Instance{},
+			limits: new(ledger.Ledger).LimitsOf, usage: map[string]ledger.Usage{}, claimed: map[string][]*v1alpha1.Instance{},
 		}
 		if c.setUp != nil {
 			c.setUp(s)

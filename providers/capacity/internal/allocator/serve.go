@@ -43,7 +43,7 @@ func claimsAny(t *v1alpha1.Transaction, instances []*v1alpha1.Instance) bool {
 
 func (a *Allocator) survey(name string, waiting []*v1alpha1.Transaction) *shelf {
 	l, wanted := a.Ledger, 0
-	s := &shelf{name: name, offering: l.Offerings.Get(name), usage: map[string]ledger.Usage{}, claimed: map[string][]*v1alpha1.Instance{}}
+	s := &shelf{name: name, offering: l.Offerings.Get(name), limits: l.LimitsOf, usage: map[string]ledger.Usage{}, claimed: map[string][]*v1alpha1.Instance{}}
 	// The state is read first: once it is settled, the stock is whole.
 	s.settled, s.readable = a.Inventory.State()
 	s.stock = l.Instances.Count(ledger.Stock.Of(name))
@@ -52,23 +52,34 @@ func (a *Allocator) survey(name string, waiting []*v1alpha1.Transaction) *shelf 
 		s.claimed[t.Name] = slices.DeleteFunc(l.Instances.Under(ledger.ClaimedBy.Of(t.Name)), func(i *v1alpha1.Instance) bool {
 			return !ledger.Claims(t, i) || !ledger.InService(i) || i.Spec.Offering != name
 		})
-		buyer := ledger.BuyerKey(t.Spec.Buyer)
-		if _, known := s.usage[buyer]; known {
-			continue
+		if _, known := s.usage[ledger.BuyerKey(t.Spec.Buyer)]; !known {
+			s.usage[ledger.BuyerKey(t.Spec.Buyer)] = a.usage(t.Spec.Buyer, name)
 		}
-		var usage ledger.Usage
-		for _, other := range l.Transactions.Under(ledger.Open.Of(buyer)) {
-			if ledger.Committed(other) && !other.Spec.Released && other.Spec.Seller == "" && other.Spec.Offering == name {
-				usage = usage.Plus(other)
-			}
-		}
-		s.usage[buyer] = usage
 	}
 	// An Instance that was deleted by hand comes back from the file without its holder.
 	s.free = slices.DeleteFunc(l.Instances.Some(ledger.Free.Of(name), wanted), func(i *v1alpha1.Instance) bool {
 		return l.Transactions.Count(ledger.Granted.Of(i.Spec.ID)) > 0
 	})
 	return s
+}
+
+// usage counts what a buyer has of an offering, without what it waits for.
+func (a *Allocator) usage(buyer v1alpha1.Buyer, offering string) (usage ledger.Usage) {
+	for _, t := range a.Ledger.Transactions.Under(ledger.Open.Of(ledger.BuyerKey(buyer))) {
+		if ledger.Committed(t) && !t.Spec.Released && t.Spec.Seller == "" && t.Spec.Offering == offering {
+			usage = usage.Plus(t)
+		}
+	}
+	if buyer.Cluster == "" {
+		return usage
+	}
+	// A tenant can keep its Node from going. Were that free, it could take the whole stock off the market.
+	for _, i := range a.Ledger.Instances.Under(ledger.Workspace.Of(buyer.Cluster)) {
+		if i.Spec.Offering == offering && ledger.NodeLingers(i) {
+			usage = usage.Keeping()
+		}
+	}
+	return usage
 }
 
 // grant claims the instances, and then commits the transaction to them. After a failure, the next try keeps what was claimed.

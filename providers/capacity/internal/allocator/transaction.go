@@ -10,6 +10,7 @@ import (
 )
 
 // retention is how long an ended transaction stays for billing, and for a peer that repeats a call.
+// One that was sent to a seller stays as long as it does there, so that it counts against its tenant.
 const retention = 24 * time.Hour
 
 // advance moves a transaction on for any reason but stock.
@@ -27,6 +28,10 @@ func (a *Allocator) advance(ctx context.Context, name string) (time.Duration, er
 		edit = ledger.EndReleased
 	case ledger.Lapsed(t, time.Now()):
 		edit = ledger.EndLapsed
+	case t.Status.Phase == v1alpha1.Held && a.withdrawn(t):
+		edit = func(t *v1alpha1.Transaction) {
+			ledger.End(t, v1alpha1.Expired, "InstanceWithdrawn", "An instance of the hold is being taken out of service. Make another reservation.")
+		}
 	case t.Status.Phase == v1alpha1.Held && t.Spec.Purchase:
 		edit = purchase
 	case t.Status.ExpiresAt != nil:
@@ -36,6 +41,13 @@ func (a *Allocator) advance(ctx context.Context, name string) (time.Duration, er
 	}
 	_, err := a.Ledger.Transactions.Update(ctx, t, edit)
 	return 0, err
+}
+
+func (a *Allocator) withdrawn(t *v1alpha1.Transaction) bool {
+	return slices.ContainsFunc(t.Status.Instances, func(item v1alpha1.Item) bool {
+		i := a.Ledger.Instances.Get(ledger.InstanceName(item.ID))
+		return i != nil && !ledger.InService(i)
+	})
 }
 
 func purchase(t *v1alpha1.Transaction) {
@@ -56,7 +68,7 @@ func (a *Allocator) retire(ctx context.Context, t *v1alpha1.Transaction) (time.D
 	if slices.ContainsFunc(a.Ledger.Instances.Under(ledger.ClaimedBy.Of(t.Name)), func(i *v1alpha1.Instance) bool { return i.Status.ReleasedAt == nil }) {
 		return 0, nil
 	}
-	if t.Status.EndedAt != nil && (ofPeer || t.Status.PurchasedAt != nil) {
+	if t.Status.EndedAt != nil && (ofPeer || t.Status.Sent || t.Status.PurchasedAt != nil) {
 		if left := time.Until(t.Status.EndedAt.Add(retention)); left > 0 {
 			return left, nil
 		}

@@ -9,6 +9,7 @@ import (
 
 	gatewayv1 "github.com/bindery-kcp/bindery/api/capacity/gateway/v1"
 	"github.com/bindery-kcp/bindery/api/capacity/v1alpha1"
+	"github.com/bindery-kcp/bindery/providers/capacity/internal/ledger"
 )
 
 var phases = map[v1alpha1.Phase]gatewayv1.Phase{
@@ -42,7 +43,7 @@ func offeringOf(l v1alpha1.Listing) *gatewayv1.Offering {
 func (s *service) reservationOf(t *v1alpha1.Transaction) *gatewayv1.Reservation {
 	return &gatewayv1.Reservation{
 		Id: t.Spec.ID, Phase: phases[t.Status.Phase], Reason: t.Status.Reason, Message: t.Status.Message,
-		Price: priceOf(t.Status.Price), ExpiresAt: timeOf(t.Status.ExpiresAt), Contract: s.contractOf(t),
+		Price: priceOf(t.Status.Price), ExpiresAt: timeOf(ledger.EndOf(t)), Contract: s.contractOf(t),
 	}
 }
 
@@ -53,7 +54,7 @@ func (s *service) contractOf(t *v1alpha1.Transaction) *gatewayv1.Contract {
 	}
 	contract := &gatewayv1.Contract{
 		Id: t.Spec.ID, Customer: t.Spec.Buyer.Customer, Offering: t.Spec.Offering,
-		Price: priceOf(t.Status.Price), StartsAt: timeOf(t.Status.PurchasedAt), EndsAt: timeOf(t.Status.ExpiresAt),
+		Price: priceOf(t.Status.Price), StartsAt: timeOf(t.Status.PurchasedAt), EndsAt: timeOf(ledger.EndOf(t)),
 	}
 	notices := s.ledger.Notices(t)
 	for _, item := range t.Status.Instances {

@@ -146,7 +146,7 @@ func (s *service) Purchase(ctx context.Context, req *gatewayv1.PurchaseRequest) 
 		t = s.await(ctx, t)
 	}
 	switch {
-	case t.Status.PurchasedAt != nil:
+	case t.Status.Phase == v1alpha1.Purchased && !t.Spec.Released:
 		return &gatewayv1.PurchaseResponse{Contract: s.contractOf(t)}, nil
 	case t.Status.Phase == v1alpha1.Held && t.Spec.Purchase && !t.Spec.Released:
 		return nil, refuse(connect.CodeUnavailable, "the purchase is recorded, but not yet confirmed; call again")

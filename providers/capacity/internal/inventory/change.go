@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bindery-kcp/bindery/api/capacity/v1alpha1"
 	"github.com/bindery-kcp/bindery/providers/capacity/internal/ledger"
@@ -34,6 +35,7 @@ func compare(stored []*v1alpha1.Instance, entries []Entry) (c change) {
 		wanted[ledger.InstanceName(e.ID)] = e.InstanceSpec
 	}
 	c.code = fmt.Sprintf("keep-%d-%.4x", len(wanted), sha256.Sum256([]byte(strings.Join(slices.Sorted(maps.Keys(wanted)), "\n"))))
+	holdBack(stored, wanted)
 	for _, i := range stored {
 		spec, stays := wanted[i.Name]
 		if delete(wanted, i.Name); !stays {
@@ -56,3 +58,19 @@ func compare(stored []*v1alpha1.Instance, entries []Entry) (c change) {
 }
 
 func (c change) removesMoreThan(percent int) bool { return c.removed*100 > c.before*percent }
+
+// holdBack drains an entry that may be the same machine as one that has left the file and still has a holder, as after a change of its ID.
+func holdBack(stored []*v1alpha1.Instance, wanted map[string]v1alpha1.InstanceSpec) {
+	taken := sets.New[string]()
+	for _, i := range stored {
+		if _, stays := wanted[i.Name]; !stays && i.Status.Holder != nil {
+			taken.Insert(marksOf(i.Spec)...)
+		}
+	}
+	for name, spec := range wanted {
+		if taken.Len() > 0 && taken.HasAny(marksOf(spec)...) {
+			spec.Draining = true
+			wanted[name] = spec
+		}
+	}
+}

@@ -51,6 +51,11 @@ func Read(name string) ([]Entry, error) {
 	return d.entries, nil
 }
 
+// marksOf returns what tells one machine from another.
+func marksOf(spec v1alpha1.InstanceSpec) []string {
+	return []string{fmt.Sprintf("ID %q", ledger.InstanceName(spec.ID)), fmt.Sprintf("node name %q", cmp.Or(spec.NodeName, spec.ID)), fmt.Sprintf("provider ID %q", ledger.ProviderID(spec))}
+}
+
 func mistake(line int, format string, args ...any) error {
 	return fmt.Errorf("line %d: %s", line, fmt.Sprintf(format, args...))
 }
@@ -96,11 +101,11 @@ func (d *document) UnmarshalYAML(node *yaml.Node) error {
 			return err
 		}
 		// Two instances with one record or one Node would be the same machine, sold twice.
-		for _, key := range []string{fmt.Sprintf("ID %q", ledger.InstanceName(entry.ID)), fmt.Sprintf("node name %q", cmp.Or(entry.NodeName, entry.ID))} {
-			if first, taken := lines[key]; taken {
-				return mistake(item.Line, "the %s is given twice, first in line %d", strings.Replace(key, ledger.InstanceName(entry.ID), entry.ID, 1), first)
+		for _, mark := range marksOf(entry.InstanceSpec) {
+			if first, taken := lines[mark]; taken {
+				return mistake(item.Line, "the %s is given twice, first in line %d", strings.Replace(mark, ledger.InstanceName(entry.ID), entry.ID, 1), first)
 			}
-			lines[key] = item.Line
+			lines[mark] = item.Line
 		}
 		d.entries = append(d.entries, entry)
 	}

@@ -24,6 +24,7 @@ func TestRead(t *testing.T) {
 		{"a misspelt key", "instances:\n- id: a\n  offering: s\n  drain: true", `line 4: the key "drain" is unknown`},
 		{"one ID twice", plain + "- {id: GPU_1, offering: small}", `line 4: the ID "GPU_1" is given twice, first in line 3`},
 		{"one Node twice", plain + "- {id: b, offering: small, nodeName: '007'}", `line 4: the node name "007" is given twice, first in line 2`},
+		{"one provider ID twice", plain + "- {id: b, offering: small, providerID: 'bindery://007'}", `line 4: the provider ID "bindery://007" is given twice`},
 		{"no boolean", "instances: [{id: a, offering: s, draining: soon}]", `line 1: the draining "soon" is not true or false`},
 		{"a zone without a colon", "instances: [{id: a, offering: s, cleanedAt: 2030-01-01T10:00:00+0100}]", "a s false;"},
 		{"no zone", "instances: [{id: a, offering: s, cleanedAt: 2030-01-01}]", "not a time with its zone"},

@@ -3,6 +3,7 @@ package inventory
 import (
 	"context"
 	"fmt"
+	"os"
 	"sync/atomic"
 	"time"
 
@@ -25,6 +26,9 @@ const reportName = "default"
 
 // rereadPeriod is for what no watch shows: an Instance that was edited by hand, or a file that could not be opened for a moment.
 const rereadPeriod = time.Minute
+
+// removalDelay is how long a file that removes instances must have stayed the same.
+const removalDelay = 3 * time.Second
 
 var inForce = promauto.With(metrics.Registry).NewGaugeVec(prometheus.GaugeOpts{
 	Name: "bindery_capacity_inventory_in_force",
@@ -83,7 +87,7 @@ func (k *Keeper) Lead(ctx context.Context) error {
 		}
 	})
 	k.Ledger.Instances.Observe(ctx, func(before, after *v1alpha1.Instance) {
-		if after == nil && !before.Spec.Removed {
+		if after == nil && (!before.Spec.Removed || before.Status.Holder != nil) {
 			k.ask()
 		}
 	})
@@ -119,6 +123,9 @@ func (k *Keeper) reconcile(ctx context.Context, req runtime.Request[*v1alpha1.In
 		return reconcile.Result{}, runtime.RetryError{Reason: "InvalidFile", Message: err.Error() + ". The stock stays as it was.", After: rereadPeriod}
 	}
 	c := compare(k.Ledger.Instances.All(), entries)
+	if info, err := os.Stat(k.File); err == nil && c.removed > 0 && time.Since(info.ModTime()).Abs() < removalDelay {
+		return reconcile.Result{}, runtime.WaitingError{Reason: "Settling", Message: "The file removes instances, and may still be being written.", After: removalDelay / 4}
+	}
 	if c.removesMoreThan(k.MaxRemoval) && report.Spec.Confirm != c.code {
 		conclude(false)
 		report.Status.Unconfirmed = c.code

@@ -49,6 +49,24 @@ func NodeName(i *v1alpha1.Instance) string { return cmp.Or(i.Spec.NodeName, i.Sp
 // InService reports whether an instance may be sold once it has no holder.
 func InService(i *v1alpha1.Instance) bool { return !i.Spec.Draining && !i.Spec.Removed }
 
+// NodeLingers reports whether an instance was released over a minute ago, and still has its Node.
+func NodeLingers(i *v1alpha1.Instance) bool {
+	return i.Status.Node != nil && i.Status.ReleasedAt != nil && time.Since(i.Status.ReleasedAt.Time) > time.Minute
+}
+
+// ProviderID returns that of the Node that belongs to an instance.
+func ProviderID(spec v1alpha1.InstanceSpec) string {
+	return cmp.Or(spec.ProviderID, "bindery://"+spec.ID)
+}
+
+// EndOf returns when a hold or a contract ends, or has ended.
+func EndOf(t *v1alpha1.Transaction) *metav1.Time {
+	if t.Status.EndedAt.Before(t.Status.ExpiresAt) {
+		return t.Status.EndedAt.DeepCopy()
+	}
+	return t.Status.ExpiresAt.DeepCopy()
+}
+
 // Over reports whether a transaction has ended for good.
 func Over(t *v1alpha1.Transaction) bool {
 	return t.Status.Phase == v1alpha1.Expired || t.Status.Phase == v1alpha1.Failed

@@ -89,6 +89,11 @@ func (l *Ledger) Listings() (listings []v1alpha1.Listing) {
 	return listings
 }
 
+// ClustersOf returns the TenantClusters of a buyer.
+func (l *Ledger) ClustersOf(buyer v1alpha1.Buyer) []*v1alpha1.TenantCluster {
+	return append(l.Clusters.Under(Workspace.Of(buyer.Cluster)), l.Clusters.Under(Workspace.Of(buyer.Path))...)
+}
+
 // Notices returns what has happened to the instances of a contract that is in force.
 func (l *Ledger) Notices(t *v1alpha1.Transaction) (notices v1alpha1.Notices) {
 	if Over(t) {

@@ -47,10 +47,10 @@ type Controller struct {
 }
 
 type outcome struct {
-	generation int64
-	refused    int
-	failure    string
-	nodes      int
+	generation     int64
+	refused        int
+	failure, stuck string
+	nodes          int
 }
 
 // Register adds the controller that reports on each TenantCluster. It never calls a cluster, so none can hold it up.
@@ -74,6 +74,8 @@ func (c *Controller) report(_ context.Context, req runtime.Request[*v1alpha1.Ten
 	switch {
 	case last.failure != "":
 		return reconcile.Result{}, runtime.RetryError{Reason: "ClusterFailed", Message: last.failure, After: 5 * time.Minute}
+	case last.stuck != "":
+		return reconcile.Result{}, runtime.RetryError{Reason: "NodeStuck", Message: fmt.Sprintf("The Node %s does not go, so its instance is not sold. Look at its finalizers.", last.stuck), After: 5 * time.Minute}
 	case last.refused > 0:
 		return reconcile.Result{}, runtime.RetryError{Reason: "MaxNodesReached", Message: fmt.Sprintf("%d more Nodes would be adopted, but maxNodes is reached.", last.refused), After: 5 * time.Minute}
 	}
@@ -85,15 +87,16 @@ func (c *Controller) Run(ctx context.Context) {
 	l, crew := c.Ledger, agenda.NewCrew(ctx, c.tend)
 	wake := func(name string) { crew.Set(name, func() bool { return l.Clusters.Get(name) != nil }) }
 	wakeFor := func(buyer v1alpha1.Buyer) {
-		for _, workspace := range []string{buyer.Cluster, buyer.Path} {
-			for _, cluster := range l.Clusters.Under(ledger.Workspace.Of(workspace)) {
-				wake(cluster.Name)
-			}
+		for _, cluster := range l.ClustersOf(buyer) {
+			wake(cluster.Name)
 		}
 	}
 	l.Clusters.Observe(ctx, func(before, after *v1alpha1.TenantCluster) {
 		if before == nil || after == nil || before.Generation != after.Generation {
 			wake(cmp.Or(after, before).Name)
+		}
+		if after == nil {
+			wakeFor(v1alpha1.Buyer{Path: before.Spec.Workspace})
 		}
 	})
 	l.Transactions.Touched(ctx, func(t *v1alpha1.Transaction) {
@@ -104,7 +107,8 @@ func (c *Controller) Run(ctx context.Context) {
 	l.Instances.Touched(ctx, func(i *v1alpha1.Instance) {
 		if i.Status.Node != nil {
 			wake(i.Status.Node.Cluster)
-		} else if i.Status.Holder != nil {
+		}
+		if i.Status.Holder != nil {
 			wakeFor(i.Status.Holder.Buyer)
 		}
 	})
@@ -192,11 +196,11 @@ func (c *Controller) conclude(ctx context.Context, r *round, err error) {
 		return
 	}
 	name := r.cluster.Name
-	now := outcome{generation: r.cluster.Generation, refused: r.refused, nodes: c.Ledger.Instances.Count(ledger.NodeIn.Of(name))}
+	now := outcome{generation: r.cluster.Generation, refused: r.refused, stuck: r.stuck, nodes: c.Ledger.Instances.Count(ledger.NodeIn.Of(name))}
 	if err != nil {
 		now.failure = err.Error()
 	}
-	clusterUp.WithLabelValues(name).Set(map[bool]float64{true: 1}[err == nil])
+	clusterUp.WithLabelValues(name).Set(map[bool]float64{true: 1}[err == nil && r.stuck == ""])
 	if last, _ := c.outcomes.Swap(name, now); last != now {
 		select {
 		case c.wake <- runtime.Target{Name: name}:

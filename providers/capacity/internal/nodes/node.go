@@ -1,7 +1,6 @@
 package nodes
 
 import (
-	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,7 +20,7 @@ func referenceTo(i *v1alpha1.Instance, cluster string) v1alpha1.NodeReference {
 	if i.Status.Node != nil {
 		return *i.Status.Node
 	}
-	return v1alpha1.NodeReference{Cluster: cluster, Name: ledger.NodeName(i), ProviderID: cmp.Or(i.Spec.ProviderID, "bindery://"+i.Spec.ID)}
+	return v1alpha1.NodeReference{Cluster: cluster, Name: ledger.NodeName(i), ProviderID: ledger.ProviderID(i.Spec)}
 }
 
 // adopted reports whether Bindery has made a Node its own. A provider ID cannot be changed once it is set.

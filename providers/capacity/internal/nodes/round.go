@@ -24,13 +24,18 @@ type round struct {
 	nodes   map[string]*corev1.Node
 	// refused counts the Nodes that would be adopted, were it not for maxNodes.
 	refused int
+	// stuck names a Node whose deletion does not end.
+	stuck string
 }
 
-// instancesOf returns those that have a Node in a cluster, and then those that may get one.
+// instancesOf returns those that have a Node in a cluster, and then those that may get one, or whose TenantCluster is gone.
 func instancesOf(l *ledger.Ledger, cluster *v1alpha1.TenantCluster) []*v1alpha1.Instance {
 	candidates := slices.DeleteFunc(l.Instances.Under(ledger.Workspace.Of(cluster.Spec.Workspace)), func(i *v1alpha1.Instance) bool {
+		if i.Status.Node != nil {
+			return l.Clusters.Get(i.Status.Node.Cluster) != nil
+		}
 		t := l.Transactions.Get(i.Status.Holder.Transaction)
-		return i.Status.Node != nil || i.Spec.Removed || t == nil || t.Status.Phase != v1alpha1.Purchased || !ledger.Claims(t, i) || !ledger.Lists(t, i)
+		return i.Spec.Removed || t == nil || t.Status.Phase != v1alpha1.Purchased || !ledger.Claims(t, i) || !ledger.Lists(t, i)
 	})
 	slices.SortFunc(candidates, func(a, b *v1alpha1.Instance) int { return cmp.Compare(a.Name, b.Name) })
 	return append(l.Instances.Under(ledger.NodeIn.Of(cluster.Name)), candidates...)
@@ -54,6 +59,10 @@ func (r *round) follow(ctx context.Context, i *v1alpha1.Instance, ref v1alpha1.N
 	node := r.nodes[ref.Name]
 	ended := i.Status.ReleasedAt != nil || i.Spec.Removed
 	switch {
+	case ref.Cluster != r.cluster.Name:
+		// This cluster takes the place of one that was deleted. The write brings the next round.
+		ref.Cluster = r.cluster.Name
+		return r.record(ctx, i, &ref)
 	case i.Status.Node == nil:
 		if !adoptable(node, ref) {
 			return nil
@@ -71,6 +80,9 @@ func (r *round) follow(ctx context.Context, i *v1alpha1.Instance, ref v1alpha1.N
 	case ended && node.DeletionTimestamp == nil:
 		return client.IgnoreNotFound(r.client.Delete(ctx, node, client.Preconditions{UID: &node.UID}))
 	case ended:
+		if ledger.NodeLingers(i) {
+			r.stuck = max(r.stuck, node.Name)
+		}
 		return nil
 	}
 	want := shaped(node, i, ref)

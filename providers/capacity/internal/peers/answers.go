@@ -72,11 +72,14 @@ func timeOf(t *timestamppb.Timestamp) *metav1.Time {
 
 // statusOf returns what a seller's answer makes of a transaction of count instances.
 func statusOf(r *gatewayv1.Reservation, count int32) (v1alpha1.TransactionStatus, error) {
-	s := v1alpha1.TransactionStatus{Phase: phases[r.GetPhase()], Price: priceOf(r.GetPrice()), ExpiresAt: timeOf(r.GetExpiresAt())}
+	s := v1alpha1.TransactionStatus{Sent: true, Phase: phases[r.GetPhase()], Price: priceOf(r.GetPrice()), ExpiresAt: timeOf(r.GetExpiresAt())}
 	if s.Phase != v1alpha1.Held && s.Phase != v1alpha1.Purchased {
 		s.Reason, s.Message = "PeerAnswered", strings.Map(printable, fmt.Sprintf("%.500s", r.GetMessage()))
 		if reasonForm.MatchString(r.GetReason()) {
 			s.Reason = r.GetReason()
+		}
+		if s.Reason == "LimitExceeded" {
+			s.Message = "The peer's limit for this provider is reached." // Its own words count other tenants' instances.
 		}
 	} else if s.Price == nil || s.ExpiresAt == nil {
 		return s, errors.New("its answer has no valid price, or no end")

@@ -3,12 +3,13 @@ package peers
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"connectrpc.com/connect"
+	"github.com/go-logr/logr"
+	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	gatewayv1 "github.com/bindery-kcp/bindery/api/capacity/gateway/v1"
@@ -19,6 +20,10 @@ import (
 
 // A seller is asked about a reservation after a tenth of its age, within these bounds.
 const leastPoll, mostPoll = time.Second, time.Minute
+
+// What a seller allows is for all tenants here together. So calls stay well below its default rate, which
+// leaves room for the catalogs, and one tenant gets a small share of the records that it keeps.
+const callsPerSecond, maxSent = 20, 200
 
 // Broker makes the transactions that name a seller follow that seller's ledger, until ctx ends. It runs on the leader.
 func (d *Directory) Broker(ctx context.Context) {
@@ -31,7 +36,7 @@ func (d *Directory) Broker(ctx context.Context) {
 		return t.Spec.Seller
 	}
 	crew := agenda.NewCrew(ctx, func(ctx context.Context, peer string, bell agenda.Bell) {
-		due := agenda.New(ctx, "transaction", bell)
+		due, pace := agenda.New(ctx, "transaction", bell), rate.NewLimiter(callsPerSecond, callsPerSecond)
 		add := func(t *v1alpha1.Transaction) {
 			if t != nil && t.Spec.Seller != "" && !ledger.Over(t) && lane(t) == peer {
 				due.Add(t.Name)
@@ -53,7 +58,7 @@ func (d *Directory) Broker(ctx context.Context) {
 		}
 		due.Pace(ctx, 0, func(ctx context.Context, name string) (time.Duration, error) {
 			if t := l.Transactions.Get(name); t != nil && !ledger.Over(t) && lane(t) == peer {
-				return d.follow(ctx, t)
+				return d.follow(ctx, t, pace)
 			}
 			return 0, nil
 		})
@@ -63,7 +68,7 @@ func (d *Directory) Broker(ctx context.Context) {
 	crew.Wait()
 }
 
-func (d *Directory) follow(ctx context.Context, stored *v1alpha1.Transaction) (again time.Duration, err error) {
+func (d *Directory) follow(ctx context.Context, stored *v1alpha1.Transaction, pace *rate.Limiter) (again time.Duration, err error) {
 	t := stored.DeepCopy()
 	switch {
 	case t.Status.Phase == "":
@@ -71,14 +76,18 @@ func (d *Directory) follow(ctx context.Context, stored *v1alpha1.Transaction) (a
 		err = d.admit(ctx, t)
 	case ledger.Lapsed(t, time.Now()):
 		ledger.EndLapsed(t)
+	case d.seller(t.Spec.Seller) == nil:
+		// The seller's record lives on, so this one waits for the Peer to come back.
+		if t.Status.Reason, t.Status.Message = "PeerMissing", fmt.Sprintf("The peer %q is no longer known here.", t.Spec.Seller); stored.Status.Reason != t.Status.Reason {
+			logr.FromContextOrDiscard(ctx).Error(errNoSeller, "A reservation cannot be followed or released", "peer", t.Spec.Seller, "transaction", t.Name)
+		}
+	case pace.Wait(ctx) != nil:
+		return 0, ctx.Err()
 	default:
 		err = d.call(ctx, t.Spec.Seller, func(ctx context.Context, gateway gatewayv1.GatewayServiceClient) error {
 			return exchange(ctx, gateway, t)
 		})
-		if errors.Is(err, errNoSeller) && t.Spec.Released {
-			ledger.EndReleased(t)
-			err = nil
-		} else if err != nil && t.Status.Phase == v1alpha1.Pending {
+		if err != nil && t.Status.Phase == v1alpha1.Pending {
 			t.Status.Reason, t.Status.Message = "PeerUnavailable", fmt.Sprintf("The peer %q gives no usable answer. It is asked again.", t.Spec.Seller)
 		}
 	}
@@ -109,9 +118,13 @@ func (d *Directory) admit(ctx context.Context, t *v1alpha1.Transaction) error {
 	}
 	var usage ledger.Usage
 	var undecided []*v1alpha1.Transaction
-	for _, other := range d.Ledger.Transactions.Under(ledger.Open.Of(ledger.BuyerKey(t.Spec.Buyer))) {
+	sent := 0
+	for _, other := range d.Ledger.Transactions.Under(ledger.BoughtBy.Of(ledger.BuyerKey(t.Spec.Buyer))) {
+		if other.Spec.Seller == t.Spec.Seller && other.Status.Sent {
+			sent++
+		}
 		switch {
-		case other.Spec.Seller != t.Spec.Seller || other.Name == t.Name || other.Spec.Released:
+		case other.Spec.Seller != t.Spec.Seller || other.Name == t.Name || other.Spec.Released || ledger.Over(other):
 		case other.Status.Phase != "":
 			usage = usage.Plus(other)
 		case ledger.ByArrival(other, t) < 0:
@@ -126,8 +139,10 @@ func (d *Directory) admit(ctx context.Context, t *v1alpha1.Transaction) error {
 	}
 	if refusal := usage.Refusal(t, peer.Spec.Seller.PerTenant); refusal != "" {
 		ledger.End(t, v1alpha1.Failed, "LimitExceeded", refusal)
+	} else if sent+len(undecided) >= maxSent {
+		ledger.End(t, v1alpha1.Failed, "LimitExceeded", fmt.Sprintf("One tenant may have %d reservations with one peer, counting those that have ended in the last day.", maxSent))
 	} else {
-		t.Status.Phase = v1alpha1.Pending
+		t.Status.Phase, t.Status.Sent = v1alpha1.Pending, true
 	}
 	return nil
 }

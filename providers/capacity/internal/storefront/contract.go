@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/api/capacity/v1alpha1"
+	"github.com/bindery-kcp/bindery/providers/capacity/internal/ledger"
 )
 
 // copyContract does not use Apply, which would leave a forged Contract in place, and keep fields that the tenant has added.
@@ -22,7 +23,7 @@ func (s *Storefront) copyContract(ctx context.Context, req request, t *v1alpha1.
 		}}},
 		Spec: v1alpha1.ContractSpec{
 			Transaction: t.Name, Offering: t.Spec.Offering, Peer: t.Spec.Seller,
-			Instances: sold.Instances, Price: sold.Price, StartsAt: sold.PurchasedAt, EndsAt: sold.ExpiresAt,
+			Instances: sold.Instances, Price: sold.Price, StartsAt: sold.PurchasedAt, EndsAt: ledger.EndOf(t),
 		},
 		Status: v1alpha1.ContractStatus{Phase: sold.Phase, Notices: s.Ledger.Notices(t)},
 	}

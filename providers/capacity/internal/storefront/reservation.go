@@ -31,7 +31,7 @@ func transactionName(req request) string {
 func (s *Storefront) reserve(ctx context.Context, req request) (reconcile.Result, error) {
 	t, err := s.transaction(ctx, req)
 	if r := req.Object; t != nil {
-		r.Status = v1alpha1.ReservationStatus{Phase: cmp.Or(t.Status.Phase, v1alpha1.Pending), Price: t.Status.Price.DeepCopy(), ExpiresAt: t.Status.ExpiresAt.DeepCopy(), Conditions: r.Status.Conditions}
+		r.Status = v1alpha1.ReservationStatus{Phase: cmp.Or(t.Status.Phase, v1alpha1.Pending), Price: t.Status.Price.DeepCopy(), ExpiresAt: ledger.EndOf(t), Conditions: r.Status.Conditions}
 		if t.Status.PurchasedAt != nil {
 			r.Status.Contract, err = r.Name, s.copyContract(ctx, req, t)
 		}
@@ -58,8 +58,10 @@ func (s *Storefront) transaction(ctx context.Context, req request) (*v1alpha1.Tr
 		return nil, err
 	}
 	r := req.Object
-	if _, ok := s.joined.Load(req.Tenant.Cluster); !ok && s.Ledger.Transactions.Get(transactionName(req)) == nil {
-		return nil, entering
+	if s.Ledger.Transactions.Get(transactionName(req)) == nil {
+		if err := s.sweeper.Await(ctx, req.Tenant); err != nil {
+			return nil, err
+		}
 	}
 	// After an outage, Reservations are met in any order. The server's stamp has only whole seconds.
 	arrived := time.Now()

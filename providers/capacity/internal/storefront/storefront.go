@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/api/capacity/v1alpha1"
+	"github.com/bindery-kcp/bindery/pkg/provider"
 	"github.com/bindery-kcp/bindery/providers/capacity/internal/agenda"
 	"github.com/bindery-kcp/bindery/providers/capacity/internal/ledger"
 	"github.com/bindery-kcp/bindery/providers/capacity/internal/peers"
@@ -27,15 +28,15 @@ type Storefront struct {
 	Ledger *ledger.Ledger
 	Peers  *peers.Directory
 
-	manager                   *runtime.Manager
+	provider                  client.Reader
+	sweeper                   provider.Sweeper
 	reservations, discoveries chan runtime.Target
-	// joined has the tenants whose leaving will be noticed, whatever happens to this process.
-	joined sync.Map
 }
 
 // Register adds the controllers, and the hook that notices a tenant's leaving.
 func (s *Storefront) Register(m *runtime.Manager) error {
-	s.manager, s.reservations, s.discoveries = m, make(chan runtime.Target), make(chan runtime.Target)
+	s.sweeper = provider.Sweeper{Name: "capacity", Export: v1alpha1.Export, List: &v1alpha1.ReservationList{}, Recorded: s.recorded}
+	s.provider, s.reservations, s.discoveries = m.ProviderReader(), make(chan runtime.Target), make(chan runtime.Target)
 	_, errReservations := runtime.Register(m, runtime.Controller[*v1alpha1.Reservation]{
 		Name: "capacity-reservations", Export: v1alpha1.Export,
 		Watches: []runtime.Watch{{Channel: s.reservations}, {
@@ -50,9 +51,7 @@ func (s *Storefront) Register(m *runtime.Manager) error {
 	_, errDiscoveries := runtime.Register(m, runtime.Controller[*v1alpha1.Discovery]{
 		Name: "capacity-discoveries", Export: v1alpha1.Export, Watches: []runtime.Watch{{Channel: s.discoveries}}, Reconcile: s.discover,
 	})
-	return errors.Join(errReservations, errDiscoveries,
-		m.AddTenantHook(runtime.TenantHook{Name: "capacity", Export: v1alpha1.Export, Joined: s.join, Left: s.leave}),
-		m.AddTask(runtime.Task{Name: "capacity-sweep", Export: v1alpha1.Export, Every: sweepPeriod, RunTenant: s.sweep}))
+	return errors.Join(errReservations, errDiscoveries, s.sweeper.Register(m))
 }
 
 func wake(ctx context.Context, controller chan<- runtime.Target, target runtime.Target) {
