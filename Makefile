@@ -3,7 +3,7 @@ LINT := $(TOOLS)/golangci-lint
 CONTROLLER_GEN := $(TOOLS)/controller-gen
 BUF := $(TOOLS)/buf
 # Each of these packages gets its deepcopy code and its CRDs beside its types.
-APIS := api/blueprints/v1alpha1 api/capacity/v1alpha1 docs/examples/passwords/v1alpha1 test/e2e/api test/bench/api
+APIS := api/blueprints/v1alpha1 api/capacity/v1alpha1 api/tenancy/v1alpha1 docs/examples/passwords/v1alpha1 test/e2e/api test/bench/api
 # The benchmark is a module of its own, so that importers do not inherit what it compares against.
 MODULES := . test/bench
 # The linter's cache remembers file paths. Shared between checkouts, it reports findings in the wrong one, and

@@ -6,6 +6,9 @@ import (
 	"github.com/bindery-kcp/bindery/pkg/cli"
 	"github.com/bindery-kcp/bindery/providers/blueprint"
 	"github.com/bindery-kcp/bindery/providers/capacity"
+	"github.com/bindery-kcp/bindery/providers/tenancy"
 )
 
-func main() { cli.Main(blueprint.Provider(), capacity.Provider(), passwords.Provider()) }
+func main() {
+	cli.Main(blueprint.Provider(), capacity.Provider(), tenancy.Provider(), passwords.Provider())
+}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/bindery-kcp/bindery/docs/examples/passwords/v1alpha1"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
-	"github.com/bindery-kcp/bindery/pkg/provider"
 	"github.com/bindery-kcp/bindery/test/internal/program"
 )
 

@@ -47,6 +47,9 @@ func TestDevDoesTheWalkThrough(t *testing.T) {
 	found := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "capacity.bindery.dev/v1alpha1", "kind": "Discovery", "metadata": map[string]any{"namespace": "default", "name": "everything"}}}
 	in("root:tenant-a").await(found, func() error { return contains(fmt.Sprint(found.Object["status"]), "free:5", "free:1") })
 
+	sample := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "tenancy.bindery.dev/v1alpha1", "kind": "Tenant", "metadata": map[string]any{"name": "tenant-a"}}}
+	in("root").await(sample, func() error { return contains(fmt.Sprint(sample.Object["status"]), "phase:Ready", "path:root:tenant-a") })
+
 	ws := &tenancyv1alpha1.Workspace{ObjectMeta: metav1.ObjectMeta{Name: "team"}}
 	in("root").create(ws)
 	in("root").await(ws, func() error { return same(ws.Status.Phase, "Ready") })

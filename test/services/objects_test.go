@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	capacityv1alpha1 "github.com/bindery-kcp/bindery/api/capacity/v1alpha1"
+	tenancyapi "github.com/bindery-kcp/bindery/api/tenancy/v1alpha1"
 	"github.com/bindery-kcp/bindery/internal/manifest"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
 )
@@ -30,7 +31,7 @@ type place struct {
 }
 
 func placeOf(t testing.TB, w *kcptest.Workspace) *place {
-	return &place{w, t, w.Client(t, capacityv1alpha1.AddToScheme), metav1.NamespaceDefault}
+	return &place{w, t, w.Client(t, capacityv1alpha1.AddToScheme, tenancyapi.AddToScheme), metav1.NamespaceDefault}
 }
 
 // An object is a handle on one that may not exist yet.

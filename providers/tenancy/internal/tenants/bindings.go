@@ -1,0 +1,169 @@
+package tenants
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
+	"github.com/kcp-dev/sdk/apis/core"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kruntime "k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bindery-kcp/bindery/api/tenancy/v1alpha1"
+	"github.com/bindery-kcp/bindery/pkg/provider"
+)
+
+// exportOf returns what an APIBinding refers to, as PATH:EXPORT.
+func exportOf(binding *unstructured.Unstructured) string {
+	export, _, _ := unstructured.NestedStringMap(binding.Object, "spec", "reference", "export")
+	return export["path"] + ":" + export["name"]
+}
+
+func refOf(b v1alpha1.Binding) string { return b.Path + ":" + b.Export }
+
+func (p *pass) listBindings(ctx context.Context) (map[string]*unstructured.Unstructured, error) {
+	list := &unstructured.UnstructuredList{}
+	list.SetGroupVersionKind(p.owner.Binding.GroupVersion().WithKind("APIBindingList"))
+	err := p.child.List(ctx, list)
+	bindings := map[string]*unstructured.Unstructured{}
+	for i := range list.Items {
+		bindings[exportOf(&list.Items[i])] = &list.Items[i]
+	}
+	return bindings, err
+}
+
+// ensureBindings returns those of earlier Plans that are kept.
+func (p *pass) ensureBindings(ctx context.Context, plan *v1alpha1.PlanSpec) (kept []string, err error) {
+	err = briefly(ctx, func() error {
+		stored, err := p.listBindings(ctx)
+		if err != nil {
+			return err
+		}
+		var errDropped error
+		kept, errDropped = p.dropBindings(ctx, plan, stored)
+		// What is about to be made is recorded first, and what is gone is forgotten.
+		err = p.edit(ctx, func(r *v1alpha1.WorkspaceRecord) {
+			made := sets.New(r.Status.Bindings...).Intersection(sets.KeySet(stored))
+			for _, b := range plan.Bindings {
+				if stored[refOf(b)] == nil {
+					made.Insert(refOf(b))
+				}
+			}
+			r.Status.Bindings = sets.List(made)
+		})
+		if err != nil {
+			return err
+		}
+		errs := []error{errDropped}
+		for _, b := range plan.Bindings {
+			errs = append(errs, bind(ctx, p.child, p.owner.Binding, b, stored[refOf(b)]))
+		}
+		return worst(errs)
+	})
+	return kept, err
+}
+
+// worst prefers what somebody has to mend to what kcp is still doing.
+func worst(errs []error) error {
+	for _, err := range errs {
+		if known, _ := errors.AsType[setback](err); err != nil && known.phase != v1alpha1.Provisioning {
+			return err
+		}
+	}
+	return cmp.Or(errs...)
+}
+
+func (p *pass) dropBindings(ctx context.Context, plan *v1alpha1.PlanSpec, stored map[string]*unstructured.Unstructured) (kept []string, err error) {
+	for _, ref := range p.record.Status.Bindings {
+		binding := stored[ref]
+		// Without the label, the team has made it anew, or taken it over.
+		if binding == nil || binding.GetLabels()[v1alpha1.ManagedLabel] == "" || slices.ContainsFunc(plan.Bindings, func(b v1alpha1.Binding) bool { return refOf(b) == ref }) {
+			continue
+		}
+		if !plan.RemoveDroppedBindings {
+			kept = append(kept, ref)
+		} else if binding.GetDeletionTimestamp() == nil {
+			err = cmp.Or(err, inside("the removal of "+ref, client.IgnoreNotFound(p.child.Delete(ctx, binding, client.Preconditions{UID: new(binding.GetUID())}))))
+		}
+	}
+	return kept, err
+}
+
+// bind takes one step towards a usable binding, from the one that is stored, if any. It returns nil once there is none left.
+func bind(ctx context.Context, c client.Client, kind schema.GroupVersionKind, b v1alpha1.Binding, stored *unstructured.Unstructured) error {
+	binding := underway("Binding", "kcp is binding %s.", refOf(b))
+	if stored == nil {
+		want := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"reference": map[string]any{"export": map[string]any{"path": b.Path, "name": b.Export}}}}}
+		want.SetGroupVersionKind(kind)
+		want.SetName(b.Export)
+		want.SetLabels(managed("", "").Labels)
+		// Older servers fill in the workspace's path only if the annotation is there.
+		want.SetAnnotations(map[string]string{core.LogicalClusterPathAnnotationKey: ""})
+		switch err := c.Create(ctx, want); {
+		case apierrors.IsAlreadyExists(err):
+			return failed("BindingFailed", "The export %s cannot be bound: an APIBinding of its name refers to another. Delete that one.", refOf(b))
+		case refused(err):
+			return failed("ExportUnavailable", "The export %s does not exist, or the provider may not bind it.", refOf(b))
+		default:
+			return cmp.Or(err, binding)
+		}
+	}
+	if stored.GetDeletionTimestamp() != nil {
+		return underway("BindingDeleted", "The binding of %s is being deleted. It is made again once it is gone.", refOf(b))
+	}
+	if b.AcceptClaims {
+		changed, err := provider.AcceptClaims(stored)
+		if err == nil && changed {
+			// kcp writes a new binding several times.
+			if err = c.Update(ctx, stored); err == nil || apierrors.IsConflict(err) {
+				return binding
+			}
+		}
+		if err != nil {
+			return inside("the claims of "+refOf(b), err)
+		}
+	}
+	return stateOf(stored, b, binding)
+}
+
+// bindingStatus is what both versions of an APIBinding's status have in common.
+type bindingStatus struct {
+	Phase      string `json:"phase"`
+	Conditions []struct {
+		Type    string `json:"type"`
+		Status  string `json:"status"`
+		Reason  string `json:"reason"`
+		Message string `json:"message"`
+	} `json:"conditions"`
+	Asked   []metav1.GroupResource `json:"exportPermissionClaims"`
+	Applied []metav1.GroupResource `json:"appliedPermissionClaims"`
+}
+
+// stateOf returns nil for a binding that can be used, and unfinished while kcp may yet make it so.
+func stateOf(stored *unstructured.Unstructured, b v1alpha1.Binding, unfinished error) error {
+	var status bindingStatus
+	fields, _, _ := unstructured.NestedMap(stored.Object, "status")
+	if err := kruntime.DefaultUnstructuredConverter.FromUnstructured(fields, &status); err != nil {
+		return err
+	}
+	for _, c := range status.Conditions {
+		switch {
+		case c.Status != string(metav1.ConditionFalse):
+		case c.Type == string(apisv1alpha1.APIExportValid):
+			return failed("ExportUnavailable", "The export %s cannot be used: %s", refOf(b), c.Message)
+		case c.Reason == apisv1alpha1.NamingConflictsReason:
+			return failed("BindingFailed", "The export %s clashes with an API that the workspace has: %s", refOf(b), c.Message)
+		}
+	}
+	if status.Phase != string(apisv1alpha1.APIBindingPhaseBound) || b.AcceptClaims && !sets.New(status.Applied...).HasAll(status.Asked...) {
+		return unfinished
+	}
+	return nil
+}

@@ -1,0 +1,144 @@
+package tenants
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bindery-kcp/bindery/api/tenancy/v1alpha1"
+	"github.com/bindery-kcp/bindery/providers/tenancy/internal/owner"
+	"github.com/bindery-kcp/bindery/runtime"
+)
+
+// A site is one workspace that Bindery has made or is about to make, with its record.
+type site struct {
+	*Service
+	// record is nil if there is none.
+	record        *v1alpha1.WorkspaceRecord
+	owner         *owner.Owner
+	parent, child client.Client
+}
+
+// recordName is stored, so it must never change.
+func recordName(parent, name string) string { return parent + "." + name }
+
+func (s *site) path() string { return s.record.Spec.ParentPath + ":" + s.record.Spec.Name }
+
+// load asks the server, since a token that was issued a moment ago must not be issued again.
+func (s *site) load(ctx context.Context, parent, name string) error {
+	record := &v1alpha1.WorkspaceRecord{}
+	err := s.live.Get(ctx, client.ObjectKey{Name: recordName(parent, name)}, record)
+	if s.record = nil; err == nil {
+		s.record = record
+	}
+	return client.IgnoreNotFound(err)
+}
+
+func (s *site) storeIfChanged(ctx context.Context, before *v1alpha1.WorkspaceRecord) error {
+	if equality.Semantic.DeepEqual(before, s.record) {
+		return nil
+	}
+	err := s.cached.Update(ctx, s.record)
+	if err != nil {
+		s.record = before
+	}
+	return err
+}
+
+func (s *site) edit(ctx context.Context, change func(*v1alpha1.WorkspaceRecord)) error {
+	before := s.record.DeepCopy()
+	change(s.record)
+	return s.storeIfChanged(ctx, before)
+}
+
+func (s *site) dropRecord(ctx context.Context) error {
+	err := s.cached.Delete(ctx, s.record, client.Preconditions{UID: &s.record.UID, ResourceVersion: &s.record.ResourceVersion})
+	if err = client.IgnoreNotFound(err); err == nil {
+		s.record = nil
+	}
+	return err
+}
+
+// attach gives the Tenant a record: a new one, or with the operator's approval that of a retained workspace.
+func (p *pass) attach(ctx context.Context, errPlan error) error {
+	t := p.Object
+	if p.record != nil {
+		// Another replica may have met a newer Tenant of this name than the cache here has.
+		live := &v1alpha1.Tenant{}
+		if err := p.APIReader.Get(ctx, client.ObjectKeyFromObject(t), live); err != nil || live.UID != t.UID || p.record.Status.Tenant == string(t.UID) && live.DeletionTimestamp != nil {
+			return cmp.Or(err, underway("Replaced", "The Tenant has been deleted."))
+		}
+		if err := p.end(ctx); err != nil {
+			return err
+		}
+	}
+	if errPlan != nil {
+		return errPlan
+	}
+	if err := p.sweeper.Await(ctx, p.Tenant); err != nil {
+		return err
+	}
+	if p.record == nil {
+		return p.admit(ctx)
+	}
+	if p.record.Spec.ApprovedFor != string(t.UID) {
+		return pending("AwaitingApproval", `The workspace %s was retained from an earlier Tenant. Delete it, or ask the provider to run: kubectl patch workspacerecord %s --type merge -p '{"spec":{"approvedFor":%q}}'`,
+			p.path(), p.record.Name, t.UID)
+	}
+	return p.edit(ctx, func(r *v1alpha1.WorkspaceRecord) {
+		r.Spec.ApprovedFor, r.Status.State, r.Status.Tenant = "", v1alpha1.Attached, string(t.UID)
+		r.Status.Credentials = v1alpha1.Credentials{Serial: r.Status.Credentials.Serial + 1, Revoke: t.Spec.Revoke}
+	})
+}
+
+// admit makes the record of a new workspace, before that is created.
+func (p *pass) admit(ctx context.Context) error {
+	t, parent := p.Object, p.Tenant.Cluster.String()
+	if workspace, err := p.getWorkspace(ctx, parent, t.Name); err != nil {
+		return err
+	} else if workspace != nil {
+		return nameTaken(t.Name)
+	}
+	full := failed("LimitReached", "%s has the limit of %d workspaces from Tenants, retained ones included. Delete one.", p.Tenant.Path, p.MaxPerParent)
+	var cached v1alpha1.WorkspaceRecordList
+	if err := p.cached.List(ctx, &cached, client.MatchingFields{parentIndex: parent}, client.UnsafeDisableDeepCopy); err != nil || len(cached.Items) >= p.MaxPerParent {
+		return cmp.Or(err, full)
+	}
+	p.admissions.LockKey(parent)
+	defer p.admissions.UnlockKey(parent) //nolint:errcheck // It is always nil.
+	live := &metav1.PartialObjectMetadataList{}
+	live.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("WorkspaceRecordList"))
+	if err := p.live.List(ctx, live, client.MatchingLabels{v1alpha1.ParentLabel: parent}); err != nil || len(live.Items) >= p.MaxPerParent {
+		return cmp.Or(err, full)
+	}
+	p.record = &v1alpha1.WorkspaceRecord{
+		ObjectMeta: metav1.ObjectMeta{Name: recordName(parent, t.Name), Labels: map[string]string{v1alpha1.ParentLabel: parent}},
+		Spec:       v1alpha1.WorkspaceRecordSpec{Parent: parent, ParentPath: p.Tenant.Path.String(), Name: t.Name, Nonce: rand.Text()},
+		Status: v1alpha1.WorkspaceRecordStatus{
+			State: v1alpha1.Attached, Tenant: string(t.UID), DeletionPolicy: t.Spec.DeletionPolicy, Credentials: v1alpha1.Credentials{Revoke: t.Spec.Revoke},
+		},
+	}
+	return p.cached.Create(ctx, p.record)
+}
+
+// recorded is for the Sweeper.
+func (s *Service) recorded(ctx context.Context, parent runtime.Tenant, last bool) (map[types.UID]func() error, error) {
+	var records v1alpha1.WorkspaceRecordList
+	from, filter := client.Reader(s.cached), client.ListOption(client.MatchingFields{parentIndex: parent.Cluster.String()})
+	if last {
+		from, filter = s.live, client.MatchingLabels{v1alpha1.ParentLabel: parent.Cluster.String()}
+	}
+	err := from.List(ctx, &records, filter)
+	open := map[types.UID]func() error{}
+	for _, record := range records.Items {
+		if record.Status.State == v1alpha1.Attached {
+			open[types.UID(record.Status.Tenant)] = func() error { return (&site{Service: s, record: &record}).markEnding(ctx) }
+		}
+	}
+	return open, err
+}
