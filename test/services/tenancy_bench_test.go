@@ -25,11 +25,12 @@ import (
 // A parent gets three quarters of the 8 workers.
 const benchTenants, benchConcurrency = 100, 6
 
-// BenchmarkTenants compares 100 Tenants with a script that makes the same workspaces. The script runs first, on the emptier kcp.
+// BenchmarkTenants compares 100 Tenants with a script that makes the same workspaces. kcp
+// slows down as it fills, so the script runs before and after, and its mean counts.
 func BenchmarkTenants(b *testing.B) {
 	l := newLandlord(b)
-	scripted, served := l.parent(), l.parent()
-	l.serve("--tenancy-repair-period=1m")
+	served := l.parent()
+	stop := l.serve("--tenancy-repair-period=1m")
 	// The first binding of a schema is slow, for either.
 	served.team("warm", "plan: standard").phase("Ready")
 
@@ -43,8 +44,11 @@ func BenchmarkTenants(b *testing.B) {
 		must(b, group.Wait())
 		return time.Since(began).Seconds()
 	}
-	s := &script{Context: b.Context(), landlord: l, parent: scripted}
-	script := timed(s.makeWorkspace) + timed(s.furnish)
+	runScript := func() float64 {
+		s := &script{Context: b.Context(), landlord: l, parent: l.parent()}
+		return timed(s.makeWorkspace) + timed(s.furnish)
+	}
+	before := runScript()
 
 	began := time.Now()
 	events, err := served.client.Watch(b.Context(), &tenancyapi.TenantList{}, &client.ListOptions{Raw: &metav1.ListOptions{TimeoutSeconds: new(int64(900))}})
@@ -62,9 +66,12 @@ func BenchmarkTenants(b *testing.B) {
 		}
 	}
 	tenants := time.Since(began).Seconds()
-	b.ReportMetric(script, "s-script")
+	stop()
+	after := runScript()
+	b.ReportMetric(before, "s-script-before")
+	b.ReportMetric(after, "s-script-after")
 	b.ReportMetric(tenants, "s-tenants")
-	b.ReportMetric(tenants/script, "ratio")
+	b.ReportMetric(2*tenants/(before+after), "ratio")
 }
 
 // A script sends the requests that a Tenant needs, and keeps no record or status.

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	rbacv1 "k8s.io/api/rbac/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	tenancyapi "github.com/bindery-kcp/bindery/api/tenancy/v1alpha1"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
@@ -72,7 +73,10 @@ func TestTenantThroughItsLife(t *testing.T) {
 		tenant.await(`{.status.phase} {.status.conditions[?(@.type=="FollowsPlan")].reason}`, "Ready BindingsKept")
 	}
 	binding.is(name, "passwords")
-	l.plan.merge("spec: {removeDroppedBindings: true}")
+	l.plan.merge("spec: {removeDroppedBindings: true, bindings: [{path: 'root:mistyped', export: passwords}]}")
+	acme.says("ExportUnavailable", "root:mistyped")
+	binding.is("{.metadata.name}{.metadata.deletionTimestamp}", "passwords")
+	l.plan.merge("spec: {bindings: []}")
 	binding.await(name, gone)
 
 	// A token is replaced when its time has come, when its Secret is changed, and on request. Only the last ends the old ones.
@@ -91,11 +95,15 @@ func TestTenantThroughItsLife(t *testing.T) {
 		})
 	}
 	must(t, use(t, first, path))
+	in.namespace = "bindery-system"
+	own := in.apply("---\n{apiVersion: v1, kind: ServiceAccount, metadata: {name: kubeconfig-ci}}")
 	acme.merge("spec: {revoke: leaked}")
 	acme.await("{.status.revoked}", "leaked").says("Reconciled", "")
 	awaitRefusal(t, first, path)
 	second := acme.kubeconfig()
 	must(t, use(t, second, path))
+	own.client = acme.inside().client
+	own.is(name, "kubeconfig-ci")
 
 	cluster := acme.get("{.status.cluster}")
 	acme.remove()
@@ -152,7 +160,17 @@ func TestEachMistakeInATenantIsNamedAndRecovers(t *testing.T) {
 	made := taken.phase("Ready").get("{.status.cluster}")
 
 	// A workspace that is deleted under its Tenant is made again.
-	taken.workspace().remove()
+	// Without its finalizers it leaves its content behind, where the token must stop working.
+	old := taken.kubeconfig()
+	old.Host = parent.Config.Host
+	must(t, use(t, old, made))
+	taken.workspace().is("{.spec.type.path}:{.spec.type.name}", "root:universal")
+	kcptest.Eventually(t, func() error {
+		w := taken.workspace()
+		w.merge("metadata: {finalizers: null}")
+		return parent.client.Delete(t.Context(), w.Unstructured, client.Preconditions{ResourceVersion: new(w.GetResourceVersion())})
+	})
+	awaitRefusal(t, old, made)
 	kcptest.Eventually(t, func() error {
 		if got := taken.get("{.status.phase} {.status.cluster}"); !strings.HasPrefix(got, "Ready ") || strings.HasSuffix(got, made) {
 			return errors.New(got)
@@ -160,7 +178,10 @@ func TestEachMistakeInATenantIsNamedAndRecovers(t *testing.T) {
 		return nil
 	})
 
-	third := parent.team("third", "plan: standard").phase("Ready")
+	parent.secret("third-kubeconfig", nil)
+	third := parent.team("third", "plan: standard").says("SecretTaken", "default/third-kubeconfig")
+	parent.object("v1", "Secret", "third-kubeconfig").remove()
+	third.phase("Ready")
 	fourth := parent.team("fourth", "plan: standard").says("LimitReached", "3 workspaces")
 	third.remove()
 	l.record(third).await("{.status.state}", "Retained")
@@ -196,10 +217,11 @@ func TestTenantsAreCleanedUpWithoutTheirFinalizers(t *testing.T) {
 	}
 	l.serve()
 	awaitRefusal(t, cfg, path)
-	deleted.workspace().await(name, gone)
-	l.record(deleted).await(name, gone)
-	l.record(kept).await("{.status.state}", "Retained")
-	kept.workspace().is("{.status.phase}", "Ready")
+	// A restore looks the same, so even the policy Delete deletes nothing.
+	for _, tenant := range []object{kept, deleted} {
+		l.record(tenant).await("{.status.state}", "Retained")
+		tenant.workspace().is("{.status.phase}{.metadata.deletionTimestamp}", "Ready")
+	}
 }
 
 func TestDefaultTenants(t *testing.T) {

@@ -31,7 +31,7 @@ type PlanSpec struct {
 	// +kubebuilder:validation:items:MaxLength=1024
 	// +kubebuilder:validation:items:Pattern=`^!?[a-z0-9*-]+(:[a-z0-9*-]+)*$`
 	Parents []string `json:"parents,omitempty"`
-	// WorkspaceType is that of new workspaces. Default: the parent's default for children.
+	// WorkspaceType is that of new workspaces. Default: root:universal.
 	// +optional
 	WorkspaceType *WorkspaceType `json:"workspaceType,omitempty"`
 	// Bindings are the APIExports that each workspace binds.

@@ -65,7 +65,7 @@ type WorkspaceRecordStatus struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=64
 	Tenant string `json:"tenant,omitempty"`
-	// DeletionPolicy is the Tenant's, as last seen.
+	// DeletionPolicy is what the Tenant had when it was deleted.
 	// +optional
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
 	// Cluster is the cluster ID of the workspace, once that is ready.
@@ -86,11 +86,11 @@ type WorkspaceRecordStatus struct {
 
 // Credentials describe a kubeconfig, and hold no part of it.
 type Credentials struct {
-	// Serial numbers its ServiceAccount. It goes up with each revocation.
+	// Account is the name of its ServiceAccount. Each revocation chooses another, at random.
 	// +optional
-	// +kubebuilder:validation:Minimum=0
-	Serial int32 `json:"serial,omitempty"`
-	// Revoke is the Tenant's spec.revoke at that serial.
+	// +kubebuilder:validation:MaxLength=63
+	Account string `json:"account,omitempty"`
+	// Revoke is the Tenant's spec.revoke when that was chosen.
 	// +optional
 	// +kubebuilder:validation:MaxLength=128
 	Revoke string `json:"revoke,omitempty"`

@@ -141,8 +141,7 @@ spec:
                   of its kinds.
                 type: boolean
               workspaceType:
-                description: 'WorkspaceType is that of new workspaces. Default: the
-                  parent''s default for children.'
+                description: 'WorkspaceType is that of new workspaces. Default: root:universal.'
                 properties:
                   name:
                     description: Name is that of the WorkspaceType.

@@ -106,6 +106,11 @@ spec:
               credentials:
                 description: Credentials describe the kubeconfig.
                 properties:
+                  account:
+                    description: Account is the name of its ServiceAccount. Each revocation
+                      chooses another, at random.
+                    maxLength: 63
+                    type: string
                   digest:
                     description: Digest is a SHA-256 over the kubeconfig, the UID
                       of its ServiceAccount and the settings.
@@ -120,18 +125,13 @@ spec:
                     format: date-time
                     type: string
                   revoke:
-                    description: Revoke is the Tenant's spec.revoke at that serial.
+                    description: Revoke is the Tenant's spec.revoke when that was
+                      chosen.
                     maxLength: 128
                     type: string
-                  serial:
-                    description: Serial numbers its ServiceAccount. It goes up with
-                      each revocation.
-                    format: int32
-                    minimum: 0
-                    type: integer
                 type: object
               deletionPolicy:
-                description: DeletionPolicy is the Tenant's, as last seen.
+                description: DeletionPolicy is what the Tenant had when it was deleted.
                 enum:
                 - Retain
                 - Delete

@@ -46,8 +46,6 @@ func (p *pass) ensureBindings(ctx context.Context, plan *v1alpha1.PlanSpec) (kep
 		if err != nil {
 			return err
 		}
-		var errDropped error
-		kept, errDropped = p.dropBindings(ctx, plan, stored)
 		// What is about to be made is recorded first, and what is gone is forgotten.
 		err = p.edit(ctx, func(r *v1alpha1.WorkspaceRecord) {
 			made := sets.New(r.Status.Bindings...).Intersection(sets.KeySet(stored))
@@ -61,11 +59,15 @@ func (p *pass) ensureBindings(ctx context.Context, plan *v1alpha1.PlanSpec) (kep
 		if err != nil {
 			return err
 		}
-		errs := []error{errDropped}
+		var errs []error
 		for _, b := range plan.Bindings {
 			errs = append(errs, bind(ctx, p.child, p.owner.Binding, b, stored[refOf(b)]))
 		}
-		return worst(errs)
+		// A mistake in the Plan looks like one binding dropped and another added, so nothing goes until all others work.
+		if err = worst(errs); err == nil {
+			kept, err = p.dropBindings(ctx, plan, stored)
+		}
+		return err
 	})
 	return kept, err
 }
@@ -108,9 +110,11 @@ func bind(ctx context.Context, c client.Client, kind schema.GroupVersionKind, b 
 		want.SetAnnotations(map[string]string{core.LogicalClusterPathAnnotationKey: ""})
 		switch err := c.Create(ctx, want); {
 		case apierrors.IsAlreadyExists(err):
-			return failed("BindingFailed", "The export %s cannot be bound: an APIBinding of its name refers to another. Delete that one.", refOf(b))
+			return failed("BindingFailed", "The export %s cannot be bound: an APIBinding of its name, which may hold data, refers to another. Check the path in the Plan.", refOf(b))
 		case refused(err):
 			return failed("ExportUnavailable", "The export %s does not exist, or the provider may not bind it.", refOf(b))
+		case err == nil && exportOf(want) != refOf(b):
+			return cmp.Or(c.Delete(ctx, want, client.Preconditions{UID: new(want.GetUID())}), failed("BindingFailed", "A webhook in the workspace changes the binding of %s. Remove it.", refOf(b)))
 		default:
 			return cmp.Or(err, binding)
 		}

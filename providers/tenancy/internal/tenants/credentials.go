@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
 	"os"
@@ -26,10 +27,15 @@ import (
 
 const kubeconfigKey = "kubeconfig"
 
-// ensureAccount leaves one ServiceAccount with rights: that of the record's serial. A revoked token loses its rights
+// newCredentials has a name that the holder of an earlier token cannot foresee, and so cannot have a token for.
+func newCredentials(revoke string) v1alpha1.Credentials {
+	return v1alpha1.Credentials{Account: "kubeconfig-" + strings.ToLower(rand.Text()), Revoke: revoke}
+}
+
+// ensureAccount leaves one ServiceAccount with rights: that of the record. A revoked token loses its rights
 // with the change of the binding, also on a kcp that does not look up whether its ServiceAccount still exists.
 func (p *pass) ensureAccount(ctx context.Context) (*corev1.ServiceAccount, error) {
-	name := fmt.Sprint("kubeconfig-", p.record.Status.Credentials.Serial)
+	name := p.record.Status.Credentials.Account
 	account, err := p.keepAccount(ctx, name)
 	if err != nil {
 		return nil, err
@@ -58,7 +64,7 @@ func (s *site) keepAccount(ctx context.Context, name string) (kept *corev1.Servi
 	for _, account := range accounts.Items {
 		if account.Name == name {
 			kept = &account
-		} else if strings.HasPrefix(account.Name, "kubeconfig-") && account.DeletionTimestamp == nil {
+		} else if account.Labels[v1alpha1.ManagedLabel] != "" && account.DeletionTimestamp == nil {
 			errs = append(errs, inside("the removal of "+account.Name, client.IgnoreNotFound(s.child.Delete(ctx, &account))))
 		}
 	}
@@ -81,10 +87,13 @@ func (p *pass) ensureKubeconfig(ctx context.Context, account *corev1.ServiceAcco
 	}
 	intact := false
 	// The cache may not have the Secret of a moment ago.
-	for _, from := range []client.Reader{p.Client, p.APIReader} {
+	for i, from := range []client.Reader{p.Client, p.APIReader} {
 		secret := &corev1.Secret{}
 		if err := from.Get(ctx, key, secret); client.IgnoreNotFound(err) != nil {
 			return err
+		}
+		if secret.UID != "" && i > 0 && !metav1.IsControlledBy(secret, p.Object) && digest(secret.Data[kubeconfigKey]) != credentials.Digest {
+			return failed("SecretTaken", "The kubeconfig goes into the Secret %s, and one of that name is not this Tenant's. Delete it.", key)
 		}
 		if intact = digest(secret.Data[kubeconfigKey]) == credentials.Digest; intact {
 			break

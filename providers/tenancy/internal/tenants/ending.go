@@ -65,14 +65,17 @@ func (s *Service) deleted(ctx context.Context, req request) error {
 	if err := site.load(ctx, req.Tenant.Cluster.String(), req.Object.Name); err != nil || site.record == nil || site.record.Status.Tenant != string(req.Object.UID) {
 		return err
 	}
-	return site.markEnding(ctx)
+	return site.markEnding(ctx, req.Object.Spec.DeletionPolicy)
 }
 
-func (s *site) markEnding(ctx context.Context) error {
+// unseen is the policy for a Tenant whose deletion nobody has seen. A restore from a backup looks the same.
+const unseen = v1alpha1.Retain
+
+func (s *site) markEnding(ctx context.Context, policy v1alpha1.DeletionPolicy) error {
 	if s.record.Status.State != v1alpha1.Attached {
 		return nil
 	}
-	return s.edit(ctx, func(r *v1alpha1.WorkspaceRecord) { r.Status.State = v1alpha1.Ending })
+	return s.edit(ctx, func(r *v1alpha1.WorkspaceRecord) { r.Status.State, r.Status.DeletionPolicy = v1alpha1.Ending, policy })
 }
 
 // tendRecord finishes, on the leader, what no finalizer has, and forgets retained workspaces once they are deleted.
@@ -104,14 +107,14 @@ func (s *Service) tendRecord(ctx context.Context, req runtime.Request[*v1alpha1.
 
 // end lets go of a workspace whose Tenant is gone. It returns nil once the record is Retained, or dropped.
 func (s *site) end(ctx context.Context) error {
-	if err := s.markEnding(ctx); err != nil {
+	if err := s.markEnding(ctx, unseen); err != nil {
 		return err
 	}
 	spec, status := s.record.Spec, s.record.Status
 	workspace, errParent := s.getWorkspace(ctx, spec.Parent, spec.Name)
 	switch {
 	case errParent == nil && !s.made(workspace):
-		return s.dropRecord(ctx)
+		return s.forget(ctx)
 	case status.State == v1alpha1.Retained:
 		return errParent
 	}
@@ -133,8 +136,18 @@ func (s *site) end(ctx context.Context) error {
 		return errRevoke
 	}
 	return s.edit(ctx, func(r *v1alpha1.WorkspaceRecord) {
-		r.Status.State, r.Status.Credentials = v1alpha1.Retained, v1alpha1.Credentials{Serial: r.Status.Credentials.Serial}
+		r.Status.State, r.Status.Credentials = v1alpha1.Retained, v1alpha1.Credentials{}
 	})
+}
+
+// forget drops the record of a Workspace that is gone. One that was deleted without its finalizers has left its content behind, and a token that works there.
+func (s *site) forget(ctx context.Context) error {
+	if err := s.revoke(ctx); client.IgnoreNotFound(err) != nil && !apierrors.IsForbidden(err) {
+		if _, refuses := errors.AsType[setback](err); !refuses {
+			return err
+		}
+	}
+	return s.dropRecord(ctx)
 }
 
 var deleting = underway("DeletingWorkspace", "kcp is deleting the workspace.")

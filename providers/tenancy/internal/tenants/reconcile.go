@@ -48,16 +48,20 @@ func (p *pass) run(ctx context.Context) error {
 	}
 	if !p.attached() {
 		t.Status = v1alpha1.TenantStatus{Conditions: t.Status.Conditions}
-		if err := p.attach(ctx, errPlan); err != nil {
+		if err := p.attach(ctx, plan, errPlan); err != nil {
 			p.record = nil // What it says is of another Tenant.
 			return err
 		}
 	}
-	if err := p.noteWishes(ctx); err != nil {
+	if err := p.noteRevocation(ctx); err != nil {
 		return err
 	}
 	workspace, err := p.ensureWorkspace(ctx, plan, errPlan)
 	if err != nil {
+		// A revocation waits neither for the parent nor for the Workspace. The first failure is the one to report.
+		if p.record != nil && p.owner != nil && p.record.Status.Cluster != "" && p.open() == nil {
+			_, _ = p.keepAccount(ctx, p.record.Status.Credentials.Account)
+		}
 		return err
 	}
 	t.Status.Path, t.Status.Cluster = p.path(), p.record.Status.Cluster
@@ -124,12 +128,12 @@ func allows(patterns []string, home, parent logicalcluster.Path) (bool, error) {
 	return err == nil && matches(parent.String()), err
 }
 
-// noteWishes copies what must hold even if the Tenant vanishes.
-func (p *pass) noteWishes(ctx context.Context) error {
+// noteRevocation records a new spec.revoke.
+func (p *pass) noteRevocation(ctx context.Context) error {
 	before, spec, status := p.record.DeepCopy(), p.Object.Spec, &p.record.Status
 	// Taking the field out is no request.
-	if status.DeletionPolicy = spec.DeletionPolicy; spec.Revoke != "" && spec.Revoke != status.Credentials.Revoke {
-		status.Credentials = v1alpha1.Credentials{Serial: status.Credentials.Serial + 1, Revoke: spec.Revoke}
+	if spec.Revoke != "" && spec.Revoke != status.Credentials.Revoke {
+		status.Credentials = newCredentials(spec.Revoke)
 	}
 	return p.storeIfChanged(ctx, before)
 }

@@ -1,10 +1,13 @@
 package tenants
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/kcp-dev/logicalcluster/v3"
+
+	"github.com/bindery-kcp/bindery/api/tenancy/v1alpha1"
 )
 
 func TestWhichParentsAPlanAllows(t *testing.T) {
@@ -27,5 +30,15 @@ func TestWhichParentsAPlanAllows(t *testing.T) {
 		if got, err := allows(strings.Fields(c.patterns), logicalcluster.NewPath(c.home), logicalcluster.NewPath(c.parent)); got != c.want || err != nil {
 			t.Errorf("%+v: got %t, %v", c, got, err)
 		}
+	}
+}
+
+func TestALimitHoldsWhileTheCacheLags(t *testing.T) {
+	var s seats
+	cached := []v1alpha1.WorkspaceRecord{{Spec: v1alpha1.WorkspaceRecordSpec{Name: "old"}}}
+	got := []bool{s.take("p", "a", cached, 2), s.take("p", "a", cached, 2), s.take("p", "b", cached, 2), s.take("other", "b", nil, 2)}
+	s.leave("p", "a")
+	if got = append(got, s.take("p", "b", cached, 2)); !slices.Equal(got, []bool{true, true, false, true, true}) {
+		t.Errorf("got %v", got)
 	}
 }

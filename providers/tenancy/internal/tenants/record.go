@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -59,13 +60,14 @@ func (s *site) edit(ctx context.Context, change func(*v1alpha1.WorkspaceRecord))
 func (s *site) dropRecord(ctx context.Context) error {
 	err := s.cached.Delete(ctx, s.record, client.Preconditions{UID: &s.record.UID, ResourceVersion: &s.record.ResourceVersion})
 	if err = client.IgnoreNotFound(err); err == nil {
+		s.seats.leave(s.record.Spec.Parent, s.record.Spec.Name)
 		s.record = nil
 	}
 	return err
 }
 
 // attach gives the Tenant a record: a new one, or with the operator's approval that of a retained workspace.
-func (p *pass) attach(ctx context.Context, errPlan error) error {
+func (p *pass) attach(ctx context.Context, plan *v1alpha1.PlanSpec, errPlan error) error {
 	t := p.Object
 	if p.record != nil {
 		// Another replica may have met a newer Tenant of this name than the cache here has.
@@ -84,7 +86,7 @@ func (p *pass) attach(ctx context.Context, errPlan error) error {
 		return err
 	}
 	if p.record == nil {
-		return p.admit(ctx)
+		return p.admit(ctx, plan)
 	}
 	if p.record.Spec.ApprovedFor != string(t.UID) {
 		return pending("AwaitingApproval", `The workspace %s was retained from an earlier Tenant. Delete it, or ask the provider to run: kubectl patch workspacerecord %s --type merge -p '{"spec":{"approvedFor":%q}}'`,
@@ -92,37 +94,36 @@ func (p *pass) attach(ctx context.Context, errPlan error) error {
 	}
 	return p.edit(ctx, func(r *v1alpha1.WorkspaceRecord) {
 		r.Spec.ApprovedFor, r.Status.State, r.Status.Tenant = "", v1alpha1.Attached, string(t.UID)
-		r.Status.Credentials = v1alpha1.Credentials{Serial: r.Status.Credentials.Serial + 1, Revoke: t.Spec.Revoke}
+		r.Status.Credentials = newCredentials(t.Spec.Revoke)
 	})
 }
 
 // admit makes the record of a new workspace, before that is created.
-func (p *pass) admit(ctx context.Context) error {
+func (p *pass) admit(ctx context.Context, plan *v1alpha1.PlanSpec) error {
 	t, parent := p.Object, p.Tenant.Cluster.String()
 	if workspace, err := p.getWorkspace(ctx, parent, t.Name); err != nil {
 		return err
 	} else if workspace != nil {
 		return nameTaken(t.Name)
 	}
-	full := failed("LimitReached", "%s has the limit of %d workspaces from Tenants, retained ones included. Delete one.", p.Tenant.Path, p.MaxPerParent)
 	var cached v1alpha1.WorkspaceRecordList
-	if err := p.cached.List(ctx, &cached, client.MatchingFields{parentIndex: parent}, client.UnsafeDisableDeepCopy); err != nil || len(cached.Items) >= p.MaxPerParent {
-		return cmp.Or(err, full)
+	if err := p.cached.List(ctx, &cached, client.MatchingFields{parentIndex: parent}, client.UnsafeDisableDeepCopy); err != nil {
+		return err
 	}
-	p.admissions.LockKey(parent)
-	defer p.admissions.UnlockKey(parent) //nolint:errcheck // It is always nil.
-	live := &metav1.PartialObjectMetadataList{}
-	live.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("WorkspaceRecordList"))
-	if err := p.live.List(ctx, live, client.MatchingLabels{v1alpha1.ParentLabel: parent}); err != nil || len(live.Items) >= p.MaxPerParent {
-		return cmp.Or(err, full)
+	if !p.seats.take(parent, t.Name, cached.Items, p.MaxPerParent) {
+		return failed("LimitReached", "%s has the limit of %d workspaces from Tenants, retained ones included. Delete one.", p.Tenant.Path, p.MaxPerParent)
 	}
 	p.record = &v1alpha1.WorkspaceRecord{
 		ObjectMeta: metav1.ObjectMeta{Name: recordName(parent, t.Name), Labels: map[string]string{v1alpha1.ParentLabel: parent}},
 		Spec:       v1alpha1.WorkspaceRecordSpec{Parent: parent, ParentPath: p.Tenant.Path.String(), Name: t.Name, Nonce: rand.Text()},
 		Status: v1alpha1.WorkspaceRecordStatus{
-			State: v1alpha1.Attached, Tenant: string(t.UID), DeletionPolicy: t.Spec.DeletionPolicy, Credentials: v1alpha1.Credentials{Revoke: t.Spec.Revoke},
+			State: v1alpha1.Attached, Tenant: string(t.UID), Credentials: newCredentials(t.Spec.Revoke),
 		},
 	}
+	for _, b := range plan.Bindings {
+		p.record.Status.Bindings = append(p.record.Status.Bindings, refOf(b))
+	}
+	slices.Sort(p.record.Status.Bindings)
 	return p.cached.Create(ctx, p.record)
 }
 
@@ -137,7 +138,7 @@ func (s *Service) recorded(ctx context.Context, parent runtime.Tenant, last bool
 	open := map[types.UID]func() error{}
 	for _, record := range records.Items {
 		if record.Status.State == v1alpha1.Attached {
-			open[types.UID(record.Status.Tenant)] = func() error { return (&site{Service: s, record: &record}).markEnding(ctx) }
+			open[types.UID(record.Status.Tenant)] = func() error { return (&site{Service: s, record: &record}).markEnding(ctx, unseen) }
 		}
 	}
 	return open, err

@@ -16,7 +16,6 @@ import (
 	"github.com/kcp-dev/sdk/apis/core"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/utils/keymutex"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
@@ -48,14 +47,13 @@ type Service struct {
 	cached  client.Client
 	live    client.Reader
 	sweeper provider.Sweeper
-	// admissions has a lock for each parent, under which its records are counted and made.
-	admissions keymutex.KeyMutex
-	home       atomic.Pointer[logicalcluster.Path]
+	seats   seats
+	home    atomic.Pointer[logicalcluster.Path]
 }
 
 // Register adds the controllers.
 func (s *Service) Register(m *runtime.Manager) error {
-	s.cached, s.live, s.admissions = m.ProviderClient(), m.ProviderReader(), keymutex.NewHashed(256)
+	s.cached, s.live = m.ProviderClient(), m.ProviderReader()
 	s.sweeper = provider.Sweeper{Name: "tenancy", Export: v1alpha1.Export, List: &v1alpha1.TenantList{}, Recorded: s.recorded}
 	_, errTenants := runtime.Register(m, runtime.Controller[*v1alpha1.Tenant]{
 		Name: "tenancy-tenants", Export: v1alpha1.Export, Owns: []client.Object{&corev1.Secret{}},

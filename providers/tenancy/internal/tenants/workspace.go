@@ -75,16 +75,12 @@ func (p *pass) ensureWorkspace(ctx context.Context, plan *v1alpha1.PlanSpec, err
 	spec := p.record.Spec
 	workspace, err := p.getWorkspace(ctx, spec.Parent, spec.Name)
 	if err != nil {
-		// A revocation does not wait for the parent.
-		if p.owner != nil && p.record.Status.Cluster != "" && p.open() == nil && p.child.List(ctx, &p.namespaces) == nil {
-			_, _ = p.ensureAccount(ctx) // The first failure is the one to report.
-		}
 		return nil, err
 	}
 	if !p.made(workspace) && (workspace != nil || p.record.Status.Cluster != "") {
 		// The record's workspace is gone. The next pass starts anew.
 		p.Object.Status = v1alpha1.TenantStatus{Conditions: p.Object.Status.Conditions}
-		if err := p.dropRecord(ctx); err != nil || workspace != nil {
+		if err := p.forget(ctx); err != nil || workspace != nil {
 			return nil, cmp.Or(err, nameTaken(spec.Name))
 		}
 		return nil, underway("WorkspaceDeleted", "The workspace was deleted. A new one is being made.")
@@ -108,10 +104,14 @@ var initializing = underway("Initializing", "kcp is preparing the workspace.")
 
 func (p *pass) createWorkspace(ctx context.Context, plan *v1alpha1.PlanSpec) error {
 	workspace := &tenancyv1alpha1.Workspace{ObjectMeta: metav1.ObjectMeta{Name: p.record.Spec.Name, Annotations: map[string]string{v1alpha1.NonceAnnotation: p.record.Spec.Nonce}}}
-	if plan.WorkspaceType != nil {
-		workspace.Spec.Type = &tenancyv1alpha1.WorkspaceTypeReference{Path: plan.WorkspaceType.Path, Name: tenancyv1alpha1.WorkspaceTypeName(plan.WorkspaceType.Name)}
-	}
+	// The parent's admin chooses its default type, and could have that bind exports with the owner's rights.
+	kind := cmp.Or(plan.WorkspaceType, &v1alpha1.WorkspaceType{Path: "root", Name: "universal"})
+	want := tenancyv1alpha1.WorkspaceTypeReference{Path: kind.Path, Name: tenancyv1alpha1.WorkspaceTypeName(kind.Name)}
+	workspace.Spec.Type = new(want)
 	err := p.parent.Create(ctx, workspace)
+	if got := workspace.Spec.Type; err == nil && (got == nil || *got != want) {
+		return cmp.Or(p.parent.Delete(ctx, workspace, client.Preconditions{UID: &workspace.UID}), failed("WorkspaceTampered", "A webhook here changes the type of the Workspace. Remove it."))
+	}
 	if refused(err) {
 		return failed("WorkspaceRefused", `kcp refuses the workspace; check its name, the Plan's type, and the rules of "bindery rbac --parent": %v`, err)
 	}
