@@ -15,8 +15,6 @@ import (
 	"runtime"
 	"strings"
 	"time"
-
-	"github.com/gofrs/flock"
 )
 
 // The module files are not named go.mod and go.sum, because a folder with a
@@ -35,9 +33,9 @@ type pin struct {
 }
 
 var kcpPin = pin{
-	name: "kcp", version: "v0.26.0", module: "kcp",
+	name: "kcp", version: BuiltInKCP, module: "kcp",
 	pkg:      "github.com/kcp-dev/kcp/cmd/kcp",
-	ldflags:  versionFlags("v1.31.0+kcp-v0.26.0", "31"),
+	ldflags:  versionFlags("v1.31.0+kcp-"+BuiltInKCP, "31"),
 	override: "KCP_BINARY",
 }
 
@@ -88,57 +86,41 @@ func KubernetesBinaries(ctx context.Context, progress io.Writer) (apiserver, etc
 	return apiserver, etcd, err
 }
 
-// CacheDir returns the folder that holds built servers.
-func CacheDir() (string, error) {
-	if dir := os.Getenv("BINDERY_CACHE_DIR"); dir != "" {
-		return filepath.Abs(dir)
-	}
-	dir, err := os.UserCacheDir()
-	if err != nil {
-		return "", fmt.Errorf("no cache folder: %w; set BINDERY_CACHE_DIR", err)
-	}
-	return filepath.Join(dir, "bindery"), nil
-}
-
-func (p pin) binary(ctx context.Context, progress io.Writer) (string, error) {
+// place returns the module files by their names, and where the binary belongs in the cache.
+func (p pin) place() (files map[string][]byte, binary string, _ error) {
 	mod, errMod := pins.ReadFile("pins/" + p.module + ".mod")
 	sum, errSum := pins.ReadFile("pins/" + p.module + ".sum")
 	cache, errCache := CacheDir()
-	if err := errors.Join(errMod, errSum, errCache); err != nil {
-		return "", err
-	}
 	digest := sha256.Sum256(fmt.Append(nil, string(mod), string(sum), p.ldflags))
-	dir := filepath.Join(cache, fmt.Sprintf("%s-%s-%s-%s-%x", p.name, p.version, runtime.GOOS, runtime.GOARCH, digest[:4]))
-	binary := filepath.Join(dir, p.name)
-	if exists(binary) {
-		return binary, nil
-	}
-	if err := os.MkdirAll(dir, 0o750); err != nil {
-		return "", fmt.Errorf("cannot use the cache folder: %w; set BINDERY_CACHE_DIR to a writable one", err)
-	}
+	dir := fmt.Sprintf("%s-%s-%s-%s-%x", p.name, p.version, runtime.GOOS, runtime.GOARCH, digest[:4])
+	return map[string][]byte{"go.mod": mod, "go.sum": sum}, filepath.Join(cache, dir, p.name), errors.Join(errMod, errSum, errCache)
+}
 
+func (p pin) built() bool {
+	_, binary, err := p.place()
+	return err == nil && exists(binary)
+}
+
+func (p pin) binary(ctx context.Context, progress io.Writer) (string, error) {
+	files, binary, err := p.place()
+	if err != nil || exists(binary) {
+		return binary, err
+	}
+	dir := filepath.Dir(binary)
 	defer p.showProgress(progress, dir)()
-	lock := flock.New(filepath.Join(dir, "lock"))
-	if _, err := lock.TryLockContext(ctx, 200*time.Millisecond); err != nil {
-		return "", fmt.Errorf("waiting for another build of %s: %w", p.name, err)
-	}
-	defer lock.Close()
-	if exists(binary) {
-		return binary, nil
-	}
-	if err := errors.Join(
-		os.WriteFile(filepath.Join(dir, "go.mod"), mod, 0o600),
-		os.WriteFile(filepath.Join(dir, "go.sum"), sum, 0o600),
-	); err != nil {
-		return "", err
-	}
-	return binary, p.build(ctx, dir, binary)
+	return binary, once(ctx, binary, func(partial string) error {
+		for name, content := range files {
+			if err := os.WriteFile(filepath.Join(dir, name), content, 0o600); err != nil {
+				return err
+			}
+		}
+		return p.build(ctx, dir, partial)
+	})
 }
 
 func (p pin) build(ctx context.Context, dir, binary string) error {
-	partial := binary + ".partial"
 	cmd := exec.CommandContext(ctx, "go", "build", "-mod=readonly", "-buildvcs=false", "-trimpath",
-		"-ldflags=-s -w"+p.ldflags, "-o", partial, p.pkg)
+		"-ldflags=-s -w"+p.ldflags, "-o", binary, p.pkg)
 	cmd.Dir = dir
 	// The caller's own build settings, such as -race or a go.work, are not meant for the server.
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOWORK=off", "GOFLAGS=-mod=readonly",
@@ -154,7 +136,7 @@ func (p pin) build(ctx context.Context, dir, binary string) error {
 		return fmt.Errorf("building %s %s: %w; set %s to use one that is built already\n%s",
 			p.name, p.version, err, p.override, lastLines(string(out), 20))
 	}
-	return os.Rename(partial, binary)
+	return nil
 }
 
 func (p pin) showProgress(w io.Writer, dir string) (stop func()) {
@@ -174,11 +156,6 @@ func (p pin) showProgress(w io.Writer, dir string) (stop func()) {
 		}
 	}()
 	return func() { close(quit); <-done }
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
 
 func lastLines(text string, n int) string {

@@ -24,7 +24,9 @@ import (
 type Options struct {
 	// Dir holds the data. A second start on it carries on, at the same address.
 	Dir string
-	// Progress is told about a build.
+	// Release, if set, lets kcp be downloaded. Without it, the binary is that of KCPBinary.
+	Release *Release
+	// Progress is told about a build or a download.
 	Progress io.Writer
 	// Disposable turns off fsync, for data that need not survive a power cut.
 	Disposable bool
@@ -69,11 +71,11 @@ func (k *KCP) Stop(grace time.Duration) {
 }
 
 func (k *KCP) start(ctx context.Context, opts Options) error {
-	binary, err := KCPBinary(ctx, opts.Progress)
+	s, err := loadState(ctx, opts.Dir)
 	if err != nil {
 		return err
 	}
-	s, err := loadState(ctx, opts.Dir)
+	binary, err := opts.binary(ctx, s)
 	if err != nil {
 		return err
 	}
@@ -121,6 +123,17 @@ func (k *KCP) start(ctx context.Context, opts Options) error {
 		}
 		return probe(ctx, k.Admin, url, ready)
 	})
+}
+
+// binary notes the version in the state before that kcp can touch the data.
+func (o Options) binary(ctx context.Context, s state) (path string, err error) {
+	if o.Release == nil {
+		return KCPBinary(ctx, o.Progress)
+	}
+	if path, s.KCP, err = o.Release.binary(ctx, s.KCP, o.Progress); err != nil {
+		return "", err
+	}
+	return path, s.save(filepath.Join(o.Dir, stateFile))
 }
 
 func (k *KCP) await(ctx context.Context, timeout time.Duration, ready func(context.Context) error) error {

@@ -33,7 +33,7 @@ func StartProcess(cmd *exec.Cmd, logPath string) (*Process, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	dismiss, err := afterExit(`kill -KILL "$1"`, strconv.Itoa(cmd.Process.Pid))
+	dismiss, err := afterExit(`kill -s KILL -- "-$1"`, strconv.Itoa(cmd.Process.Pid))
 	if err != nil {
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
@@ -51,16 +51,25 @@ func StartProcess(cmd *exec.Cmd, logPath string) (*Process, error) {
 // Exited is closed once the process has ended.
 func (p *Process) Exited() <-chan struct{} { return p.exited }
 
+// Signal reaches the process and what it has started, as Ctrl-C does. It may be a script around a server.
+func (p *Process) Signal(signal syscall.Signal) {
+	select {
+	case <-p.exited:
+	default:
+		_ = syscall.Kill(-p.cmd.Process.Pid, signal) // Fails only if it has just ended.
+	}
+}
+
 // Stop asks the process to end, kills it after grace, and waits until it is gone.
 func (p *Process) Stop(grace time.Duration) {
 	if grace > 0 {
-		_ = p.cmd.Process.Signal(syscall.SIGTERM) // Fails only if it has ended.
+		p.Signal(syscall.SIGTERM)
 		select {
 		case <-p.exited:
 		case <-time.After(grace):
 		}
 	}
-	_ = p.cmd.Process.Kill()
+	p.Signal(syscall.SIGKILL)
 	<-p.exited
 }
 

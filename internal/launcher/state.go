@@ -23,6 +23,8 @@ type state struct {
 	Format int    `json:"format"`
 	Port   int    `json:"port"`
 	Token  string `json:"token"`
+	// KCP is the version that has the data. It is empty while only KCP_BINARY has run there.
+	KCP string `json:"kcp,omitempty"`
 }
 
 func loadState(ctx context.Context, dir string) (state, error) {
