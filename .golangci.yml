@@ -21,19 +21,77 @@ linters:
   settings:
     depguard:
       rules:
+        api:
+          files: ["${base-path}/api/**", "!$test"]
+          list-mode: lax
+          deny:
+            - {pkg: github.com/bindery-kcp/bindery, desc: types import nothing of Bindery}
+            - {pkg: sigs.k8s.io/controller-runtime, desc: types need only apimachinery}
+            - {pkg: k8s.io/client-go, desc: types need only apimachinery}
+        internal:
+          files: ["${base-path}/internal/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/bindery-kcp/bindery/internal]
+          deny:
+            - {pkg: github.com/bindery-kcp/bindery, desc: internal is below everything else}
         runtime:
-          files: ["**/runtime/**", "!$test"]
+          files: ["${base-path}/runtime/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/bindery-kcp/bindery/runtime/internal, github.com/bindery-kcp/bindery/internal]
           deny:
-            - {pkg: github.com/bindery-kcp/bindery/pkg, desc: the library is below pkg}
+            - {pkg: github.com/bindery-kcp/bindery, desc: the library is below pkg and the providers}
             - {pkg: github.com/spf13/cobra, desc: a program that imports only the library links no cobra}
-        providers:
-          files: ["**/providers/**", "!$test"]
+            - {pkg: github.com/google/cel-go, desc: a program that imports only the library links no CEL}
+        pkg:
+          files: ["${base-path}/pkg/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/bindery-kcp/bindery/runtime$
+            - github.com/bindery-kcp/bindery/internal
+            - github.com/bindery-kcp/bindery/pkg/provider
+            - github.com/bindery-kcp/bindery/pkg/publish
           deny:
-            - {pkg: github.com/bindery-kcp/bindery/internal, desc: a provider gets nothing that an outside author could not}
+            - {pkg: github.com/bindery-kcp/bindery, desc: pkg knows no built-in service}
+        blueprint:
+          files: ["${base-path}/providers/blueprint/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/bindery-kcp/bindery/runtime$
+            - github.com/bindery-kcp/bindery/pkg/provider
+            - github.com/bindery-kcp/bindery/pkg/publish
+            - github.com/bindery-kcp/bindery/api/blueprints
+            - github.com/bindery-kcp/bindery/providers/blueprint
+          deny:
+            - {pkg: github.com/bindery-kcp/bindery, desc: "a provider gets nothing that an outside author could not, and knows no other"}
+        capacity:
+          files: ["${base-path}/providers/capacity/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/bindery-kcp/bindery/runtime$
+            - github.com/bindery-kcp/bindery/pkg/provider
+            - github.com/bindery-kcp/bindery/pkg/publish
+            - github.com/bindery-kcp/bindery/api/capacity
+            - github.com/bindery-kcp/bindery/providers/capacity
+          deny:
+            - {pkg: github.com/bindery-kcp/bindery, desc: "a provider gets nothing that an outside author could not, and knows no other"}
+        tenancy:
+          files: ["${base-path}/providers/tenancy/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/bindery-kcp/bindery/runtime$
+            - github.com/bindery-kcp/bindery/pkg/provider
+            - github.com/bindery-kcp/bindery/pkg/publish
+            - github.com/bindery-kcp/bindery/api/tenancy
+            - github.com/bindery-kcp/bindery/providers/tenancy
+          deny:
+            - {pkg: github.com/bindery-kcp/bindery, desc: "a provider gets nothing that an outside author could not, and knows no other"}
         binary:
           files: ["!$test", "!**/pkg/kcptest/**", "!**/test/**"]
+          list-mode: lax
           deny:
             - {pkg: testing, desc: the binary links no test code}
+            - {pkg: github.com/bindery-kcp/bindery/pkg/kcptest, desc: the binary links no test code}
+            - {pkg: github.com/bindery-kcp/bindery/test, desc: the binary links no test code}
     gocognit:
       min-complexity: 30
     nolintlint:

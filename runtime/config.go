@@ -59,8 +59,8 @@ type Config struct {
 	MetricsBindAddress string
 	// MetricsCertDir, if set, has the tls.crt and tls.key with which /metrics is served. They may be replaced while running.
 	MetricsCertDir string
-	// AuthorizeMetrics serves /metrics only to bearer tokens that may get that URL in the provider workspace. It needs MetricsCertDir.
-	AuthorizeMetrics bool
+	// MetricsAuthorize serves /metrics only to bearer tokens that may get that URL in the provider workspace. It needs MetricsCertDir.
+	MetricsAuthorize bool
 	// HealthProbeBindAddress is where /healthz and /readyz are served. Default: nowhere.
 	HealthProbeBindAddress string
 	// PprofBindAddress is where /debug/pprof is served. Default: nowhere.
@@ -108,7 +108,7 @@ func (c Config) validate() error {
 	refuse(c.Shard != "" && workspace.HostOf(c.Shard) == "", "Shard is not a URL; use the form https://HOST:PORT")
 	refuse(c.Shard != "" && c.Partition != "", "Shard and Partition are both set; choose one")
 	refuse(c.Partition != "" && len(validation.IsDNS1123Subdomain(c.Partition)) > 0, "Partition: %q cannot name a Partition", c.Partition)
-	refuse(c.AuthorizeMetrics && c.MetricsCertDir == "", "AuthorizeMetrics needs MetricsCertDir, or tokens would travel in the clear")
+	refuse(c.MetricsAuthorize && c.MetricsCertDir == "", "MetricsAuthorize needs MetricsCertDir, or tokens would travel in the clear")
 	for name, cfg := range c.Backends {
 		refuse(name == "" || cfg == nil, "Backends[%q] needs a name and a rest.Config", name)
 	}

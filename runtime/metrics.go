@@ -23,7 +23,7 @@ func (m *Manager) metricsOptions(cfg *rest.Config) (metricsserver.Options, error
 	if _, err := tls.LoadX509KeyPair(filepath.Join(dir, "tls.crt"), filepath.Join(dir, "tls.key")); err != nil {
 		return options, fmt.Errorf("the metrics certificate: %w; give a folder with tls.crt and tls.key", err)
 	}
-	if m.config.AuthorizeMetrics {
+	if m.config.MetricsAuthorize {
 		options.FilterProvider = func(*rest.Config, *http.Client) (metricsserver.Filter, error) {
 			return probe.Authorize(m.server.Through(rest.AnonymousClientConfig(cfg)))
 		}

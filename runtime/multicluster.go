@@ -29,10 +29,10 @@ type multiclusterManager struct {
 
 func (m multiclusterManager) Start(ctx context.Context) error { return m.owner.Start(ctx) }
 
-// AddProvider gives multicluster-runtime's controllers the clusters of another provider, as
+// AddClusterProvider gives multicluster-runtime's controllers the clusters of another provider, as
 // "<name>#<cluster>". It runs under the global Lease. A provider can be started only once,
 // so it is made anew for each start: after a failure, with backoff, while Ready fails.
-func (m *Manager) AddProvider(name string, newProvider func() (multicluster.Provider, error)) error {
+func (m *Manager) AddClusterProvider(name string, newProvider func() (multicluster.Provider, error)) error {
 	if checkExport(name) != nil || newProvider == nil {
 		return fmt.Errorf("provider %q: it needs a function, and a name of lower-case letters, digits, dots and dashes", name)
 	}

@@ -2,7 +2,6 @@
 package main
 
 import (
-	"github.com/bindery-kcp/bindery/docs/examples/passwords"
 	"github.com/bindery-kcp/bindery/pkg/cli"
 	"github.com/bindery-kcp/bindery/providers/blueprint"
 	"github.com/bindery-kcp/bindery/providers/capacity"
@@ -10,5 +9,5 @@ import (
 )
 
 func main() {
-	cli.Main(blueprint.Provider(), capacity.Provider(), tenancy.Provider(), passwords.Provider())
+	cli.Main(blueprint.Provider(), capacity.Provider(), tenancy.Provider())
 }

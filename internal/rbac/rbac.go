@@ -65,6 +65,11 @@ func Records() []rbacv1.PolicyRule {
 	return []rbacv1.PolicyRule{rule("", "configmaps", nil, "list", "watch", "create", "update", "delete")}
 }
 
+// Events returns the rules for recording events in the provider workspace.
+func Events() []rbacv1.PolicyRule {
+	return []rbacv1.PolicyRule{rule("", "events", nil, "create", "patch")}
+}
+
 // Webhooks returns the rules for publishing the configuration of webhooks.
 func Webhooks() (rules []rbacv1.PolicyRule) {
 	for _, resource := range []string{"mutatingwebhookconfigurations", "validatingwebhookconfigurations"} {

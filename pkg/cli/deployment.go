@@ -28,7 +28,7 @@ type deployment struct {
 }
 
 func (o *deployment) addFlags(flags *pflag.FlagSet) {
-	flags.BoolVar(&o.publish, "publish", true, "the server first installs the providers' APIs in the workspace")
+	flags.BoolVar(&o.publish, "publish", true, "have \"serve\" install the providers' APIs in the workspace at its start")
 	flags.StringVar(&o.namespace, "namespace", "default", "`namespace` of Bindery's records and Leases in the provider workspace")
 	flags.StringVar(&o.shard, "shard", "", "serve only the kcp shard whose virtual workspaces are at this `URL`")
 	flags.StringVar(&o.partition, "partition", "", "serve only the endpoint slices of the Partition of this `name`")
@@ -39,7 +39,7 @@ func (o *deployment) addFlags(flags *pflag.FlagSet) {
 	flags.DurationVar(&o.leases.RenewDeadline, "leader-elect-renew-deadline", 10*time.Second, "how long a holder works on without a renewal")
 	flags.DurationVar(&o.leases.RetryPeriod, "leader-elect-retry-period", time.Second, "pause between renewals, and between attempts of a standby")
 	flags.IntVar(&o.leases.ReplicaCount, "replica-count", 0, "spread the tenants over this many active replicas, 16 at most; implies --leader-elect")
-	flags.IntVar(&o.leases.ReplicaIndex, "replica-index", 0, "which of those replicas this is, from 0")
+	flags.IntVar(&o.leases.ReplicaIndex, "replica-index", 0, "which of --replica-count replicas this is, from 0")
 }
 
 func (o *deployment) check() error {
@@ -85,13 +85,7 @@ func (o *deployment) needs(providers []provider.Provider) rbac.Needs {
 		}
 	}
 	for _, p := range providers {
-		for _, rule := range p.RBAC {
-			if reflect.DeepEqual(rule, rbac.Records()[0]) {
-				needs.ByNamespace[o.namespace] = add(needs.ByNamespace[o.namespace], rule)
-			} else {
-				needs.Everywhere = add(needs.Everywhere, rule)
-			}
-		}
+		needs.Everywhere = add(needs.Everywhere, p.RBAC...)
 		if len(p.NamespaceRBAC) > 0 {
 			needs.ByNamespace[o.namespace] = add(needs.ByNamespace[o.namespace], p.NamespaceRBAC...)
 		}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,7 +13,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/bindery-kcp/bindery/internal/launcher"
-	"github.com/bindery-kcp/bindery/internal/terminal"
 	"github.com/bindery-kcp/bindery/internal/workspace"
 	"github.com/bindery-kcp/bindery/pkg/provider"
 	"github.com/bindery-kcp/bindery/pkg/publish"
@@ -39,36 +37,41 @@ type sandbox struct {
 
 func (a *app) devCommand() *cobra.Command {
 	o := &managerOptions{selection: selection{all: a.providers}}
-	var dir string
+	release := &launcher.Release{}
+	server := launcher.Options{Progress: a.stderr, Release: release}
 	cmd := &cobra.Command{
 		Use:   "dev",
 		Short: "Try the providers out on a kcp of their own",
 		Long: "Start a real kcp on loopback, publish and serve the providers, and bind two sample tenants.\n" +
-			"The kcp is the one in KCP_BINARY, or else built once from Go modules.",
-		Example: a.examples("dev", "dev --dir /tmp/try"),
+			"The kcp is that of --kcp-version, or else that in KCP_BINARY, or else the one that the folder had.\n" +
+			"A new folder gets " + launcher.BuiltInKCP + ", built once from Go modules, or without Go the release " + launcher.DefaultRelease + ".",
+		Example: a.examples("dev", "dev --dir /tmp/try --kcp-version "+launcher.DefaultRelease),
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			o.startLog(a.stderr, cmd.Flags())
-			return unlessStopped(cmd.Context(), a.dev(cmd.Context(), dir, o, cmd.Flags()))
+			return unlessStopped(cmd.Context(), a.dev(cmd.Context(), server, o, cmd.Flags()))
 		},
 	}
-	cmd.Flags().StringVar(&dir, "dir", ".bindery", "`folder` for the data and admin.kubeconfig; a second start carries on")
+	cmd.Flags().StringVar(&server.Dir, "dir", ".bindery", "`folder` for the data and admin.kubeconfig; a second start carries on")
+	cmd.Flags().StringVar(&release.Version, "kcp-version", "", "download and run the official kcp release of this `version`, such as "+launcher.DefaultRelease)
+	cmd.Flags().StringVar(&release.Mirror, "kcp-mirror", launcher.OfficialMirror, "`URL` below which each kcp release has a folder")
 	o.addFlags(cmd.Flags())
 	a.checks[cmd] = func() error {
-		found := mistakes{o.check()}
-		found.addIf(dir == "", "--dir is empty")
+		found := mistakes{o.check(), release.Check()}
+		found.addIf(server.Dir == "", "--dir is empty")
 		return errors.Join(found...)
 	}
 	return cmd
 }
 
-func (a *app) dev(ctx context.Context, dir string, o *managerOptions, flags *pflag.FlagSet) error {
-	dir, err := filepath.Abs(dir)
+func (a *app) dev(ctx context.Context, server launcher.Options, o *managerOptions, flags *pflag.FlagSet) error {
+	dir, err := filepath.Abs(server.Dir)
 	if err != nil {
 		return err
 	}
 	a.printf("Starting kcp in %s", dir)
-	kcp, err := launcher.StartKCP(ctx, launcher.Options{Dir: dir, Progress: a.stderr})
+	server.Dir = dir
+	kcp, err := launcher.StartKCP(ctx, server)
 	if err != nil {
 		return err
 	}
@@ -145,30 +148,4 @@ func (s *sandbox) makeWorkspaces(ctx context.Context, admin *rest.Config) error 
 		})
 	}
 	return errors.Join(group.Wait(), launcher.WriteKubeconfig(s.kubeconfig, "root", s.contexts))
-}
-
-func (a *app) printTour(s *sandbox) {
-	var resources []string
-	for _, export := range exportsOf(s.forTenants()) {
-		for _, crd := range export.CRDs {
-			resources = append(resources, crd.Spec.Names.Plural)
-		}
-	}
-	for _, p := range s.providers {
-		for _, sample := range p.Samples {
-			// Only an unstructured sample names its kind, and only that may be of no CRD above.
-			if kind := sample.GetObjectKind().GroupVersionKind().Kind; kind != "" && len(p.SampleExports) > 0 {
-				resources = append(resources, strings.ToLower(kind))
-			}
-		}
-	}
-	var tour strings.Builder
-	fmt.Fprintf(&tour, "Ready: serving %s to root:%s. In another terminal, try:\n\n",
-		strings.Join(namesOf(s.providers), ", "), strings.Join(devTenants, " and root:"))
-	fmt.Fprintf(&tour, "  export KUBECONFIG=%s\n", terminal.ShellWord(s.kubeconfig))
-	fmt.Fprintf(&tour, "  kubectl --context %s get apiexports\n", devProvider)
-	for _, name := range devTenants {
-		fmt.Fprintf(&tour, "  kubectl --context %s get %s\n", name, strings.Join(append([]string{"apibindings"}, resources...), ","))
-	}
-	a.printf("%s\nCtrl-C stops it. The data stays for the next start.", tour.String())
 }

@@ -28,7 +28,7 @@ func (s *sandbox) landlord() *provider.Provider {
 	return nil
 }
 
-func makesTenants(p provider.Provider) bool { return p.SampleTenants != nil }
+func makesTenants(p provider.Provider) bool { return p.Samples.Tenants != nil }
 
 // forTenants returns the providers whose exports the sample tenants bind.
 func (s *sandbox) forTenants() []provider.Provider {
@@ -59,7 +59,7 @@ func (s *sandbox) rent(ctx context.Context, m *runtime.Manager) error {
 			return err
 		}
 	}
-	inProvider, inParent := p.SampleTenants(wanted)
+	inProvider, inParent := p.Samples.Tenants(wanted)
 	for i, obj := range slices.Concat(inProvider, inParent) {
 		if err := createSample(ctx, map[bool]client.Client{true: home, false: root}[i < len(inProvider)], obj); err != nil {
 			return fmt.Errorf("provider %q: creating the sample %q: %w", p.Name, obj.GetName(), err)

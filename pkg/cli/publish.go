@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -124,18 +123,6 @@ func (a *app) printResult(result publish.Result, dryRun bool) {
 	for _, resource := range slices.Sorted(maps.Keys(result.Unaccepted)) {
 		a.printf("Yet to accept the claim on %s: %s", resource, survey.Some(result.Unaccepted[resource]))
 	}
-}
-
-func readClaims(name string) ([]publish.Claim, error) {
-	if name == "" {
-		return nil, nil
-	}
-	file, err := os.Open(name)
-	if err != nil {
-		return nil, fmt.Errorf("%w; check the path given to --claims-file", err)
-	}
-	defer file.Close()
-	return publish.ReadClaims(name, file)
 }
 
 func (a *app) readCRDs(names []string) (publish.Files, error) {

@@ -23,7 +23,7 @@ import (
 
 // moveIn binds the sample tenants, gives them their samples, and waits until they are served.
 func (s *sandbox) moveIn(ctx context.Context, m *runtime.Manager) error {
-	if err := s.createSamples(ctx, m, devProvider, func(p provider.Provider) []client.Object { return p.ProviderSamples }); err != nil {
+	if err := s.createSamples(ctx, m, devProvider, func(p provider.Provider) []client.Object { return p.Samples.InProvider }); err != nil {
 		return err
 	}
 	for _, name := range s.exports() {
@@ -64,13 +64,13 @@ func (s *sandbox) moveInTenant(ctx context.Context, m *runtime.Manager, name str
 	if err := workspace.Await(ctx, func(context.Context) error { return m.Ready() }); err != nil {
 		return err
 	}
-	return s.createSamples(ctx, m, name, func(p provider.Provider) []client.Object { return p.Samples })
+	return s.createSamples(ctx, m, name, func(p provider.Provider) []client.Object { return p.Samples.InTenant })
 }
 
 func (s *sandbox) exports() []string {
 	names := exportNames(s.forTenants())
 	for _, p := range s.providers {
-		names = append(names, p.SampleExports...)
+		names = append(names, p.Samples.Exports...)
 	}
 	return names
 }
@@ -108,7 +108,7 @@ func createSample(ctx context.Context, c client.Client, obj client.Object) (refu
 // writeSampleFiles keeps a file that is there, since the user may have edited it, and a flag that the user has set.
 func writeSampleFiles(dir string, providers []provider.Provider, flags *pflag.FlagSet) error {
 	for _, p := range providers {
-		for flag, content := range p.SampleFiles {
+		for flag, content := range p.Samples.Files {
 			if flags.Changed(flag) {
 				continue
 			}

@@ -39,7 +39,7 @@ func (a *app) serveCommand() *cobra.Command {
 	o.connection.addFlags(flags, "provider")
 	flags.StringVar(&o.config.MetricsBindAddress, "metrics-bind-address", "127.0.0.1:8080", "`address` of /metrics; 0 turns it off")
 	flags.StringVar(&o.config.MetricsCertDir, "metrics-cert-dir", "", "`folder` with tls.crt and tls.key, to serve /metrics over TLS")
-	flags.BoolVar(&o.config.AuthorizeMetrics, "metrics-authorize", false, "serve /metrics only to bearer tokens that may get that URL in the workspace")
+	flags.BoolVar(&o.config.MetricsAuthorize, "metrics-authorize", false, "serve /metrics only to bearer tokens that may get that URL in the workspace")
 	flags.StringVar(&o.config.HealthProbeBindAddress, "health-probe-bind-address", "127.0.0.1:8081", "`address` of /healthz and /readyz; 0 turns it off")
 	flags.StringVar(&o.webhooks.BindAddress, "webhook-bind-address", "127.0.0.1:9443", "`address` of the webhooks, if a provider has any")
 	flags.StringVar(&o.webhooks.CertDir, "webhook-cert-dir", "", "`folder` with tls.crt, tls.key and ca.crt for the webhooks")
@@ -55,7 +55,7 @@ func (o *serveOptions) check() error {
 	found := mistakes{o.connection.check(), o.managerOptions.check(), o.deployment.check()}
 	found.checkAddress("metrics-bind-address", o.config.MetricsBindAddress)
 	found.checkAddress("health-probe-bind-address", o.config.HealthProbeBindAddress)
-	found.addIf(o.config.AuthorizeMetrics && o.config.MetricsCertDir == "", "--metrics-authorize needs --metrics-cert-dir, or tokens would travel in the clear")
+	found.addIf(o.config.MetricsAuthorize && o.config.MetricsCertDir == "", "--metrics-authorize needs --metrics-cert-dir, or tokens would travel in the clear")
 	found.addIf(o.config.GracePeriod < 0, "--grace-period cannot be negative")
 	if o.config.GracePeriod == 0 {
 		o.config.GracePeriod = -1

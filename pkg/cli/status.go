@@ -39,14 +39,14 @@ func (a *app) statusCommand() *cobra.Command {
 		Use:     "status",
 		Short:   "List exports, their endpoints and their tenants",
 		Long:    "List exports, their endpoints and their tenants.\n\nIt needs only the rights of \"serve\". It exits with 1 if some part could not be read.",
-		Example: a.examples("status --workspace root:provider", "status --export widgets --path 'root:acme:**' --watch", "status -o json"),
+		Example: a.examples("status --workspace root:provider", "status --export widgets --tenant 'root:acme:**' --watch", "status -o json"),
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.status(cmd.Context(), o) },
 	}
 	flags := cmd.Flags()
 	o.addFlags(flags, "provider")
 	flags.StringSliceVar(&o.exports, "export", nil, "show only the exports of these `names` (default: all)")
-	flags.StringSliceVar(&o.paths, "path", nil, "show only tenants whose paths match these `patterns`: * is part of a name, ** any names, and a leading ! excludes")
+	flags.StringSliceVar(&o.paths, "tenant", nil, "show only tenants whose paths match these `patterns`: * is part of a name, ** any names, and a leading ! excludes")
 	flags.StringVarP(&o.output, "output", "o", "table", "`format`: table, json or yaml")
 	flags.BoolVarP(&o.watch, "watch", "w", false, "print again after each change, until Ctrl-C")
 	a.checks[cmd] = func() (err error) {

@@ -8,8 +8,11 @@ import (
 	"github.com/bindery-kcp/bindery/internal/rbac"
 )
 
-// RecordRules belong in the RBAC of a provider that has a Left hook or children in a backend.
+// RecordRules belong in the NamespaceRBAC of a provider that has a Left hook or children in a backend.
 func RecordRules() []rbacv1.PolicyRule { return rbac.Records() }
+
+// EventRules belong in the RBAC of a provider that has a controller of the provider workspace.
+func EventRules() []rbacv1.PolicyRule { return rbac.Events() }
 
 // WebhookRules belong in the RBAC of a provider that registers a webhook.
 func WebhookRules() []rbacv1.PolicyRule { return rbac.Webhooks() }

@@ -3,7 +3,6 @@ package publish
 import (
 	"context"
 	"fmt"
-	"io"
 	"regexp"
 	"slices"
 	"strconv"
@@ -11,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/bindery-kcp/bindery/internal/binding"
-	"github.com/bindery-kcp/bindery/internal/manifest"
 	"github.com/bindery-kcp/bindery/internal/workspace"
 )
 
@@ -89,30 +87,4 @@ func (c Claim) onto(entry map[string]any, v1alpha2 bool) map[string]any {
 		entry["all"] = true
 	}
 	return entry
-}
-
-// ReadClaims reads a list of claims in YAML or JSON, alone or under the key permissionClaims. Errors call r name.
-func ReadClaims(name string, r io.Reader) (claims []Claim, _ error) {
-	err := manifest.Documents(name, r, func(source string, content any) error {
-		if fields, ok := content.(map[string]any); ok && len(fields) == 1 && fields["permissionClaims"] != nil {
-			content = fields["permissionClaims"]
-		}
-		items, ok := content.([]any)
-		if !ok {
-			return fmt.Errorf("%s: not a list of claims; start each with \"- resource: \"", source)
-		}
-		for i, item := range items {
-			var claim struct {
-				Claim
-				// All is how an APIExport of v1alpha1 says what every Claim means.
-				All bool `json:"all"`
-			}
-			if err := decodeStrictly(item, &claim); err != nil {
-				return fmt.Errorf("%s: claim %d: %w; the keys are group, resource, verbs, from and identityHash", source, i+1, err)
-			}
-			claims = append(claims, claim.Claim)
-		}
-		return nil
-	})
-	return claims, err
 }

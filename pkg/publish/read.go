@@ -1,7 +1,6 @@
 package publish
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"io/fs"
@@ -12,7 +11,6 @@ import (
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	kjson "sigs.k8s.io/json"
 
 	"github.com/bindery-kcp/bindery/internal/manifest"
 )
@@ -42,24 +40,12 @@ func (f *Files) Read(name string, r io.Reader) error {
 		obj.Object["metadata"] = map[string]any{"name": obj.GetName(), "annotations": obj.GetAnnotations()}
 		delete(obj.Object, "status")
 		crd := &apiextensionsv1.CustomResourceDefinition{}
-		if err := decodeStrictly(obj.Object, crd); err != nil {
+		if err := manifest.Convert(obj.Object, crd); err != nil {
 			return fmt.Errorf("%s: CRD %q: %w", obj.Source, obj.GetName(), err)
 		}
 		f.CRDs = append(f.CRDs, crd)
 	}
 	return nil
-}
-
-func decodeStrictly[T any](content any, into *T) error {
-	data, err := json.Marshal(content)
-	if err != nil {
-		return err
-	}
-	unknown, err := kjson.UnmarshalStrict(data, into)
-	if err == nil && len(unknown) > 0 {
-		err = unknown[0]
-	}
-	return err
 }
 
 // ReadPath adds the CRDs in a file, or in the .yaml, .yml and .json files in
@@ -104,9 +90,9 @@ func isKustomization(name string) bool {
 	return strings.HasPrefix(name, "kustomization.") || strings.HasPrefix(name, "kustomizeconfig.")
 }
 
-// MustReadCRDs returns the CRDs in fsys, and panics if there are none or a file
-// cannot be read. It is for files that are embedded in the program.
-func MustReadCRDs(fsys fs.FS) []*apiextensionsv1.CustomResourceDefinition {
+// MustReadCRDs returns the CRDs in fsys, or only those of some kinds. It is for files that are
+// embedded in the program, and panics if one cannot be read, or a kind or all CRDs are missing.
+func MustReadCRDs(fsys fs.FS, kinds ...string) (crds []*apiextensionsv1.CustomResourceDefinition) {
 	var files Files
 	if err := files.readTree(fsys, ""); err != nil {
 		panic(err)
@@ -114,5 +100,15 @@ func MustReadCRDs(fsys fs.FS) []*apiextensionsv1.CustomResourceDefinition {
 	if len(files.CRDs) == 0 {
 		panic("publish.MustReadCRDs: no .yaml, .yml or .json file holds a CRD")
 	}
-	return files.CRDs
+	if len(kinds) == 0 {
+		return files.CRDs
+	}
+	for _, kind := range kinds {
+		i := slices.IndexFunc(files.CRDs, func(crd *apiextensionsv1.CustomResourceDefinition) bool { return crd.Spec.Names.Kind == kind })
+		if i < 0 {
+			panic("publish.MustReadCRDs: no file holds a CRD of the kind " + kind)
+		}
+		crds = append(crds, files.CRDs[i])
+	}
+	return crds
 }

@@ -38,11 +38,11 @@ func command() *cobra.Command {
 		Use: "render FILE --instance FILE", Short: "Print the children of an instance", Args: cobra.ExactArgs(1),
 		Long: "Print the children of an instance.\n\nThe ConfigMap of spec.config and required instances are taken from either file. Every readyWhen counts as\n" +
 			"true, generated values are placeholders, and a child that needs what only a server fills in is left out with a note.",
-		Example: "  bindery blueprint render webapp.yaml --instance shop.yaml --tenant-path root:acme",
+		Example: "  bindery blueprint render webapp.yaml --instance shop.yaml --tenant root:acme",
 		RunE:    func(cmd *cobra.Command, args []string) error { return o.render(cmd.OutOrStdout(), args[0]) },
 	}
 	render.Flags().StringVar(&o.instance, "instance", "", "`file` with the instance")
-	render.Flags().StringVar(&o.path, "tenant-path", "root:tenant", "`path` of the tenant's workspace")
+	render.Flags().StringVar(&o.path, "tenant", "root:tenant", "`path` of the tenant's workspace")
 	cobra.CheckErr(render.MarkFlagRequired("instance"))
 	parent.AddCommand(check, render)
 	return parent

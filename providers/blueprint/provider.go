@@ -25,6 +25,9 @@ import (
 //go:embed sample.yaml
 var sample []byte
 
+//go:embed tour.sh
+var tour string
+
 // Provider returns the service, for cli.Main.
 func Provider() provider.Provider {
 	group := []string{v1alpha1.GroupVersion.Group}
@@ -36,17 +39,14 @@ func Provider() provider.Provider {
 		Name:        "blueprint",
 		CRDs:        publish.MustReadCRDs(v1alpha1.CRDs),
 		AddToScheme: []func(*kruntime.Scheme) error{v1alpha1.AddToScheme},
-		RBAC: slices.Concat(provider.ExportRules(), provider.RecordRules(), []rbacv1.PolicyRule{
+		RBAC: slices.Concat(provider.ExportRules(), provider.EventRules(), []rbacv1.PolicyRule{
 			{APIGroups: group, Resources: []string{"blueprints", "blueprints/status"}, Verbs: []string{"get", "list", "watch", "patch"}},
 			{APIGroups: group, Resources: []string{"blueprintrevisions"}, Verbs: []string{"get", "list", "watch", "create", "deletecollection"}},
 			{APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"list", "watch"}},
-			{APIGroups: []string{""}, Resources: []string{"events"}, Verbs: []string{"create", "patch"}},
 		}),
-		Setup:    func(_ context.Context, m *runtime.Manager) error { return catalog.Setup(m) },
-		Commands: func() []*cobra.Command { return []*cobra.Command{command()} },
-
-		ProviderSamples: []client.Object{greetings},
-		SampleExports:   []string{greetings.Name},
-		Samples:         []client.Object{greeting},
+		NamespaceRBAC: provider.RecordRules(),
+		Setup:         func(_ context.Context, m *runtime.Manager) error { return catalog.Setup(m) },
+		Commands:      func() []*cobra.Command { return []*cobra.Command{command()} },
+		Samples:       provider.Samples{InProvider: []client.Object{greetings}, Exports: []string{greetings.Name}, InTenant: []client.Object{greeting}, Tour: tour},
 	}
 }

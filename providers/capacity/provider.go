@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 	rbacv1 "k8s.io/api/rbac/v1"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kruntime "k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -21,42 +20,38 @@ import (
 //go:embed sample-inventory.yaml
 var sampleInventory []byte
 
+//go:embed tour.sh
+var tour string
+
 // Provider returns the service, for cli.Main.
 func Provider() provider.Provider {
 	o, group := defaultOptions(), []string{v1alpha1.GroupVersion.Group}
-	p := provider.Provider{
+	return provider.Provider{
 		Name:        "capacity",
-		Exports:     []publish.Export{{Name: v1alpha1.Export}},
+		Exports:     []publish.Export{{Name: v1alpha1.Export, CRDs: publish.MustReadCRDs(v1alpha1.CRDs, "Contract", "Discovery", "Reservation")}},
+		CRDs:        publish.MustReadCRDs(v1alpha1.CRDs, "Instance", "Inventory", "Offering", "Peer", "TenantCluster", "Transaction"),
 		AddToScheme: []func(*kruntime.Scheme) error{v1alpha1.AddToScheme},
-		RBAC: slices.Concat(provider.RecordRules(), []rbacv1.PolicyRule{
+		RBAC: slices.Concat(provider.EventRules(), []rbacv1.PolicyRule{
 			{APIGroups: group, Resources: []string{"instances", "transactions", "inventories"}, Verbs: []string{"get", "list", "watch", "create", "update", "delete"}},
 			{APIGroups: group, Resources: []string{"offerings", "peers", "tenantclusters"}, Verbs: []string{"get", "list", "watch"}},
 			{APIGroups: group, Resources: []string{"offerings/status", "peers/status", "tenantclusters/status", "inventories/status"}, Verbs: []string{"patch"}},
-			{APIGroups: []string{""}, Resources: []string{"events"}, Verbs: []string{"create", "patch"}},
 		}),
-		NamespaceRBAC: []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{"secrets"}, Verbs: []string{"get"}}},
+		NamespaceRBAC: append(provider.RecordRules(), rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"secrets"}, Verbs: []string{"get"}}),
 		Flags:         o.addFlags,
 		CheckFlags:    o.check,
 		Setup:         o.setup,
 		Checks:        []provider.Check{{Name: "the inventory is in force", Run: checkInventory}},
 		Commands:      func() []*cobra.Command { return []*cobra.Command{command()} },
-
-		ProviderSamples: []client.Object{
-			sampleOffering("small", "1.20", map[string]v1alpha1.Quantity{"cpu": "8", "memory": "32Gi"}),
-			sampleOffering("gpu", "9.50", map[string]v1alpha1.Quantity{"cpu": "32", "memory": "256Gi", "gpu": "4"}),
+		Samples: provider.Samples{
+			InProvider: []client.Object{
+				sampleOffering("small", "1.20", map[string]v1alpha1.Quantity{"cpu": "8", "memory": "32Gi"}),
+				sampleOffering("gpu", "9.50", map[string]v1alpha1.Quantity{"cpu": "32", "memory": "256Gi", "gpu": "4"}),
+			},
+			Files:    map[string][]byte{inventoryFlag: sampleInventory},
+			InTenant: []client.Object{&v1alpha1.Discovery{ObjectMeta: metav1.ObjectMeta{Name: "everything"}}},
+			Tour:     tour,
 		},
-		SampleFiles: map[string][]byte{inventoryFlag: sampleInventory},
-		Samples:     []client.Object{&v1alpha1.Discovery{ObjectMeta: metav1.ObjectMeta{Name: "everything"}}},
 	}
-	// The tenants' kinds are the namespaced ones.
-	for _, crd := range publish.MustReadCRDs(v1alpha1.CRDs) {
-		if crd.Spec.Scope == apiextensionsv1.NamespaceScoped {
-			p.Exports[0].CRDs = append(p.Exports[0].CRDs, crd)
-		} else {
-			p.CRDs = append(p.CRDs, crd)
-		}
-	}
-	return p
 }
 
 func sampleOffering(name, amount string, resources map[string]v1alpha1.Quantity) *v1alpha1.Offering {

@@ -2,6 +2,7 @@
 package tenancy
 
 import (
+	_ "embed"
 	"slices"
 
 	tenancyv1alpha1 "github.com/kcp-dev/sdk/apis/tenancy/v1alpha1"
@@ -18,37 +19,33 @@ import (
 // samplePlan is that of "dev", and the default for --default-tenants.
 const samplePlan = "standard"
 
+//go:embed tour.sh
+var tour string
+
 var workspaceVerbs = []string{"get", "create", "delete"}
 
 // Provider returns the service, for cli.Main.
 func Provider() provider.Provider {
 	o, group := defaultOptions(), []string{v1alpha1.GroupVersion.Group}
-	p := provider.Provider{
+	return provider.Provider{
 		Name:        "tenancy",
-		Exports:     []publish.Export{{Name: v1alpha1.Export, Claims: []publish.Claim{{Resource: "secrets"}}}},
+		Exports:     []publish.Export{{Name: v1alpha1.Export, CRDs: publish.MustReadCRDs(v1alpha1.CRDs, "Tenant"), Claims: []publish.Claim{{Resource: "secrets"}}}},
+		CRDs:        publish.MustReadCRDs(v1alpha1.CRDs, "Plan", "WorkspaceRecord"),
 		AddToScheme: []func(*kruntime.Scheme) error{v1alpha1.AddToScheme},
-		RBAC: slices.Concat(provider.RecordRules(), []rbacv1.PolicyRule{
+		RBAC: slices.Concat(provider.EventRules(), []rbacv1.PolicyRule{
 			{APIGroups: group, Resources: []string{"plans"}, Verbs: []string{"list", "watch"}},
 			{APIGroups: group, Resources: []string{"workspacerecords"}, Verbs: []string{"get", "list", "watch", "create", "update", "delete"}},
-			{APIGroups: []string{""}, Resources: []string{"events"}, Verbs: []string{"create", "patch"}},
 		}),
+		NamespaceRBAC: provider.RecordRules(),
 		ParentRBAC: []rbacv1.PolicyRule{
 			{APIGroups: []string{tenancyv1alpha1.SchemeGroupVersion.Group}, Resources: []string{"workspaces"}, Verbs: workspaceVerbs},
 			// This one is for --default-tenants.
 			{APIGroups: group, Resources: []string{"tenants"}, Verbs: []string{"create"}},
 		},
 		Flags: o.addFlags, CheckFlags: o.check, Setup: o.setup,
-		Checks:        []provider.Check{{Name: "each parent lets workspaces be made", Run: o.checkParents}},
-		SampleTenants: sampleTenants,
+		Checks:  []provider.Check{{Name: "each parent lets workspaces be made", Run: o.checkParents}},
+		Samples: provider.Samples{Tenants: sampleTenants, Tour: tour},
 	}
-	for _, crd := range publish.MustReadCRDs(v1alpha1.CRDs) {
-		if crd.Spec.Names.Kind == "Tenant" {
-			p.Exports[0].CRDs = append(p.Exports[0].CRDs, crd)
-		} else {
-			p.CRDs = append(p.CRDs, crd)
-		}
-	}
-	return p
 }
 
 func sampleTenants(wanted provider.SampleTenants) (inProvider, inParent []client.Object) {

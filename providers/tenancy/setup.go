@@ -35,15 +35,15 @@ func defaultOptions() *options {
 
 func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.kubeconfig, "tenancy-kubeconfig", o.kubeconfig, "kubeconfig `file` of the user, not a ServiceAccount, who makes and owns Tenants' workspaces (default: the main credentials)")
-	flags.StringVar(&o.Server, "tenancy-server", o.Server, "`URL` of kcp in Tenants' kubeconfigs, such as that of a front proxy (default: the one in those credentials)")
-	flags.StringVar(&o.CAFile, "tenancy-ca-file", o.CAFile, "`file` with the authority for that URL; an empty file stands for the system's (default: the one in those credentials)")
+	flags.StringVar(&o.Server, "tenancy-server", o.Server, "`URL` of kcp in Tenants' kubeconfigs, such as that of a front proxy (default: the one in --tenancy-kubeconfig)")
+	flags.StringVar(&o.CAFile, "tenancy-ca-file", o.CAFile, "`file` with the authority for --tenancy-server; an empty file stands for the system's (default: the one in --tenancy-kubeconfig)")
 	flags.StringVar(&o.SecretNamespace, "tenancy-kubeconfig-namespace", o.SecretNamespace, "`namespace`, in each parent, of the Secrets with Tenants' kubeconfigs")
 	flags.DurationVar(&o.TokenLifetime, "tenancy-kubeconfig-lifetime", o.TokenLifetime, "how long the token in a Tenant's kubeconfig lasts; it is replaced after half of that")
 	flags.DurationVar(&o.RepairPeriod, "tenancy-repair-period", o.RepairPeriod, "longest time until drift in a Tenant's workspace is noticed")
 	flags.IntVar(&o.MaxPerParent, "tenancy-max-per-parent", o.MaxPerParent, "most workspaces that one parent may have from Tenants, retained ones included")
 	flags.StringSliceVar(&o.defaults.Names, "default-tenants", o.defaults.Names, "`names` of Tenants that are created at the start if they are missing")
-	flags.StringVar(&o.defaults.Parent, "default-tenants-parent", o.defaults.Parent, "`path` of the workspace that has them (default: the provider workspace)")
-	flags.StringVar(&o.defaults.Plan, "default-tenants-plan", o.defaults.Plan, "`name` of their Plan")
+	flags.StringVar(&o.defaults.Parent, "default-tenants-parent", o.defaults.Parent, "`path` of the workspace that has the --default-tenants (default: the provider workspace)")
+	flags.StringVar(&o.defaults.Plan, "default-tenants-plan", o.defaults.Plan, "`name` of the Plan of the --default-tenants")
 }
 
 // defaultNames returns each once, without spaces around it.

@@ -118,7 +118,7 @@ func TestAddedProviderIsRestartedAndMeetsLateControllers(t *testing.T) {
 	userOf(t, provider).create(&corev1.ConfigMap{ObjectMeta: inDefault("there")})
 	r := startRig(t, provider.Config)
 	var starts atomic.Int32
-	must(t, r.AddProvider("extra", func() (multicluster.Provider, error) {
+	must(t, r.AddClusterProvider("extra", func() (multicluster.Provider, error) {
 		return flakyProvider{starts: &starts, cluster: r.Multicluster().GetLocalManager()}, nil
 	}))
 	r.awaitNotReady(t, "provider extra", "no route")

@@ -6,6 +6,8 @@ import (
 	"flag"
 	"os"
 	"testing"
+
+	"github.com/bindery-kcp/bindery/test/internal/program"
 )
 
 func TestMain(m *testing.M) {
@@ -13,5 +15,6 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "6"); err != nil {
 		panic(err)
 	}
+	program.Package = "github.com/bindery-kcp/bindery/docs/examples/passwords/cmd/passwords"
 	os.Exit(m.Run())
 }

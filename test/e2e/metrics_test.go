@@ -25,7 +25,7 @@ func TestMetricsTellOfTenantsAndNeedAuthorisation(t *testing.T) {
 	tenant, proxy := bindByHand(t, export, map[string]string{"kcp.io/path": ""}), kcptest.NewProxy(t)
 	address, certificates := program.FreeAddress(t), kcptest.Webhooks(t).CertDir
 	r := startRig(t, proxy.Config(export.Credentials(t)), func(c *runtime.Config) {
-		c.MetricsBindAddress, c.MetricsCertDir, c.AuthorizeMetrics = address, certificates, true
+		c.MetricsBindAddress, c.MetricsCertDir, c.MetricsAuthorize = address, certificates, true
 		c.LeaderElection = &runtime.LeaderElection{Name: "measured"}
 	})
 	r.register(t, widgetController{Name: "measured", Export: "measured", Reconcile: func(_ context.Context, req widgetRequest) (reconcile.Result, error) {

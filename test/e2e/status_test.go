@@ -44,7 +44,7 @@ func TestStatusListsTenantsWithTheProvidersCredentials(t *testing.T) {
 
 	for _, output := range []string{"json", "yaml"} {
 		var report survey.Report
-		got := program.RunAs(t, least, "status", "--export=widgets", "--path", bare.Path.String(), "-o", output)
+		got := program.RunAs(t, least, "status", "--export=widgets", "--tenant", bare.Path.String(), "-o", output)
 		must(t, errors.Join(got.Is(0), yaml.UnmarshalStrict([]byte(got.Stdout), &report)))
 		must(t, same(report.Exports[0].Tenants, []survey.TenantReport{{
 			Path: bare.Path.String(), Cluster: bare.Cluster.String(), Endpoint: report.Exports[0].Endpoints[0].URL, Binding: "Bound", ClaimsNotAccepted: []string{"configmaps"},

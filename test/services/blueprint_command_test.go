@@ -38,7 +38,7 @@ func TestBlueprintCommands(t *testing.T) {
 			[]string{`file.yaml:1: Blueprint "greetings": spec.resources[0].template.data.text`, "spec.status.text"}},
 		{[]string{"check", written(t, file(t, sampleBlueprint, "target:", "targt:"))}, []string{`unknown field "spec.resources[0].targt"`}},
 		{[]string{"check", examples + "instances.yaml"}, []string{"found no Blueprint"}},
-		{[]string{"render", sampleBlueprint, "--instance", written(t, greeting), "--tenant-path=root:acme"}, []string{"text: Hello, world\n  workspace: root:acme\n"}},
+		{[]string{"render", sampleBlueprint, "--instance", written(t, greeting), "--tenant=root:acme"}, []string{"text: Hello, world\n  workspace: root:acme\n"}},
 		{[]string{"render", sampleBlueprint, "--instance", written(t, greeting[:len(greeting)-1]+", spec: {whom: x}}")}, []string{"spec.whom: there is no such field"}},
 		{[]string{"render", sampleBlueprint, "--instance", written(t, greeting[:len(greeting)-1]+", spec: {who: 1}}")}, []string{"spec.who in body must be of type string"}},
 		{[]string{"render", sampleBlueprint, instances}, []string{"found no Greeting"}},

@@ -11,6 +11,7 @@ import (
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster
 // +kubebuilder:subresource:status
+// +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 63",message="the name may have 63 characters at most"
 // +kubebuilder:printcolumn:name="Kind",type=string,JSONPath=`.spec.api.kind`
 // +kubebuilder:printcolumn:name="In service",type=string,JSONPath=`.status.version`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
@@ -36,6 +37,7 @@ type BlueprintSpec struct {
 	API API `json:"api"`
 	// Resources are the children of each instance, 64 at most.
 	// +optional
+	// +kubebuilder:validation:MaxItems=64
 	Resources []Resource `json:"resources,omitempty"`
 	// Status has the fields of an instance's status, with expressions as their values.
 	// +optional
@@ -43,6 +45,7 @@ type BlueprintSpec struct {
 	Status *runtime.RawExtension `json:"status,omitempty"`
 	// Backend names the cluster of the resources whose target is Backend. Default: the only one.
 	// +optional
+	// +kubebuilder:validation:MaxLength=253
 	Backend string `json:"backend,omitempty"`
 	// Config names the ConfigMap, in the provider workspace, whose data is "config" in expressions.
 	// +optional
@@ -62,13 +65,17 @@ type BlueprintSpec struct {
 // API is the namespaced kind of a Blueprint's instances.
 type API struct {
 	// Group is its API group, such as apps.example.com.
+	// +kubebuilder:validation:MaxLength=253
 	Group string `json:"group"`
 	// Version is its API version, such as v1.
+	// +kubebuilder:validation:MaxLength=63
 	Version string `json:"version"`
 	// Kind is its name in CamelCase.
+	// +kubebuilder:validation:MaxLength=63
 	Kind string `json:"kind"`
 	// Plural is its resource. Default: the kind's lower-case English plural.
 	// +optional
+	// +kubebuilder:validation:MaxLength=63
 	Plural string `json:"plural,omitempty"`
 	// Schema is the OpenAPI schema of an instance's spec. The field lifecycle is Bindery's.
 	// +optional
@@ -89,6 +96,7 @@ const (
 // Resource is one child of each instance, or with ForEach several.
 type Resource struct {
 	// ID is its name in expressions. To name it there is to depend on it.
+	// +kubebuilder:validation:MaxLength=63
 	ID string `json:"id"`
 	// Target is Tenant, the default, or Backend.
 	// +optional
@@ -98,13 +106,17 @@ type Resource struct {
 	Template runtime.RawExtension `json:"template"`
 	// IncludeWhen are expressions that must all be true, or it is left out with all that depends on it.
 	// +optional
+	// +kubebuilder:validation:items:MinLength=1
 	IncludeWhen []string `json:"includeWhen,omitempty"`
 	// ReadyWhen are expressions that must all be true before what depends on it is made. They also
 	// decide its health, in place of kstatus. With ForEach, "each" is one of its objects.
 	// +optional
+	// +kubebuilder:validation:items:MinLength=1
 	ReadyWhen []string `json:"readyWhen,omitempty"`
 	// ForEach has entries of one variable and an expression for a list. There is a child for each combination.
 	// +optional
+	// +kubebuilder:validation:items:MinProperties=1
+	// +kubebuilder:validation:items:MaxProperties=1
 	ForEach []map[string]string `json:"forEach,omitempty"`
 	// Generate has, for a Secret, the keys that get a random value once. Its template has them as "generated".
 	// +optional
@@ -118,6 +130,8 @@ type Resource struct {
 type Generated struct {
 	// Length is from 16 to 256. Default: 32.
 	// +optional
+	// +kubebuilder:validation:Minimum=16
+	// +kubebuilder:validation:Maximum=256
 	Length int32 `json:"length,omitempty"`
 }
 
@@ -125,23 +139,30 @@ type Generated struct {
 type ConfigMapReference struct {
 	// Namespace is "default" by default.
 	// +optional
+	// +kubebuilder:validation:MaxLength=63
 	Namespace string `json:"namespace,omitempty"`
 	// Name is its name.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
 	Name string `json:"name"`
 }
 
 // Requirement asks for a ready instance of another Blueprint, in the same workspace and namespace.
 type Requirement struct {
 	// Blueprint is the name of the other one.
+	// +kubebuilder:validation:MaxLength=253
 	Blueprint string `json:"blueprint"`
 	// Version is a range for its installed version, such as ">=1.2.0 <2.0.0". Default: any.
 	// +optional
+	// +kubebuilder:validation:MaxLength=253
 	Version string `json:"version,omitempty"`
 	// Name is that of the instance, and may have expressions over schema, tenant and config. Default: any will do.
 	// +optional
+	// +kubebuilder:validation:MaxLength=10000
 	Name string `json:"name,omitempty"`
 	// ID, if set, is its name in expressions. It needs Name.
 	// +optional
+	// +kubebuilder:validation:MaxLength=63
 	ID string `json:"id,omitempty"`
 }
 
@@ -167,14 +188,17 @@ type Restarts struct {
 type BlueprintStatus struct {
 	// Version is the last that was accepted, which instances follow unless they pin another.
 	// +optional
+	// +kubebuilder:validation:MaxLength=63
 	Version string `json:"version,omitempty"`
 	// ObservedGeneration is the generation that was last looked at.
 	// +optional
+	// +kubebuilder:validation:Minimum=0
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// Conditions has Ready, which is true if the spec is in service.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
+	// +kubebuilder:validation:MaxItems=16
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 

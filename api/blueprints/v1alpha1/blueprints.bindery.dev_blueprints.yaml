@@ -63,13 +63,16 @@ spec:
                 properties:
                   group:
                     description: Group is its API group, such as apps.example.com.
+                    maxLength: 253
                     type: string
                   kind:
                     description: Kind is its name in CamelCase.
+                    maxLength: 63
                     type: string
                   plural:
                     description: 'Plural is its resource. Default: the kind''s lower-case
                       English plural.'
+                    maxLength: 63
                     type: string
                   schema:
                     description: Schema is the OpenAPI schema of an instance's spec.
@@ -78,6 +81,7 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   version:
                     description: Version is its API version, such as v1.
+                    maxLength: 63
                     type: string
                 required:
                 - group
@@ -87,6 +91,7 @@ spec:
               backend:
                 description: 'Backend names the cluster of the resources whose target
                   is Backend. Default: the only one.'
+                maxLength: 253
                 type: string
               config:
                 description: Config names the ConfigMap, in the provider workspace,
@@ -94,9 +99,12 @@ spec:
                 properties:
                   name:
                     description: Name is its name.
+                    maxLength: 253
+                    minLength: 1
                     type: string
                   namespace:
                     description: Namespace is "default" by default.
+                    maxLength: 63
                     type: string
                 required:
                 - name
@@ -110,18 +118,22 @@ spec:
                   properties:
                     blueprint:
                       description: Blueprint is the name of the other one.
+                      maxLength: 253
                       type: string
                     id:
                       description: ID, if set, is its name in expressions. It needs
                         Name.
+                      maxLength: 63
                       type: string
                     name:
                       description: 'Name is that of the instance, and may have expressions
                         over schema, tenant and config. Default: any will do.'
+                      maxLength: 10000
                       type: string
                     version:
                       description: 'Version is a range for its installed version,
                         such as ">=1.2.0 <2.0.0". Default: any.'
+                      maxLength: 253
                       type: string
                   required:
                   - blueprint
@@ -140,6 +152,8 @@ spec:
                       items:
                         additionalProperties:
                           type: string
+                        maxProperties: 1
+                        minProperties: 1
                         type: object
                       type: array
                     generate:
@@ -149,6 +163,8 @@ spec:
                           length:
                             description: 'Length is from 16 to 256. Default: 32.'
                             format: int32
+                            maximum: 256
+                            minimum: 16
                             type: integer
                         type: object
                       description: Generate has, for a Secret, the keys that get a
@@ -157,11 +173,13 @@ spec:
                     id:
                       description: ID is its name in expressions. To name it there
                         is to depend on it.
+                      maxLength: 63
                       type: string
                     includeWhen:
                       description: IncludeWhen are expressions that must all be true,
                         or it is left out with all that depends on it.
                       items:
+                        minLength: 1
                         type: string
                       type: array
                     prunable:
@@ -174,6 +192,7 @@ spec:
                         ReadyWhen are expressions that must all be true before what depends on it is made. They also
                         decide its health, in place of kstatus. With ForEach, "each" is one of its objects.
                       items:
+                        minLength: 1
                         type: string
                       type: array
                     target:
@@ -191,6 +210,7 @@ spec:
                   - id
                   - template
                   type: object
+                maxItems: 64
                 type: array
               restarts:
                 description: Restarts says how long a restart may take, and how many
@@ -295,6 +315,7 @@ spec:
                   - status
                   - type
                   type: object
+                maxItems: 16
                 type: array
                 x-kubernetes-list-map-keys:
                 - type
@@ -303,15 +324,20 @@ spec:
                 description: ObservedGeneration is the generation that was last looked
                   at.
                 format: int64
+                minimum: 0
                 type: integer
               version:
                 description: Version is the last that was accepted, which instances
                   follow unless they pin another.
+                maxLength: 63
                 type: string
             type: object
         required:
         - spec
         type: object
+        x-kubernetes-validations:
+        - message: the name may have 63 characters at most
+          rule: size(self.metadata.name) <= 63
     served: true
     storage: true
     subresources:

@@ -32,13 +32,16 @@ const (
 type InstanceStatus struct {
 	// InstalledVersion is the last version of which every child was applied.
 	InstalledVersion string `json:"installedVersion,omitempty"`
-	Health           Health `json:"health,omitempty"`
+	// Health sums up the children.
+	Health Health `json:"health,omitempty"`
 	// LastRestart is the last value of spec.lifecycle.restart that was acted on.
 	LastRestart string `json:"lastRestart,omitempty"`
 	// Restarts are the latest, newest first.
-	Restarts           []Restart          `json:"restarts,omitempty"`
-	ObservedGeneration int64              `json:"observedGeneration,omitempty"`
-	Conditions         []metav1.Condition `json:"conditions,omitempty"`
+	Restarts []Restart `json:"restarts,omitempty"`
+	// ObservedGeneration is the generation that was last looked at.
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// Conditions has Ready.
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
 // RestartState is how far a restart has come.

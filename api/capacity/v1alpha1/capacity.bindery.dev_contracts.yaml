@@ -29,7 +29,7 @@ spec:
     - jsonPath: .status.draining
       name: Draining
       type: string
-    - jsonPath: .spec.instances[*].id
+    - jsonPath: .spec.instances
       name: Instances
       priority: 1
       type: string

@@ -203,6 +203,7 @@ spec:
                       additionalProperties:
                         type: string
                       description: Labels are those of the offering.
+                      maxProperties: 1024
                       type: object
                     name:
                       description: Name is the offering to give in a Reservation.
@@ -250,6 +251,7 @@ spec:
                       type: object
                     term:
                       description: Term is how long a contract lasts.
+                      maxLength: 32
                       type: string
                   required:
                   - name

@@ -250,6 +250,7 @@ spec:
                 type: boolean
               term:
                 description: Term is that of the Offering when they were held.
+                maxLength: 32
                 type: string
             type: object
         required:

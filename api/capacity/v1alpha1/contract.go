@@ -10,7 +10,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
 // +kubebuilder:printcolumn:name="Ends",type=string,JSONPath=`.spec.endsAt`
 // +kubebuilder:printcolumn:name="Draining",type=string,JSONPath=`.status.draining`
-// +kubebuilder:printcolumn:name="Instances",type=string,JSONPath=`.spec.instances[*].id`,priority=1
+// +kubebuilder:printcolumn:name="Instances",type=string,JSONPath=`.spec.instances`,priority=1
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type Contract struct {
 	metav1.TypeMeta   `json:",inline"`

@@ -66,6 +66,7 @@ type Listing struct {
 	Peer string `json:"peer,omitempty"`
 	// Labels are those of the offering.
 	// +optional
+	// +kubebuilder:validation:MaxProperties=1024
 	Labels map[string]string `json:"labels,omitempty"`
 	// Resources is what one instance has.
 	// +optional
@@ -73,6 +74,8 @@ type Listing struct {
 	// Price is that of one instance.
 	Price Price `json:"price"`
 	// Term is how long a contract lasts.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
 	Term metav1.Duration `json:"term"`
 	// Free is the number of instances that could be had a moment ago.
 	// +optional

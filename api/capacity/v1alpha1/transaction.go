@@ -118,6 +118,8 @@ type TransactionStatus struct {
 	Price *Price `json:"price,omitempty"`
 	// Term is that of the Offering when they were held.
 	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
 	Term *metav1.Duration `json:"term,omitempty"`
 	// PurchasedAt is the start of the contract.
 	// +optional

@@ -10,7 +10,7 @@ import (
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster
 // +kubebuilder:printcolumn:name="Type",type=string,JSONPath=`.spec.workspaceType.name`
-// +kubebuilder:printcolumn:name="Exports",type=string,JSONPath=`.spec.bindings[*].export`
+// +kubebuilder:printcolumn:name="Bindings",type=string,JSONPath=`.spec.bindings`,priority=1
 // +kubebuilder:printcolumn:name="Parents",type=string,JSONPath=`.spec.parents`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type Plan struct {

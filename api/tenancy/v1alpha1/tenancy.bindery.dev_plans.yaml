@@ -18,8 +18,9 @@ spec:
     - jsonPath: .spec.workspaceType.name
       name: Type
       type: string
-    - jsonPath: .spec.bindings[*].export
-      name: Exports
+    - jsonPath: .spec.bindings
+      name: Bindings
+      priority: 1
       type: string
     - jsonPath: .spec.parents
       name: Parents

@@ -27,10 +27,10 @@ func Provider() provider.Provider {
 		Exports:     []publish.Export{{Name: export, CRDs: publish.MustReadCRDs(v1alpha1.CRDs), Claims: []publish.Claim{{Resource: "secrets"}}}},
 		AddToScheme: []func(*kruntime.Scheme) error{v1alpha1.AddToScheme},
 		Setup:       setup,
-		Samples: []client.Object{&v1alpha1.Password{
+		Samples: provider.Samples{InTenant: []client.Object{&v1alpha1.Password{
 			ObjectMeta: metav1.ObjectMeta{Name: "database"},
 			Spec:       v1alpha1.PasswordSpec{Length: 24, RotationPeriod: &metav1.Duration{Duration: 30 * time.Second}},
-		}},
+		}}},
 	}
 }
 

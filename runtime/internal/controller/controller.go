@@ -59,7 +59,7 @@ func Run(ctx context.Context, spec Spec, log logr.Logger) error {
 	}
 	c := &controller{
 		Spec: spec, log: log.WithValues("controller", spec.Name), idle: lru.New(4096), everything: task.NewSignal(),
-		successes: outcomes.WithLabelValues(spec.Name, spec.Export, "success"),
+		successes: startCounting(spec),
 		keeper:    &status.Keeper{Shape: spec.Shape}, members: map[multicluster.ClusterName]*member{}, running: map[request]context.CancelFunc{},
 		queue: queue.New(queue.Options[request]{
 			Name: spec.Name, Workers: spec.Workers, WorkersPerTenant: spec.WorkersPerTenant,

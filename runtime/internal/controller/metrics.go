@@ -59,6 +59,14 @@ func (t *tally) recent(now uint16) uint64 {
 	return before + current
 }
 
+// startCounting returns the counter of successes. It makes the others too, since Prometheus sees no increase in a series that starts at 1.
+func startCounting(spec Spec) prometheus.Counter {
+	for _, class := range []outcome.Class{outcome.Waiting, outcome.Stalled, outcome.Retry} {
+		outcomes.WithLabelValues(spec.Name, spec.Export, string(class))
+	}
+	return outcomes.WithLabelValues(spec.Name, spec.Export, "success")
+}
+
 // count takes the error of a reconcile.
 func (m *member) count(err error) {
 	now, c := currentWindow(), m.controller

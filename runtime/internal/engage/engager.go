@@ -116,16 +116,16 @@ func (e *engager) try(a attempt) {
 	if e.ctx.Err() != nil || a.ctx.Err() != nil {
 		return
 	}
-	err := e.engage(a.subject)
+	export, cluster := tenant.SplitName(a.name)
+	failed, err := failures.WithLabelValues(export), e.engage(a.subject)
 	if err == nil || e.ctx.Err() != nil || a.ctx.Err() != nil {
 		return
 	}
-	export, cluster := tenant.SplitName(a.name)
 	log := e.log.WithValues("provider", export, "cluster", cluster.String())
 	if a.tenant != nil {
 		log = a.tenant.Log(e.log)
 	}
-	failures.WithLabelValues(export).Inc()
+	failed.Inc()
 	e.warnings.Do(func() { log.Error(err, "A controller cannot engage the tenant; retrying") })
 	pause := a.backoff.Step()
 	time.AfterFunc(pause, func() { e.attempts.Post(a) })

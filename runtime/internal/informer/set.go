@@ -90,6 +90,7 @@ func (s *Set) For(kind Kind) (*Informer, error) {
 		retry: task.NewSignal(), synced: make(chan struct{}), attempted: make(chan struct{}), err: listwatch.ErrPending,
 	}
 	s.informers[kind] = i
+	undecodable.WithLabelValues(s.Export, kind.GroupKind().String()) // Prometheus sees no increase in a series that starts at 1.
 	i.Only, i.limit = s.Only, s.Limits[kind.GroupKind()]
 	i.loop = &listwatch.Loop[client.Object]{Client: s.Client, Locate: i.locate, New: factory, Trim: kind.trimmer(), Sink: i, Retry: i.retry}
 	s.running.Go(func() { i.loop.Run(s.ctx) })

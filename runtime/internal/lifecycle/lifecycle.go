@@ -171,6 +171,7 @@ func (r *Runner) Err() error {
 }
 
 func (r *Runner) launch(e *entry) {
+	failures.WithLabelValues(e.Name) // Prometheus sees no increase in a series that starts at 1.
 	ctx := r.ctx
 	switch {
 	case e.When >= BeforeStart:

@@ -71,6 +71,7 @@ type runner struct {
 
 // Run calls the hook until ctx ends.
 func Run(ctx context.Context, h Hook) error {
+	failures.WithLabelValues(h.Name) // Prometheus sees no increase in a series that starts at 1.
 	h.Log = h.Log.WithValues("hook", h.Name)
 	r := &runner{Hook: h, suspect: task.NewSignal(), joined: map[logicalcluster.Name]*tenant.Tenant{}, gone: map[logicalcluster.Name]client.Object{}}
 	r.queue = queue.New(queue.Options[logicalcluster.Name]{

@@ -42,7 +42,7 @@ func TestInitializingWorkspacesRunBesideAnExport(t *testing.T) {
 
 	m := kcptest.Manager(t, runtime.Config{Rest: provider.Config})
 	must(t, m.Serve(export.Name))
-	must(t, m.AddProvider("teams", func() (multicluster.Provider, error) {
+	must(t, m.AddClusterProvider("teams", func() (multicluster.Provider, error) {
 		return initializingworkspaces.New(provider.Config, "team", initializingworkspaces.Options{Scheme: admin.Scheme()})
 	}))
 	must(t, mcbuilder.ControllerManagedBy(m.Multicluster()).

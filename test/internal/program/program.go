@@ -24,13 +24,16 @@ import (
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
 )
 
+// Package is the program that is built, under the name "bindery". Only TestMain may change it.
+var Package = "github.com/bindery-kcp/bindery/cmd/bindery"
+
 var builtBinary = sync.OnceValues(func() (string, error) {
 	dir, _, err := launcher.TempDir()
 	if err != nil {
 		return "", err
 	}
 	binary := filepath.Join(dir, "bindery")
-	if out, err := exec.CommandContext(context.Background(), "go", "build", "-o", binary, "github.com/bindery-kcp/bindery/cmd/bindery").CombinedOutput(); err != nil {
+	if out, err := exec.CommandContext(context.Background(), "go", "build", "-o", binary, Package).CombinedOutput(); err != nil {
 		return "", errors.Join(err, errors.New(string(out)))
 	}
 	return binary, nil
@@ -59,8 +62,13 @@ func Run(t testing.TB, args ...string) Outcome {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute)
 	defer cancel()
+	return Finish(t, Command(ctx, t, args...))
+}
+
+// Finish runs any command to its end.
+func Finish(t testing.TB, cmd *exec.Cmd) Outcome {
+	t.Helper()
 	var stdout, stderr bytes.Buffer
-	cmd := Command(ctx, t, args...)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		t.Fatal(err)
@@ -82,7 +90,7 @@ func (o Outcome) Is(code int, parts ...string) error {
 	return Contains(o.Stdout+o.Stderr, parts...)
 }
 
-// A Daemon is the built binary, running in the background.
+// A Daemon is a program that runs in the background.
 type Daemon struct {
 	*launcher.Process
 	cmd *exec.Cmd
@@ -92,13 +100,19 @@ type Daemon struct {
 // Start runs the binary until the test ends.
 func Start(t testing.TB, args ...string) *Daemon {
 	t.Helper()
-	d := &Daemon{cmd: Command(t.Context(), t, args...), log: filepath.Join(t.TempDir(), "log")}
+	return StartCommand(t, Command(context.Background(), t, args...))
+}
+
+// StartCommand runs any command, with all that it starts, until the test ends.
+func StartCommand(t testing.TB, cmd *exec.Cmd) *Daemon {
+	t.Helper()
+	d := &Daemon{cmd: cmd, log: filepath.Join(t.TempDir(), "log")}
 	var err error
 	d.Process, err = launcher.StartProcess(d.cmd, d.log)
 	must(t, err)
 	t.Cleanup(func() {
 		if d.Stop(0); t.Failed() {
-			t.Logf("bindery %v:\n%s", args, d.LogTail())
+			t.Logf("%v:\n%s", cmd.Args, d.LogTail())
 		}
 	})
 	return d
@@ -119,7 +133,7 @@ func (d *Daemon) AwaitOutput(t testing.TB, parts ...string) {
 // Signal sends a signal, and returns the exit code.
 func (d *Daemon) Signal(t testing.TB, signal syscall.Signal) int {
 	t.Helper()
-	must(t, d.cmd.Process.Signal(signal))
+	d.Process.Signal(signal)
 	kcptest.Eventually(t, func() error {
 		select {
 		case <-d.Exited():

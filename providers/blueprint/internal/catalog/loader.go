@@ -9,14 +9,11 @@ import (
 	"maps"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	toolscache "k8s.io/client-go/tools/cache"
-	crcache "sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
@@ -25,14 +22,10 @@ import (
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
-// syncPatience bounds the first list. The task is then started again, and Ready says why.
-const syncPatience = 15 * time.Second
-
 // A loader keeps one Service for each Blueprint that has a version in service.
 type loader struct {
 	*runtime.Manager
 	changed  chan struct{}
-	watching bool
 	services map[string]*instance.Service
 	// compiled has each revision's graph, so that it is compiled once.
 	compiled map[types.UID]compiled
@@ -50,19 +43,23 @@ func newLoader(m *runtime.Manager) *loader {
 	return &loader{Manager: m, changed: make(chan struct{}, 1), services: map[string]*instance.Service{}, farewells: map[string]*atomic.Pointer[instance.Service]{}}
 }
 
-func (l *loader) raise() {
+func (l *loader) raise(_, _ client.Object) {
 	select {
 	case l.changed <- struct{}{}:
 	default:
 	}
 }
 
-// run reads through the cache that wakes it. A controller would not do: it runs on the leader alone.
+// run follows the kinds itself. A controller would not do: it runs on the leader alone.
 func (l *loader) run(ctx context.Context) error {
-	cache := l.Multicluster().GetLocalManager().GetCache()
-	if err := l.watch(ctx, cache); err != nil {
-		return fmt.Errorf("watching Blueprints: %w; their CRDs must be installed, and the credentials may need to list and watch them", err)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	for _, kind := range []client.Object{&v1alpha1.Blueprint{}, &v1alpha1.BlueprintRevision{}} {
+		if err := l.FollowProvider(ctx, kind, l.raise); err != nil {
+			return err
+		}
 	}
+	cache := l.ProviderClient()
 	for {
 		var blueprints v1alpha1.BlueprintList
 		var revisions v1alpha1.BlueprintRevisionList
@@ -81,32 +78,6 @@ func (l *loader) run(ctx context.Context) error {
 	}
 }
 
-func (l *loader) watch(ctx context.Context, cache crcache.Cache) error {
-	ctx, cancel := context.WithTimeout(ctx, syncPatience)
-	defer cancel()
-	// An informer that is added before the cache has started would hold up the manager's start.
-	if l.watching || !cache.WaitForCacheSync(ctx) {
-		return ctx.Err()
-	}
-	for _, kind := range []client.Object{&v1alpha1.Blueprint{}, &v1alpha1.BlueprintRevision{}} {
-		// The leader may be about to install the CRDs.
-		informer, err := cache.GetInformer(ctx, kind)
-		for ; err != nil && ctx.Err() == nil; informer, err = cache.GetInformer(ctx, kind) {
-			time.Sleep(200 * time.Millisecond)
-		}
-		if err == nil {
-			_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
-				AddFunc: func(any) { l.raise() }, UpdateFunc: func(any, any) { l.raise() }, DeleteFunc: func(any) { l.raise() },
-			})
-		}
-		if err != nil {
-			return err
-		}
-	}
-	l.watching = true
-	return nil
-}
-
 func (l *loader) ready(context.Context) error {
 	return *cmp.Or(l.problems.Load(), new(errors.New("they are not loaded yet")))
 }
@@ -114,9 +85,11 @@ func (l *loader) ready(context.Context) error {
 // load goes on after a Blueprint that fails, which keeps what it had.
 func (l *loader) load(ctx context.Context, blueprints []v1alpha1.Blueprint, revisions []v1alpha1.BlueprintRevision) error {
 	versions, errs := l.compile(revisions)
-	latest := map[string]*graph.Graph{}
+	latest, offered := map[string]*graph.Graph{}, sets.New[schema.GroupKind]()
 	for _, b := range blueprints {
-		latest[b.Name] = versions[b.Name][b.Status.Version]
+		if latest[b.Name] = versions[b.Name][b.Status.Version]; latest[b.Name] != nil {
+			offered.Insert(latest[b.Name].Kind.GroupKind())
+		}
 	}
 	for name, service := range l.services {
 		if _, exists := latest[name]; !exists {
@@ -128,7 +101,7 @@ func (l *loader) load(ctx context.Context, blueprints []v1alpha1.Blueprint, revi
 		if latest[name] == nil {
 			continue
 		}
-		if err := l.serve(ctx, name, latest, versions[name]); err != nil {
+		if err := l.serve(ctx, name, latest, versions[name], offered); err != nil {
 			errs = append(errs, fmt.Errorf("%s: %w", name, err))
 		}
 	}
@@ -161,16 +134,10 @@ func (l *loader) compile(revisions []v1alpha1.BlueprintRevision) (versions map[s
 	return versions, errs
 }
 
-func (l *loader) serve(ctx context.Context, name string, latest, versions map[string]*graph.Graph) error {
+func (l *loader) serve(ctx context.Context, name string, latest, versions map[string]*graph.Graph, offered sets.Set[schema.GroupKind]) error {
 	c := &instance.Catalog{
-		Latest: latest[name], ByVersion: versions,
+		Latest: latest[name], ByVersion: versions, Offered: offered,
 		Required: map[string]schema.GroupVersionKind{}, Backends: map[string]string{}, Kinds: map[string][]schema.GroupVersionKind{},
-	}
-	c.Offered = sets.New[schema.GroupKind]()
-	for _, g := range latest {
-		if g != nil {
-			c.Offered.Insert(g.Kind.GroupKind())
-		}
 	}
 	var errs []error
 	for _, version := range slices.Sorted(maps.Keys(versions)) {

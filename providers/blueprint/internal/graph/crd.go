@@ -54,17 +54,29 @@ func ownStatus() props {
 	list := func(description string, fields map[string]props) props {
 		return props{Type: "array", Description: description, Items: &apiextensionsv1.JSONSchemaPropsOrArray{Schema: new(object("", fields))}}
 	}
-	generation, moment := props{Type: "integer", Format: "int64"}, props{Type: "string", Format: "date-time"}
+	moment := func(description string) props {
+		return props{Type: "string", Format: "date-time", Description: description}
+	}
+	generation := props{Type: "integer", Format: "int64", Description: "ObservedGeneration is the generation that was last looked at."}
 	status := object("Status says what is installed, and how it is doing.", map[string]props{
 		"installedVersion":   text("InstalledVersion is the last version that was applied whole."),
 		"health":             text("Health is Healthy, Progressing, Degraded, Stopped or Unknown."),
 		"lastRestart":        text("LastRestart is the last value of spec.lifecycle.restart that was acted on."),
 		"observedGeneration": generation,
 		"restarts": list("Restarts are the latest, newest first.", map[string]props{
-			"request": text(""), "state": text("State is InProgress, Succeeded or Failed."), "message": text(""), "startedAt": moment, "finishedAt": moment,
+			"request":    text("Request is the value of spec.lifecycle.restart."),
+			"state":      text("State is InProgress, Succeeded or Failed."),
+			"message":    text("Message says more about that."),
+			"startedAt":  moment("StartedAt is when it was acted on."),
+			"finishedAt": moment("FinishedAt is when it succeeded or failed."),
 		}),
 		"conditions": list("Conditions has Ready.", map[string]props{
-			"type": text(""), "status": text(""), "reason": text(""), "message": text(""), "observedGeneration": generation, "lastTransitionTime": moment,
+			"type":               text("Type names the condition."),
+			"status":             text("Status is True, False or Unknown."),
+			"reason":             text("Reason says why, in one word."),
+			"message":            text("Message says why, in a sentence."),
+			"observedGeneration": generation,
+			"lastTransitionTime": moment("LastTransitionTime is when the status last changed."),
 		}),
 	})
 	// Each version of a Blueprint has fields of its own here, and old ones stay in use.

@@ -102,7 +102,10 @@ func Compile(name string, spec v1alpha1.BlueprintSpec) (*Graph, error) {
 	var err error
 	c.Version, err = semver.StrictNewVersion(spec.Version)
 	c.refuse(err != nil || len(spec.Version) > 63, "spec.version", "%q is not a semantic version, such as 1.0.0", spec.Version)
-	c.refuse(spec.Config != nil && spec.Config.Name == "", "spec.config.name", "it is missing")
+	if config := spec.Config; config != nil {
+		c.refuse(len(validation.IsDNS1123Subdomain(config.Name)) > 0, "spec.config.name", "it is missing, or cannot name a ConfigMap")
+		c.refuse(config.Namespace != "" && len(validation.IsDNS1123Label(config.Namespace)) > 0, "spec.config.namespace", "it cannot name a namespace")
+	}
 	definition, err := Definition(spec)
 	if c.note(err); c.refuse(len(spec.Resources) > maxResources, "spec.resources", "there are more than the limit of %d", maxResources) ||
 		c.refuse(len(definition) > MaxDefinition, "spec", "it is larger than the limit of %d KiB", MaxDefinition>>10) {

@@ -11,13 +11,15 @@ var writes = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpt
 	Help: "Writes to the ledger that ended in success, conflict or failure.",
 }, []string{"outcome"})
 
+var successes, conflicts, failures = writes.WithLabelValues("success"), writes.WithLabelValues("conflict"), writes.WithLabelValues("failure")
+
 func countWrite(err error) {
 	switch {
 	case err == nil:
-		writes.WithLabelValues("success").Inc()
+		successes.Inc()
 	case Raced(err):
-		writes.WithLabelValues("conflict").Inc()
+		conflicts.Inc()
 	default:
-		writes.WithLabelValues("failure").Inc()
+		failures.Inc()
 	}
 }
