@@ -2,8 +2,14 @@ TOOLS := bin/tools
 LINT := $(TOOLS)/golangci-lint
 CONTROLLER_GEN := $(TOOLS)/controller-gen
 BUF := $(TOOLS)/buf
+HELM := $(TOOLS)/helm
+KUBECTL := $(TOOLS)/kubectl
+RELEASED := test/surface/released
+PROTO := capacity/gateway/v1/gateway.proto
+PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # Each of these packages gets its deepcopy code and its CRDs beside its types.
 APIS := api/blueprints/v1alpha1 api/capacity/v1alpha1 api/tenancy/v1alpha1 docs/examples/passwords/v1alpha1 test/e2e/api test/bench/api
+GENERATED := api $(APIS) docs/reference $(RELEASED)
 # The benchmark is a module of its own, so that importers do not inherit what it compares against.
 MODULES := . test/bench
 # The linter's cache remembers file paths. Shared between checkouts, it reports findings in the wrong one, and
@@ -11,13 +17,16 @@ MODULES := . test/bench
 export GOLANGCI_LINT_CACHE := $(CURDIR)/$(TOOLS)/lint-cache
 
 .DEFAULT_GOAL := help
-.PHONY: help build kcp run test soak bench lint generate verify
+.PHONY: help build dist kcp run test soak bench lint generate verify
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Write bin/bindery
 	go build -o bin/bindery ./cmd/bindery
+
+dist: ## Write archives and their checksums into dist. PLATFORMS=linux/amd64 builds only that
+	.ci/dist $(PLATFORMS)
 
 kcp: ## Write bin/kcp: the pinned kcp, built once into the user's cache, or KCP_BINARY
 	go run ./internal/launcher/install bin/kcp
@@ -26,7 +35,7 @@ run: build ## Start a kcp with sample tenants, and serve them
 	exec bin/bindery dev
 
 # Packages are compiled side by side, and then tested in turn, since each starts servers of its own.
-test: kcp ## Run every test, on a real kcp
+test: kcp $(HELM) $(KUBECTL) ## Run every test, on a real kcp
 	go run ./internal/launcher/install bin/kube-apiserver bin/etcd
 	go build -race ./...
 	go test -race -count=1 -p 1 -timeout 40m ./...
@@ -43,15 +52,22 @@ bench: kcp ## Compare with the floor and the stock stack; takes two hours. BENCH
 lint: $(LINT) ## Run golangci-lint and go vet
 	for module in $(MODULES); do (cd $$module && $(CURDIR)/$(LINT) run && go vet ./...) || exit 1; done
 
-generate: $(CONTROLLER_GEN) $(BUF) ## Write deepcopy code, CRDs and the gateway's code
+generate: $(CONTROLLER_GEN) $(BUF) ## Write deepcopy code, CRDs, the gateway's code and the reference; refuse a change that breaks users
 	@$(BUF) generate
 	@for api in $(APIS); do (cd $$api && $(CURDIR)/$(CONTROLLER_GEN) object crd paths=. output:crd:dir=.) || exit 1; done
+	@go run ./test/surface
+	@$(BUF) breaking api --against $(RELEASED)/proto
+	@cp api/$(PROTO) $(RELEASED)/proto/$(PROTO)
 
-verify: ## Check that generated files and module files are current
-	@before=$$(cat $$(find api $(APIS) -type f | sort) | cksum) && $(MAKE) -s generate && \
-	test "$$before" = "$$(cat $$(find api $(APIS) -type f | sort) | cksum)" || \
+verify: ## Check that generated files and module files are current, and that nothing released is broken
+	@before=$$(cat $$(find $(GENERATED) -type f | sort) | cksum) && $(MAKE) -s generate && \
+	test "$$before" = "$$(cat $$(find $(GENERATED) -type f | sort) | cksum)" || \
 	{ echo 'Generated files were out of date; commit what "make generate" wrote.'; exit 1; }
 	for module in $(MODULES); do (cd $$module && go mod tidy -diff) || exit 1; done
 
 $(TOOLS)/%: test/tools/%/go.mod test/tools/%/go.sum
 	cd test/tools/$* && go build -o $(CURDIR)/$@ tool
+
+# Helm links most of kubectl. Their module has the root's versions of what they share, so that the go command compiles it once.
+$(KUBECTL): $(wildcard test/tools/helm/go.* test/tools/helm/kubectl/*)
+	cd test/tools/helm && go build -o $(CURDIR)/$@ ./kubectl
