@@ -34,8 +34,10 @@ func AddToScheme(s *runtime.Scheme) error {
 const (
 	// Export is the name of the APIExport.
 	Export = "capacity.bindery.dev"
-	// BuyerLabel on a Transaction has the cluster ID of its tenant, and PeerLabel the name of the Peer that buys.
-	BuyerLabel, PeerLabel = "capacity.bindery.dev/buyer", "capacity.bindery.dev/peer"
+	// BuyerLabel on a Transaction has the cluster ID of its tenant.
+	BuyerLabel = "capacity.bindery.dev/buyer"
+	// PeerLabel on a Transaction has the name of the Peer that buys.
+	PeerLabel = "capacity.bindery.dev/peer"
 	// ClusterLabel on a Node names its TenantCluster.
 	ClusterLabel = "capacity.bindery.dev/cluster"
 	// CordonedAnnotation marks a Node that Bindery has cordoned, and so may uncordon.

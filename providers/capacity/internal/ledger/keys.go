@@ -12,8 +12,9 @@ type Key struct {
 type Index int
 
 const (
-	// Stock has the Instances in the inventory, and Free those that can be sold, by offering.
+	// Stock has the Instances in the inventory, by offering.
 	Stock Index = iota
+	// Free has those that can be sold, by offering.
 	Free
 	// Returning has the Instances that are released and not yet free, by offering.
 	Returning
