@@ -26,8 +26,9 @@ const (
 	NodeIn
 	// Waiting has the Transactions that wait for the stock here, by offering.
 	Waiting
-	// BoughtBy has all Transactions, and Open those that are not over, by BuyerKey.
+	// BoughtBy has all Transactions, by BuyerKey.
 	BoughtBy
+	// Open has those that are not over, by BuyerKey.
 	Open
 	// Granted has the Transactions that hold or have purchased stock here, by the ID of each instance.
 	Granted
