@@ -35,9 +35,11 @@ type gateway struct {
 	address, certificates string
 }
 
-func newGateway(t *testing.T, instances int) *gateway {
-	g := &gateway{seller: newSeller(t, instances), address: program.FreeAddress(t), certificates: t.TempDir()}
-	must(t, launcher.WriteCertificate(g.certificates))
+func newGateway(t *testing.T, instances int) *gateway { return gatewayOf(newSeller(t, instances)) }
+
+func gatewayOf(s *seller) *gateway {
+	g := &gateway{seller: s, address: program.FreeAddress(s.t), certificates: s.t.TempDir()}
+	must(s.t, launcher.WriteCertificate(g.certificates))
 	return g
 }
 

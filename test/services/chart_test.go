@@ -38,7 +38,7 @@ func TestChartWithEveryMountAndAStandby(t *testing.T) {
 	s.secret("tls", tls)
 	s.secret("compute", map[string]string{"admin.conf": file(t, kcptest.Kubeconfig(t, s.Config))})
 	s.apply(stockConfigMap)
-	s.apply(serviceMonitors).await(`{.status.conditions[?(@.type=="Established")].status}`, "True")
+	s.apply(serviceMonitors).await("{.status.conditions[*].reason}", ".*InitialNamesAccepted.*")
 	must(t, s.install("bindery", `
 settings: {workers: 4, workspaces: ["root:**", "!root:test-*"], installation: "$(HOME): #1"}
 inventory: {configMapName: stock}
@@ -98,7 +98,7 @@ func TestChartBesideAShard(t *testing.T) {
 	must(t, s.install("bindery-root", fmt.Sprintf("providers: [tenancy]\nreplicas: 1\nshard: {url: %q}", kcptest.Shared(t).URL())).Is(0))
 	must(t, s.install("bindery-west", "providers: [tenancy]\nshard: {partition: west}\ninventory: {claimName: stock}").Is(0))
 	s.object("policy/v1", "PodDisruptionBudget", "bindery-root").is(name, gone)
-	s.start("bindery-root")[0].awaitDoctor("ok    leader", "ok    export tenancy.bindery.dev: shard")
+	s.start("bindery-root")[0].awaitDoctor("ok    leader", "ok    export tenancy.bindery.dev: endpoint "+kcptest.Shared(t).URL())
 }
 
 func TestChartNamesWhatIsWrong(t *testing.T) {
