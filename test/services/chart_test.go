@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"testing"
 
+	tenancyapi "github.com/bindery-kcp/bindery/api/tenancy/v1alpha1"
 	"github.com/bindery-kcp/bindery/internal/launcher"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
 	"github.com/bindery-kcp/bindery/test/internal/program"
@@ -98,7 +99,9 @@ func TestChartBesideAShard(t *testing.T) {
 	must(t, s.install("bindery-root", fmt.Sprintf("providers: [tenancy]\nreplicas: 1\nshard: {url: %q}", kcptest.Shared(t).URL())).Is(0))
 	must(t, s.install("bindery-west", "providers: [tenancy]\nshard: {partition: west}\ninventory: {claimName: stock}").Is(0))
 	s.object("policy/v1", "PodDisruptionBudget", "bindery-root").is(name, gone)
-	s.start("bindery-root")[0].awaitDoctor("ok    leader", "ok    export tenancy.bindery.dev: endpoint "+kcptest.Shared(t).URL())
+	only := s.start("bindery-root")[0]
+	(&kcptest.Export{Name: tenancyapi.Export, Provider: s.provider.Workspace}).Tenant(t)
+	only.awaitDoctor("ok    leader", "ok    export tenancy.bindery.dev: shard or partition")
 }
 
 func TestChartNamesWhatIsWrong(t *testing.T) {
