@@ -61,7 +61,8 @@ func (m *Manager) isServing(context.Context) error {
 	if err := m.exports.Health(); errors.Is(err, listwatch.ErrPending) {
 		return err
 	}
-	err := m.local.webhooksErr()
+	// A rollout must not replace working replicas with ones that may not take their Leases.
+	err := errors.Join(m.plan.Untried(), m.local.webhooksErr())
 	m.serving.Store(err == nil)
 	return err
 }

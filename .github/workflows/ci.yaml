@@ -25,12 +25,17 @@ jobs:
       - run: .ci/run
 
   current-kcp:
+    if: github.event_name != 'pull_request' # a new kcp is no fault of theirs
     runs-on: ubuntu-latest
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-go@v6
         with: {go-version-file: go.mod, cache-dependency-path: "**/*.sum"}
+      - uses: actions/cache/restore@v4
+        with:
+          path: ~/.cache/bindery
+          key: servers-${{ hashFiles('internal/launcher/pins/*') }}
       - name: Download the current kcp release
         working-directory: ${{ runner.temp }}
         env:

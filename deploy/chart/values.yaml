@@ -26,7 +26,7 @@ replicas: 2
 shard:
   url: ""
   partition: ""
-# How long reconciles in flight may go on at a stop. The Pod gets 15 s more.
+# How long reconciles in flight may go on at a stop. The Pod gets 20 s more.
 gracePeriodSeconds: 15
 
 # A file for --capacity-inventory, in a ConfigMap or on a volume that every replica can mount.

@@ -3,19 +3,34 @@ groups:
 - name: bindery
   rules:
   - alert: BinderyIsNotScraped
-    expr: absent(bindery_lease_held)
+    # With a release for each shard, repeat this rule for each, as absent(bindery_ready{job="NAME"}).
+    expr: absent(bindery_ready)
     for: 10m
     labels: {severity: critical}
     annotations:
       summary: No replica of Bindery reports.
-      description: Look at its Pods or units, and at the scrape's target. A process without --leader-elect has no such metric.
+      description: Look at its Pods or units, and at the scrape's target.
+  - alert: BinderyReplicaIsDown
+    expr: up{job=~".*bindery.*"} == 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: The replica {{ $labels.instance }} does not answer the scrape.
+      description: Look at its Pod or unit. If it had no standby, its tenants are not served.
+  - alert: BinderyIsNotReady
+    expr: bindery_ready == 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: The replica {{ $labels.instance }} cannot do all of its work.
+      description: The body of /readyz names the cause, such as a backend, a Lease or a task.
   - alert: BinderyLeaseHasNoHolder
     expr: group by (namespace, lease) (last_over_time(bindery_lease_held[1h])) unless group by (namespace, lease) (bindery_lease_held == 1)
     for: 2m
     labels: {severity: critical}
     annotations:
       summary: Nobody holds the Lease {{ $labels.lease }}, so its tenants are not served.
-      description: Run bindery doctor. After a change of mode, this ends within an hour.
+      description: Run bindery doctor. This alert ends an hour after the Lease was last reported, which is right after a change of mode and otherwise no recovery.
   - alert: BinderyExportIsNotServed
     expr: min by (namespace, job, export) (bindery_export_ready) == 0
     for: 5m

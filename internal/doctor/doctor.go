@@ -88,7 +88,7 @@ func Run(ctx context.Context, o Options, load func() (*rest.Config, error), path
 	d.checkRights(ctx, needs, sets.List(sets.New(names...).Delete(o.Known...)))
 	if len(names) == 0 {
 		d.fail("exports", cmp.Or(err, fmt.Errorf("there is none in %s, which may be the wrong workspace", d.Path)),
-			"%s --workspace PATH, or else %s", d.Command+" doctor", d.run("publish -f CRDS --export NAME"))
+			"%s --workspace PATH; or else start \"serve\", which publishes its providers, or %s", d.Command+" doctor", d.run("publish -f CRDS --export NAME"))
 	}
 	for _, name := range names {
 		d.checkExport(ctx, name)
@@ -120,7 +120,7 @@ func (d *doctor) judge(check string, cause error, cure string, args ...any) bool
 // blind reports whether a read that a check needs has failed, and notes that.
 func (d *doctor) blind(check string, err error) bool {
 	if apierrors.IsForbidden(err) {
-		d.note(Skipped, check, errors.New("these credentials may not read what it needs"), "%s doctor --kubeconfig ADMIN_KUBECONFIG --workspace %s", d.Command, d.Path)
+		d.note(Skipped, check, errors.New("these credentials may not read what it needs"), "%s doctor --kubeconfig ADMIN_KUBECONFIG --workspace %s%s", d.Command, d.Path, d.Deployment)
 	} else if err != nil {
 		d.fail(check, workspace.Explain(err), "%s", d.run("doctor"))
 	}

@@ -31,6 +31,11 @@ func Leases(names ...string) []rbacv1.PolicyRule {
 	return []rbacv1.PolicyRule{rule("coordination.k8s.io", "leases", nil, "create"), rule("coordination.k8s.io", "leases", names, "get", "update")}
 }
 
+// OtherLeases lets "doctor" see whether each other shard has a replica. Their names are not known beforehand.
+func OtherLeases() []rbacv1.PolicyRule {
+	return []rbacv1.PolicyRule{rule("coordination.k8s.io", "leases", nil, "get")}
+}
+
 // Publish returns the further rules for publishing exports. kcp lets only those who may bind an export make a slice for it.
 func Publish(exports ...string) []rbacv1.PolicyRule {
 	return []rbacv1.PolicyRule{

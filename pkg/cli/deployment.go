@@ -95,6 +95,9 @@ func (o *deployment) needs(providers []provider.Provider) rbac.Needs {
 	}
 	if o.election() != nil {
 		needs.ByNamespace[o.leaseNamespace()] = add(needs.ByNamespace[o.leaseNamespace()], rbac.Leases(o.mode().All()...)...)
+		if o.shard != "" {
+			needs.ByNamespace[o.leaseNamespace()] = add(needs.ByNamespace[o.leaseNamespace()], rbac.OtherLeases()...)
+		}
 	}
 	return needs
 }

@@ -8,9 +8,11 @@ import (
 	"net"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/bindery-kcp/bindery/internal/workspace"
 	"github.com/bindery-kcp/bindery/pkg/publish"
@@ -89,6 +91,9 @@ func (a *app) serve(ctx context.Context, o *serveOptions, flags *pflag.FlagSet) 
 	if err != nil {
 		return err
 	}
+	if err := metrics.Registry.Register(readyGauge(m)); err != nil {
+		return err
+	}
 	running, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	if o.deployment.publish {
@@ -103,6 +108,13 @@ func (a *app) serve(ctx context.Context, o *serveOptions, flags *pflag.FlagSet) 
 		return err
 	}
 	return context.Cause(running)
+}
+
+// readyGauge is the command's and not the library's, since a process can have several managers.
+func readyGauge(m *runtime.Manager) prometheus.Collector {
+	return prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "bindery_ready", Help: "1 if /readyz passes, and 0 if it names a cause."}, func() float64 {
+		return map[bool]float64{true: 1}[m.Ready() == nil]
+	})
 }
 
 func (o *serveOptions) publishing() publish.Options {

@@ -81,15 +81,15 @@ func (s *site) pods(release string) (pods []*pod) {
 		deployment.Spec.Template, deployment.Spec.Replicas = set.Spec.Template, set.Spec.Replicas
 	}
 	for i := range int(*deployment.Spec.Replicas) {
-		admitted := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: release}, Spec: *deployment.Spec.Template.Spec.DeepCopy()}
+		admitted := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: release, Annotations: deployment.Spec.Template.Annotations}, Spec: *deployment.Spec.Template.Spec.DeepCopy()}
 		must(s.t, s.client.Create(s.t.Context(), admitted, client.DryRunAll))
-		pods = append(pods, s.prepare(admitted.Spec, i))
+		pods = append(pods, s.prepare(admitted, i))
 	}
 	return pods
 }
 
-func (s *site) prepare(spec corev1.PodSpec, index int) *pod {
-	root := s.t.TempDir()
+func (s *site) prepare(admitted *corev1.Pod, index int) *pod {
+	root, spec := s.t.TempDir(), admitted.Spec
 	p := &pod{t: s.t, Container: spec.Containers[0], addresses: map[string]string{}}
 	edits, mounts := []string{"/etc/bindery/", root + "/etc/bindery/"}, map[string]string{}
 	for _, port := range p.Ports {
@@ -101,7 +101,7 @@ func (s *site) prepare(spec corev1.PodSpec, index int) *pod {
 		mounts[mount.Name] = filepath.Join(root, mount.MountPath)
 	}
 	for _, volume := range spec.Volumes {
-		for name, text := range s.files(volume) {
+		for name, text := range s.files(admitted, volume) {
 			if text = relocate(text); regexp.MustCompile(`address: \W*:`).MatchString(text) {
 				s.t.Fatalf("the container listens on a port that it does not declare:\n%s", text)
 			}
@@ -117,7 +117,11 @@ func (s *site) prepare(spec corev1.PodSpec, index int) *pod {
 	return p
 }
 
-func (s *site) files(volume corev1.Volume) map[string]string {
+func (s *site) files(admitted *corev1.Pod, volume corev1.Volume) map[string]string {
+	if volume.DownwardAPI != nil {
+		item := volume.DownwardAPI.Items[0]
+		return map[string]string{item.Path: admitted.Annotations[strings.Split(item.FieldRef.FieldPath, "'")[1]]}
+	}
 	if volume.ConfigMap != nil {
 		var source corev1.ConfigMap
 		must(s.t, s.read(volume.ConfigMap.Name, &source))
@@ -138,16 +142,24 @@ func (p *pod) exec(args ...string) program.Outcome {
 	return program.Run(p.t, append(p.env[:len(p.env):len(p.env)], args...)...)
 }
 
-// start grants what "rbac" prints for a release, and runs its Pods until their probes pass and all is served.
-func (s *site) start(release string) []*pod {
+// grant applies what "rbac" prints in a Pod, under a name of its own, and waits until that is in force.
+func (s *site) grant(p *pod, role string, flags ...string) {
 	s.t.Helper()
-	pods := s.pods(release)
-	rules, err := manifest.Read("rbac", strings.NewReader(pods[0].exec("rbac", "--user", s.user).Stdout))
+	rules, err := manifest.Read("rbac", strings.NewReader(p.exec(append([]string{"rbac", "--user", s.user, "--role-name", role}, flags...)...).Stdout))
 	must(s.t, err)
 	for _, obj := range rules {
 		must(s.t, s.provider.client.Create(s.t.Context(), obj.Unstructured))
 	}
-	kcptest.Eventually(s.t, func() error { return program.Contains(pods[0].exec("doctor").Stdout, "ok    RBAC") })
+	kcptest.Eventually(s.t, func() error {
+		return program.Contains(p.exec(append([]string{"doctor"}, flags...)...).Stdout, "ok    RBAC")
+	})
+}
+
+// start grants a release its rights, and runs its Pods until their probes pass and all is served.
+func (s *site) start(release string) []*pod {
+	s.t.Helper()
+	pods := s.pods(release)
+	s.grant(pods[0], release)
 	for _, p := range pods {
 		p.daemon = program.Start(s.t, append(p.env, p.Args...)...)
 	}

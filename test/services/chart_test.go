@@ -74,6 +74,7 @@ extraEnv: [{name: BINDERY_LOG_LEVEL, value: info}]
 
 	t.Log("the mode changes only once the replicas are stopped")
 	must(t, s.install("bindery", "mode: ActiveActive").Is(1, "scale deployment/bindery --replicas=0"))
+	must(t, s.install("bindery", "settings: {leader-elect-name: other}").Is(1, "under the Lease default/bindery"))
 	s.object("apps/v1", "Deployment", "bindery").merge("spec: {replicas: 0}")
 	must(t, s.install("bindery", "mode: ActiveActive").Is(0))
 }
@@ -83,6 +84,17 @@ func TestChartActiveActive(t *testing.T) {
 	s := newSite(t)
 	s.apply(stockConfigMap)
 	must(t, s.install("a", "mode: ActiveActive\nmetrics: {enabled: true}\ninventory: {configMapName: stock}").Is(0))
+
+	t.Log("with the rights of another mode, a rollout does not go on")
+	early := s.pods("a-bindery")[0]
+	s.grant(early, "standby", "--replica-count=0")
+	early.daemon = program.Start(t, append(early.env, early.Args...)...)
+	kcptest.Eventually(t, func() error {
+		_, err := program.Get(t, early.addresses["probes"], early.ReadinessProbe.HTTPGet.Path)
+		return program.Contains(fmt.Sprint(err), "bindery-bucket-", "forbidden")
+	})
+	early.daemon.Signal(t, syscall.SIGTERM)
+
 	pods := s.start("a-bindery")
 	for i, p := range pods {
 		kcptest.Eventually(t, func() error {
@@ -102,17 +114,26 @@ func TestChartBesideAShard(t *testing.T) {
 	only := s.start("bindery-root")[0]
 	(&kcptest.Export{Name: tenancyapi.Export, Provider: s.provider.Workspace}).Tenant(t)
 	only.awaitDoctor("ok    leader", "ok    export tenancy.bindery.dev: shard or partition")
+
+	t.Log("a release for a mistyped shard finds the tenants that nobody serves")
+	only.daemon.Signal(t, syscall.SIGTERM)
+	must(t, s.install("bindery-typo", "providers: [tenancy]\nshard: {url: 'https://shard.example.com'}\nsettings: {leader-elect-name: typo}").Is(0))
+	typo := s.pods("bindery-typo")[0]
+	s.grant(typo, "typo")
+	must(t, typo.exec("doctor").Is(1, "no replica is beside the shard"))
 }
 
 func TestChartNamesWhatIsWrong(t *testing.T) {
 	t.Parallel()
 	for values, want := range map[string]string{
-		"replicaCount: 2":              "replicaCount",
-		"mode: Leader":                 "mode",
-		"workspace: root/provider":     "workspace",
-		"kubeconfig: {secretName: ''}": "secretName",
-		"image: {tag: ''}":             "image.tag or image.digest",
-		"settings: {shard: x}":         "settings.shard is the chart's",
+		"replicaCount: 2": "replicaCount",
+		"shard: null":     "shard",
+		"podDisruptionBudget: {maxUnavailable: half}": "maxUnavailable",
+		"mode: Leader":                                        "mode",
+		"workspace: root/provider":                            "workspace",
+		"kubeconfig: {secretName: ''}":                        "secretName",
+		"image: {tag: ''}":                                    "image.tag or image.digest",
+		"settings: {shard: x}":                                "settings.shard is the chart's",
 		"shard: {url: 'https://a.example.com', partition: a}": "choose one",
 		"metrics: {serviceMonitor: {enabled: true}}":          "need metrics.enabled",
 		"metrics: {enabled: true, authorize: true}":           "in the clear",

@@ -83,7 +83,7 @@ func checkMonitoring(t *testing.T, provider *place, pods []*pod) {
 	tenant.apply("---\n{apiVersion: " + capacityAPI + ", kind: Discovery, metadata: {name: failing}, spec: {selector: {matchLabels: {'no label': x}}}}")
 	all := queries(t)
 	kcptest.Eventually(t, func() (err error) {
-		var scraped string
+		scraped := "up{} 1\n" // Prometheus adds this one.
 		for _, p := range pods {
 			body, _ := program.Get(t, p.addresses["metrics"], "/metrics")
 			scraped += body

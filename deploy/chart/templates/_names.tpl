@@ -19,4 +19,5 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{/* Replicas exclude each other only if they agree on this. */}}
 {{- define "bindery.mode" -}}
 {{ .Values.mode }} for {{ or .Values.shard.url .Values.shard.partition "all shards" }}
+{{- with .Values.settings }}, under the Lease {{ or (get . "leader-elect-namespace") .namespace "default" }}/{{ or (get . "leader-elect-name") "bindery" }}{{ else }}, under the Lease default/bindery{{ end }}
 {{- end }}

@@ -39,7 +39,7 @@
 {{/* What is mounted in /etc/bindery, by the name of its folder. Whole folders are, so that a renewed file arrives. */}}
 {{- define "bindery.volumes" -}}
 {{- $v := .Values -}}
-settings: {configMap: {name: {{ include "bindery.name" . | quote }}}}
+settings: {downwardAPI: {items: [{path: bindery.yaml, fieldRef: {fieldPath: "metadata.annotations['bindery.dev/settings']"}}]}}
 {{- $secrets := dict "kubeconfig" $v.kubeconfig "tenancy" $v.tenancy.kubeconfig "metrics" $v.metrics "webhooks" $v.webhooks "gateway" $v.gateway }}
 {{- range $name, $backend := $v.backends }}{{ $_ := set $secrets (printf "backend-%s" $name) $backend }}{{ end }}
 {{- range $name, $source := $secrets }}

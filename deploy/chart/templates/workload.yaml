@@ -1,5 +1,7 @@
 {{- $v := .Values }}
 {{- $active := eq $v.mode "ActiveActive" }}
+{{- /* Calls still arrive for a moment after a Pod has left its Service. */}}
+{{- $lingers := and (or $v.webhooks.secretName $v.gateway.secretName) (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version) }}
 {{- $volumes := include "bindery.volumes" . | fromYaml -}}
 apiVersion: apps/v1
 kind: {{ ternary "StatefulSet" "Deployment" $active }}
@@ -24,12 +26,13 @@ spec:
   template:
     metadata:
       labels: {{- merge (include "bindery.labels" . | fromYaml) $v.podLabels | toYaml | nindent 8 }}
-      annotations: {{- merge (dict "checksum/settings" (include "bindery.settings" . | sha256sum)) $v.podAnnotations | toYaml | nindent 8 }}
+      # In a ConfigMap, wrong settings would also reach the old Pods of a rollout that has stalled.
+      annotations: {{- merge (dict "bindery.dev/settings" (include "bindery.settings" . | trim)) $v.podAnnotations | toYaml | nindent 8 }}
     spec:
       # Bindery talks to kcp, and needs nothing of the cluster that it runs in.
       automountServiceAccountToken: false
       enableServiceLinks: false
-      terminationGracePeriodSeconds: {{ add $v.gracePeriodSeconds 15 }}
+      terminationGracePeriodSeconds: {{ add $v.gracePeriodSeconds 20 }}
       securityContext: {{- toYaml $v.podSecurityContext | nindent 8 }}
       {{- range $key, $value := pick $v "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
       {{- if $value }}
@@ -87,6 +90,10 @@ spec:
           httpGet: {path: /readyz/serving, port: probes}
           periodSeconds: 5
           timeoutSeconds: 5
+        {{- if $lingers }}
+        lifecycle:
+          preStop: {sleep: {seconds: 5}}
+        {{- end }}
         terminationMessagePolicy: FallbackToLogsOnError
         resources: {{- toYaml $v.resources | nindent 10 }}
         securityContext:

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/internal/leases"
+	"github.com/bindery-kcp/bindery/internal/workspace"
 	"github.com/bindery-kcp/bindery/runtime/internal/gate"
 	"github.com/bindery-kcp/bindery/runtime/internal/task"
 )
@@ -138,6 +139,18 @@ func (p *Plan) Reclaim(ctx context.Context, gates []*gate.Gate, f func(context.C
 func (p *Plan) Err() error {
 	for _, l := range p.leases {
 		if err := l.err.Load(); err != nil && *err != nil {
+			return fmt.Errorf("the Lease %s/%s: %w", l.Namespace, l.name, *err)
+		}
+	}
+	return nil
+}
+
+// Untried names a Lease that has not been tried yet, or that the server keeps from this replica.
+func (p *Plan) Untried() error {
+	for _, l := range p.leases {
+		if err := l.err.Load(); err == nil {
+			return fmt.Errorf("the Lease %s/%s has not been tried yet", l.Namespace, l.name)
+		} else if *err != nil && !workspace.IsOutage(*err) {
 			return fmt.Errorf("the Lease %s/%s: %w", l.Namespace, l.name, *err)
 		}
 	}
