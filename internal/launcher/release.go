@@ -66,11 +66,13 @@ func older(a, b string) bool {
 func (r Release) binary(ctx context.Context, had string, progress io.Writer) (path, version string, err error) {
 	switch version = cmp.Or(r.Version, had); {
 	case older(version, had):
-		return "", "", fmt.Errorf("the folder has the data of kcp %s, which %s may not read; leave --kcp-version out, or use another folder", had, version)
+		return "", "", fmt.Errorf(`the folder has the data of kcp %s, which %s may not read; leave --kcp-version out, or use another folder. If %[1]s has never started, remove "kcp" from its %[3]s`, had, version, stateFile)
 	case r.Version != "":
 	case os.Getenv(kcpPin.override) != "":
 		path, err = KCPBinary(ctx, progress)
-		return path, had, err
+		return path, kcpPin.override, err
+	case had == kcpPin.override:
+		return "", "", fmt.Errorf("the folder has the data of a kcp from %s, of unknown version; set that again, pass --kcp-version, or use another folder", had)
 	case (had == "" || had == BuiltInKCP) && (kcpPin.built() || canBuild(ctx)):
 		path, err = kcpPin.binary(ctx, progress)
 		return path, BuiltInKCP, err

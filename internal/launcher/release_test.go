@@ -116,7 +116,9 @@ func TestWhichKCPAFolderGets(t *testing.T) {
 		{"new, without Go", "", "", "", "", DefaultRelease + " " + DefaultRelease},
 		{"Go has come since", "", "v0.30.0", "go1.26.3 local", "", "v0.30.0 v0.30.0"},
 		{"Go has gone since", "", "v0.26.0", "", "", "v0.26.0 v0.26.0"},
-		{"the variable beats the folder", "", "v0.30.0", "", own, "own v0.30.0"},
+		{"the variable beats the folder", "", "v0.30.0", "", own, "own KCP_BINARY"},
+		{"the variable has gone since", "", "KCP_BINARY", "go1.26.3 local", "", "of unknown version"},
+		{"the flag follows the variable", "v0.31.0", "KCP_BINARY", "", "", "v0.31.0 v0.31.0"},
 		{"the flag beats the variable", "v0.31.0", "v0.30.0", "", own, "v0.31.0 v0.31.0"},
 		{"no way back", "v0.29.0", "v0.30.0", "", "", "the data of kcp v0.30.0"},
 	} {

@@ -23,7 +23,7 @@ type state struct {
 	Format int    `json:"format"`
 	Port   int    `json:"port"`
 	Token  string `json:"token"`
-	// KCP is the version that has the data. It is empty while only KCP_BINARY has run there.
+	// KCP is the version that has the data. It is "KCP_BINARY" if that has run there last.
 	KCP string `json:"kcp,omitempty"`
 }
 
