@@ -42,7 +42,7 @@ type Config struct {
 	Workers, WorkersPerTenant int
 	Timeout                   time.Duration
 	// GracePeriod is how long reconciles in flight may go on after the context of
-	// Start has ended. Default: 5 s. If it is negative, they are cancelled at once.
+	// Start has ended. Default: 15 s. If it is negative, they are cancelled at once.
 	GracePeriod time.Duration
 	// Cache limits what is cached of tenants' objects.
 	Cache []CacheRule
@@ -91,7 +91,7 @@ type CacheRule struct {
 
 func (c Config) withDefaults() Config {
 	c.Namespace, c.Log = cmp.Or(c.Namespace, "default"), cmp.Or(c.Log, slog.Default())
-	c.Workers, c.Timeout, c.GracePeriod = cmp.Or(c.Workers, 8), cmp.Or(c.Timeout, 2*time.Minute), cmp.Or(c.GracePeriod, 5*time.Second)
+	c.Workers, c.Timeout, c.GracePeriod = cmp.Or(c.Workers, 8), cmp.Or(c.Timeout, 2*time.Minute), cmp.Or(c.GracePeriod, 15*time.Second)
 	return c
 }
 

@@ -55,7 +55,7 @@ type Controller[T client.Object] struct {
 	// returns no error and no requeue. The object is kept until then.
 	Finalize func(context.Context, Request[T]) (reconcile.Result, error)
 	// Finalizer is put on each object before its first reconcile, if Finalize is
-	// set. Default: "<Export>.finalizers.bindery.dev/<Name>".
+	// set. Default: "<Export>.finalizers.bindery.dev/<Name>", and in the provider workspace "finalizers.bindery.dev/<Name>".
 	Finalizer string
 	// Deleted, if set, is called with the last state of an object that is gone, until it
 	// returns nil. It misses what is deleted while no replica runs; Finalize does not.

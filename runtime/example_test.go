@@ -116,8 +116,8 @@ func ExampleStalledError() {
 func ExampleManager_AddTenantHook() {
 	err := exampleManager().AddTenantHook(runtime.TenantHook{
 		Name: "accounts", Export: "passwords",
-		Joined: func(_ context.Context, t runtime.Tenant, _ client.Client) error {
-			log.Println("opening an account for", t.Cluster)
+		Joined: func(_ context.Context, req runtime.TenantRequest) error {
+			log.Println("opening an account for", req.Tenant.Cluster)
 			return nil
 		},
 		Left: func(_ context.Context, t runtime.Tenant) error {

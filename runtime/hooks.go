@@ -16,6 +16,15 @@ import (
 
 var errHookExists = errors.New("the export has a hook of that name; choose another")
 
+// A TenantRequest is what a hook or a task gets for one tenant.
+type TenantRequest struct {
+	Tenant Tenant
+	// Client reaches this tenant only, and reads from the cache.
+	Client client.Client
+	// APIReader reaches this tenant only, and asks the server.
+	APIReader client.Reader
+}
+
 // A TenantHook is told of the tenants of an export as they come and go. Each call is retried
 // until it succeeds, and must be safe to repeat. Eight tenants' calls run at once.
 type TenantHook struct {
@@ -25,7 +34,7 @@ type TenantHook struct {
 	Export string
 	// Joined is called when this replica begins to serve a tenant: after it binds, and
 	// again after each start or handover. It runs beside the tenant's first reconciles.
-	Joined func(context.Context, Tenant, client.Client) error
+	Joined func(context.Context, TenantRequest) error
 	// Left is called when live lists show that a tenant's last binding is gone, even if that
 	// happened while no replica ran. For that, each tenant is recorded in a ConfigMap in the
 	// provider workspace before Joined. Withdraw, a filter and a handover never cause it.
@@ -68,9 +77,11 @@ func (m *Manager) addHook(h presence.Hook) error {
 	return nil
 }
 
-func perTenant(f func(context.Context, Tenant, client.Client) error) func(context.Context, *tenant.Tenant) error {
+func perTenant(f func(context.Context, TenantRequest) error) func(context.Context, *tenant.Tenant) error {
 	if f == nil {
 		return nil
 	}
-	return func(ctx context.Context, t *tenant.Tenant) error { return f(ctx, publicTenant(t), scoped.Client(t)) }
+	return func(ctx context.Context, t *tenant.Tenant) error {
+		return f(ctx, TenantRequest{Tenant: publicTenant(t), Client: scoped.Client(t), APIReader: scoped.APIReader(t)})
+	}
 }

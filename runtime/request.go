@@ -46,7 +46,7 @@ type Backend struct {
 	place *child.Place
 }
 
-// KeepAnnotation keeps a child from being pruned, whatever its value. It still goes with its owner.
+// KeepAnnotation is "bindery.dev/keep". It keeps a child from being pruned, whatever its value. It still goes with its owner.
 const KeepAnnotation = child.KeepKey
 
 // Apply makes a child in the tenant's workspace match the given one, and then

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"time"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
 	"github.com/bindery-kcp/bindery/runtime/internal/lifecycle"
 	"github.com/bindery-kcp/bindery/runtime/internal/presence"
 )
@@ -48,7 +46,7 @@ type Task struct {
 	Run func(context.Context) error
 	// RunTenant is one tenant's share of the task, on the replica that serves that tenant.
 	// Its failure affects no other tenant. It is for OnLeader and the two stages of a shutdown.
-	RunTenant func(context.Context, Tenant, client.Client) error
+	RunTenant func(context.Context, TenantRequest) error
 	// Export has the tenants for RunTenant. Naming an export serves it.
 	Export string
 }

@@ -26,7 +26,7 @@ import (
 
 // A WebhookServer says where webhooks are served, and how kcp reaches them.
 type WebhookServer struct {
-	// BindAddress is where to listen. Default: ":9443".
+	// BindAddress is where to listen. Default: "127.0.0.1:9443".
 	BindAddress string
 	// CertDir has tls.crt and tls.key, which may be replaced while running, and ca.crt for kcp to trust. Required.
 	CertDir string
@@ -42,7 +42,7 @@ func (s WebhookServer) Validate() error {
 }
 
 func (s WebhookServer) server() (webhook.Server, error) {
-	host, portText, _ := net.SplitHostPort(cmp.Or(s.BindAddress, ":9443")) // Without a port, the next line fails.
+	host, portText, _ := net.SplitHostPort(cmp.Or(s.BindAddress, "127.0.0.1:9443")) // Without a port, the next line fails.
 	port, err := strconv.ParseUint(portText, 10, 16)
 	if err != nil || port == 0 {
 		return nil, fmt.Errorf("the webhook address %q is not HOST:PORT or :PORT", s.BindAddress)

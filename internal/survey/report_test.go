@@ -8,6 +8,7 @@ import (
 	"github.com/kcp-dev/logicalcluster/v3"
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	"github.com/kcp-dev/sdk/apis/third_party/conditions/util/conditions"
+	"sigs.k8s.io/json"
 )
 
 func TestTenantTextCannotActOnATerminal(t *testing.T) {
@@ -23,5 +24,14 @@ func TestTenantTextCannotActOnATerminal(t *testing.T) {
 	text := fmt.Sprint(export.report(t.Context(), nil), obj, Some([]string{hostile}))
 	if strings.ContainsAny(text, "\x1b\u009b\n\t") || !strings.Contains(text, "Stuck") {
 		t.Errorf("%q", text)
+	}
+}
+
+// Scripts read this. Keys may be added.
+func TestTheKeysOfTheReportStay(t *testing.T) {
+	const released = `{"workspace": "root:provider", "exports": [{"name": "widgets", "error": "a", "endpoints": [{"url": "b", "tenants": 1, "error": "c"}],
+		"tenants": [{"path": "root:acme", "cluster": "d", "endpoint": "b", "binding": "Bound", "message": "e", "claimsNotAccepted": ["secrets"], "objects": 2, "notReady": 1}]}]}`
+	if unknown, err := json.UnmarshalStrict([]byte(released), &Report{}); err != nil || len(unknown) > 0 {
+		t.Error(unknown, err)
 	}
 }

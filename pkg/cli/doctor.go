@@ -32,8 +32,8 @@ func (a *app) doctorCommand() *cobra.Command {
 		Use:   "doctor",
 		Short: "Find out why an export is not served, and how to cure that",
 		Long: "Find out why an export is not served, and how to cure that.\n\n" +
-			"Run it with the credentials and flags of \"serve\", or the same --config. What those credentials\n" +
-			"may not read is skipped; an administrator's check that too. It exits with 1 if a check fails.",
+			"Give it the credentials of \"serve\", and its provider and replica flags or the same --config. What those\n" +
+			"credentials may not read is skipped, so run it as an administrator too. It exits with 1 if a check fails.",
 		Example: a.examples("doctor --config bindery.yaml", "doctor --workspace root:provider --export widgets"),
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.doctor(cmd.Context(), o, cmd.Flags()) },

@@ -37,8 +37,8 @@ type Provider struct {
 	// ParentRBAC is what it needs directly, and not through a claim, in each workspace that it makes children in. "rbac --parent" prints it.
 	ParentRBAC []rbacv1.PolicyRule
 
-	// Flags adds its flags to "serve", "dev", "doctor" and "rbac". Their names should start with Name. The value of
-	// one whose name has token, password, secret or credential in it, or ends in key, is never logged.
+	// Flags adds its flags to "serve", "dev", "doctor" and "rbac". Start their names with Name, since a later release may take any other.
+	// The value of one whose name has token, password, secret or credential in it, or ends in key, is never logged.
 	Flags func(*pflag.FlagSet)
 	// CheckFlags finds the mistakes among their values, which are then reported as wrong usage.
 	CheckFlags func() error

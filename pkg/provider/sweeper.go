@@ -27,14 +27,23 @@ type Sweeper struct {
 	Name, Export string
 	// List is an empty list of the tenants' kind.
 	List client.ObjectList
-	// Recorded returns, by the UID of their object, what ends each of a tenant's open records. That must be safe to repeat.
-	// With last, the tenant has left and no call follows, so it must ask the server.
-	Recorded func(ctx context.Context, tenant runtime.Tenant, last bool) (map[types.UID]func() error, error)
+	// Recorded returns a tenant's open records.
+	Recorded func(context.Context, Sweep) (Records, error)
 
 	manager *runtime.Manager
 	// joined has the tenants whose leaving will be noticed, whatever happens to this process.
 	joined sync.Map
 }
+
+// A Sweep is one look at a tenant's records.
+type Sweep struct {
+	Tenant runtime.Tenant
+	// Last says that the tenant has left and no sweep follows, so the records must come from the server and not from a cache.
+	Last bool
+}
+
+// Records has what ends each open record, by the UID of its object. That must be safe to repeat.
+type Records map[types.UID]func(context.Context) error
 
 // Register adds the Sweeper to a manager.
 func (s *Sweeper) Register(m *runtime.Manager) error {
@@ -56,37 +65,36 @@ func (s *Sweeper) Await(ctx context.Context, tenant runtime.Tenant) error {
 	return nil
 }
 
-func (s *Sweeper) join(ctx context.Context, tenant runtime.Tenant, c client.Client) error {
-	s.joined.Store(tenant.Cluster, true)
-	return s.sweep(ctx, tenant, c)
+func (s *Sweeper) join(ctx context.Context, req runtime.TenantRequest) error {
+	s.joined.Store(req.Tenant.Cluster, true)
+	return s.sweep(ctx, req)
 }
 
-func (s *Sweeper) sweep(ctx context.Context, tenant runtime.Tenant, c client.Client) error {
+func (s *Sweeper) sweep(ctx context.Context, req runtime.TenantRequest) error {
 	// The records are read first, so that each list is newer than their objects.
-	left, err := s.Recorded(ctx, tenant, false)
+	left, err := s.Recorded(ctx, Sweep{Tenant: req.Tenant})
 	if err != nil || len(left) == 0 {
 		return err
 	}
 	cached, _ := s.List.DeepCopyObject().(client.ObjectList)
-	if err := strike(ctx, c, cached, left); err != nil || len(left) == 0 {
+	if err := strike(ctx, req.Client, cached, left); err != nil || len(left) == 0 {
 		return err
 	}
-	cluster, errCluster := s.manager.Multicluster().GetCluster(ctx, tenant.ClusterName())
-	kind, errKind := c.GroupVersionKindFor(s.List)
-	if err := errors.Join(errCluster, errKind); err != nil {
+	kind, err := req.Client.GroupVersionKindFor(s.List)
+	if err != nil {
 		return err
 	}
 	// Only a list is evidence: a single read also says "not found" if the kind is not served.
 	live := &unstructured.UnstructuredList{}
 	live.SetGroupVersionKind(kind)
-	if err := strike(ctx, cluster.GetAPIReader(), live, left); err != nil {
+	if err := strike(ctx, req.APIReader, live, left); err != nil {
 		return err
 	}
-	return endAll(left)
+	return endAll(ctx, left)
 }
 
 // strike takes the objects that exist out of left.
-func strike(ctx context.Context, from client.Reader, list client.ObjectList, left map[types.UID]func() error) error {
+func strike(ctx context.Context, from client.Reader, list client.ObjectList, left Records) error {
 	if err := from.List(ctx, list); err != nil {
 		return err
 	}
@@ -100,7 +108,7 @@ func strike(ctx context.Context, from client.Reader, list client.ObjectList, lef
 }
 
 func (s *Sweeper) leave(ctx context.Context, tenant runtime.Tenant) error {
-	left, err := s.Recorded(ctx, tenant, true)
+	left, err := s.Recorded(ctx, Sweep{Tenant: tenant, Last: true})
 	if err != nil {
 		return err
 	}
@@ -108,12 +116,12 @@ func (s *Sweeper) leave(ctx context.Context, tenant runtime.Tenant) error {
 		return nil // Its next sweep tells old objects from new ones.
 	}
 	s.joined.Delete(tenant.Cluster)
-	return endAll(left)
+	return endAll(ctx, left)
 }
 
-func endAll(records map[types.UID]func() error) (err error) {
+func endAll(ctx context.Context, records Records) (err error) {
 	for _, end := range records {
-		err = errors.Join(err, end())
+		err = errors.Join(err, end(ctx))
 	}
 	return err
 }

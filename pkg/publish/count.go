@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/kcp-dev/logicalcluster/v3"
 	"k8s.io/client-go/rest"
 
 	"github.com/bindery-kcp/bindery/internal/survey"
@@ -11,9 +12,10 @@ import (
 
 // A Holding is what one tenant has of an export's kinds.
 type Holding struct {
+	Cluster logicalcluster.Name
 	// Path is the cluster ID if kcp will not tell.
-	Cluster, Path string
-	Objects       int
+	Path    logicalcluster.Path
+	Objects int
 }
 
 // Count returns how many objects of an export's kinds each tenant has, if any. It asks
@@ -33,7 +35,7 @@ func Count(ctx context.Context, cfg *rest.Config, export string) (holdings []Hol
 	}
 	for _, tenant := range found.Tenants() {
 		if counts[tenant] > 0 {
-			holdings = append(holdings, Holding{tenant.Cluster.String(), tenant.String(), counts[tenant]})
+			holdings = append(holdings, Holding{tenant.Cluster, logicalcluster.NewPath(tenant.String()), counts[tenant]})
 		}
 	}
 	return holdings, cmp.Or(errs...)

@@ -2,7 +2,6 @@ package capacity
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -62,7 +61,7 @@ func checkInventory(ctx context.Context, cfg *rest.Config) error {
 	}
 	for _, report := range reports.Items {
 		if ready := meta.FindStatusCondition(report.Status.Conditions, "Ready"); ready != nil && ready.Status != "True" {
-			return errors.New(ready.Message)
+			return fmt.Errorf(`%s (if "serve" no longer has --capacity-inventory, this is left over: kubectl delete inventory %s)`, ready.Message, report.Name)
 		}
 	}
 	return nil

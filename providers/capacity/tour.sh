@@ -6,4 +6,4 @@ metadata: {name: mine}
 spec: {offering: small, purchase: true}
 EOF
 kubectl wait reservation/mine --for=condition=Ready
-kubectl get reservations,contracts -o wide
+kubectl get reservations,contracts

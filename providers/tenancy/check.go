@@ -23,10 +23,10 @@ func (o *options) checkParents(ctx context.Context, cfg *rest.Config) error {
 	}
 	source, lacking := &owner.Source{File: o.kubeconfig, Main: cfg}, []string(nil)
 	for _, parent := range parents {
-		if allowed, err := mayManage(ctx, source, parent.Cluster); err != nil && !apierrors.IsForbidden(err) {
+		if allowed, err := mayManage(ctx, source, parent.Cluster.String()); err != nil && !apierrors.IsForbidden(err) {
 			return err
 		} else if !allowed {
-			lacking = append(lacking, parent.Path)
+			lacking = append(lacking, parent.Path.String())
 		}
 	}
 	if len(lacking) > 0 {

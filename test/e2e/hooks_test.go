@@ -32,7 +32,7 @@ func hooked(t *testing.T, export *kcptest.Export, calls *journal, options ...fun
 	}
 	must(t, r.AddTenantHook(runtime.TenantHook{
 		Name: "accounts", Export: export.Name,
-		Joined: func(_ context.Context, tenant runtime.Tenant, _ client.Client) error { return note("joined", tenant) },
+		Joined: func(_ context.Context, req runtime.TenantRequest) error { return note("joined", req.Tenant) },
 		Left:   func(_ context.Context, tenant runtime.Tenant) error { return note("left", tenant) },
 	}))
 	return r, kcptest.Run(t, r.Manager)

@@ -45,16 +45,16 @@ func TestTasksRunAtTheirStages(t *testing.T) {
 		note := func(what string) func(context.Context) error {
 			return func(context.Context) error { calls.add(name + " " + what); return nil }
 		}
-		share := func(what string) func(context.Context, runtime.Tenant, client.Client) error {
-			return func(ctx context.Context, tenant runtime.Tenant, c client.Client) error {
-				if tenant.Cluster == bad.Cluster && what == "periodic" {
+		share := func(what string) func(context.Context, runtime.TenantRequest) error {
+			return func(ctx context.Context, req runtime.TenantRequest) error {
+				if req.Tenant.Cluster == bad.Cluster && what == "periodic" {
 					<-ctx.Done()
 					return nil
-				} else if tenant.Cluster == bad.Cluster {
+				} else if req.Tenant.Cluster == bad.Cluster {
 					panic("one tenant's share")
 				}
 				calls.add(name + " " + what + " share")
-				return client.IgnoreAlreadyExists(c.Create(ctx, &corev1.ConfigMap{ObjectMeta: inDefault(name + "-" + what)}))
+				return client.IgnoreAlreadyExists(req.Client.Create(ctx, &corev1.ConfigMap{ObjectMeta: inDefault(name + "-" + what)}))
 			}
 		}
 		failing := func(context.Context) error { return map[bool]error{true: errors.New("out of order")}[broken.Load()] }

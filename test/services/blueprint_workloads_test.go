@@ -109,7 +109,7 @@ func TestDatabaseStopsStartsAndIsUnknownAfterTheLastReplica(t *testing.T) {
 	t.Log("stopped, it keeps its data; started, it has the replicas that it had")
 	db.merge("spec: {lifecycle: {stopped: true}}")
 	db.says("Stopped", "").is("{.status.health}", "Stopped")
-	server.await("{.spec.replicas}", "0").rollOut()
+	server.await(`{.spec.replicas} {.metadata.annotations.blueprints\.bindery\.dev/before-stop}`, "0 1").rollOut()
 	server.merge("spec: {replicas: 5}")
 	server.await("{.spec.replicas}", "0")
 	db.merge("spec: {lifecycle: {stopped: false}}")

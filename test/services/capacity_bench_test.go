@@ -94,7 +94,7 @@ func purchaseAndWatch(ctx context.Context, c client.WithWatch, name string) erro
 	}
 	defer events.Stop()
 	for event := range events.ResultChan() {
-		if r, ok := event.Object.(*capacityv1alpha1.Reservation); ok && r.Status.Phase == capacityv1alpha1.Purchased {
+		if r, ok := event.Object.(*capacityv1alpha1.Reservation); ok && r.Status.Phase == capacityv1alpha1.PhasePurchased {
 			return nil
 		}
 	}

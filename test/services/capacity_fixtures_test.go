@@ -127,7 +127,7 @@ func (s *seller) audit() {
 				return
 			}
 			maps.DeleteFunc(holders, func(_, holder string) bool { return holder == t.Name })
-			if event.Type == watch.Deleted || t.Status.Phase != capacityv1alpha1.Held && t.Status.Phase != capacityv1alpha1.Purchased {
+			if event.Type == watch.Deleted || t.Status.Phase != capacityv1alpha1.PhaseHeld && t.Status.Phase != capacityv1alpha1.PhasePurchased {
 				continue
 			}
 			for _, item := range t.Status.Instances {

@@ -84,6 +84,18 @@ func (o object) merge(format string, args ...any) {
 	}
 }
 
+// refuses tries some changes of the spec, one at a time.
+func (o object) refuses(changes ...string) {
+	o.t.Helper()
+	for _, change := range changes {
+		patch, err := yaml.YAMLToJSON([]byte("spec: {" + change + "}"))
+		must(o.t, err)
+		if err := o.client.Patch(o.t.Context(), o.DeepCopy(), client.RawPatch(types.MergePatchType, patch)); !apierrors.IsInvalid(err) {
+			o.t.Errorf("%s of a %s gives %v", change, o.GetKind(), err)
+		}
+	}
+}
+
 func (o object) remove() {
 	o.t.Helper()
 	must(o.t, o.client.Delete(o.t.Context(), o.Unstructured))

@@ -82,6 +82,8 @@ func TestStoredLedgerIsServed(t *testing.T) {
 	mine := tenant.object(capacityAPI, "Reservation", "mine")
 	const terms = objectUID + "{.spec}"
 	before := mine.contract().get(terms)
+	sale := s.object(capacityAPI, "Transaction", mine.contract().get("{.spec.transaction}"))
+	sale.refuses("buyer: {cluster: other}", "id: other", "offering: other", "count: 3", "nonce: other", "purchase: null")
 
 	g.open()
 	tenant.reserve("next", "count: 2, purchase: true").phase("Purchased").contract().await(instanceIDs, "m-4 m-5")
@@ -114,6 +116,7 @@ func TestStoredTenantIsServed(t *testing.T) {
 	inside.namespace = "bindery-system"
 	account := inside.object("v1", "ServiceAccount", l.record(team).get("{.status.credentials.account}"))
 	before := account.get(objectUID)
+	l.record(team).refuses("parent: other", "name: other", "nonce: other")
 
 	l.serve()
 	// The Secret has no sample, since it has a token.

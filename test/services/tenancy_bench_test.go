@@ -61,7 +61,7 @@ func BenchmarkTenants(b *testing.B) {
 		tenant, ok := (<-events.ResultChan()).Object.(*tenancyapi.Tenant)
 		if !ok {
 			b.Fatalf("only %d are ready", ready.Len())
-		} else if tenant.Status.Phase == tenancyapi.Ready {
+		} else if tenant.Status.Phase == tenancyapi.PhaseReady {
 			ready.Insert(tenant.Name)
 		}
 	}

@@ -32,7 +32,8 @@ func flagFacts(root *cobra.Command) (facts []string) {
 		var required []string
 		for _, f := range flagsOf(cmd) {
 			flag := cmd.CommandPath() + " --" + f.Name
-			if list, ok := f.Value.(pflag.SliceValue); ok {
+			if list, ok := f.Value.(pflag.SliceValue); ok && f.Name == "providers" {
+				// A release may bring another.
 				facts = append(facts, flag+" "+f.Value.Type())
 				for _, item := range list.GetSlice() {
 					facts = append(facts, flag+" has by default "+item)

@@ -9,10 +9,15 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"reflect"
+	"slices"
 	"strings"
 )
 
 const module = "github.com/bindery-kcp/bindery/"
+
+// comparableTypes are the structs of package runtime that may be compared with ==. Any other may get a list.
+var comparableTypes = []string{"Tenant", "Target", "WaitingError", "StalledError", "RetryError"}
 
 // goFacts returns a line for each thing that a program can rely on in the public ones of some packages.
 func goFacts(ctx context.Context, patterns ...string) (facts []string, _ error) {
@@ -72,22 +77,35 @@ func (d *describer) addType(obj *types.TypeName) {
 		return
 	}
 	name := obj.Name() + d.parameters(named.TypeParams())
+	methods, isInterface := named.Underlying().(*types.Interface)
 	if fields, ok := named.Underlying().(*types.Struct); ok {
-		if d.add("type %s struct", name); types.Comparable(named) {
+		if d.add("type %s struct", name); types.Comparable(named) && slices.Contains(comparableTypes, obj.Name()) && d.pkg.Name() == "runtime" {
 			d.add("type %s is comparable", obj.Name())
 		}
-		for field := range fields.Fields() {
-			if field.Exported() {
-				d.add("field %s.%s %s%s", obj.Name(), field.Name(), map[bool]string{true: "embedded "}[field.Embedded()], d.text(field.Type()))
-			}
+		d.addFields(obj.Name(), fields)
+	} else if isInterface && strings.HasPrefix(name, "GatewayService") {
+		for method := range methods.Methods() {
+			d.add("method (%s) %s%s", name, method.Name(), strings.TrimPrefix(d.text(method.Type()), "func"))
 		}
 	} else {
-		// An interface is one fact, since a new method breaks those who implement it.
+		// Any other interface is one fact, since a new method breaks those who implement it.
 		d.add("type %s %s", name, d.text(named.Underlying()))
 	}
 	for method := range named.Methods() {
 		if method.Exported() && !strings.HasPrefix(method.Name(), "DeepCopy") {
 			d.add("method (%s) %s%s", d.text(method.Signature().Recv().Type()), method.Name(), strings.TrimPrefix(d.text(method.Type()), "func"))
+		}
+	}
+}
+
+func (d *describer) addFields(owner string, fields *types.Struct) {
+	for i := range fields.NumFields() {
+		if field := fields.Field(i); field.Exported() {
+			d.add("field %s.%s %s%s", owner, field.Name(), map[bool]string{true: "embedded "}[field.Embedded()], d.text(field.Type()))
+			// The keys of API types are in their schemas.
+			if key, _, _ := strings.Cut(reflect.StructTag(fields.Tag(i)).Get("json"), ","); key != "" && !strings.HasPrefix(d.pkg.Path(), module+"api/") {
+				d.add("field %s.%s has the key %s", owner, field.Name(), key)
+			}
 		}
 	}
 }

@@ -65,6 +65,10 @@ func forgetDescriptions(s *schema) {
 func kindFacts(kinds []kind) (facts []string) {
 	for _, k := range kinds {
 		facts = append(facts, fmt.Sprintf("%s has the export %q", k.Name, k.export))
+		if k.export != "" {
+			// Each tenant would have to accept a new claim.
+			facts = append(facts, fmt.Sprint(k.export, " claims ", k.claims))
+		}
 		for _, alias := range slices.Concat(k.Spec.Names.ShortNames, k.Spec.Names.Categories) {
 			facts = append(facts, k.Name+" answers to "+alias)
 		}
@@ -72,6 +76,8 @@ func kindFacts(kinds []kind) (facts []string) {
 			for _, f := range fieldsOf(*version.Schema.OpenAPIV3Schema, "") {
 				if f.Default != nil {
 					facts = append(facts, fmt.Sprintf("%s %s %s = %s", k.Name, version.Name, f.path, f.Default.Raw))
+				} else if strings.HasPrefix(f.path, "spec") && !f.required {
+					facts = append(facts, fmt.Sprintf("%s %s %s has no default", k.Name, version.Name, f.path))
 				}
 			}
 		}

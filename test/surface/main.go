@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path"
 
 	"github.com/spf13/cobra"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -24,6 +25,7 @@ const released = "test/surface/released/"
 type kind struct {
 	*apiextensionsv1.CustomResourceDefinition
 	export string
+	claims []string
 }
 
 func builtIn() []provider.Provider {
@@ -33,12 +35,16 @@ func builtIn() []provider.Provider {
 func allKinds() (kinds []kind) {
 	for _, p := range builtIn() {
 		for _, export := range p.Exports {
+			var claims []string
+			for _, claim := range export.Claims {
+				claims = append(claims, path.Join(claim.Group, claim.Resource))
+			}
 			for _, crd := range export.CRDs {
-				kinds = append(kinds, kind{crd, export.Name})
+				kinds = append(kinds, kind{crd, export.Name, claims})
 			}
 		}
 		for _, crd := range p.CRDs {
-			kinds = append(kinds, kind{crd, ""})
+			kinds = append(kinds, kind{CustomResourceDefinition: crd})
 		}
 	}
 	return kinds

@@ -34,9 +34,11 @@ func change[T any](t *testing.T, keep func(string, T) error, before, after T, br
 }
 
 func TestChangesOfTheGoAPI(t *testing.T) {
-	const source = `package p
+	const source = `package runtime
 const Max = 3
-type Options struct{ Name string; hidden int }
+type Options struct{ Name string "json:\"name\""; hidden int }
+type Tenant struct{ ID string }
+type GatewayServiceClient interface{ Call() }
 type Doer interface{ Do() }
 func (Options) Check(strict bool) error { return nil }
 func New[T any](o Options, each func(name string)) {}`
@@ -53,7 +55,8 @@ func New[T any](o Options, each func(name string)) {}`
 		breaks   bool
 	}{
 		{"hidden int", "More int", false}, {"strict bool", "exact bool", false}, {"name string)", "id string)", false},
-		{"Name string", "Title string", true}, {"hidden int", "hidden []int", true}, {"= 3", "= 4", true}, {"Do()", "Do(); Undo()", true},
+		{"hidden int", "More []int", false}, {"Call()", "Call(); More()", false}, {"Call()", "Call(int)", true}, {`:\"name`, `:\"title`, true},
+		{"Name string", "Title string", true}, {"ID string", "ID string; Tags []string", true}, {"= 3", "= 4", true}, {"Do()", "Do(); Undo()", true},
 		{"(Options) Check", "(*Options) Check", true}, {"strict bool", "strict int", true}, {"T any", "T comparable", true}, {"func New", "func build", true},
 	} {
 		t.Run(c.to, func(t *testing.T) {

@@ -31,6 +31,7 @@ type Blueprint struct {
 // BlueprintSpec is one version of an application.
 type BlueprintSpec struct {
 	// Version is a semantic version, such as 1.0.0. Each is kept as a BlueprintRevision.
+	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	Version string `json:"version"`
 	// API is the kind that tenants create.
@@ -65,12 +66,15 @@ type BlueprintSpec struct {
 // API is the namespaced kind of a Blueprint's instances.
 type API struct {
 	// Group is its API group, such as apps.example.com.
+	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=253
 	Group string `json:"group"`
 	// Version is its API version, such as v1.
+	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	Version string `json:"version"`
 	// Kind is its name in CamelCase.
+	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	Kind string `json:"kind"`
 	// Plural is its resource. Default: the kind's lower-case English plural.
@@ -96,6 +100,7 @@ const (
 // Resource is one child of each instance, or with ForEach several.
 type Resource struct {
 	// ID is its name in expressions. To name it there is to depend on it.
+	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	ID string `json:"id"`
 	// Target is Tenant, the default, or Backend.
@@ -137,7 +142,7 @@ type Generated struct {
 
 // ConfigMapReference names a ConfigMap in the provider workspace.
 type ConfigMapReference struct {
-	// Namespace is "default" by default.
+	// Namespace is by default Bindery's own, which is that of --namespace.
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
 	Namespace string `json:"namespace,omitempty"`
@@ -150,7 +155,8 @@ type ConfigMapReference struct {
 // Requirement asks for a ready instance of another Blueprint, in the same workspace and namespace.
 type Requirement struct {
 	// Blueprint is the name of the other one.
-	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
 	Blueprint string `json:"blueprint"`
 	// Version is a range for its installed version, such as ">=1.2.0 <2.0.0". Default: any.
 	// +optional

@@ -64,10 +64,12 @@ spec:
                   group:
                     description: Group is its API group, such as apps.example.com.
                     maxLength: 253
+                    minLength: 1
                     type: string
                   kind:
                     description: Kind is its name in CamelCase.
                     maxLength: 63
+                    minLength: 1
                     type: string
                   plural:
                     description: 'Plural is its resource. Default: the kind''s lower-case
@@ -82,6 +84,7 @@ spec:
                   version:
                     description: Version is its API version, such as v1.
                     maxLength: 63
+                    minLength: 1
                     type: string
                 required:
                 - group
@@ -103,7 +106,8 @@ spec:
                     minLength: 1
                     type: string
                   namespace:
-                    description: Namespace is "default" by default.
+                    description: Namespace is by default Bindery's own, which is that
+                      of --namespace.
                     maxLength: 63
                     type: string
                 required:
@@ -118,7 +122,8 @@ spec:
                   properties:
                     blueprint:
                       description: Blueprint is the name of the other one.
-                      maxLength: 253
+                      maxLength: 63
+                      minLength: 1
                       type: string
                     id:
                       description: ID, if set, is its name in expressions. It needs
@@ -174,6 +179,7 @@ spec:
                       description: ID is its name in expressions. To name it there
                         is to depend on it.
                       maxLength: 63
+                      minLength: 1
                       type: string
                     includeWhen:
                       description: IncludeWhen are expressions that must all be true,
@@ -250,6 +256,7 @@ spec:
                 description: Version is a semantic version, such as 1.0.0. Each is
                   kept as a BlueprintRevision.
                 maxLength: 63
+                minLength: 1
                 type: string
             required:
             - api

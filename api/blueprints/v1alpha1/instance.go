@@ -21,11 +21,11 @@ type Health string
 
 // An instance is Progressing while a child is not ready, and Degraded if one has failed.
 const (
-	Healthy       Health = "Healthy"
-	Progressing   Health = "Progressing"
-	Degraded      Health = "Degraded"
-	Stopped       Health = "Stopped"
-	HealthUnknown Health = "Unknown"
+	HealthHealthy     Health = "Healthy"
+	HealthProgressing Health = "Progressing"
+	HealthDegraded    Health = "Degraded"
+	HealthStopped     Health = "Stopped"
+	HealthUnknown     Health = "Unknown"
 )
 
 // InstanceStatus is the part of every instance's status that is Bindery's. The Blueprint's own fields are beside these.

@@ -69,7 +69,7 @@ spec:
               instances:
                 description: Instances are those that were sold.
                 items:
-                  description: Item is one instance in a contract.
+                  description: SoldInstance is one instance in a contract.
                   properties:
                     id:
                       description: ID is that in the seller's inventory.

@@ -21,7 +21,7 @@ spec:
       name: Tenant
       type: string
     - jsonPath: .spec.buyer.peer
-      name: Peer
+      name: Buying peer
       type: string
     - jsonPath: .spec.offering
       name: Offering
@@ -36,7 +36,7 @@ spec:
       name: Expires
       type: string
     - jsonPath: .spec.seller
-      name: Seller
+      name: Selling peer
       priority: 1
       type: string
     - jsonPath: .metadata.creationTimestamp
@@ -93,6 +93,9 @@ spec:
                     maxLength: 63
                     type: string
                 type: object
+                x-kubernetes-validations:
+                - message: it cannot be changed
+                  rule: self == oldSelf
               closed:
                 description: Closed says that the buyer has released it and will not
                   ask for it again, so that the record may go.
@@ -103,11 +106,17 @@ spec:
                 maximum: 1000
                 minimum: 0
                 type: integer
+                x-kubernetes-validations:
+                - message: it cannot be changed
+                  rule: self == oldSelf
               id:
                 description: ID is the UID of the tenant's Reservation, or the ID
                   that the peer chose.
                 maxLength: 128
                 type: string
+                x-kubernetes-validations:
+                - message: it cannot be changed
+                  rule: self == oldSelf
               name:
                 description: Name is that of the Reservation.
                 maxLength: 253
@@ -121,10 +130,16 @@ spec:
                   Unlike a UID, it survives a restore.
                 maxLength: 64
                 type: string
+                x-kubernetes-validations:
+                - message: it cannot be changed
+                  rule: self == oldSelf
               offering:
                 description: Offering is the name of the seller's Offering.
                 maxLength: 63
                 type: string
+                x-kubernetes-validations:
+                - message: it cannot be changed
+                  rule: self == oldSelf
               purchase:
                 description: Purchase turns the hold into a contract.
                 type: boolean
@@ -137,6 +152,9 @@ spec:
                   it comes from the stock here.
                 maxLength: 63
                 type: string
+                x-kubernetes-validations:
+                - message: it cannot be changed
+                  rule: self == oldSelf
             required:
             - arrivedAt
             - buyer
@@ -147,6 +165,12 @@ spec:
             - message: a release cannot be undone
               rule: '!has(oldSelf.released) || !oldSelf.released || has(self.released)
                 && self.released'
+            - message: a purchase cannot be undone; release it
+              rule: '!has(oldSelf.purchase) || !oldSelf.purchase || has(self.purchase)
+                && self.purchase'
+            - message: it cannot be opened again
+              rule: '!has(oldSelf.closed) || !oldSelf.closed || has(self.closed) &&
+                self.closed'
           status:
             description: Status is written by Bindery.
             properties:
@@ -175,7 +199,7 @@ spec:
               instances:
                 description: Instances are those that it has got. They are set once.
                 items:
-                  description: Item is one instance in a contract.
+                  description: SoldInstance is one instance in a contract.
                   properties:
                     id:
                       description: ID is that in the seller's inventory.

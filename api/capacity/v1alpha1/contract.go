@@ -38,7 +38,7 @@ type ContractSpec struct {
 	// Instances are those that were sold.
 	// +optional
 	// +kubebuilder:validation:MaxItems=1000
-	Instances []Item `json:"instances,omitempty"`
+	Instances []SoldInstance `json:"instances,omitempty"`
 	// Price is that of one instance.
 	// +optional
 	Price *Price `json:"price,omitempty"`

@@ -58,15 +58,15 @@ type Phase string
 
 // The phases.
 const (
-	Pending   Phase = "Pending"
-	Held      Phase = "Held"
-	Purchased Phase = "Purchased"
-	Expired   Phase = "Expired"
-	Failed    Phase = "Failed"
+	PhasePending   Phase = "Pending"
+	PhaseHeld      Phase = "Held"
+	PhasePurchased Phase = "Purchased"
+	PhaseExpired   Phase = "Expired"
+	PhaseFailed    Phase = "Failed"
 )
 
-// Item is one instance in a contract.
-type Item struct {
+// SoldInstance is one instance in a contract.
+type SoldInstance struct {
 	// ID is that in the seller's inventory.
 	// +kubebuilder:validation:MaxLength=128
 	ID string `json:"id"`

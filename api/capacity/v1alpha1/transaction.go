@@ -8,12 +8,12 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,categories=capacity
 // +kubebuilder:printcolumn:name="Tenant",type=string,JSONPath=`.spec.buyer.path`
-// +kubebuilder:printcolumn:name="Peer",type=string,JSONPath=`.spec.buyer.peer`
+// +kubebuilder:printcolumn:name="Buying peer",type=string,JSONPath=`.spec.buyer.peer`
 // +kubebuilder:printcolumn:name="Offering",type=string,JSONPath=`.spec.offering`
 // +kubebuilder:printcolumn:name="Count",type=integer,JSONPath=`.spec.count`
 // +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
 // +kubebuilder:printcolumn:name="Expires",type=string,JSONPath=`.status.expiresAt`
-// +kubebuilder:printcolumn:name="Seller",type=string,JSONPath=`.spec.seller`,priority=1
+// +kubebuilder:printcolumn:name="Selling peer",type=string,JSONPath=`.spec.seller`,priority=1
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type Transaction struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -29,11 +29,15 @@ type Transaction struct {
 // TransactionSpec is a request. Only purchase, released and closed change, and only to true.
 //
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.released) || !oldSelf.released || has(self.released) && self.released",message="a release cannot be undone"
+// +kubebuilder:validation:XValidation:rule="!has(oldSelf.purchase) || !oldSelf.purchase || has(self.purchase) && self.purchase",message="a purchase cannot be undone; release it"
+// +kubebuilder:validation:XValidation:rule="!has(oldSelf.closed) || !oldSelf.closed || has(self.closed) && self.closed",message="it cannot be opened again"
 type TransactionSpec struct {
 	// Buyer is who asks.
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="it cannot be changed"
 	Buyer Buyer `json:"buyer"`
 	// ID is the UID of the tenant's Reservation, or the ID that the peer chose.
 	// +kubebuilder:validation:MaxLength=128
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="it cannot be changed"
 	ID string `json:"id"`
 	// Namespace is that of the Reservation.
 	// +optional
@@ -46,15 +50,18 @@ type TransactionSpec struct {
 	// Seller is the Peer from which it is bought. Without one, it comes from the stock here.
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="it cannot be changed"
 	Seller string `json:"seller,omitempty"`
 	// Offering is the name of the seller's Offering.
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="it cannot be changed"
 	Offering string `json:"offering,omitempty"`
 	// Count is the number of instances.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=1000
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="it cannot be changed"
 	Count int32 `json:"count,omitempty"`
 	// Purchase turns the hold into a contract.
 	// +optional
@@ -69,6 +76,7 @@ type TransactionSpec struct {
 	ArrivedAt metav1.MicroTime `json:"arrivedAt"`
 	// Nonce tells it from an earlier one of the same name. Unlike a UID, it survives a restore.
 	// +kubebuilder:validation:MaxLength=64
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="it cannot be changed"
 	Nonce string `json:"nonce"`
 }
 
@@ -112,7 +120,7 @@ type TransactionStatus struct {
 	// Instances are those that it has got. They are set once.
 	// +optional
 	// +kubebuilder:validation:MaxItems=1000
-	Instances []Item `json:"instances,omitempty"`
+	Instances []SoldInstance `json:"instances,omitempty"`
 	// Price is that of one instance when they were held.
 	// +optional
 	Price *Price `json:"price,omitempty"`

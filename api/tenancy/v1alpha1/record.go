@@ -28,15 +28,18 @@ type WorkspaceRecord struct {
 type WorkspaceRecordSpec struct {
 	// Parent is the cluster ID of the workspace that has the Tenant.
 	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="it cannot be changed"
 	Parent string `json:"parent"`
 	// ParentPath is its path.
 	// +kubebuilder:validation:MaxLength=1024
 	ParentPath string `json:"parentPath"`
 	// Name is that of the Tenant and of its Workspace.
 	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="it cannot be changed"
 	Name string `json:"name"`
 	// Nonce marks the Workspace from its creation until its cluster ID is recorded.
 	// +kubebuilder:validation:MaxLength=64
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="it cannot be changed"
 	Nonce string `json:"nonce"`
 	// ApprovedFor is the UID of a new Tenant that may have the retained workspace.
 	// +optional
@@ -51,9 +54,9 @@ type RecordState string
 
 // The states.
 const (
-	Attached RecordState = "Attached"
-	Ending   RecordState = "Ending"
-	Retained RecordState = "Retained"
+	RecordAttached RecordState = "Attached"
+	RecordEnding   RecordState = "Ending"
+	RecordRetained RecordState = "Retained"
 )
 
 // WorkspaceRecordStatus is what has been done.

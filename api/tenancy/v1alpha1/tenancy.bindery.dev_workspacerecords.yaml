@@ -69,16 +69,25 @@ spec:
                 description: Name is that of the Tenant and of its Workspace.
                 maxLength: 63
                 type: string
+                x-kubernetes-validations:
+                - message: it cannot be changed
+                  rule: self == oldSelf
               nonce:
                 description: Nonce marks the Workspace from its creation until its
                   cluster ID is recorded.
                 maxLength: 64
                 type: string
+                x-kubernetes-validations:
+                - message: it cannot be changed
+                  rule: self == oldSelf
               parent:
                 description: Parent is the cluster ID of the workspace that has the
                   Tenant.
                 maxLength: 63
                 type: string
+                x-kubernetes-validations:
+                - message: it cannot be changed
+                  rule: self == oldSelf
               parentPath:
                 description: ParentPath is its path.
                 maxLength: 1024

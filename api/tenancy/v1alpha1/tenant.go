@@ -67,8 +67,8 @@ type DeletionPolicy string
 
 // The policies.
 const (
-	Retain DeletionPolicy = "Retain"
-	Delete DeletionPolicy = "Delete"
+	DeletionPolicyRetain DeletionPolicy = "Retain"
+	DeletionPolicyDelete DeletionPolicy = "Delete"
 )
 
 // Phase sums up a Tenant's conditions. None is final.
@@ -78,11 +78,11 @@ type Phase string
 
 // The phases.
 const (
-	Pending      Phase = "Pending"
-	Provisioning Phase = "Provisioning"
-	Ready        Phase = "Ready"
-	Failed       Phase = "Failed"
-	Terminating  Phase = "Terminating"
+	PhasePending      Phase = "Pending"
+	PhaseProvisioning Phase = "Provisioning"
+	PhaseReady        Phase = "Ready"
+	PhaseFailed       Phase = "Failed"
+	PhaseTerminating  Phase = "Terminating"
 )
 
 // TenantStatus is a report. Bindery never reads it back.

@@ -182,8 +182,8 @@ func (l *loader) planFarewell(name string) error {
 	planned.Store(service)
 	l.farewells[name] = planned
 	return l.AddTask(runtime.Task{Name: "blueprint." + name, When: runtime.AtLastShutdown, Export: name,
-		RunTenant: func(ctx context.Context, t runtime.Tenant, c client.Client) error {
-			return planned.Load().Abandon(ctx, t, c)
+		RunTenant: func(ctx context.Context, req runtime.TenantRequest) error {
+			return planned.Load().Abandon(ctx, req.Tenant, req.Client)
 		},
 	})
 }

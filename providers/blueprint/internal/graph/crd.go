@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/kube-openapi/pkg/validation/strfmt"
 	"k8s.io/kube-openapi/pkg/validation/validate"
@@ -31,57 +30,6 @@ var kindForm, versionForm = regexp.MustCompile(`^[A-Z][a-zA-Z0-9]{0,50}$`), rege
 
 func object(description string, fields map[string]props) props {
 	return props{Type: "object", Description: description, Properties: fields}
-}
-
-func text(description string) props { return props{Type: "string", Description: description} }
-
-// lifecycle and ownStatus are the schemas of v1alpha1.Lifecycle and v1alpha1.InstanceStatus.
-// They are in every Blueprint's schema, so they may only ever be added to.
-func lifecycle() props {
-	short := func(description string) props {
-		return props{Type: "string", Description: description, MaxLength: new(int64(63))}
-	}
-	return object("Lifecycle controls the version, and whether the instance runs.", map[string]props{
-		"version":        short("Version pins a version. Default: the provider's latest."),
-		"forceDowngrade": {Type: "boolean", Description: "ForceDowngrade allows a version below the installed one."},
-		"stopped":        {Type: "boolean", Description: "Stopped scales the workloads to zero, and keeps the data."},
-		"paused":         {Type: "boolean", Description: "Paused leaves everything as it is."},
-		"restart":        short("Restart restarts the workloads each time that it gets a new value."),
-	})
-}
-
-func ownStatus() props {
-	list := func(description string, fields map[string]props) props {
-		return props{Type: "array", Description: description, Items: &apiextensionsv1.JSONSchemaPropsOrArray{Schema: new(object("", fields))}}
-	}
-	moment := func(description string) props {
-		return props{Type: "string", Format: "date-time", Description: description}
-	}
-	generation := props{Type: "integer", Format: "int64", Description: "ObservedGeneration is the generation that was last looked at."}
-	status := object("Status says what is installed, and how it is doing.", map[string]props{
-		"installedVersion":   text("InstalledVersion is the last version that was applied whole."),
-		"health":             text("Health is Healthy, Progressing, Degraded, Stopped or Unknown."),
-		"lastRestart":        text("LastRestart is the last value of spec.lifecycle.restart that was acted on."),
-		"observedGeneration": generation,
-		"restarts": list("Restarts are the latest, newest first.", map[string]props{
-			"request":    text("Request is the value of spec.lifecycle.restart."),
-			"state":      text("State is InProgress, Succeeded or Failed."),
-			"message":    text("Message says more about that."),
-			"startedAt":  moment("StartedAt is when it was acted on."),
-			"finishedAt": moment("FinishedAt is when it succeeded or failed."),
-		}),
-		"conditions": list("Conditions has Ready.", map[string]props{
-			"type":               text("Type names the condition."),
-			"status":             text("Status is True, False or Unknown."),
-			"reason":             text("Reason says why, in one word."),
-			"message":            text("Message says why, in a sentence."),
-			"observedGeneration": generation,
-			"lastTransitionTime": moment("LastTransitionTime is when the status last changed."),
-		}),
-	})
-	// Each version of a Blueprint has fields of its own here, and old ones stay in use.
-	status.XPreserveUnknownFields = new(true)
-	return status
 }
 
 // KindOf returns the kind of a Blueprint's instances.
@@ -116,6 +64,7 @@ func (c *compiler) compileAPI() {
 		c.refuse(len(validation.IsDNS1035Label(plural)) > 0, "spec.api.plural", "%q is not a lower-case name", plural)
 
 	spec := c.specSchema()
+	spec.Description = cmp.Or(spec.Description, "Spec is what is asked for.")
 	root := object(fmt.Sprintf("%s is an instance of %s.", api.Kind, c.Name), map[string]props{"spec": spec, "status": ownStatus()})
 	if len(spec.Required) > 0 {
 		root.Required = []string{"spec"}
@@ -191,8 +140,3 @@ func (c *compiler) checkTypes(at string, s *structural.Structural) {
 		c.checkTypes(at+".properties."+name, new(s.Properties[name]))
 	}
 }
-
-var ownFields = sets.KeySet(ownStatus().Properties)
-
-// IsOwnStatus reports whether a field of an instance's status is Bindery's.
-func IsOwnStatus(name string) bool { return ownFields.Has(name) }

@@ -58,8 +58,9 @@ type Requirement struct {
 
 var (
 	identifier = regexp.MustCompile(`^[a-z][a-zA-Z0-9]{0,62}$`)
-	// reserved are Bindery's variables, CEL's keywords, and the names of its types and libraries.
-	reserved = sets.New(strings.Fields(`schema tenant config each generated
+	// reserved are Bindery's variables, CEL's keywords, and the names of its types and libraries. Stored revisions
+	// may use any other name, so the list can never grow: a new variable goes below "bindery".
+	reserved = sets.New(strings.Fields(`bindery schema tenant config each generated
 		true false null in as break const continue else for function if import let loop package namespace return var void while
 		int uint double bool string bytes list map type dyn optional base64 lists math sets strings`)...)
 	tenantShape = expr.Object("tenant", map[string]*expr.Shape{"path": expr.String, "cluster": expr.String})
@@ -166,7 +167,7 @@ func (c *compiler) compileStatus() error {
 		return nil
 	}
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		c.refuse(IsOwnStatus(name), "spec.status."+name, "that field is Bindery's; choose another name")
+		c.refuse(IsOwnStatus(name) || name == "lifecycle", "spec.status."+name, "that field is Bindery's; choose another name")
 	}
 	variables := maps.Clone(c.variables)
 	for _, r := range c.Resources {

@@ -30,13 +30,13 @@ func judge(child graph.Child) (v1alpha1.Health, string) {
 	ruled := child.Resource != nil && len(child.Resource.ReadyWhen) > 0
 	switch {
 	case ruled && !child.Unready, !ruled && result.Status == kstatus.CurrentStatus:
-		return v1alpha1.Healthy, ""
+		return v1alpha1.HealthHealthy, ""
 	case result.Status == kstatus.FailedStatus:
-		return v1alpha1.Degraded, fmt.Sprintf("%s has failed: %.200s", what, result.Message)
+		return v1alpha1.HealthDegraded, fmt.Sprintf("%s has failed: %.200s", what, result.Message)
 	case ruled:
-		return v1alpha1.Progressing, what + " is not ready"
+		return v1alpha1.HealthProgressing, what + " is not ready"
 	}
-	return v1alpha1.Progressing, fmt.Sprintf("%s is not ready: %.200s", what, result.Message)
+	return v1alpha1.HealthProgressing, fmt.Sprintf("%s is not ready: %.200s", what, result.Message)
 }
 
 func healthOf(children []graph.Child, pending []string) (v1alpha1.Health, string) {
@@ -44,20 +44,20 @@ func healthOf(children []graph.Child, pending []string) (v1alpha1.Health, string
 	var failed, unready []string
 	for _, child := range children {
 		switch health, why := judge(child); health {
-		case v1alpha1.Degraded:
+		case v1alpha1.HealthDegraded:
 			failed = append(failed, why)
-		case v1alpha1.Progressing:
+		case v1alpha1.HealthProgressing:
 			unready = append(unready, why)
 		}
 	}
 	causes := slices.Concat(failed, unready, pending)
 	if len(causes) == 0 {
-		return v1alpha1.Healthy, "All children are ready."
+		return v1alpha1.HealthHealthy, "All children are ready."
 	}
 	if len(causes) > most {
 		causes = append(causes[:most], fmt.Sprintf("and %d more", len(causes)-most))
 	}
-	return map[bool]v1alpha1.Health{true: v1alpha1.Degraded, false: v1alpha1.Progressing}[len(failed) > 0], strings.Join(causes, "; ") + "."
+	return map[bool]v1alpha1.Health{true: v1alpha1.HealthDegraded, false: v1alpha1.HealthProgressing}[len(failed) > 0], strings.Join(causes, "; ") + "."
 }
 
 // judgeStored is for an instance that cannot be rendered. Without knowing which children it should have, it cannot call it healthy.
@@ -69,8 +69,8 @@ func (p *pass) judgeStored(ctx context.Context) {
 	}
 	switch p.status.Health, _ = healthOf(children, nil); {
 	case p.status.InstalledVersion == "":
-		p.status.Health = v1alpha1.Progressing
-	case err != nil || p.status.Health == v1alpha1.Healthy:
+		p.status.Health = v1alpha1.HealthProgressing
+	case err != nil || p.status.Health == v1alpha1.HealthHealthy:
 		p.status.Health = v1alpha1.HealthUnknown
 	}
 }

@@ -112,11 +112,11 @@ func (p *pass) run(ctx context.Context) (reconcile.Result, error) {
 		return reconcile.Result{}, runtime.WaitingError{Reason: string(health), Message: why, After: cmp.Or(result.RequeueAfter, idle)}
 	}
 	p.noteInstalled()
-	if health != v1alpha1.Healthy {
+	if health != v1alpha1.HealthHealthy {
 		meta.SetStatusCondition(&p.status.Conditions, metav1.Condition{Type: "Ready", Status: metav1.ConditionFalse, Reason: string(health), Message: why})
 	}
 	if health != p.before {
-		p.Eventf(map[bool]string{true: corev1.EventTypeWarning, false: corev1.EventTypeNormal}[health == v1alpha1.Degraded], string(health), "%s", why)
+		p.Eventf(map[bool]string{true: corev1.EventTypeWarning, false: corev1.EventTypeNormal}[health == v1alpha1.HealthDegraded], string(health), "%s", why)
 	}
 	return result, nil
 }
@@ -127,7 +127,7 @@ func (p *pass) prepare(ctx context.Context) (*graph.Render, error) {
 	}
 	var config corev1.ConfigMap
 	if p.graph.Spec.Config != nil {
-		if err := p.ProviderClient.Get(ctx, configKey(p.graph), &config); err != nil {
+		if err := p.ProviderClient.Get(ctx, configKey(p.manager, p.graph), &config); err != nil {
 			return nil, runtime.RetryError{Reason: "ConfigMissing", Message: "The provider's configuration cannot be read.", Err: err}
 		}
 	}

@@ -48,9 +48,9 @@ func (p *pass) followRestart(render *graph.Render) time.Duration {
 	timeout := time.Duration(cmp.Or(p.graph.Spec.Restarts.TimeoutSeconds, 600)) * time.Second
 	left := timeout - time.Since(p.status.Restarts[0].StartedAt.Time)
 	switch health, why := healthOf(rolling, render.Pending); {
-	case health == v1alpha1.Healthy:
+	case health == v1alpha1.HealthHealthy:
 		p.finishRestart(v1alpha1.RestartSucceeded, "")
-	case health == v1alpha1.Degraded:
+	case health == v1alpha1.HealthDegraded:
 		p.finishRestart(v1alpha1.RestartFailed, why)
 	case left <= 0:
 		p.finishRestart(v1alpha1.RestartFailed, fmt.Sprintf("After %s, %s", timeout, why))
@@ -65,7 +65,7 @@ func (p *pass) finishRestart(state v1alpha1.RestartState, message string) {
 		return
 	}
 	last := &p.status.Restarts[0]
-	last.State, last.Message, last.FinishedAt = state, message, new(metav1.Now())
+	last.State, last.Message, last.FinishedAt = state, fmt.Sprintf("%.1024s", message), new(metav1.Now())
 	eventType := map[bool]string{true: corev1.EventTypeWarning, false: corev1.EventTypeNormal}[state == v1alpha1.RestartFailed]
 	p.Eventf(eventType, "Restart"+string(state), "The restart %.63q has %s. %s", last.Request, strings.ToLower(string(state)), message)
 

@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -56,7 +55,7 @@ func (s *Service) Catalog() *Catalog { return s.catalog.Load() }
 // Use moves every instance to a catalog. It and Stop must not run at once.
 func (s *Service) Use(ctx context.Context, next *Catalog) error {
 	if last := s.catalog.Load(); s.registration != nil && last.Latest.Kind == next.Latest.Kind && reflect.DeepEqual(last.Kinds, next.Kinds) &&
-		maps.Equal(last.Required, next.Required) && last.configs().Equal(next.configs()) {
+		maps.Equal(last.Required, next.Required) && s.configs(last).Equal(s.configs(next)) {
 		if s.catalog.Store(next); last.Latest != next.Latest || !maps.Equal(last.ByVersion, next.ByVersion) {
 			select {
 			case s.wake <- runtime.Target{}:
@@ -81,15 +80,15 @@ func (s *Service) Stop(ctx context.Context) error {
 	return registration.Stop(ctx)
 }
 
-func configKey(g *graph.Graph) client.ObjectKey {
-	return client.ObjectKey{Namespace: cmp.Or(g.Spec.Config.Namespace, metav1.NamespaceDefault), Name: g.Spec.Config.Name}
+func configKey(m *runtime.Manager, g *graph.Graph) client.ObjectKey {
+	return client.ObjectKey{Namespace: cmp.Or(g.Spec.Config.Namespace, m.Namespace()), Name: g.Spec.Config.Name}
 }
 
-func (c *Catalog) configs() sets.Set[client.ObjectKey] {
+func (s *Service) configs(c *Catalog) sets.Set[client.ObjectKey] {
 	keys := sets.New[client.ObjectKey]()
 	for _, g := range c.ByVersion {
 		if g.Spec.Config != nil {
-			keys.Insert(configKey(g))
+			keys.Insert(configKey(s.manager, g))
 		}
 	}
 	return keys
@@ -117,7 +116,7 @@ func (s *Service) controller(c *Catalog) runtime.Controller[*unstructured.Unstru
 			}
 		}
 	}
-	if keys := c.configs(); keys.Len() > 0 {
+	if keys := s.configs(c); keys.Len() > 0 {
 		controller.Watches = append(controller.Watches, runtime.Watch{Object: &corev1.ConfigMap{}, ProviderWorkspace: true, Predicates: []predicate.Predicate{
 			predicate.NewPredicateFuncs(func(obj client.Object) bool { return keys.Has(client.ObjectKeyFromObject(obj)) }),
 		}})

@@ -68,7 +68,7 @@ func (p *pass) stop(ctx context.Context) error {
 		}
 	}
 	p.finishRestart(v1alpha1.RestartFailed, "The instance was stopped.")
-	p.status.Health = v1alpha1.Stopped
+	p.status.Health = v1alpha1.HealthStopped
 	return waiting("Stopped", "It is stopped, and keeps its data.")
 }
 

@@ -35,12 +35,12 @@ type verdict struct {
 // plan goes through the transactions in order of arrival, and uses up the shelf.
 func (s *shelf) plan(waiting []*v1alpha1.Transaction) (verdicts []verdict) {
 	for _, t := range slices.SortedFunc(slices.Values(waiting), ledger.ByArrival) {
-		v := verdict{transaction: t, phase: v1alpha1.Failed}
+		v := verdict{transaction: t, phase: v1alpha1.PhaseFailed}
 		if v.reason, v.message = s.refusal(t); v.reason == "" {
 			buyer := ledger.BuyerKey(t.Spec.Buyer)
 			s.usage[buyer] = s.usage[buyer].Plus(t)
 			if v.instances = s.take(t); v.instances == nil {
-				v.phase, v.reason, v.message = v1alpha1.Pending, "WaitingForStock", "Not enough instances are free. The reservation is served when there are."
+				v.phase, v.reason, v.message = v1alpha1.PhasePending, "WaitingForStock", "Not enough instances are free. The reservation is served when there are."
 			}
 		}
 		verdicts = append(verdicts, v)

@@ -86,9 +86,9 @@ func (a *Allocator) usage(buyer v1alpha1.Buyer, offering string) (usage ledger.U
 func (a *Allocator) grant(ctx context.Context, t *v1alpha1.Transaction, offering *v1alpha1.Offering, instances []*v1alpha1.Instance) error {
 	var claims errgroup.Group
 	claims.SetLimit(4)
-	var items []v1alpha1.Item
+	var items []v1alpha1.SoldInstance
 	for _, i := range instances {
-		if items = append(items, v1alpha1.Item{ID: i.Spec.ID, NodeName: ledger.NodeName(i)}); i.Status.Holder == nil {
+		if items = append(items, v1alpha1.SoldInstance{ID: i.Spec.ID, NodeName: ledger.NodeName(i)}); i.Status.Holder == nil {
 			claims.Go(func() error {
 				_, err := a.Ledger.Instances.Update(ctx, i, func(i *v1alpha1.Instance) { i.Status = v1alpha1.InstanceStatus{Holder: ledger.HolderOf(t)} })
 				return err
@@ -98,10 +98,10 @@ func (a *Allocator) grant(ctx context.Context, t *v1alpha1.Transaction, offering
 	if err := claims.Wait(); err != nil {
 		return err
 	}
-	slices.SortFunc(items, func(a, b v1alpha1.Item) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortFunc(items, func(a, b v1alpha1.SoldInstance) int { return cmp.Compare(a.ID, b.ID) })
 	_, err := a.Ledger.Transactions.Update(ctx, t, func(t *v1alpha1.Transaction) {
 		t.Status = v1alpha1.TransactionStatus{
-			Phase: v1alpha1.Held, Attempt: t.Status.Attempt, Instances: items, Price: new(offering.Spec.Price), Term: new(offering.Spec.Term),
+			Phase: v1alpha1.PhaseHeld, Attempt: t.Status.Attempt, Instances: items, Price: new(offering.Spec.Price), Term: new(offering.Spec.Term),
 			// Stored times have whole seconds, and a hold should not be shorter than promised.
 			ExpiresAt: ledger.Stamp(time.Now().Add(offering.Spec.HoldFor.Duration + time.Second)),
 		}
@@ -115,7 +115,7 @@ func (a *Allocator) grant(ctx context.Context, t *v1alpha1.Transaction, offering
 // deny stores why a transaction gets nothing. With giveBack, it also abandons what an interrupted grant has claimed.
 func (a *Allocator) deny(ctx context.Context, v verdict, giveBack bool) error {
 	_, err := a.Ledger.Transactions.Update(ctx, v.transaction, func(t *v1alpha1.Transaction) {
-		if v.phase == v1alpha1.Failed {
+		if v.phase == v1alpha1.PhaseFailed {
 			ledger.End(t, v.phase, v.reason, v.message)
 		} else if t.Status.Phase, t.Status.Reason, t.Status.Message = v.phase, v.reason, v.message; giveBack {
 			t.Status.Attempt++

@@ -28,11 +28,11 @@ func (a *Allocator) advance(ctx context.Context, name string) (time.Duration, er
 		edit = ledger.EndReleased
 	case ledger.Lapsed(t, time.Now()):
 		edit = ledger.EndLapsed
-	case t.Status.Phase == v1alpha1.Held && a.withdrawn(t):
+	case t.Status.Phase == v1alpha1.PhaseHeld && a.withdrawn(t):
 		edit = func(t *v1alpha1.Transaction) {
-			ledger.End(t, v1alpha1.Expired, "InstanceWithdrawn", "An instance of the hold is being taken out of service. Make another reservation.")
+			ledger.End(t, v1alpha1.PhaseExpired, "InstanceWithdrawn", "An instance of the hold is being taken out of service. Make another reservation.")
 		}
-	case t.Status.Phase == v1alpha1.Held && t.Spec.Purchase:
+	case t.Status.Phase == v1alpha1.PhaseHeld && t.Spec.Purchase:
 		edit = purchase
 	case t.Status.ExpiresAt != nil:
 		return max(time.Until(t.Status.ExpiresAt.Time), 1), nil
@@ -44,7 +44,7 @@ func (a *Allocator) advance(ctx context.Context, name string) (time.Duration, er
 }
 
 func (a *Allocator) withdrawn(t *v1alpha1.Transaction) bool {
-	return slices.ContainsFunc(t.Status.Instances, func(item v1alpha1.Item) bool {
+	return slices.ContainsFunc(t.Status.Instances, func(item v1alpha1.SoldInstance) bool {
 		i := a.Ledger.Instances.Get(ledger.InstanceName(item.ID))
 		return i != nil && !ledger.InService(i)
 	})
@@ -52,7 +52,7 @@ func (a *Allocator) withdrawn(t *v1alpha1.Transaction) bool {
 
 func purchase(t *v1alpha1.Transaction) {
 	start := ledger.Stamp(time.Now())
-	t.Status.Phase, t.Status.PurchasedAt = v1alpha1.Purchased, start
+	t.Status.Phase, t.Status.PurchasedAt = v1alpha1.PhasePurchased, start
 	if t.Status.Term != nil {
 		t.Status.ExpiresAt = ledger.Stamp(start.Add(t.Status.Term.Duration))
 	}

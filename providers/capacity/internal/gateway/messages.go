@@ -13,9 +13,9 @@ import (
 )
 
 var phases = map[v1alpha1.Phase]gatewayv1.Phase{
-	"": gatewayv1.Phase_PHASE_PENDING, v1alpha1.Pending: gatewayv1.Phase_PHASE_PENDING,
-	v1alpha1.Held: gatewayv1.Phase_PHASE_HELD, v1alpha1.Purchased: gatewayv1.Phase_PHASE_PURCHASED,
-	v1alpha1.Expired: gatewayv1.Phase_PHASE_EXPIRED, v1alpha1.Failed: gatewayv1.Phase_PHASE_FAILED,
+	"": gatewayv1.Phase_PHASE_PENDING, v1alpha1.PhasePending: gatewayv1.Phase_PHASE_PENDING,
+	v1alpha1.PhaseHeld: gatewayv1.Phase_PHASE_HELD, v1alpha1.PhasePurchased: gatewayv1.Phase_PHASE_PURCHASED,
+	v1alpha1.PhaseExpired: gatewayv1.Phase_PHASE_EXPIRED, v1alpha1.PhaseFailed: gatewayv1.Phase_PHASE_FAILED,
 }
 
 func priceOf(p *v1alpha1.Price) *gatewayv1.Price {

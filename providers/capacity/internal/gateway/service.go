@@ -76,7 +76,7 @@ func (s *service) await(ctx context.Context, t *v1alpha1.Transaction) *v1alpha1.
 	defer cancel()
 	decided := func(now *v1alpha1.Transaction) bool {
 		return now != nil && now.Spec.Nonce == t.Spec.Nonce && (ledger.Over(now) ||
-			!t.Spec.Released && now.Status.Phase != "" && now.Spec.Purchase == t.Spec.Purchase && (now.Status.Phase != v1alpha1.Held || !t.Spec.Purchase))
+			!t.Spec.Released && now.Status.Phase != "" && now.Spec.Purchase == t.Spec.Purchase && (now.Status.Phase != v1alpha1.PhaseHeld || !t.Spec.Purchase))
 	}
 	for now := t; ; now = s.ledger.Transactions.Get(t.Name) {
 		if decided(now) {
@@ -139,16 +139,16 @@ func (s *service) Purchase(ctx context.Context, req *gatewayv1.PurchaseRequest) 
 	if err != nil {
 		return nil, err
 	}
-	if t.Status.Phase == v1alpha1.Held {
+	if t.Status.Phase == v1alpha1.PhaseHeld {
 		if t, err = s.ledger.Purchase(ctx, t); err != nil || t == nil {
 			return nil, s.failed(ctx, cmp.Or(err, errDeleted))
 		}
 		t = s.await(ctx, t)
 	}
 	switch {
-	case t.Status.Phase == v1alpha1.Purchased && !t.Spec.Released:
+	case t.Status.Phase == v1alpha1.PhasePurchased && !t.Spec.Released:
 		return &gatewayv1.PurchaseResponse{Contract: s.contractOf(t)}, nil
-	case t.Status.Phase == v1alpha1.Held && t.Spec.Purchase && !t.Spec.Released:
+	case t.Status.Phase == v1alpha1.PhaseHeld && t.Spec.Purchase && !t.Spec.Released:
 		return nil, refuse(connect.CodeUnavailable, "the purchase is recorded, but not yet confirmed; call again")
 	}
 	return nil, refuse(connect.CodeFailedPrecondition, "the reservation holds nothing; GetReservation says why")
@@ -175,7 +175,7 @@ func (s *service) Release(ctx context.Context, req *gatewayv1.ReleaseRequest) (*
 func (s *service) ListContracts(ctx context.Context, req *gatewayv1.ListContractsRequest) (*gatewayv1.ListContractsResponse, error) {
 	open := s.ledger.Transactions.Under(ledger.Open.Of(ledger.BuyerKey(v1alpha1.Buyer{Peer: peerOf(ctx)})))
 	open = slices.DeleteFunc(open, func(t *v1alpha1.Transaction) bool {
-		return t.Status.Phase != v1alpha1.Purchased || t.Spec.ID <= req.GetPageToken() || req.GetCustomer() != "" && t.Spec.Buyer.Customer != req.GetCustomer()
+		return t.Status.Phase != v1alpha1.PhasePurchased || t.Spec.ID <= req.GetPageToken() || req.GetCustomer() != "" && t.Spec.Buyer.Customer != req.GetCustomer()
 	})
 	slices.SortFunc(open, func(a, b *v1alpha1.Transaction) int { return cmp.Compare(a.Spec.ID, b.Spec.ID) })
 	answer, size := &gatewayv1.ListContractsResponse{}, 0

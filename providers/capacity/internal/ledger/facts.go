@@ -69,17 +69,17 @@ func EndOf(t *v1alpha1.Transaction) *metav1.Time {
 
 // Over reports whether a transaction has ended for good.
 func Over(t *v1alpha1.Transaction) bool {
-	return t.Status.Phase == v1alpha1.Expired || t.Status.Phase == v1alpha1.Failed
+	return t.Status.Phase == v1alpha1.PhaseExpired || t.Status.Phase == v1alpha1.PhaseFailed
 }
 
 // Committed reports whether a transaction holds instances, or has purchased them.
 func Committed(t *v1alpha1.Transaction) bool {
-	return t.Status.Phase == v1alpha1.Held || t.Status.Phase == v1alpha1.Purchased
+	return t.Status.Phase == v1alpha1.PhaseHeld || t.Status.Phase == v1alpha1.PhasePurchased
 }
 
 // Lists reports whether a transaction was committed to an instance.
 func Lists(t *v1alpha1.Transaction, i *v1alpha1.Instance) bool {
-	return slices.ContainsFunc(t.Status.Instances, func(item v1alpha1.Item) bool { return item.ID == i.Spec.ID })
+	return slices.ContainsFunc(t.Status.Instances, func(item v1alpha1.SoldInstance) bool { return item.ID == i.Spec.ID })
 }
 
 // HolderOf returns the claim of a transaction's present attempt.
@@ -114,19 +114,19 @@ func End(t *v1alpha1.Transaction, phase v1alpha1.Phase, reason, message string) 
 
 // EndReleased ends a transaction that was released.
 func EndReleased(t *v1alpha1.Transaction) {
-	End(t, v1alpha1.Expired, "Released", "The reservation was released.")
+	End(t, v1alpha1.PhaseExpired, "Released", "The reservation was released.")
 }
 
 // EndLapsed ends a transaction whose time is up.
 func EndLapsed(t *v1alpha1.Transaction) {
-	if t.Status.Phase == v1alpha1.Held {
-		End(t, v1alpha1.Expired, "HoldExpired", "The hold has expired without a purchase. Make another reservation.")
+	if t.Status.Phase == v1alpha1.PhaseHeld {
+		End(t, v1alpha1.PhaseExpired, "HoldExpired", "The hold has expired without a purchase. Make another reservation.")
 	} else {
-		End(t, v1alpha1.Expired, "TermEnded", "The contract has reached its end. Make another reservation.")
+		End(t, v1alpha1.PhaseExpired, "TermEnded", "The contract has reached its end. Make another reservation.")
 	}
 }
 
 // Lapsed reports whether a hold or a contract is past its time. A purchase that was recorded during the hold still counts.
 func Lapsed(t *v1alpha1.Transaction, now time.Time) bool {
-	return Committed(t) && t.Status.ExpiresAt != nil && !now.Before(t.Status.ExpiresAt.Time) && (t.Status.Phase == v1alpha1.Purchased || !t.Spec.Purchase)
+	return Committed(t) && t.Status.ExpiresAt != nil && !now.Before(t.Status.ExpiresAt.Time) && (t.Status.Phase == v1alpha1.PhasePurchased || !t.Spec.Purchase)
 }

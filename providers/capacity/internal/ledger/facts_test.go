@@ -15,16 +15,16 @@ func TestAbandoned(t *testing.T) {
 		attempt            int32
 		want               bool
 	}{
-		{"it may yet commit", "n", "", v1alpha1.Pending, 1, false},
-		{"the view is older than the claim", "n", "", v1alpha1.Pending, 0, false},
-		{"it holds it", "n", "a", v1alpha1.Held, 1, false},
-		{"it has started again", "n", "", v1alpha1.Pending, 2, true},
-		{"it has committed to another", "n", "b", v1alpha1.Purchased, 1, true},
-		{"it has ended", "n", "a", v1alpha1.Expired, 1, true},
-		{"another has its name", "other", "a", v1alpha1.Held, 1, true},
+		{"it may yet commit", "n", "", v1alpha1.PhasePending, 1, false},
+		{"the view is older than the claim", "n", "", v1alpha1.PhasePending, 0, false},
+		{"it holds it", "n", "a", v1alpha1.PhaseHeld, 1, false},
+		{"it has started again", "n", "", v1alpha1.PhasePending, 2, true},
+		{"it has committed to another", "n", "b", v1alpha1.PhasePurchased, 1, true},
+		{"it has ended", "n", "a", v1alpha1.PhaseExpired, 1, true},
+		{"another has its name", "other", "a", v1alpha1.PhaseHeld, 1, true},
 	} {
 		holder := &v1alpha1.Transaction{
-			Spec: v1alpha1.TransactionSpec{Nonce: c.nonce}, Status: v1alpha1.TransactionStatus{Phase: c.phase, Attempt: c.attempt, Instances: []v1alpha1.Item{{ID: c.listed}}},
+			Spec: v1alpha1.TransactionSpec{Nonce: c.nonce}, Status: v1alpha1.TransactionStatus{Phase: c.phase, Attempt: c.attempt, Instances: []v1alpha1.SoldInstance{{ID: c.listed}}},
 		}
 		if got := Abandoned(i, holder); got != c.want {
 			t.Errorf("%s: got %t", c.why, got)

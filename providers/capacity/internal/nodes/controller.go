@@ -100,7 +100,7 @@ func (c *Controller) Run(ctx context.Context) {
 		}
 	})
 	l.Transactions.Touched(ctx, func(t *v1alpha1.Transaction) {
-		if t.Status.Phase == v1alpha1.Purchased {
+		if t.Status.Phase == v1alpha1.PhasePurchased {
 			wakeFor(t.Spec.Buyer)
 		}
 	})

@@ -35,7 +35,7 @@ func instancesOf(l *ledger.Ledger, cluster *v1alpha1.TenantCluster) []*v1alpha1.
 			return l.Clusters.Get(i.Status.Node.Cluster) != nil
 		}
 		t := l.Transactions.Get(i.Status.Holder.Transaction)
-		return i.Spec.Removed || t == nil || t.Status.Phase != v1alpha1.Purchased || !ledger.Claims(t, i) || !ledger.Lists(t, i)
+		return i.Spec.Removed || t == nil || t.Status.Phase != v1alpha1.PhasePurchased || !ledger.Claims(t, i) || !ledger.Lists(t, i)
 	})
 	slices.SortFunc(candidates, func(a, b *v1alpha1.Instance) int { return cmp.Compare(a.Name, b.Name) })
 	return append(l.Instances.Under(ledger.NodeIn.Of(cluster.Name)), candidates...)

@@ -28,8 +28,8 @@ var (
 	reasonForm   = regexp.MustCompile(`^[A-Z][A-Za-z]{0,63}$`)
 
 	phases = map[gatewayv1.Phase]v1alpha1.Phase{
-		gatewayv1.Phase_PHASE_PENDING: v1alpha1.Pending, gatewayv1.Phase_PHASE_HELD: v1alpha1.Held, gatewayv1.Phase_PHASE_PURCHASED: v1alpha1.Purchased,
-		gatewayv1.Phase_PHASE_EXPIRED: v1alpha1.Expired, gatewayv1.Phase_PHASE_FAILED: v1alpha1.Failed,
+		gatewayv1.Phase_PHASE_PENDING: v1alpha1.PhasePending, gatewayv1.Phase_PHASE_HELD: v1alpha1.PhaseHeld, gatewayv1.Phase_PHASE_PURCHASED: v1alpha1.PhasePurchased,
+		gatewayv1.Phase_PHASE_EXPIRED: v1alpha1.PhaseExpired, gatewayv1.Phase_PHASE_FAILED: v1alpha1.PhaseFailed,
 	}
 )
 
@@ -73,7 +73,7 @@ func timeOf(t *timestamppb.Timestamp) *metav1.Time {
 // statusOf returns what a seller's answer makes of a transaction of count instances.
 func statusOf(r *gatewayv1.Reservation, count int32) (v1alpha1.TransactionStatus, error) {
 	s := v1alpha1.TransactionStatus{Sent: true, Phase: phases[r.GetPhase()], Price: priceOf(r.GetPrice()), ExpiresAt: timeOf(r.GetExpiresAt())}
-	if s.Phase != v1alpha1.Held && s.Phase != v1alpha1.Purchased {
+	if s.Phase != v1alpha1.PhaseHeld && s.Phase != v1alpha1.PhasePurchased {
 		s.Reason, s.Message = "PeerAnswered", strings.Map(printable, fmt.Sprintf("%.500s", r.GetMessage()))
 		if reasonForm.MatchString(r.GetReason()) {
 			s.Reason = r.GetReason()
@@ -89,13 +89,13 @@ func statusOf(r *gatewayv1.Reservation, count int32) (v1alpha1.TransactionStatus
 		if !ledger.IDForm.MatchString(i.GetId()) || !ledger.IDForm.MatchString(i.GetNodeName()) && len(validation.IsDNS1123Subdomain(i.GetNodeName())) > 0 && i.GetNodeName() != "" {
 			return s, fmt.Errorf("its instance %.128q is not valid", i.GetId())
 		}
-		if s.Instances = append(s.Instances, v1alpha1.Item{ID: i.GetId(), NodeName: i.GetNodeName()}); i.GetRemoved() {
+		if s.Instances = append(s.Instances, v1alpha1.SoldInstance{ID: i.GetId(), NodeName: i.GetNodeName()}); i.GetRemoved() {
 			s.Removed = append(s.Removed, i.GetId())
 		} else if i.GetDraining() {
 			s.Draining = append(s.Draining, i.GetId())
 		}
 	}
-	if s.Phase == "" || len(s.Instances) > int(count) || s.Phase == v1alpha1.Purchased && (s.PurchasedAt == nil || len(s.Instances) < int(count)) {
+	if s.Phase == "" || len(s.Instances) > int(count) || s.Phase == v1alpha1.PhasePurchased && (s.PurchasedAt == nil || len(s.Instances) < int(count)) {
 		return s, errors.New("its answer has no known phase, or not the contract that was asked for")
 	}
 	return s, nil

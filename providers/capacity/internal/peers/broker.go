@@ -87,7 +87,7 @@ func (d *Directory) follow(ctx context.Context, stored *v1alpha1.Transaction, pa
 		err = d.call(ctx, t.Spec.Seller, func(ctx context.Context, gateway gatewayv1.GatewayServiceClient) error {
 			return exchange(ctx, gateway, t)
 		})
-		if err != nil && t.Status.Phase == v1alpha1.Pending {
+		if err != nil && t.Status.Phase == v1alpha1.PhasePending {
 			t.Status.Reason, t.Status.Message = "PeerUnavailable", fmt.Sprintf("The peer %q gives no usable answer. It is asked again.", t.Spec.Seller)
 		}
 	}
@@ -113,7 +113,7 @@ func (d *Directory) admit(ctx context.Context, t *v1alpha1.Transaction) error {
 		return err
 	}
 	if peer == nil || peer.Spec.Seller == nil {
-		ledger.End(t, v1alpha1.Failed, "UnknownPeer", fmt.Sprintf("There is no peer %q that sells. A Discovery lists those that there are.", t.Spec.Seller))
+		ledger.End(t, v1alpha1.PhaseFailed, "UnknownPeer", fmt.Sprintf("There is no peer %q that sells. A Discovery lists those that there are.", t.Spec.Seller))
 		return nil
 	}
 	var usage ledger.Usage
@@ -138,11 +138,11 @@ func (d *Directory) admit(ctx context.Context, t *v1alpha1.Transaction) error {
 		}
 	}
 	if refusal := usage.Refusal(t, peer.Spec.Seller.PerTenant); refusal != "" {
-		ledger.End(t, v1alpha1.Failed, "LimitExceeded", refusal)
+		ledger.End(t, v1alpha1.PhaseFailed, "LimitExceeded", refusal)
 	} else if sent+len(undecided) >= maxSent {
-		ledger.End(t, v1alpha1.Failed, "LimitExceeded", fmt.Sprintf("One tenant may have %d reservations with one peer, counting those that have ended in the last day.", maxSent))
+		ledger.End(t, v1alpha1.PhaseFailed, "LimitExceeded", fmt.Sprintf("One tenant may have %d reservations with one peer, counting those that have ended in the last day.", maxSent))
 	} else {
-		t.Status.Phase, t.Status.Sent = v1alpha1.Pending, true
+		t.Status.Phase, t.Status.Sent = v1alpha1.PhasePending, true
 	}
 	return nil
 }
@@ -158,7 +158,7 @@ func exchange(ctx context.Context, gateway gatewayv1.GatewayServiceClient, t *v1
 	}
 	reservation, err := ask(ctx, gateway, t)
 	if connect.CodeOf(err) == connect.CodeNotFound && connect.IsWireError(err) && ledger.Committed(t) {
-		ledger.End(t, v1alpha1.Expired, "UnknownToPeer", "The peer has no record of the reservation any more.")
+		ledger.End(t, v1alpha1.PhaseExpired, "UnknownToPeer", "The peer has no record of the reservation any more.")
 		return nil
 	} else if err != nil {
 		return err
@@ -166,22 +166,22 @@ func exchange(ctx context.Context, gateway gatewayv1.GatewayServiceClient, t *v1
 	status, err := statusOf(reservation, t.Spec.Count)
 	switch {
 	case err != nil:
-	case status.Phase == v1alpha1.Expired || status.Phase == v1alpha1.Failed:
+	case status.Phase == v1alpha1.PhaseExpired || status.Phase == v1alpha1.PhaseFailed:
 		ledger.End(t, status.Phase, status.Reason, status.Message)
-	case status.Phase == v1alpha1.Purchased || t.Status.Phase == v1alpha1.Pending:
+	case status.Phase == v1alpha1.PhasePurchased || t.Status.Phase == v1alpha1.PhasePending:
 		t.Status = status // A phase never goes back, although a replica of the seller may lag.
 	}
 	return err
 }
 
 func ask(ctx context.Context, gateway gatewayv1.GatewayServiceClient, t *v1alpha1.Transaction) (*gatewayv1.Reservation, error) {
-	if t.Status.Phase == v1alpha1.Pending {
+	if t.Status.Phase == v1alpha1.PhasePending {
 		answer, err := gateway.Reserve(ctx, &gatewayv1.ReserveRequest{
 			Id: t.Name, Offering: t.Spec.Offering, Count: t.Spec.Count, Purchase: t.Spec.Purchase, Customer: t.Spec.Buyer.Cluster,
 		})
 		return answer.GetReservation(), err
 	}
-	if t.Status.Phase == v1alpha1.Held && t.Spec.Purchase {
+	if t.Status.Phase == v1alpha1.PhaseHeld && t.Spec.Purchase {
 		// If it is too late, the reservation says so.
 		if _, err := gateway.Purchase(ctx, &gatewayv1.PurchaseRequest{Id: t.Name}); err != nil && connect.CodeOf(err) != connect.CodeFailedPrecondition {
 			return nil, err

@@ -31,12 +31,12 @@ func transactionName(req request) string {
 func (s *Storefront) reserve(ctx context.Context, req request) (reconcile.Result, error) {
 	t, err := s.transaction(ctx, req)
 	if r := req.Object; t != nil {
-		r.Status = v1alpha1.ReservationStatus{Phase: cmp.Or(t.Status.Phase, v1alpha1.Pending), Price: t.Status.Price.DeepCopy(), ExpiresAt: ledger.EndOf(t), Conditions: r.Status.Conditions}
+		r.Status = v1alpha1.ReservationStatus{Phase: cmp.Or(t.Status.Phase, v1alpha1.PhasePending), Price: t.Status.Price.DeepCopy(), ExpiresAt: ledger.EndOf(t), Conditions: r.Status.Conditions}
 		if t.Status.PurchasedAt != nil {
 			r.Status.Contract, err = r.Name, s.copyContract(ctx, req, t)
 		}
 	} else if _, waiting := errors.AsType[runtime.WaitingError](err); waiting {
-		r.Status = v1alpha1.ReservationStatus{Phase: v1alpha1.Pending, Conditions: r.Status.Conditions}
+		r.Status = v1alpha1.ReservationStatus{Phase: v1alpha1.PhasePending, Conditions: r.Status.Conditions}
 	}
 	switch {
 	case err != nil:

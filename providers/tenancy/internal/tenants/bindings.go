@@ -75,7 +75,7 @@ func (p *pass) ensureBindings(ctx context.Context, plan *v1alpha1.PlanSpec) (kep
 // worst prefers what somebody has to mend to what kcp is still doing.
 func worst(errs []error) error {
 	for _, err := range errs {
-		if known, _ := errors.AsType[setback](err); err != nil && known.phase != v1alpha1.Provisioning {
+		if known, _ := errors.AsType[setback](err); err != nil && known.phase != v1alpha1.PhaseProvisioning {
 			return err
 		}
 	}

@@ -77,7 +77,7 @@ func bindSelf(ctx context.Context, c client.Client, kind schema.GroupVersionKind
 			last = bind(ctx, c, kind, v1alpha1.Binding{Path: home.String(), Export: v1alpha1.Export, AcceptClaims: true}, stored)
 		}
 		known, _ := errors.AsType[setback](last)
-		return known.phase != v1alpha1.Provisioning, nil
+		return known.phase != v1alpha1.PhaseProvisioning, nil
 	})
 	return last
 }

@@ -32,9 +32,9 @@ func (s *Service) finalize(ctx context.Context, req request) (reconcile.Result, 
 	p := &pass{request: req, site: &site{Service: s}}
 	err := p.load(ctx, req.Tenant.Cluster.String(), req.Object.Name)
 	if err == nil && p.record != nil && p.record.Status.Tenant == string(req.Object.UID) {
-		if p.record.Status.State == v1alpha1.Attached || p.record.Status.State == v1alpha1.Ending && p.record.Status.DeletionPolicy != req.Object.Spec.DeletionPolicy {
+		if p.record.Status.State == v1alpha1.RecordAttached || p.record.Status.State == v1alpha1.RecordEnding && p.record.Status.DeletionPolicy != req.Object.Spec.DeletionPolicy {
 			err = p.edit(ctx, func(r *v1alpha1.WorkspaceRecord) {
-				r.Status.State, r.Status.DeletionPolicy = v1alpha1.Ending, req.Object.Spec.DeletionPolicy
+				r.Status.State, r.Status.DeletionPolicy = v1alpha1.RecordEnding, req.Object.Spec.DeletionPolicy
 			})
 		}
 		if err == nil {
@@ -69,23 +69,25 @@ func (s *Service) deleted(ctx context.Context, req request) error {
 }
 
 // unseen is the policy for a Tenant whose deletion nobody has seen. A restore from a backup looks the same.
-const unseen = v1alpha1.Retain
+const unseen = v1alpha1.DeletionPolicyRetain
 
 func (s *site) markEnding(ctx context.Context, policy v1alpha1.DeletionPolicy) error {
-	if s.record.Status.State != v1alpha1.Attached {
+	if s.record.Status.State != v1alpha1.RecordAttached {
 		return nil
 	}
-	return s.edit(ctx, func(r *v1alpha1.WorkspaceRecord) { r.Status.State, r.Status.DeletionPolicy = v1alpha1.Ending, policy })
+	return s.edit(ctx, func(r *v1alpha1.WorkspaceRecord) {
+		r.Status.State, r.Status.DeletionPolicy = v1alpha1.RecordEnding, policy
+	})
 }
 
 // tendRecord finishes, on the leader, what no finalizer has, and forgets retained workspaces once they are deleted.
 func (s *Service) tendRecord(ctx context.Context, req runtime.Request[*v1alpha1.WorkspaceRecord]) (reconcile.Result, error) {
 	site := &site{Service: s}
-	if req.Object.Status.State == v1alpha1.Attached {
+	if req.Object.Status.State == v1alpha1.RecordAttached {
 		return reconcile.Result{}, nil
 	}
 	// From the cache, it could revoke the kubeconfig of a Tenant that has just been given the workspace.
-	if err := site.load(ctx, req.Object.Spec.Parent, req.Object.Spec.Name); err != nil || site.record == nil || site.record.Status.State == v1alpha1.Attached {
+	if err := site.load(ctx, req.Object.Spec.Parent, req.Object.Spec.Name); err != nil || site.record == nil || site.record.Status.State == v1alpha1.RecordAttached {
 		return reconcile.Result{}, err
 	}
 	err := site.end(ctx)
@@ -95,10 +97,10 @@ func (s *Service) tendRecord(ctx context.Context, req runtime.Request[*v1alpha1.
 	} else if !isSetback {
 		return reconcile.Result{}, err
 	}
-	if known.phase == v1alpha1.Provisioning {
+	if known.phase == v1alpha1.PhaseProvisioning {
 		return reconcile.Result{RequeueAfter: min(mendPeriod, s.RepairPeriod)}, nil
 	}
-	if site.record.Status.State == v1alpha1.Ending {
+	if site.record.Status.State == v1alpha1.RecordEnding {
 		cleanupsRefused.Inc()
 		logr.FromContextOrDiscard(ctx).Info("A deleted Tenant cannot be cleaned up. If its parent is gone, delete its WorkspaceRecord", "path", site.path(), "cause", known.message)
 	}
@@ -115,7 +117,7 @@ func (s *site) end(ctx context.Context) error {
 	switch {
 	case errParent == nil && !s.made(workspace):
 		return s.forget(ctx)
-	case status.State == v1alpha1.Retained:
+	case status.State == v1alpha1.RecordRetained:
 		return errParent
 	}
 	// The kubeconfig is revoked first, whatever the policy: a deletion can take long.
@@ -124,9 +126,9 @@ func (s *site) end(ctx context.Context) error {
 	switch {
 	case parentRefuses && (apierrors.IsForbidden(errRevoke) || status.Cluster == "" || s.owner == nil):
 		return errOutOfReach
-	case status.DeletionPolicy == v1alpha1.Delete && errParent != nil:
+	case status.DeletionPolicy == v1alpha1.DeletionPolicyDelete && errParent != nil:
 		return errParent
-	case status.DeletionPolicy == v1alpha1.Delete:
+	case status.DeletionPolicy == v1alpha1.DeletionPolicyDelete:
 		return s.deleteWorkspace(ctx, workspace)
 	case workspace != nil && workspace.DeletionTimestamp != nil:
 		return deleting
@@ -136,7 +138,7 @@ func (s *site) end(ctx context.Context) error {
 		return errRevoke
 	}
 	return s.edit(ctx, func(r *v1alpha1.WorkspaceRecord) {
-		r.Status.State, r.Status.Credentials = v1alpha1.Retained, v1alpha1.Credentials{}
+		r.Status.State, r.Status.Credentials = v1alpha1.RecordRetained, v1alpha1.Credentials{}
 	})
 }
 

@@ -26,15 +26,15 @@ func (s setback) Error() string { return s.message }
 
 // underway is for what kcp is still doing, pending for what somebody has yet to allow, and failed for what somebody has to mend.
 func underway(reason, format string, args ...any) error {
-	return setback{v1alpha1.Provisioning, reason, fmt.Sprintf(format, args...)}
+	return setback{v1alpha1.PhaseProvisioning, reason, fmt.Sprintf(format, args...)}
 }
 
 func pending(reason, format string, args ...any) error {
-	return setback{v1alpha1.Pending, reason, fmt.Sprintf(format, args...)}
+	return setback{v1alpha1.PhasePending, reason, fmt.Sprintf(format, args...)}
 }
 
 func failed(reason, format string, args ...any) error {
-	return setback{v1alpha1.Failed, reason, fmt.Sprintf(format, args...)}
+	return setback{v1alpha1.PhaseFailed, reason, fmt.Sprintf(format, args...)}
 }
 
 // invalidName is the one reason that nothing can mend.
@@ -50,17 +50,17 @@ func (p *pass) conclude(err error) (reconcile.Result, error) {
 	_, waiting := errors.AsType[runtime.WaitingError](err)
 	switch {
 	case p.Object.DeletionTimestamp != nil:
-		status.Phase = v1alpha1.Terminating
+		status.Phase = v1alpha1.PhaseTerminating
 	case err == nil:
-		status.Phase = v1alpha1.Ready
-	case isSetback && (!provisioned || known.phase == v1alpha1.Provisioning):
+		status.Phase = v1alpha1.PhaseReady
+	case isSetback && (!provisioned || known.phase == v1alpha1.PhaseProvisioning):
 		status.Phase = known.phase
 	case provisioned:
-		status.Phase = v1alpha1.Failed
+		status.Phase = v1alpha1.PhaseFailed
 	case p.record == nil || waiting:
-		status.Phase = v1alpha1.Pending
+		status.Phase = v1alpha1.PhasePending
 	default:
-		status.Phase = v1alpha1.Provisioning
+		status.Phase = v1alpha1.PhaseProvisioning
 	}
 	if provisioned {
 		p.setCondition("Provisioned", true, "Provisioned", "The workspace has been made and furnished.")
@@ -72,13 +72,13 @@ func (p *pass) conclude(err error) (reconcile.Result, error) {
 		return reconcile.Result{RequeueAfter: p.next}, nil
 	case !isSetback:
 		return reconcile.Result{}, err
-	case known.phase == v1alpha1.Provisioning:
+	case known.phase == v1alpha1.PhaseProvisioning:
 		// Soon at first, and less often for something that kcp never finishes.
 		since := time.Since(cmp.Or(p.Object.DeletionTimestamp, &p.Object.CreationTimestamp).Time)
 		return reconcile.Result{}, runtime.WaitingError{Reason: known.reason, Message: known.message, After: min(250*time.Millisecond+since/10, mendPeriod)}
 	case known.reason == invalidName:
 		return reconcile.Result{}, runtime.StalledError{Reason: known.reason, Message: known.message}
-	case known.phase == v1alpha1.Pending:
+	case known.phase == v1alpha1.PhasePending:
 		return reconcile.Result{}, runtime.WaitingError{Reason: known.reason, Message: known.message, After: min(mendPeriod, p.RepairPeriod)}
 	}
 	return reconcile.Result{}, runtime.RetryError{Reason: known.reason, Message: known.message, After: min(mendPeriod, p.RepairPeriod)}
@@ -100,7 +100,7 @@ func refused(err error) bool {
 func briefly(ctx context.Context, step func() error) error {
 	for pause, began := 50*time.Millisecond, time.Now(); ; pause = min(pause*3/2, 400*time.Millisecond) {
 		err := step()
-		if known, _ := errors.AsType[setback](err); known.phase != v1alpha1.Provisioning || time.Since(began) > 2*time.Second {
+		if known, _ := errors.AsType[setback](err); known.phase != v1alpha1.PhaseProvisioning || time.Since(began) > 2*time.Second {
 			return err
 		}
 		select {

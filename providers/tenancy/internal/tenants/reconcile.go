@@ -92,7 +92,7 @@ func (p *pass) run(ctx context.Context) error {
 }
 
 func (p *pass) attached() bool {
-	return p.record != nil && p.record.Status.State == v1alpha1.Attached && p.record.Status.Tenant == string(p.Object.UID)
+	return p.record != nil && p.record.Status.State == v1alpha1.RecordAttached && p.record.Status.Tenant == string(p.Object.UID)
 }
 
 // plan returns the Tenant's Plan, if its parent may use that.

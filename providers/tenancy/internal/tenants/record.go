@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/api/tenancy/v1alpha1"
+	"github.com/bindery-kcp/bindery/pkg/provider"
 	"github.com/bindery-kcp/bindery/providers/tenancy/internal/owner"
-	"github.com/bindery-kcp/bindery/runtime"
 )
 
 // A site is one workspace that Bindery has made or is about to make, with its record.
@@ -93,7 +93,7 @@ func (p *pass) attach(ctx context.Context, plan *v1alpha1.PlanSpec, errPlan erro
 			p.path(), p.record.Name, t.UID)
 	}
 	return p.edit(ctx, func(r *v1alpha1.WorkspaceRecord) {
-		r.Spec.ApprovedFor, r.Status.State, r.Status.Tenant = "", v1alpha1.Attached, string(t.UID)
+		r.Spec.ApprovedFor, r.Status.State, r.Status.Tenant = "", v1alpha1.RecordAttached, string(t.UID)
 		r.Status.Credentials = newCredentials(t.Spec.Revoke)
 	})
 }
@@ -117,7 +117,7 @@ func (p *pass) admit(ctx context.Context, plan *v1alpha1.PlanSpec) error {
 		ObjectMeta: metav1.ObjectMeta{Name: recordName(parent, t.Name), Labels: map[string]string{v1alpha1.ParentLabel: parent}},
 		Spec:       v1alpha1.WorkspaceRecordSpec{Parent: parent, ParentPath: p.Tenant.Path.String(), Name: t.Name, Nonce: rand.Text()},
 		Status: v1alpha1.WorkspaceRecordStatus{
-			State: v1alpha1.Attached, Tenant: string(t.UID), Credentials: newCredentials(t.Spec.Revoke),
+			State: v1alpha1.RecordAttached, Tenant: string(t.UID), Credentials: newCredentials(t.Spec.Revoke),
 		},
 	}
 	for _, b := range plan.Bindings {
@@ -128,17 +128,18 @@ func (p *pass) admit(ctx context.Context, plan *v1alpha1.PlanSpec) error {
 }
 
 // recorded is for the Sweeper.
-func (s *Service) recorded(ctx context.Context, parent runtime.Tenant, last bool) (map[types.UID]func() error, error) {
+func (s *Service) recorded(ctx context.Context, sweep provider.Sweep) (provider.Records, error) {
+	parent := sweep.Tenant
 	var records v1alpha1.WorkspaceRecordList
 	from, filter := client.Reader(s.cached), client.ListOption(client.MatchingFields{parentIndex: parent.Cluster.String()})
-	if last {
+	if sweep.Last {
 		from, filter = s.live, client.MatchingLabels{v1alpha1.ParentLabel: parent.Cluster.String()}
 	}
 	err := from.List(ctx, &records, filter)
-	open := map[types.UID]func() error{}
+	open := provider.Records{}
 	for _, record := range records.Items {
-		if record.Status.State == v1alpha1.Attached {
-			open[types.UID(record.Status.Tenant)] = func() error { return (&site{Service: s, record: &record}).markEnding(ctx, unseen) }
+		if record.Status.State == v1alpha1.RecordAttached {
+			open[types.UID(record.Status.Tenant)] = func(ctx context.Context) error { return (&site{Service: s, record: &record}).markEnding(ctx, unseen) }
 		}
 	}
 	return open, err
