@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/kcp-dev/logicalcluster/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -69,11 +70,18 @@ func lacks(got, want any, path string) (err error) {
 			err = errors.Join(err, lacks(items[i], want[i], fmt.Sprintf("%s[%d]", path, i)))
 		}
 	default:
-		if got != want {
+		if got != want && !sameDuration(got, want) {
 			return fmt.Errorf("%s is %v, want %v", path, got, want)
 		}
 	}
 	return err
+}
+
+// sameDuration is for a type that writes 1h as 1h0m0s.
+func sameDuration(a, b any) bool {
+	first, errFirst := time.ParseDuration(fmt.Sprint(a))
+	second, errSecond := time.ParseDuration(fmt.Sprint(b))
+	return errFirst == nil && errSecond == nil && first == second
 }
 
 // recode passes a value through JSON.
