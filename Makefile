@@ -17,7 +17,7 @@ MODULES := . test/bench
 export GOLANGCI_LINT_CACHE := $(CURDIR)/$(TOOLS)/lint-cache
 
 .DEFAULT_GOAL := help
-.PHONY: help build dist kcp run test soak bench lint generate verify
+.PHONY: help build dist kcp run test test-library test-bench soak bench lint generate verify
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -34,11 +34,22 @@ kcp: ## Write bin/kcp: the pinned kcp, built once into the user's cache, or KCP_
 run: build ## Start a kcp with sample tenants, and serve them
 	exec bin/bindery dev
 
-# Two packages are tested at a time, however many cores there are, since each starts servers of its own.
+# The servers and the compiler spend much of their time collecting garbage, which these two trade for memory.
+test: export GOGC ?= 300
+test: export GOMEMLIMIT ?= 3GiB
+
+# What the two modules share is compiled once, before they are tested side by side.
 test: kcp $(HELM) $(KUBECTL) ## Run every test, on a real kcp
 	go run ./internal/launcher/install bin/kube-apiserver bin/etcd
+	go build -race ./...
+	@$(MAKE) --no-print-directory -j 2 test-library test-bench
+
+# The number of packages at a time does not grow with the cores, since each starts servers of its own.
+test-library:
 	go test -race -count=1 -p 2 -timeout 40m ./...
-	cd test/bench && go test -race -count=1 -p 2 -timeout 30m ./...
+
+test-bench:
+	cd test/bench && go test -race -count=1 -p 1 -timeout 30m ./...
 
 soak: kcp ## Break things at random under real replicas. SEED=1 and DURATION=10m can be changed
 	go test -count=1 -timeout 0 -v ./test/soak -seed $(or $(SEED),1) -duration $(or $(DURATION),10m)
