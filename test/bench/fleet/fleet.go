@@ -97,6 +97,9 @@ func (f *Fleet) awaitQuiet(ctx context.Context) error {
 	const window = 3 * time.Second
 	for last, deadline := 0.0, time.Now().Add(3*time.Minute); time.Now().Before(deadline); time.Sleep(window) {
 		metrics, err := f.http.Get().AbsPath("/clusters/root/metrics").DoRaw(ctx)
+		if err != nil { // A newer kcp has them only outside of workspaces.
+			metrics, err = f.http.Get().AbsPath("/metrics").DoRaw(ctx)
+		}
 		if err != nil {
 			return err
 		}
