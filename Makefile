@@ -45,8 +45,9 @@ test: kcp $(HELM) $(KUBECTL) ## Run every test, on a real kcp
 	@$(MAKE) --no-print-directory -j 2 test-library test-bench
 
 # The number of packages at a time does not grow with the cores, since each starts servers of its own.
+# Those that mostly wait come first, beside the other module.
 test-library:
-	go test -race -count=1 -p 2 -timeout 40m ./...
+	go test -race -count=1 -p 2 -timeout 40m ./test/soak ./test/manual ./test/e2e ./test/services ./...
 
 test-bench:
 	cd test/bench && go test -race -count=1 -p 1 -timeout 30m ./...
