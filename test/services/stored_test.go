@@ -83,7 +83,7 @@ func TestStoredLedgerIsServed(t *testing.T) {
 	const terms = objectUID + "{.spec}"
 	before := mine.contract().get(terms)
 	sale := s.object(capacityAPI, "Transaction", mine.contract().get("{.spec.transaction}"))
-	sale.refuses("buyer: {cluster: other}", "id: other", "offering: other", "count: 3", "nonce: other", "purchase: null")
+	sale.refuses("buyer: {cluster: other}", "id: other", "seller: other", "offering: other", "offering: null", "count: 3", "count: null", "nonce: other", "purchase: null")
 
 	g.open()
 	tenant.reserve("next", "count: 2, purchase: true").phase("Purchased").contract().await(instanceIDs, "m-4 m-5")

@@ -162,6 +162,9 @@ spec:
             - nonce
             type: object
             x-kubernetes-validations:
+            - message: seller, offering and count cannot be changed
+              rule: has(self.seller) == has(oldSelf.seller) && has(self.offering)
+                == has(oldSelf.offering) && has(self.count) == has(oldSelf.count)
             - message: a release cannot be undone
               rule: '!has(oldSelf.released) || !oldSelf.released || has(self.released)
                 && self.released'

@@ -26,8 +26,9 @@ type Transaction struct {
 	Status TransactionStatus `json:"status,omitzero"`
 }
 
-// TransactionSpec is a request. Only purchase, released and closed change, and only to true.
+// TransactionSpec is a request. Who buys what from whom never changes. Purchase, released and closed change only to true.
 //
+// +kubebuilder:validation:XValidation:rule="has(self.seller) == has(oldSelf.seller) && has(self.offering) == has(oldSelf.offering) && has(self.count) == has(oldSelf.count)",message="seller, offering and count cannot be changed"
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.released) || !oldSelf.released || has(self.released) && self.released",message="a release cannot be undone"
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.purchase) || !oldSelf.purchase || has(self.purchase) && self.purchase",message="a purchase cannot be undone; release it"
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.closed) || !oldSelf.closed || has(self.closed) && self.closed",message="it cannot be opened again"
