@@ -79,7 +79,7 @@ func (r *logRecord) await(t *testing.T, part string) logLine {
 	return r.containing(part)[0]
 }
 
-// A requestRecord has "METHOD path" for each request, and can make requests fail.
+// A requestRecord has "METHOD path" for each request, and can make requests fail. A dry run ends in "?dryRun".
 type requestRecord struct {
 	record[string]
 	// refuse, if set, is asked before each request.
@@ -92,7 +92,11 @@ func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { ret
 
 func (r *requestRecord) wrap(next http.RoundTripper) http.RoundTripper {
 	return roundTripper(func(req *http.Request) (*http.Response, error) {
-		r.add(req.Method + " " + req.URL.Path)
+		request := req.Method + " " + req.URL.Path
+		if req.URL.Query().Has("dryRun") {
+			request += "?dryRun"
+		}
+		r.add(request)
 		if refuse := r.refuse.Load(); refuse != nil {
 			err := (*refuse)(req)
 			if answer, ok := errors.AsType[statusError](err); ok {
@@ -108,7 +112,7 @@ func (r *requestRecord) wrap(next http.RoundTripper) http.RoundTripper {
 // writes returns the requests that may change something, of those whose path has the part.
 func (r *requestRecord) writes(part string) []string {
 	return r.where(func(request string) bool {
-		return !strings.HasPrefix(request, "GET ") && strings.Contains(request, part)
+		return !strings.HasPrefix(request, "GET ") && !strings.HasSuffix(request, "?dryRun") && strings.Contains(request, part)
 	})
 }
 

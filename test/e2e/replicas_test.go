@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"hash/crc32"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -21,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
+	"github.com/bindery-kcp/bindery/internal/rbac"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
 	"github.com/bindery-kcp/bindery/runtime"
 	"github.com/bindery-kcp/bindery/test/e2e/api"
@@ -113,6 +115,21 @@ func TestStandbyIsWarmWritesNothingAndTakesOver(t *testing.T) {
 	calls.await(t, "first plain", plain+1)
 	tenant.setValue(w, "three")
 	tenant.awaitEcho(w)
+}
+
+func TestReplicaThatMayNotUpdateItsLeaseSaysSoAtOnce(t *testing.T) {
+	provider := newProvider(t)
+	start := func(name string, cfg *rest.Config) *rig {
+		return startRig(t, cfg, func(c *runtime.Config) { c.LeaderElection = &runtime.LeaderElection{Name: name} })
+	}
+	leader := start("held", provider.Credentials(t))
+	leader.logs.await(t, "Holding the Lease")
+	onlyReads := provider.ServiceAccount(t, slices.Concat(rbac.Exports(), rbac.Leases("other"), rbac.OtherLeases())...)
+	for _, name := range []string{"held", "missing"} {
+		m := start(name, onlyReads)
+		kcptest.Eventually(t, func() error { return mentions(m.Ready(), "default/"+name, "cannot update") })
+		must(t, same(m.requests.writes(""), []string{}))
+	}
 }
 
 func TestBucketsAreHandedOverWithoutOverlap(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/leaderelection"
@@ -46,6 +47,8 @@ type lease struct {
 	trouble logs.Trouble
 	err     atomic.Pointer[error]
 	expiry  *time.Timer
+	// entitled says that the server has once let this replica update the Lease.
+	entitled bool
 }
 
 func (o *Options) newLease(name string, g *gate.Gate) *lease {
@@ -118,7 +121,26 @@ func (l *lease) campaign(ctx context.Context) (won bool) {
 	return won
 }
 
+// checkRight tries an update that changes nothing. Without it, a standby would learn only at a
+// failover that it cannot take over, and the first replica would create a Lease that it cannot renew.
+func (l *lease) checkRight(ctx context.Context) error {
+	if l.entitled {
+		return nil
+	}
+	outdated := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: l.name, ResourceVersion: "1"}}
+	_, err := l.Client.Leases(l.Namespace).Update(ctx, outdated, metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}})
+	if apierrors.IsForbidden(err) || workspace.IsOutage(err) {
+		return err
+	}
+	l.entitled = true
+	return nil
+}
+
 func (l *lease) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+	if err := l.checkRight(ctx); err != nil {
+		l.note(ctx, err)
+		return nil, nil, err
+	}
 	record, raw, err := l.Interface.Get(ctx)
 	// The elector would go on until its deadline. Another can hold the Lease that early if somebody has deleted it.
 	if err == nil && record.HolderIdentity != l.Holder && l.gate.IsHeld() {
