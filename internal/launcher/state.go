@@ -7,12 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	mathrand "math/rand/v2"
-	"net"
 	"os"
 	"path/filepath"
-	"slices"
-	"strconv"
 )
 
 const stateFile, stateFormat = "state.json", 1
@@ -68,26 +64,3 @@ func (s state) save(path string) error {
 	}
 	return os.Rename(path+".partial", path)
 }
-
-// FreePorts returns n loopback ports that nothing listens on. They lie below
-// the range that kernels give to outgoing connections, so that none is taken by
-// chance while its server is starting or stopped.
-func FreePorts(ctx context.Context, n int) ([]int, error) {
-	var ports []int
-	for range 100 * n {
-		port := 15000 + mathrand.IntN(17000)
-		if !slices.Contains(ports, port) && portFree(ctx, port) {
-			if ports = append(ports, port); len(ports) == n {
-				return ports, nil
-			}
-		}
-	}
-	return nil, errors.New("found no free port on 127.0.0.1")
-}
-
-func portFree(ctx context.Context, port int) bool {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", loopback(port))
-	return err == nil && listener.Close() == nil
-}
-
-func loopback(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port)) }
