@@ -13,7 +13,7 @@ metadata:
   name: webapps
 spec:
   version: 1.0.0
-  config: {name: webapps}
+  config: {name: webapps, namespace: default}
   api:
     group: apps.example.com
     version: v1
