@@ -115,11 +115,10 @@ func TestChartBesideAShard(t *testing.T) {
 	(&kcptest.Export{Name: tenancyapi.Export, Provider: s.provider.Workspace}).Tenant(t)
 	only.awaitDoctor("ok    leader", "ok    export tenancy.bindery.dev: shard or partition")
 
-	t.Log("a release for a mistyped shard finds the tenants that nobody serves")
+	t.Log("a release for a mistyped shard is ready, and its doctor finds the tenants that nobody serves")
 	only.daemon.Signal(t, syscall.SIGTERM)
-	must(t, s.install("bindery-typo", "providers: [tenancy]\nshard: {url: 'https://shard.example.com'}\nsettings: {leader-elect-name: typo}").Is(0))
-	typo := s.pods("bindery-typo")[0]
-	s.grant(typo, "typo")
+	must(t, s.install("bindery-typo", "providers: [tenancy]\nreplicas: 1\nshard: {url: 'https://shard.example.com'}").Is(0))
+	typo := s.start("bindery-typo")[0]
 	must(t, typo.exec("doctor").Is(1, "no replica is beside the shard"))
 }
 
