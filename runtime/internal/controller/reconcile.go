@@ -49,7 +49,7 @@ func (c *controller) Reconcile(ctx context.Context, r request) (reconcile.Result
 	if m == nil || m.tenant.Err() != nil {
 		return reconcile.Result{}, nil
 	}
-	visit := m.tenant.Gate.Enter(cancel)
+	visit := m.tenant.Gate.Enter(ctx, cancel)
 	if visit == nil {
 		return reconcile.Result{}, nil
 	}

@@ -3,6 +3,7 @@ package gate
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -52,8 +53,13 @@ func (g *Gate) IsSealed() bool {
 	return g.sealed
 }
 
-// Enter returns nil unless the gate is open. cancel is called if the work has to end early.
-func (g *Gate) Enter(cancel context.CancelFunc) *Visit {
+// Enter returns nil if the gate is not open or ctx is cancelled. cancel is called if the work has to end early.
+func (g *Gate) Enter(ctx context.Context, cancel context.CancelFunc) *Visit {
+	// A queue shuts down a moment after its workers' context is cancelled, and hands out keys until then.
+	// Work that is only out of time does begin, so that it fails and is retried.
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return nil
+	}
 	return g.admit(&g.open, Visit{g, cancel, false})
 }
 
@@ -80,11 +86,11 @@ func (v *Visit) Leave() {
 	v.gate.left.Broadcast()
 }
 
-// Do runs f if the gate is open, and reports whether it was.
+// Do runs f if it may Enter, and reports whether it did.
 func (g *Gate) Do(ctx context.Context, f func(context.Context)) bool {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	visit := g.Enter(cancel)
+	visit := g.Enter(ctx, cancel)
 	if visit == nil {
 		return false
 	}

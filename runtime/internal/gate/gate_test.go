@@ -18,7 +18,7 @@ func TestDrainLetsWorkWriteUntilItsGraceIsOver(t *testing.T) {
 		g, began := opened(), time.Now()
 		go g.Do(t.Context(), func(ctx context.Context) {
 			time.Sleep(time.Second) // The clock is synctest's.
-			if g.Enter(func() {}) != nil || g.EnterWrite(func() {}) == nil {
+			if g.Enter(ctx, func() {}) != nil || g.EnterWrite(func() {}) == nil {
 				t.Error("a draining gate must refuse new work, and take writes")
 			}
 			<-ctx.Done()
@@ -31,6 +31,22 @@ func TestDrainLetsWorkWriteUntilItsGraceIsOver(t *testing.T) {
 			t.Error("a drained gate has opened again")
 		}
 	})
+}
+
+func TestCancelledWorkDoesNotBegin(t *testing.T) {
+	g := opened()
+	cancelled, cancel := context.WithCancel(t.Context())
+	cancel()
+	if g.Enter(cancelled, cancel) != nil {
+		t.Error("cancelled work has entered")
+	}
+	g.Do(cancelled, func(context.Context) { t.Error("cancelled work has run") })
+
+	late, cancel := context.WithDeadline(t.Context(), time.Time{})
+	defer cancel()
+	if !g.Do(late, func(context.Context) {}) {
+		t.Error("work that is out of time was dropped, and so would not be retried")
+	}
 }
 
 func TestShutEndsWorkWritesAndTheTerm(t *testing.T) {
