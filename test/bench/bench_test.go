@@ -58,7 +58,7 @@ func TestSimulatedTenantsCostNoRequestsAndNoGoroutines(t *testing.T) {
 
 func TestCapsStopASubject(t *testing.T) {
 	t.Parallel()
-	for flag, want := range map[string]string{"--memory-cap=0.001": "stopped: memory cap", "--time-cap=1ms": "stopped: time cap"} {
+	for flag, want := range map[string]string{"--memory-cap=0.001": "stopped: memory cap", "--time-cap=1ms": "stopped: time cap", "--time-cap=1ns": "stopped: time cap"} {
 		if _, tables := results(t, "--simulated=100", "--subjects=floor", flag); !strings.Contains(tables, want) {
 			t.Errorf("with %s:\n%s", flag, tables)
 		}

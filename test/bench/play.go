@@ -106,6 +106,12 @@ func (o *options) measure(ctx context.Context, scene report.Scene, name string, 
 	errTimeCap := fmt.Errorf("time cap of %s", limit)
 	timer := time.AfterFunc(limit, func() { stop(errTimeCap) })
 	defer timer.Stop()
+	// The cap can strike at any step, even before the subject has started.
+	defer func() {
+		if err != nil && errors.Is(context.Cause(ctx), errTimeCap) {
+			figures, err = subject.Figures{Stopped: errTimeCap.Error()}, nil
+		}
+	}()
 
 	logPath := filepath.Join(o.out, name+".log")
 	answers, wait, err := startSubject(ctx, job, logPath)
@@ -119,13 +125,10 @@ func (o *options) measure(ctx context.Context, scene report.Scene, name string, 
 			err = answers.Decode(&figures)
 		}
 	}
-	switch {
-	case err == nil:
-		return figures, nil
-	case errors.Is(context.Cause(ctx), errTimeCap):
-		return subject.Figures{Stopped: errTimeCap.Error()}, nil
+	if err != nil {
+		return figures, fmt.Errorf("%w; see %s", err, logPath)
 	}
-	return figures, fmt.Errorf("%w; see %s", err, logPath)
+	return figures, nil
 }
 
 func startSubject(ctx context.Context, job subject.Job, logPath string) (answers *json.Decoder, wait func(), err error) {
