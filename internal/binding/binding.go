@@ -16,7 +16,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -117,7 +116,7 @@ func Bind(ctx context.Context, cfg *rest.Config, ref Ref, consent Consent, limit
 			return fmt.Errorf("accepting the claims of %s: %w", ref, workspace.Explain(err))
 		}
 	}
-	if err := await(func() error { return errors.Join(applied(binding), discoverable(cfg, binding)) }); err != nil {
+	if err := await(func() error { return usable(cfg, binding) }); err != nil {
 		return fmt.Errorf("binding %s: %w", ref, err)
 	}
 	return nil
@@ -176,19 +175,6 @@ func refused(b *apisv1alpha1.APIBinding, ref Ref) error {
 	return nil
 }
 
-func applied(b *apisv1alpha1.APIBinding) error {
-	for _, claim := range b.Status.ExportPermissionClaims {
-		found := false
-		for _, done := range b.Status.AppliedPermissionClaims {
-			found = found || done.GroupResource == claim.GroupResource
-		}
-		if !found {
-			return fmt.Errorf("the claim on %s is not in force yet%s", claim.Resource, complaints(b))
-		}
-	}
-	return nil
-}
-
 func complaints(b *apisv1alpha1.APIBinding) string {
 	var text strings.Builder
 	for _, condition := range b.Status.Conditions {
@@ -197,41 +183,4 @@ func complaints(b *apisv1alpha1.APIBinding) string {
 		}
 	}
 	return text.String()
-}
-
-func discoverable(cfg *rest.Config, b *apisv1alpha1.APIBinding) error {
-	dc, err := discovery.NewDiscoveryClientForConfig(workspace.Tune(cfg))
-	if err != nil {
-		return err
-	}
-	groups, err := dc.ServerGroups()
-	if err != nil {
-		return err
-	}
-	for _, resource := range b.Status.BoundResources {
-		if !lists(dc, groups, resource) {
-			return fmt.Errorf("%s.%s is not in discovery yet", resource.Resource, resource.Group)
-		}
-	}
-	return nil
-}
-
-func lists(dc discovery.DiscoveryInterface, groups *metav1.APIGroupList, want apisv1alpha1.BoundAPIResource) bool {
-	for _, group := range groups.Groups {
-		if group.Name != want.Group {
-			continue
-		}
-		for _, version := range group.Versions {
-			resources, err := dc.ServerResourcesForGroupVersion(version.GroupVersion)
-			if err != nil {
-				continue
-			}
-			for _, resource := range resources.APIResources {
-				if resource.Name == want.Resource {
-					return true
-				}
-			}
-		}
-	}
-	return false
 }

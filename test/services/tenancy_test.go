@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	tenancyapi "github.com/bindery-kcp/bindery/api/tenancy/v1alpha1"
+	"github.com/bindery-kcp/bindery/docs/examples/passwords"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
 	"github.com/bindery-kcp/bindery/pkg/publish"
 	"github.com/bindery-kcp/bindery/test/internal/program"
@@ -188,6 +189,17 @@ func TestEachMistakeInATenantIsNamedAndRecovers(t *testing.T) {
 	fourth.says("LimitReached", "")
 	third.workspace().remove()
 	fourth.phase("Ready")
+}
+
+func TestTenantIsReadyWithAClaimOnAKindThatNobodyBinds(t *testing.T) {
+	t.Parallel()
+	l := newLandlord(t)
+	l.Publish(t, publish.Export{Name: "passwords", CRDs: passwords.Provider().Exports[0].CRDs, Claims: []publish.Claim{
+		{Resource: "secrets"}, {Group: "unbound.example.com", Resource: "vaults", IdentityHash: strings.Repeat("0", 64)},
+	}})
+	l.serve()
+	l.parent().team("a", "plan: standard").phase("Ready").inside().object("apis.kcp.io/v1alpha1", "APIBinding", "passwords").
+		is("{.status.appliedPermissionClaims[*].resource}", "secrets")
 }
 
 func TestTenantsAreCleanedUpWithoutTheirFinalizers(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"github.com/kcp-dev/logicalcluster/v3"
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/bindery-kcp/bindery/runtime/internal/endpoint"
 	"github.com/bindery-kcp/bindery/runtime/internal/informer"
@@ -192,30 +193,30 @@ func (s *supervisor) health() error {
 	s.mu.Lock()
 	errs, shards := []error{s.stage}, s.shards
 	s.mu.Unlock()
-	wanted := s.set.wanted(s.name)
 	for _, url := range slices.Sorted(maps.Keys(shards)) {
-		if err := shards[url].health(wanted); err != nil {
+		if err := s.healthOf(shards[url]); err != nil {
 			errs = append(errs, fmt.Errorf("endpoint %s: %w", url, err))
 		}
 	}
 	return joinLine(errs)
 }
 
-func (s *shard) health(wanted []informer.Kind) error {
-	if err := s.roster.Err(); err != nil {
+func (s *supervisor) healthOf(at *shard) error {
+	if err := at.roster.Err(); err != nil {
 		return err
 	}
+	wanted := s.set.wanted(s.name)
 	var errs []error
 	for _, kind := range wanted {
-		if s.Informers.Running(kind) == nil {
+		if at.Informers.Running(kind) == nil {
 			errs = append(errs, fmt.Errorf("kind %s: %w", kind, listwatch.ErrPending))
 		}
 	}
-	for _, i := range s.Informers.All() {
+	for _, i := range at.Informers.All() {
 		err, required := i.Err(), slices.Contains(wanted, i.Kind)
 		switch {
 		case err == nil:
-		case errors.Is(err, informer.ErrIdle) && s.roster.Idle():
+		case errors.Is(err, informer.ErrIdle) && (at.roster.Idle() || s.borrows(i.Resource())):
 		// Plain controllers watch their kinds on every export, and a failing read tells its caller.
 		case !required && (errors.Is(err, informer.ErrNotServed) || !i.Watched()):
 		default:
@@ -223,6 +224,15 @@ func (s *shard) health(wanted []informer.Kind) error {
 		}
 	}
 	return joinLine(errs)
+}
+
+// borrows is true of a claimed resource that another export offers. Whether a shard serves it is up to the tenants.
+func (s *supervisor) borrows(resource schema.GroupResource) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.ContainsFunc(s.claims, func(claim apisv1alpha1.PermissionClaim) bool {
+		return claim.IdentityHash != "" && claim.Group == resource.Group && claim.Resource == resource.Resource
+	})
 }
 
 // joinLine is errors.Join for a message that has to stay on one line.

@@ -6,12 +6,9 @@ import (
 	"errors"
 	"slices"
 
-	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	"github.com/kcp-dev/sdk/apis/core"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	kruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -61,7 +58,7 @@ func (p *pass) ensureBindings(ctx context.Context, plan *v1alpha1.PlanSpec) (kep
 		}
 		var errs []error
 		for _, b := range plan.Bindings {
-			errs = append(errs, bind(ctx, p.child, p.owner.Binding, b, stored[refOf(b)]))
+			errs = append(errs, bind(ctx, p.child, p.owner.Binding, b, stored))
 		}
 		// A mistake in the Plan looks like one binding dropped and another added, so nothing goes until all others work.
 		if err = worst(errs); err == nil {
@@ -98,9 +95,9 @@ func (p *pass) dropBindings(ctx context.Context, plan *v1alpha1.PlanSpec, stored
 	return kept, err
 }
 
-// bind takes one step towards a usable binding, from the one that is stored, if any. It returns nil once there is none left.
-func bind(ctx context.Context, c client.Client, kind schema.GroupVersionKind, b v1alpha1.Binding, stored *unstructured.Unstructured) error {
-	binding := underway("Binding", "kcp is binding %s.", refOf(b))
+// bind takes one step towards a usable binding, among those that the workspace has. It returns nil once there is none left.
+func bind(ctx context.Context, c client.Client, kind schema.GroupVersionKind, b v1alpha1.Binding, all map[string]*unstructured.Unstructured) error {
+	stored, binding := all[refOf(b)], underway("Binding", "kcp is binding %s.", refOf(b))
 	if stored == nil {
 		want := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"reference": map[string]any{"export": map[string]any{"path": b.Path, "name": b.Export}}}}}
 		want.SetGroupVersionKind(kind)
@@ -134,40 +131,5 @@ func bind(ctx context.Context, c client.Client, kind schema.GroupVersionKind, b 
 			return inside("the claims of "+refOf(b), err)
 		}
 	}
-	return stateOf(stored, b, binding)
-}
-
-// bindingStatus is what both versions of an APIBinding's status have in common.
-type bindingStatus struct {
-	Phase      string `json:"phase"`
-	Conditions []struct {
-		Type    string `json:"type"`
-		Status  string `json:"status"`
-		Reason  string `json:"reason"`
-		Message string `json:"message"`
-	} `json:"conditions"`
-	Asked   []metav1.GroupResource `json:"exportPermissionClaims"`
-	Applied []metav1.GroupResource `json:"appliedPermissionClaims"`
-}
-
-// stateOf returns nil for a binding that can be used, and unfinished while kcp may yet make it so.
-func stateOf(stored *unstructured.Unstructured, b v1alpha1.Binding, unfinished error) error {
-	var status bindingStatus
-	fields, _, _ := unstructured.NestedMap(stored.Object, "status")
-	if err := kruntime.DefaultUnstructuredConverter.FromUnstructured(fields, &status); err != nil {
-		return err
-	}
-	for _, c := range status.Conditions {
-		switch {
-		case c.Status != string(metav1.ConditionFalse):
-		case c.Type == string(apisv1alpha1.APIExportValid):
-			return failed("ExportUnavailable", "The export %s cannot be used: %s", refOf(b), c.Message)
-		case c.Reason == apisv1alpha1.NamingConflictsReason:
-			return failed("BindingFailed", "The export %s clashes with an API that the workspace has: %s", refOf(b), c.Message)
-		}
-	}
-	if status.Phase != string(apisv1alpha1.APIBindingPhaseBound) || b.AcceptClaims && !sets.New(status.Applied...).HasAll(status.Asked...) {
-		return unfinished
-	}
-	return nil
+	return stateOf(b, all, binding)
 }
