@@ -47,29 +47,33 @@ func (r Ref) String() string { return r.Path.String() + ":" + r.Name }
 // Consent decides whether to accept claims. An error refuses them.
 type Consent func([]Claim) error
 
-// AcceptAll is the Consent of a tenant that trusts its provider.
-func AcceptAll([]Claim) error { return nil }
-
 // A Limit grants the claim on a resource only for objects with some labels.
 type Limit struct {
 	Resource schema.GroupResource
 	Selector *metav1.LabelSelector
 }
 
-// Bind binds an export in the workspace of cfg, asks consent for the claims
+// Bind is Negotiate for a tenant that trusts its provider, and accepts every claim.
+func Bind(ctx context.Context, cfg *rest.Config, ref Ref) error {
+	_, err := Negotiate(ctx, cfg, ref, func([]Claim) error { return nil })
+	return err
+}
+
+// Negotiate binds an export in the workspace of cfg, asks consent for the claims
 // that are not accepted yet, and waits until the export's kinds can be used. If
 // kcp or the tenant refuses, a binding that this call made is removed again.
-func Bind(ctx context.Context, cfg *rest.Config, ref Ref, consent Consent, limits ...Limit) error {
+// It returns the claimed resources that the workspace lacks, and whose claims are not in force.
+func Negotiate(ctx context.Context, cfg *rest.Config, ref Ref, consent Consent, limits ...Limit) (dormant []schema.GroupResource, _ error) {
 	c, err := workspace.NewClient(cfg, workspace.NewScheme())
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if limited, err := workspace.HasV1alpha2(c); err == nil && !limited && len(limits) > 0 {
-		return errors.New("a kcp without apis.kcp.io/v1alpha2 cannot limit a claim by label; accept it whole, or not at all")
+		return nil, errors.New("a kcp without apis.kcp.io/v1alpha2 cannot limit a claim by label; accept it whole, or not at all")
 	}
 	binding, created, err := ensure(ctx, c, ref)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	key := client.ObjectKeyFromObject(binding)
 	await := func(check func() error) error {
@@ -97,29 +101,35 @@ func Bind(ctx context.Context, cfg *rest.Config, ref Ref, consent Consent, limit
 		return bound(binding)
 	})
 	if err != nil {
-		return fmt.Errorf("binding %s: %w", ref, err)
+		return nil, fmt.Errorf("binding %s: %w", ref, err)
 	}
 	if bound(binding) != nil {
-		return undo(refusal)
+		return nil, undo(refusal)
 	}
 
 	// A tenant that may only bind cannot read the export, but its binding lists the claims.
 	claims, err := openClaims(ctx, c, key, limits)
 	if err != nil {
-		return undo(err)
+		return nil, undo(err)
 	}
 	if len(claims) > 0 {
 		if err := consent(claims); err != nil {
-			return undo(err)
+			return nil, undo(err)
 		}
 		if err := retry.RetryOnConflict(retry.DefaultBackoff, func() error { return accept(ctx, c, key, claims) }); err != nil {
-			return fmt.Errorf("accepting the claims of %s: %w", ref, workspace.Explain(err))
+			return nil, fmt.Errorf("accepting the claims of %s: %w", ref, workspace.Explain(err))
 		}
 	}
-	if err := await(func() error { return usable(cfg, binding) }); err != nil {
-		return fmt.Errorf("binding %s: %w", ref, err)
+	err = await(func() (err error) {
+		if dormant, err = usable(cfg, binding); errors.Is(err, errBorrowed) {
+			err = errors.Join(err, nudge(ctx, c, binding))
+		}
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("binding %s: %w", ref, err)
 	}
-	return nil
+	return dormant, nil
 }
 
 func ensure(ctx context.Context, c client.Client, ref Ref) (binding *apisv1alpha1.APIBinding, created bool, err error) {

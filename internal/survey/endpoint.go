@@ -138,8 +138,12 @@ func (o Object) String() string {
 // Objects calls each with every tenant's objects of a resource. If that has no version, any will do.
 // It goes on after an endpoint that fails, and returns the first error.
 func (e *Export) Objects(ctx context.Context, resource schema.GroupVersionResource, each func(Object)) (first error) {
+	// A kind that another export offers answers 404 on a shard where nobody binds that.
+	borrowed := slices.ContainsFunc(e.Spec.PermissionClaims, func(claim apisv1alpha1.PermissionClaim) bool {
+		return claim.IdentityHash != "" && claim.Group == resource.Group && claim.Resource == resource.Resource
+	})
 	for _, endpoint := range e.Endpoints {
-		if err := endpoint.objects(ctx, resource, each); err != nil {
+		if err := endpoint.objects(ctx, resource, each); err != nil && (!borrowed || !unknown(err)) {
 			first = cmp.Or(first, fmt.Errorf("listing %s at %s: %w", resource.GroupResource(), endpoint.URL, workspace.Explain(err)))
 		}
 	}
@@ -171,6 +175,8 @@ func (e *Export) Unserved(ctx context.Context, resource schema.GroupResource) bo
 			return false
 		}
 		_, err := endpoint.version(ctx, resource)
-		return apierrors.IsNotFound(err) || errors.Is(err, errNotServed)
+		return unknown(err)
 	})
 }
+
+func unknown(err error) bool { return apierrors.IsNotFound(err) || errors.Is(err, errNotServed) }

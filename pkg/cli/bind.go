@@ -71,7 +71,7 @@ func (a *app) bind(ctx context.Context, o *bindOptions, target string) error {
 	defer cancel()
 	timeout := time.AfterFunc(o.timeout, cancel)
 	defer timeout.Stop()
-	err = binding.Bind(ctx, cfg, ref, func(claims []binding.Claim) error {
+	dormant, err := binding.Negotiate(ctx, cfg, ref, func(claims []binding.Claim) error {
 		// The time that a person takes to answer does not count.
 		timeout.Stop()
 		defer timeout.Reset(o.timeout)
@@ -86,6 +86,9 @@ func (a *app) bind(ctx context.Context, o *bindOptions, target string) error {
 	}, o.limits...)
 	if err == nil {
 		a.printf("Export %s is bound in %s", ref, path)
+	}
+	for _, resource := range dormant {
+		a.printf("The claim on %s is not in force, since the workspace lacks that kind. Bind the export that offers it, then run this again.", resource)
 	}
 	return err
 }

@@ -48,7 +48,7 @@ func (s *sandbox) rent(ctx context.Context, m *runtime.Manager) error {
 	}
 	wanted := provider.SampleTenants{Exports: s.exports(), ProviderPath: "root:" + devProvider}
 	for _, export := range p.Exports {
-		if err := binding.Bind(ctx, s.contexts["root"], binding.Ref{Path: logicalcluster.NewPath(wanted.ProviderPath), Name: export.Name}, binding.AcceptAll); err != nil {
+		if err := binding.Bind(ctx, s.contexts["root"], binding.Ref{Path: logicalcluster.NewPath(wanted.ProviderPath), Name: export.Name}); err != nil {
 			return fmt.Errorf("root: %w", err)
 		}
 	}

@@ -47,7 +47,7 @@ func (s *sandbox) moveIn(ctx context.Context, m *runtime.Manager) error {
 func (s *sandbox) moveInTenant(ctx context.Context, m *runtime.Manager, name string) error {
 	for _, export := range s.exports() {
 		ref := binding.Ref{Path: logicalcluster.NewPath("root:" + devProvider), Name: export}
-		if err := binding.Bind(ctx, s.contexts[name], ref, binding.AcceptAll); err != nil {
+		if err := binding.Bind(ctx, s.contexts[name], ref); err != nil {
 			return fmt.Errorf("root:%s: %w", name, err)
 		}
 		err := workspace.Await(ctx, func(context.Context) error {

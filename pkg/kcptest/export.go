@@ -37,5 +37,5 @@ func (e *Export) Tenant(t testing.TB) *Workspace {
 // The APIBinding is named after the export.
 func (w *Workspace) Bind(t testing.TB, e *Export) {
 	t.Helper()
-	check(t, binding.Bind(patience(t), w.Config, binding.Ref{Path: e.Provider.Path, Name: e.Name}, binding.AcceptAll))
+	check(t, binding.Bind(patience(t), w.Config, binding.Ref{Path: e.Provider.Path, Name: e.Name}))
 }

@@ -13,9 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/bindery-kcp/bindery/internal/launcher"
@@ -81,34 +79,6 @@ func TestExportWithoutTenantsIsReady(t *testing.T) {
 	r.register(t, widgetController{Reconcile: echo})
 	kcptest.Eventually(t, r.Ready)
 	must(t, same(r.logs.containing("ERROR"), []logLine{}))
-}
-
-func TestClaimOnAKindThatNobodyBindsHoldsUpNothing(t *testing.T) {
-	// No other test may bind this group, since kcp keeps one informer for a resource, whoever exports it.
-	const group = "unbound.bindery.dev"
-	provider, other := newProvider(t), gadgets()
-	other.CRDs[0].Name, other.CRDs[0].Spec.Group = "gadgets."+group, group
-	required := provider.Publish(t, other)
-	export := provider.Publish(t, widgets(publish.Claim{Group: group, Resource: "gadgets"}))
-	tenant := userOf(t, export.Tenant(t))
-
-	gadget := &unstructured.Unstructured{Object: map[string]any{"apiVersion": group + "/v1", "kind": "Gadget"}}
-	r := startRig(t, export.Credentials(t))
-	var seen journal
-	r.register(t, widgetController{Reconcile: echo, Watches: []runtime.Watch{{
-		Object: gadget.DeepCopy(),
-		Map: func(_ context.Context, req runtime.Request[client.Object]) ([]runtime.Target, error) {
-			seen.add(req.Object.GetName())
-			return nil, nil
-		},
-	}}})
-	tenant.awaitEcho(tenant.widget("w", "v"))
-	kcptest.Eventually(t, r.Ready)
-
-	tenant.Bind(t, required)
-	gadget.SetName("late")
-	tenant.create(gadget)
-	seen.await(t, "late", 1)
 }
 
 func TestSlicesAreFoundByTheExportThatTheyReferTo(t *testing.T) {

@@ -37,7 +37,7 @@ func TestTwoShards(t *testing.T) {
 	admin.await(west, func() error { return contains(fmt.Sprint(west.Status.Conditions), "PartitionValid True") })
 	near, far := userOf(t, export.Tenant(t)), userOf(t, second.Workspace(t))
 	kcptest.Eventually(t, func() error {
-		return binding.Bind(t.Context(), far.Config, binding.Ref{Path: provider.Path, Name: "widgets"}, binding.AcceptAll)
+		return binding.Bind(t.Context(), far.Config, binding.Ref{Path: provider.Path, Name: "widgets"})
 	})
 
 	t.Log("an instance beside a shard, or on its partition, has only that shard's tenants, and a Lease of its own")

@@ -174,7 +174,7 @@ func BenchmarkFiftyBlueprints(b *testing.B) {
 	for i := range blueprints {
 		export := r.offer(fmt.Sprint("greetings-", i), fmt.Sprint("demo", i))
 		group.Go(func() error {
-			return binding.Bind(b.Context(), tenant.Config, binding.Ref{Path: r.provider.Path, Name: export.Name}, binding.AcceptAll)
+			return binding.Bind(b.Context(), tenant.Config, binding.Ref{Path: r.provider.Path, Name: export.Name})
 		})
 	}
 	must(b, group.Wait())

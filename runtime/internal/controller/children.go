@@ -26,6 +26,10 @@ import (
 func (p *pass) prune(ctx context.Context) error {
 	c := p.controller
 	sweep := func(place string, to client.Client, children *informer.Informer, owned func() []client.Object) error {
+		// Should the kind come to have children, they wake their owners.
+		if children.Dormant() {
+			return nil
+		}
 		if err := children.Await(ctx); err != nil {
 			return err
 		}

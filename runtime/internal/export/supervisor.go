@@ -169,6 +169,7 @@ func (s *supervisor) setShards(ctx context.Context, export *apisv1alpha1.APIExpo
 			}
 			shards[url] = &shard{e, r}
 		}
+		shards[url].Informers.Borrow(borrowedBy(export))
 		// Kinds are listed beside the bindings, not after them.
 		for _, kind := range s.set.wanted(s.name) {
 			_, err := shards[url].Informers.For(kind)
@@ -216,7 +217,7 @@ func (s *supervisor) healthOf(at *shard) error {
 		err, required := i.Err(), slices.Contains(wanted, i.Kind)
 		switch {
 		case err == nil:
-		case errors.Is(err, informer.ErrIdle) && (at.roster.Idle() || s.borrows(i.Resource())):
+		case errors.Is(err, informer.ErrIdle) && (at.roster.Idle() || i.Dormant()):
 		// Plain controllers watch their kinds on every export, and a failing read tells its caller.
 		case !required && (errors.Is(err, informer.ErrNotServed) || !i.Watched()):
 		default:
@@ -226,13 +227,14 @@ func (s *supervisor) healthOf(at *shard) error {
 	return joinLine(errs)
 }
 
-// borrows is true of a claimed resource that another export offers. Whether a shard serves it is up to the tenants.
-func (s *supervisor) borrows(resource schema.GroupResource) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.ContainsFunc(s.claims, func(claim apisv1alpha1.PermissionClaim) bool {
-		return claim.IdentityHash != "" && claim.Group == resource.Group && claim.Resource == resource.Resource
-	})
+// borrowedBy returns the claimed resources that other exports offer.
+func borrowedBy(export *apisv1alpha1.APIExport) (resources []schema.GroupResource) {
+	for _, claim := range export.Spec.PermissionClaims {
+		if claim.IdentityHash != "" {
+			resources = append(resources, schema.GroupResource{Group: claim.Group, Resource: claim.Resource})
+		}
+	}
+	return resources
 }
 
 // joinLine is errors.Join for a message that has to stay on one line.

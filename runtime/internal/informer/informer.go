@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -87,6 +88,14 @@ func (i *Informer) Err() error {
 	return i.err
 }
 
+// Dormant is true of a borrowed kind that nobody on the shard binds, and that so has no objects.
+func (i *Informer) Dormant() bool { return i.dormantIn(i.Err()) }
+
+func (i *Informer) dormantIn(state error) bool {
+	borrowed := i.set.borrowed.Load()
+	return errors.Is(state, ErrIdle) && borrowed != nil && slices.Contains(*borrowed, i.Resource())
+}
+
 // Await returns nil once the store can answer a read. It waits for at most one
 // attempt, so that a kind which can never be listed gives an error, not a hang.
 func (i *Informer) Await(ctx context.Context) error {
@@ -105,13 +114,13 @@ func (i *Informer) Await(ctx context.Context) error {
 		case <-attempted:
 			err = i.Err()
 		case <-ctx.Done():
-			err = fmt.Errorf("%w: %w", err, ctx.Err())
+			return fmt.Errorf("cannot read %s from the cache: %w: %w", i.Kind, err, ctx.Err())
 		case <-i.set.ctx.Done():
 			err = i.set.ctx.Err()
 		}
 	}
 	// A controller may watch a kind on exports that lack it. Any other read of one is a mistake.
-	if i.listed.Load() || errors.Is(err, ErrNotServed) && i.Watched() {
+	if i.listed.Load() || i.dormantIn(err) || errors.Is(err, ErrNotServed) && i.Watched() {
 		return nil
 	}
 	return fmt.Errorf("cannot read %s from the cache: %w", i.Kind, err)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/go-logr/logr"
 	"github.com/kcp-dev/logicalcluster/v3"
@@ -50,6 +51,8 @@ type Set struct {
 	ctx     context.Context
 	running task.Group
 	move    move
+
+	borrowed atomic.Pointer[[]schema.GroupResource]
 
 	mu        sync.RWMutex
 	informers map[Kind]*Informer
@@ -105,6 +108,9 @@ func (s *Set) All() []*Informer {
 		return strings.Compare(a.Kind.String(), b.Kind.String())
 	})
 }
+
+// Borrow names the claimed resources that other exports offer. Whether a shard serves one is up to the tenants.
+func (s *Set) Borrow(resources []schema.GroupResource) { s.borrowed.Store(&resources) }
 
 // Retry makes the informers that wait in the given state try again now.
 func (s *Set) Retry(state error) {

@@ -4,6 +4,7 @@ package outcome
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -59,8 +60,11 @@ func find(err error) *Error {
 	case *Error:
 		return err
 	case tenant.ClaimError:
-		return &Error{Class: Waiting, Reason: ClaimNotAccepted,
-			Message: fmt.Sprintf("The provider needs access to %s. Accept that permission claim in the APIBinding.", err.Resource)}
+		cure := "Accept that permission claim in the APIBinding"
+		if group := err.Resource.Group; group != "" && !strings.HasSuffix(group, ".k8s.io") {
+			cure += ", and bind the export that offers the kind if the workspace lacks it"
+		}
+		return &Error{Class: Waiting, Reason: ClaimNotAccepted, Message: fmt.Sprintf("The provider needs access to %s. %s.", err.Resource, cure)}
 	case interface{ Unwrap() error }:
 		return find(err.Unwrap())
 	case interface{ Unwrap() []error }:

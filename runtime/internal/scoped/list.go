@@ -142,7 +142,7 @@ func current(ctx context.Context, e *endpoint.Endpoint, list client.ObjectList) 
 	if err == nil {
 		err = i.Await(ctx)
 	}
-	if err == nil && !errors.Is(i.Err(), listwatch.ErrPending) {
+	if err == nil && !errors.Is(i.Err(), listwatch.ErrPending) && !i.Dormant() {
 		err = i.Err()
 	}
 	return i, err

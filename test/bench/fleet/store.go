@@ -106,7 +106,7 @@ func grow(ctx context.Context, admin *rest.Config, have, want int, progress io.W
 				return err
 			}
 			ref := binding.Ref{Path: logicalcluster.NewPath(providerPath), Name: api.Export}
-			if err := binding.Bind(ctx, cfg, ref, binding.AcceptAll); err != nil {
+			if err := binding.Bind(ctx, cfg, ref); err != nil {
 				return err
 			}
 			c, err := workspace.NewClient(cfg, scheme)

@@ -58,7 +58,7 @@ func (p *pass) ensureBindings(ctx context.Context, plan *v1alpha1.PlanSpec) (kep
 		}
 		var errs []error
 		for _, b := range plan.Bindings {
-			errs = append(errs, bind(ctx, p.child, p.owner.Binding, b, stored))
+			errs = append(errs, bind(ctx, p.child, p.owner.Binding, b, stored[refOf(b)]))
 		}
 		// A mistake in the Plan looks like one binding dropped and another added, so nothing goes until all others work.
 		if err = worst(errs); err == nil {
@@ -95,9 +95,9 @@ func (p *pass) dropBindings(ctx context.Context, plan *v1alpha1.PlanSpec, stored
 	return kept, err
 }
 
-// bind takes one step towards a usable binding, among those that the workspace has. It returns nil once there is none left.
-func bind(ctx context.Context, c client.Client, kind schema.GroupVersionKind, b v1alpha1.Binding, all map[string]*unstructured.Unstructured) error {
-	stored, binding := all[refOf(b)], underway("Binding", "kcp is binding %s.", refOf(b))
+// bind takes one step towards a usable binding, from the one that is stored, if any. It returns nil once there is none left.
+func bind(ctx context.Context, c client.Client, kind schema.GroupVersionKind, b v1alpha1.Binding, stored *unstructured.Unstructured) error {
+	binding := underway("Binding", "kcp is binding %s.", refOf(b))
 	if stored == nil {
 		want := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"reference": map[string]any{"export": map[string]any{"path": b.Path, "name": b.Export}}}}}
 		want.SetGroupVersionKind(kind)
@@ -131,5 +131,5 @@ func bind(ctx context.Context, c client.Client, kind schema.GroupVersionKind, b 
 			return inside("the claims of "+refOf(b), err)
 		}
 	}
-	return stateOf(b, all, binding)
+	return stateOf(stored, b, binding)
 }

@@ -25,26 +25,23 @@ type bindingStatus struct {
 		IdentityHash         string `json:"identityHash"`
 	} `json:"exportPermissionClaims"`
 	Applied []metav1.GroupResource `json:"appliedPermissionClaims"`
-	Bound   []metav1.GroupResource `json:"boundResources"`
-}
-
-func statusOf(binding *unstructured.Unstructured) (status bindingStatus, err error) {
-	fields, _, _ := unstructured.NestedMap(binding.Object, "status")
-	err = kruntime.DefaultUnstructuredConverter.FromUnstructured(fields, &status)
-	return status, err
 }
 
 // stateOf returns nil for a binding that can be used, and unfinished while kcp may yet make it so.
-func stateOf(b v1alpha1.Binding, all map[string]*unstructured.Unstructured, unfinished error) error {
-	status, err := statusOf(all[refOf(b)])
-	if err != nil {
+func stateOf(stored *unstructured.Unstructured, b v1alpha1.Binding, unfinished error) error {
+	var status bindingStatus
+	fields, _, _ := unstructured.NestedMap(stored.Object, "status")
+	if err := kruntime.DefaultUnstructuredConverter.FromUnstructured(fields, &status); err != nil {
 		return err
 	}
+	tried := false
 	for _, c := range status.Conditions {
 		switch {
 		case c.Status != string(metav1.ConditionFalse):
 		case c.Type == string(apisv1alpha1.APIExportValid):
 			return failed("ExportUnavailable", "The export %s cannot be used: %s", refOf(b), c.Message)
+		case c.Type == string(apisv1alpha1.PermissionClaimsApplied):
+			tried = true
 		case c.Reason == apisv1alpha1.NamingConflictsReason:
 			return failed("BindingFailed", "The export %s clashes with an API that the workspace has: %s", refOf(b), c.Message)
 		}
@@ -54,18 +51,9 @@ func stateOf(b v1alpha1.Binding, all map[string]*unstructured.Unstructured, unfi
 	}
 	for _, claim := range status.Asked {
 		// kcp applies a claim on another export's kind only once somebody on the shard binds that, which may be never.
-		if b.AcceptClaims && !slices.Contains(status.Applied, claim.GroupResource) && (claim.IdentityHash == "" || offers(all, claim.GroupResource)) {
+		if b.AcceptClaims && !slices.Contains(status.Applied, claim.GroupResource) && (claim.IdentityHash == "" || !tried) {
 			return unfinished
 		}
 	}
 	return nil
-}
-
-func offers(bindings map[string]*unstructured.Unstructured, resource metav1.GroupResource) bool {
-	for _, binding := range bindings {
-		if status, err := statusOf(binding); err == nil && slices.Contains(status.Bound, resource) {
-			return true
-		}
-	}
-	return false
 }

@@ -67,7 +67,6 @@ func (s *Service) createDefaults(ctx context.Context, d Defaults, parent string,
 }
 
 func bindSelf(ctx context.Context, c client.Client, kind schema.GroupVersionKind, home logicalcluster.Path) (last error) {
-	self := v1alpha1.Binding{Path: home.String(), Export: v1alpha1.Export, AcceptClaims: true}
 	_ = wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
 		stored := &unstructured.Unstructured{}
 		stored.SetGroupVersionKind(kind)
@@ -75,7 +74,7 @@ func bindSelf(ctx context.Context, c client.Client, kind schema.GroupVersionKind
 			stored, last = nil, nil
 		}
 		if last == nil {
-			last = bind(ctx, c, kind, self, map[string]*unstructured.Unstructured{refOf(self): stored})
+			last = bind(ctx, c, kind, v1alpha1.Binding{Path: home.String(), Export: v1alpha1.Export, AcceptClaims: true}, stored)
 		}
 		known, _ := errors.AsType[setback](last)
 		return known.phase != v1alpha1.PhaseProvisioning, nil

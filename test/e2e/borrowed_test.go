@@ -1,0 +1,93 @@
+package e2e
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/bindery-kcp/bindery/pkg/kcptest"
+	"github.com/bindery-kcp/bindery/pkg/publish"
+	"github.com/bindery-kcp/bindery/test/internal/program"
+)
+
+// gadgetsIn is for one test alone to bind, since kcp keeps one informer for a resource, whoever exports it.
+func gadgetsIn(group string) (export publish.Export, kind func(name string) *unstructured.Unstructured) {
+	export = gadgets()
+	export.CRDs[0].Name, export.CRDs[0].Spec.Group = "gadgets."+group, group
+	return export, func(name string) *unstructured.Unstructured {
+		return &unstructured.Unstructured{Object: map[string]any{"apiVersion": group + "/v1", "kind": name}}
+	}
+}
+
+// readerOf owns and prunes Gadgets, and reads one for the widget that is named "reader".
+func readerOf(kind func(string) *unstructured.Unstructured) widgetController {
+	return widgetController{Owns: []client.Object{kind("Gadget")}, Prune: true, Reconcile: func(ctx context.Context, req widgetRequest) (reconcile.Result, error) {
+		if req.Object.Name != "reader" {
+			return reconcile.Result{}, nil
+		}
+		err := req.Client.Get(ctx, client.ObjectKey{Name: "late"}, kind("Gadget"))
+		if apierrors.IsNotFound(err) {
+			req.Object.Status.Echo = "none"
+			return reconcile.Result{}, nil
+		}
+		return reconcile.Result{}, err
+	}}
+}
+
+func TestClaimOnAKindThatNobodyBindsHoldsUpNothing(t *testing.T) {
+	const group = "unbound.bindery.dev"
+	provider := newProvider(t)
+	other, kind := gadgetsIn(group)
+	required := provider.Publish(t, other)
+	export := provider.Publish(t, widgets(publish.Claim{Group: group, Resource: "gadgets"}))
+	tenant := userOf(t, kcptest.Shared(t).Workspace(t))
+	bind := func() program.Outcome {
+		return program.RunAs(t, tenant.Config, "bind", provider.Path.String()+":widgets", "--accept-claims")
+	}
+	must(t, bind().Is(0, "is bound", "The claim on gadgets."+group+" is not in force"))
+
+	r := startRig(t, export.Credentials(t))
+	r.register(t, readerOf(kind))
+	tenant.awaitReady(tenant.widget("w", ""), "Reconciled")
+	reader := tenant.widget("reader", "")
+	must(t, contains(tenant.awaitReady(reader, "ClaimNotAccepted").Message, "bind the export"))
+	kcptest.Eventually(t, r.Ready)
+	all := &unstructured.UnstructuredList{Object: kind("GadgetList").Object}
+	owners, err := r.List(t.Context(), "widgets", all)
+	must(t, errors.Join(err, same(len(owners), 0), same(r.logs.containing("ERROR"), nil)))
+	must(t, program.RunAs(t, export.Credentials(t), "release", "--export=widgets", "--dry-run").Is(0))
+
+	tenant.Bind(t, required)
+	again := bind()
+	must(t, errors.Join(again.Is(0), same(again.Stdout, "Export "+provider.Path.String()+":widgets is bound in "+tenant.Path.String()+"\n")))
+	tenant.awaitReady(reader, "Reconciled")
+	late := kind("Gadget")
+	late.SetName("late")
+	tenant.create(late)
+	kcptest.Eventually(t, func() error {
+		owners, err := r.List(t.Context(), "widgets", all)
+		return errors.Join(err, same(len(owners), 1))
+	})
+}
+
+func TestClaimedKindIsEmptyWhileOnlyItsNamesakeIsBound(t *testing.T) {
+	const group = "namesake.bindery.dev"
+	provider := newProvider(t)
+	other, kind := gadgetsIn(group)
+	// Binding a kind of the same name is enough for kcp to put the claim in force, but not to serve the claimed one.
+	kcptest.Shared(t).Workspace(t).Publish(t, other).Tenant(t)
+	provider.Publish(t, other)
+	export := provider.Publish(t, widgets(publish.Claim{Group: group, Resource: "gadgets"}))
+	tenant := userOf(t, export.Tenant(t))
+
+	r := startRig(t, export.Credentials(t))
+	r.register(t, readerOf(kind))
+	reader := tenant.widget("reader", "")
+	tenant.await(reader, func() error { return same(reader.Status.Echo, "none") })
+	kcptest.Eventually(t, r.Ready)
+}
