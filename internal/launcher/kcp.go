@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -84,11 +83,15 @@ func (k *KCP) start(ctx context.Context, opts Options) error {
 		return err
 	}
 	tokens := filepath.Join(opts.Dir, "tokens.csv")
-	users, ready := s.Token+",admin,admin,system:kcp:admin\n", []string{"/readyz", "/clusters/root/apis/tenancy.kcp.io/v1alpha1/workspaces"}
+	users, ready := s.Token+",admin,admin,system:kcp:admin\n", listsWorkspaces
 	root, url := filepath.Join(opts.Dir, "kcp"), "https://"+loopback(s.Port)
 	authority, args := filepath.Join(root, "apiserver.crt"), []string(nil)
+	// Later, a webhook or a quota of the user's may refuse workspaces.
+	if _, err := os.Stat(root); err != nil {
+		ready = admitsWorkspaces
+	}
 	if opts.shard != nil {
-		users, ready, authority, args = users+opts.shard.users, ready[:opts.shard.probes], opts.shard.authority, opts.shard.args
+		users, ready, authority, args = users+opts.shard.users, min(ready, opts.shard.ready), opts.shard.authority, opts.shard.args
 	}
 	clients := filepath.Join(opts.Dir, "users-ca.crt")
 	if err := errors.Join(os.WriteFile(tokens, []byte(users), 0o600), writeUsersAuthority(clients)); err != nil {
@@ -153,22 +156,6 @@ func (k *KCP) await(ctx context.Context, timeout time.Duration, ready func(conte
 		case <-time.After(250 * time.Millisecond):
 		}
 	}
-}
-
-func probe(ctx context.Context, admin *rest.Config, url string, paths []string) error {
-	cfg := rest.CopyConfig(admin)
-	cfg.Host, cfg.Timeout = url, 10*time.Second
-	client, err := discovery.NewDiscoveryClientForConfig(cfg)
-	if err != nil {
-		return err
-	}
-	// The first list after /readyz passes can still be refused.
-	for _, path := range paths {
-		if err := client.RESTClient().Get().AbsPath(path).Do(ctx).Error(); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // WriteKubeconfig writes a kubeconfig with one context for each of the named

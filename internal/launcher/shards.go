@@ -16,8 +16,8 @@ var ShardNames = [2]string{"root", "two"}
 type shardOptions struct {
 	args             []string
 	users, authority string
-	// probes is 1 on a shard without the root workspace.
-	probes int
+	// ready is the most that the shard reaches.
+	ready stage
 }
 
 // PlanShards prepares two shards below dir that trust each other, without a front
@@ -33,7 +33,7 @@ func PlanShards(ctx context.Context, dir string) (shards [2]Options, _ error) {
 	for i, name := range ShardNames {
 		base := &rest.Config{Host: "https://" + loopback(ports[i]), BearerToken: peer, TLSClientConfig: rest.TLSClientConfig{CAData: authority}}
 		shards[i] = Options{Dir: file(name), shard: &shardOptions{
-			users: peer + ",peer,peer,system:masters\n", authority: file("ca.crt"), probes: 2 - i,
+			users: peer + ",peer,peer,system:masters\n", authority: file("ca.crt"), ready: [...]stage{admitsWorkspaces, answers}[i],
 			args: []string{
 				"--tls-cert-file=" + file("tls.crt"), "--tls-private-key-file=" + file("tls.key"),
 				"--service-account-key-file=" + file("tls.key"), "--service-account-private-key-file=" + file("tls.key"), "--service-account-lookup=false",
