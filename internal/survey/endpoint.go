@@ -139,7 +139,7 @@ func (o Object) String() string {
 // It goes on after an endpoint that fails, and returns the first error.
 func (e *Export) Objects(ctx context.Context, resource schema.GroupVersionResource, each func(Object)) (first error) {
 	// A kind that another export offers answers 404 on a shard where nobody binds that.
-	borrowed := e.APIExport != nil && slices.ContainsFunc(e.Spec.PermissionClaims, func(claim apisv1alpha1.PermissionClaim) bool {
+	borrowed := slices.ContainsFunc(e.Spec.PermissionClaims, func(claim apisv1alpha1.PermissionClaim) bool {
 		return claim.IdentityHash != "" && claim.Group == resource.Group && claim.Resource == resource.Resource
 	})
 	for _, endpoint := range e.Endpoints {

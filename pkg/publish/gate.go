@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/bindery-kcp/bindery/internal/survey"
@@ -41,7 +42,7 @@ func (p *publisher) gate(ctx context.Context) error {
 	}
 	export, err := p.client.Export(ctx, p.export.Name)
 	if errors.Is(err, survey.ErrMissing) {
-		export = &survey.Export{SliceErr: errors.New("the export has been deleted")}
+		export = &survey.Export{APIExport: &apisv1alpha1.APIExport{}, SliceErr: errors.New("the export has been deleted")}
 	} else if err != nil {
 		return err
 	}

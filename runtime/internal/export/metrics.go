@@ -24,7 +24,7 @@ func (s *supervisor) measure() (stop func()) {
 			shards := s.shards
 			s.mu.Unlock()
 			for url, shard := range shards {
-				add(oneIfNil(s.healthOf(shard)), s.name, url)
+				add(oneIfNil(shard.health(s.set.wanted(s.name))), s.name, url)
 			}
 		}),
 		claimsMissing.From(s.countMissingClaims),

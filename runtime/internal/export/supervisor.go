@@ -194,30 +194,30 @@ func (s *supervisor) health() error {
 	s.mu.Lock()
 	errs, shards := []error{s.stage}, s.shards
 	s.mu.Unlock()
+	wanted := s.set.wanted(s.name)
 	for _, url := range slices.Sorted(maps.Keys(shards)) {
-		if err := s.healthOf(shards[url]); err != nil {
+		if err := shards[url].health(wanted); err != nil {
 			errs = append(errs, fmt.Errorf("endpoint %s: %w", url, err))
 		}
 	}
 	return joinLine(errs)
 }
 
-func (s *supervisor) healthOf(at *shard) error {
-	if err := at.roster.Err(); err != nil {
+func (s *shard) health(wanted []informer.Kind) error {
+	if err := s.roster.Err(); err != nil {
 		return err
 	}
-	wanted := s.set.wanted(s.name)
 	var errs []error
 	for _, kind := range wanted {
-		if at.Informers.Running(kind) == nil {
+		if s.Informers.Running(kind) == nil {
 			errs = append(errs, fmt.Errorf("kind %s: %w", kind, listwatch.ErrPending))
 		}
 	}
-	for _, i := range at.Informers.All() {
+	for _, i := range s.Informers.All() {
 		err, required := i.Err(), slices.Contains(wanted, i.Kind)
 		switch {
 		case err == nil:
-		case errors.Is(err, informer.ErrIdle) && (at.roster.Idle() || i.Dormant()):
+		case errors.Is(err, informer.ErrIdle) && (s.roster.Idle() || i.Dormant()):
 		// Plain controllers watch their kinds on every export, and a failing read tells its caller.
 		case !required && (errors.Is(err, informer.ErrNotServed) || !i.Watched()):
 		default:

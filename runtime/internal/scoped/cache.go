@@ -36,10 +36,11 @@ func (c cache) readable(ctx context.Context, obj runtime.Object) (*informer.Info
 		return nil, err
 	}
 	// An attempt to list is not worth waiting for if the answer may not be given.
-	if !i.Dormant() || c.tenant.Terms().Permit(i.Resource()) == nil {
-		if err := i.Await(ctx); err != nil {
-			return nil, err
-		}
+	if err := c.tenant.Terms().Permit(i.Resource()); err != nil && i.Dormant() {
+		return nil, err
+	}
+	if err := i.Await(ctx); err != nil {
+		return nil, err
 	}
 	// kcp hides the objects of a claim that is not in force, which must not read as their absence.
 	return i, c.tenant.Terms().Permit(i.Resource())
