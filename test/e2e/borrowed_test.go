@@ -3,8 +3,11 @@ package e2e
 import (
 	"context"
 	"errors"
+	"net/http"
+	"strings"
 	"testing"
 
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -12,6 +15,7 @@ import (
 
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
 	"github.com/bindery-kcp/bindery/pkg/publish"
+	"github.com/bindery-kcp/bindery/runtime"
 	"github.com/bindery-kcp/bindery/test/internal/program"
 )
 
@@ -52,7 +56,13 @@ func TestClaimOnAKindThatNobodyBindsHoldsUpNothing(t *testing.T) {
 	must(t, bind().Is(0, "is bound", "The claim on gadgets."+group+" is not in force"))
 
 	r := startRig(t, export.Credentials(t))
-	r.register(t, readerOf(kind))
+	var seen journal
+	watching := readerOf(kind)
+	watching.Watches = []runtime.Watch{{Object: kind("Gadget"), Map: func(_ context.Context, req runtime.Request[client.Object]) ([]runtime.Target, error) {
+		seen.add(req.Object.GetName())
+		return nil, nil
+	}}}
+	r.register(t, watching)
 	tenant.awaitReady(tenant.widget("w", ""), "Reconciled")
 	reader := tenant.widget("reader", "")
 	must(t, contains(tenant.awaitReady(reader, "ClaimNotAccepted").Message, "bind the export"))
@@ -69,6 +79,7 @@ func TestClaimOnAKindThatNobodyBindsHoldsUpNothing(t *testing.T) {
 	late := kind("Gadget")
 	late.SetName("late")
 	tenant.create(late)
+	seen.await(t, "late", 1)
 	kcptest.Eventually(t, func() error {
 		owners, err := r.List(t.Context(), "widgets", all)
 		return errors.Join(err, same(len(owners), 1))
@@ -90,4 +101,55 @@ func TestClaimedKindIsEmptyWhileOnlyItsNamesakeIsBound(t *testing.T) {
 	reader := tenant.widget("reader", "")
 	tenant.await(reader, func() error { return same(reader.Status.Echo, "none") })
 	kcptest.Eventually(t, r.Ready)
+}
+
+func TestChildOfAClaimedKindIsPrunedWhileItsWatchIsNotFound(t *testing.T) {
+	const group = "withdrawn.bindery.dev"
+	provider := newProvider(t)
+	other, kind := gadgetsIn(group)
+	other.CRDs[0].Spec.Scope = apiextensionsv1.NamespaceScoped
+	required := provider.Publish(t, other)
+	export := provider.Publish(t, widgets(publish.Claim{Group: group, Resource: "gadgets"}))
+	workspace := required.Tenant(t)
+	workspace.Bind(t, export)
+	tenant := userOf(t, workspace)
+
+	var asked journal
+	served, withdraw := context.WithCancel(t.Context())
+	defer withdraw()
+	r := startRig(t, export.Credentials(t), func(c *runtime.Config) {
+		c.Rest.Wrap(func(next http.RoundTripper) http.RoundTripper {
+			return roundTripper(func(req *http.Request) (*http.Response, error) {
+				if !strings.Contains(req.URL.Path, "/clusters/*/") || !strings.HasSuffix(req.URL.Path, "/gadgets") {
+					return next.RoundTrip(req)
+				}
+				if served.Err() != nil {
+					asked.add("refused")
+					return &http.Response{StatusCode: http.StatusNotFound, Body: http.NoBody, Request: req}, nil
+				}
+				ctx, cancel := context.WithCancel(req.Context())
+				context.AfterFunc(served, cancel)
+				return next.RoundTrip(req.WithContext(ctx))
+			})
+		})
+	})
+	child := kind("Gadget")
+	child.SetNamespace("default")
+	child.SetName("child")
+	r.register(t, widgetController{Owns: []client.Object{kind("Gadget")}, Prune: true, Reconcile: func(ctx context.Context, req widgetRequest) (reconcile.Result, error) {
+		if req.Object.Spec.Value == "" {
+			return reconcile.Result{}, nil
+		}
+		return reconcile.Result{}, req.Apply(ctx, child.DeepCopy())
+	}})
+	w := tenant.widget("w", "with a child")
+	kcptest.Eventually(t, func() error {
+		owners, err := r.List(t.Context(), "widgets", &unstructured.UnstructuredList{Object: kind("GadgetList").Object})
+		return errors.Join(err, same(len(owners), 1))
+	})
+	withdraw()
+	// The second attempt shows that the informer has taken in the first refusal.
+	asked.await(t, "refused", 2)
+	tenant.setValue(w, "")
+	tenant.awaitGone(child.DeepCopy())
 }

@@ -26,8 +26,8 @@ import (
 func (p *pass) prune(ctx context.Context) error {
 	c := p.controller
 	sweep := func(place string, to client.Client, children *informer.Informer, owned func() []client.Object) error {
-		// Should the kind come to have children, they wake their owners.
-		if children.Dormant() {
+		// The first list wakes the owners of all children that it finds. A later one does not.
+		if !children.Listed() && children.Dormant() {
 			return nil
 		}
 		if err := children.Await(ctx); err != nil {

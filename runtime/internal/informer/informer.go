@@ -88,7 +88,7 @@ func (i *Informer) Err() error {
 	return i.err
 }
 
-// Dormant is true of a borrowed kind that nobody on the shard binds, and that so has no objects.
+// Dormant is true of a borrowed kind that the shard does not serve, as when nobody there binds it.
 func (i *Informer) Dormant() bool { return i.dormantIn(i.Err()) }
 
 func (i *Informer) dormantIn(state error) bool {
