@@ -140,7 +140,7 @@ func (p pin) build(ctx context.Context, dir, binary string) error {
 }
 
 func (p pin) showProgress(w io.Writer, dir string) (stop func()) {
-	fmt.Fprintf(w, "Building %s %s into %s. This happens once, and takes up to 5 minutes on 2 cores.\n", p.name, p.version, dir)
+	fmt.Fprintf(w, "Building %s %s into %s. This happens once, and can take several minutes.\n", p.name, p.version, dir)
 	quit, done := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(done)
