@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/bindery-kcp/bindery/internal/workspace"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
 	"github.com/bindery-kcp/bindery/pkg/publish"
 	"github.com/bindery-kcp/bindery/runtime"
@@ -53,7 +54,14 @@ func TestClaimOnAKindThatNobodyBindsHoldsUpNothing(t *testing.T) {
 	bind := func() program.Outcome {
 		return program.RunAs(t, tenant.Config, "bind", provider.Path.String()+":widgets", "--accept-claims")
 	}
-	must(t, bind().Is(0, "is bound", "The claim on gadgets."+group+" is not in force"))
+	// v0.32 applies the claim by itself, a few seconds after it is accepted. v0.26 waits for somebody to bind the kind.
+	appliesAlone, err := workspace.HasV1alpha2(tenant)
+	must(t, err)
+	first := bind()
+	must(t, first.Is(0, "is bound"))
+	if !appliesAlone {
+		must(t, first.Is(0, "The claim on gadgets."+group+" is not in force"))
+	}
 
 	r := startRig(t, export.Credentials(t))
 	var seen journal
@@ -65,7 +73,11 @@ func TestClaimOnAKindThatNobodyBindsHoldsUpNothing(t *testing.T) {
 	r.register(t, watching)
 	tenant.awaitReady(tenant.widget("w", ""), "Reconciled")
 	reader := tenant.widget("reader", "")
-	must(t, contains(tenant.awaitReady(reader, "ClaimNotAccepted").Message, "bind the export"))
+	if appliesAlone {
+		tenant.await(reader, func() error { return same(reader.Status.Echo, "none") })
+	} else {
+		must(t, contains(tenant.awaitReady(reader, "ClaimNotAccepted").Message, "bind the export"))
+	}
 	kcptest.Eventually(t, r.Ready)
 	all := &unstructured.UnstructuredList{Object: kind("GadgetList").Object}
 	owners, err := r.List(t.Context(), "widgets", all)
@@ -110,9 +122,9 @@ func TestChildOfAClaimedKindIsPrunedWhileItsWatchIsNotFound(t *testing.T) {
 	other.CRDs[0].Spec.Scope = apiextensionsv1.NamespaceScoped
 	required := provider.Publish(t, other)
 	export := provider.Publish(t, widgets(publish.Claim{Group: group, Resource: "gadgets"}))
-	workspace := required.Tenant(t)
-	workspace.Bind(t, export)
-	tenant := userOf(t, workspace)
+	home := required.Tenant(t)
+	home.Bind(t, export)
+	tenant := userOf(t, home)
 
 	var asked journal
 	served, withdraw := context.WithCancel(t.Context())
