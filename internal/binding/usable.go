@@ -44,7 +44,7 @@ func usable(cfg *rest.Config, b *apisv1alpha1.APIBinding) (dormant []schema.Grou
 		if claim.IdentityHash == "" || !tried {
 			return nil, pending
 		}
-		// v0.26 applies a claim on another export's kind only once somebody on the shard binds that, which may be never.
+		// Before v0.32, kcp applies a claim on another export's kind only once somebody on the shard binds that, which may be never.
 		switch served, err := serves(dc, groups, claim.Group, claim.Resource); {
 		case err != nil:
 			return nil, errors.Join(pending, err)

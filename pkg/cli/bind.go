@@ -88,7 +88,7 @@ func (a *app) bind(ctx context.Context, o *bindOptions, target string) error {
 		a.printf("Export %s is bound in %s", ref, path)
 	}
 	for _, resource := range dormant {
-		a.printf("The claim on %s is not in force, since the workspace lacks that kind. Bind the export that offers it, then run this again.", resource)
+		a.printf("The claim on %s is not in force yet, and the workspace lacks that kind. Bind the export that offers it, then run this again if kcp is older than v0.32.", resource)
 	}
 	return err
 }

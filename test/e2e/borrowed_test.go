@@ -10,10 +10,12 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utilversion "k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/bindery-kcp/bindery/internal/workspace"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
 	"github.com/bindery-kcp/bindery/pkg/publish"
 	"github.com/bindery-kcp/bindery/runtime"
@@ -44,6 +46,21 @@ func readerOf(kind func(string) *unstructured.Unstructured) widgetController {
 	}}
 }
 
+// kcpRelease is for behaviour that no API gives away. kcp reports itself as v1.31.0+kcp-v0.26.0.
+func kcpRelease(t *testing.T, cfg *rest.Config) *utilversion.Version {
+	t.Helper()
+	dc, err := discovery.NewDiscoveryClientForConfig(cfg)
+	must(t, err)
+	info, err := dc.ServerVersion()
+	must(t, err)
+	_, name, _ := strings.Cut(info.GitVersion, "+kcp-")
+	release, err := utilversion.ParseGeneric(name)
+	if err != nil {
+		t.Fatalf("the server's version %q names no kcp release: %v", info.GitVersion, err)
+	}
+	return release
+}
+
 func TestClaimOnAKindThatNobodyBindsHoldsUpNothing(t *testing.T) {
 	const group = "unbound.bindery.dev"
 	provider := newProvider(t)
@@ -54,9 +71,8 @@ func TestClaimOnAKindThatNobodyBindsHoldsUpNothing(t *testing.T) {
 	bind := func() program.Outcome {
 		return program.RunAs(t, tenant.Config, "bind", provider.Path.String()+":widgets", "--accept-claims")
 	}
-	// v0.32 applies the claim by itself, a few seconds after it is accepted. v0.26 waits for somebody to bind the kind.
-	appliesAlone, err := workspace.HasV1alpha2(tenant)
-	must(t, err)
+	// v0.32 applies the claim by itself, a few seconds after it is accepted. Older releases wait for somebody to bind the kind.
+	appliesAlone := kcpRelease(t, tenant.Config).AtLeast(utilversion.MajorMinor(0, 32))
 	first := bind()
 	must(t, first.Is(0, "is bound"))
 	if !appliesAlone {

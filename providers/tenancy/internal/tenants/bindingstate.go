@@ -50,7 +50,7 @@ func stateOf(stored *unstructured.Unstructured, b v1alpha1.Binding, unfinished e
 		return unfinished
 	}
 	for _, claim := range status.Asked {
-		// v0.26 applies a claim on another export's kind only once somebody on the shard binds that, which may be never.
+		// Before v0.32, kcp applies a claim on another export's kind only once somebody on the shard binds that, which may be never.
 		if b.AcceptClaims && !slices.Contains(status.Applied, claim.GroupResource) && (claim.IdentityHash == "" || !tried) {
 			return unfinished
 		}
