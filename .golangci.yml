@@ -48,6 +48,7 @@ linters:
           allow:
             - github.com/bindery-kcp/bindery/runtime$
             - github.com/bindery-kcp/bindery/internal
+            - github.com/bindery-kcp/bindery/pkg/cli/internal
             - github.com/bindery-kcp/bindery/pkg/provider
             - github.com/bindery-kcp/bindery/pkg/publish
           deny:

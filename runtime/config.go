@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 
-	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/runtime/internal/informer"
 )
 
@@ -105,7 +105,7 @@ func (c Config) validate() error {
 	refuse(c.Rest == nil, "Rest is missing; give it the credentials for the provider workspace")
 	refuse(len(validation.IsDNS1123Label(c.Namespace)) > 0, "Namespace: %q cannot name a namespace", c.Namespace)
 	refuse(c.Workers < 0 || c.WorkersPerTenant < 0 || c.Timeout < 0, "Workers, WorkersPerTenant and Timeout cannot be negative; leave them 0 for the defaults")
-	refuse(c.Shard != "" && workspace.HostOf(c.Shard) == "", "Shard is not a URL; use the form https://HOST:PORT")
+	refuse(c.Shard != "" && kcpapi.HostOf(c.Shard) == "", "Shard is not a URL; use the form https://HOST:PORT")
 	refuse(c.Shard != "" && c.Partition != "", "Shard and Partition are both set; choose one")
 	refuse(c.Partition != "" && len(validation.IsDNS1123Subdomain(c.Partition)) > 0, "Partition: %q cannot name a Partition", c.Partition)
 	refuse(c.MetricsAuthorize && c.MetricsCertDir == "", "MetricsAuthorize needs MetricsCertDir, or tokens would travel in the clear")

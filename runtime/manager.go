@@ -14,7 +14,8 @@ import (
 	"k8s.io/client-go/rest"
 	mcmanager "sigs.k8s.io/multicluster-runtime/pkg/manager"
 
-	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/runtime/internal/conn"
 	"github.com/bindery-kcp/bindery/runtime/internal/endpoint"
 	"github.com/bindery-kcp/bindery/runtime/internal/engage"
@@ -70,9 +71,9 @@ func NewManager(config Config) (*Manager, error) {
 	if err := config.validate(); err != nil {
 		return nil, err
 	}
-	m := &Manager{config: config, scheme: workspace.NewScheme()}
+	m := &Manager{config: config, scheme: kcpclient.NewScheme()}
 	m.log = logs.New(config.Log.Handler(), m.stopping)
-	cfg, path, err := workspace.Config(m.tune(config.Rest), config.ExportWorkspace)
+	cfg, path, err := kcpapi.Config(m.tune(config.Rest), config.ExportWorkspace)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +84,7 @@ func NewManager(config Config) (*Manager, error) {
 		Credentials: conn.Credentials{Config: cfg, Reload: config.ReloadRest},
 		Scheme:      m.scheme, Indexes: &informer.Indexes{}, Limits: config.limits(), KeepAllEvents: config.KeepAllEvents, Tasks: &m.handlers,
 	}
-	server, _, _ := workspace.Split(cfg.Host) // Config has checked it.
+	server, _, _ := kcpapi.Split(cfg.Host) // Config has checked it.
 	if m.server, err = conn.New(shared.Credentials, server); err != nil {
 		return nil, fmt.Errorf("the credentials cannot be used: %w; mend the kubeconfig", err)
 	}
@@ -111,7 +112,7 @@ func NewManager(config Config) (*Manager, error) {
 }
 
 func (m *Manager) tune(cfg *rest.Config) *rest.Config {
-	cfg = workspace.Tune(cfg)
+	cfg = kcpclient.Tune(cfg)
 	if cfg.WarningHandler == nil && cfg.WarningHandlerWithContext == nil {
 		cfg.WarningHandlerWithContext = logs.ServerWarnings(m.log)
 	}

@@ -12,8 +12,8 @@ import (
 	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/internal/leases"
-	"github.com/bindery-kcp/bindery/internal/workspace"
 	"github.com/bindery-kcp/bindery/runtime/internal/export"
 	"github.com/bindery-kcp/bindery/runtime/internal/gate"
 	"github.com/bindery-kcp/bindery/runtime/internal/lease"
@@ -62,7 +62,7 @@ func (l LeaderElection) withDefaults(namespace string) LeaderElection {
 }
 
 func (c Config) scope() export.Scope {
-	return export.Scope{Host: workspace.HostOf(c.Shard), Partition: c.Partition}
+	return export.Scope{Host: kcpapi.HostOf(c.Shard), Partition: c.Partition}
 }
 
 func (m *Manager) planLeases(cfg *rest.Config) error {

@@ -20,7 +20,9 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/internal/apierror"
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 )
 
 // patience is how long kcp may refuse a binding before that is believed. An
@@ -39,7 +41,7 @@ func ParseRef(text string) (Ref, error) {
 	if path.Empty() || len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return Ref{}, fmt.Errorf("%q does not name an export; use PATH:EXPORT, such as root:provider:widgets", text)
 	}
-	return Ref{Path: path, Name: name}, workspace.Validate(path)
+	return Ref{Path: path, Name: name}, kcpapi.Validate(path)
 }
 
 func (r Ref) String() string { return r.Path.String() + ":" + r.Name }
@@ -64,11 +66,11 @@ func Bind(ctx context.Context, cfg *rest.Config, ref Ref) error {
 // kcp or the tenant refuses, a binding that this call made is removed again.
 // It returns the claimed resources that the workspace lacks, and whose claims are not in force.
 func Negotiate(ctx context.Context, cfg *rest.Config, ref Ref, consent Consent, limits ...Limit) (dormant []schema.GroupResource, _ error) {
-	c, err := workspace.NewClient(cfg, workspace.NewScheme())
+	c, err := kcpclient.NewClient(cfg, kcpclient.NewScheme())
 	if err != nil {
 		return nil, err
 	}
-	if limited, err := workspace.HasV1alpha2(c); err == nil && !limited && len(limits) > 0 {
+	if limited, err := kcpclient.HasV1alpha2(c); err == nil && !limited && len(limits) > 0 {
 		return nil, errors.New("a kcp without apis.kcp.io/v1alpha2 cannot limit a claim by label; accept it whole, or not at all")
 	}
 	binding, created, err := ensure(ctx, c, ref)
@@ -77,7 +79,7 @@ func Negotiate(ctx context.Context, cfg *rest.Config, ref Ref, consent Consent, 
 	}
 	key := client.ObjectKeyFromObject(binding)
 	await := func(check func() error) error {
-		return workspace.Await(ctx, func(ctx context.Context) error {
+		return kcpclient.Await(ctx, func(ctx context.Context) error {
 			if err := c.Get(ctx, key, binding); err != nil {
 				return err
 			}
@@ -117,7 +119,7 @@ func Negotiate(ctx context.Context, cfg *rest.Config, ref Ref, consent Consent, 
 			return nil, undo(err)
 		}
 		if err := retry.RetryOnConflict(retry.DefaultBackoff, func() error { return accept(ctx, c, key, claims) }); err != nil {
-			return nil, fmt.Errorf("accepting the claims of %s: %w", ref, workspace.Explain(err))
+			return nil, fmt.Errorf("accepting the claims of %s: %w", ref, apierror.Explain(err))
 		}
 	}
 	err = await(func() (err error) {
@@ -135,7 +137,7 @@ func Negotiate(ctx context.Context, cfg *rest.Config, ref Ref, consent Consent, 
 func ensure(ctx context.Context, c client.Client, ref Ref) (binding *apisv1alpha1.APIBinding, created bool, err error) {
 	var existing apisv1alpha1.APIBindingList
 	if err := c.List(ctx, &existing); err != nil && !apierrors.IsForbidden(err) {
-		return nil, false, workspace.Explain(err)
+		return nil, false, apierror.Explain(err)
 	}
 	want := apisv1alpha1.ExportBindingReference{Path: ref.Path.String(), Name: ref.Name}
 	for i, b := range existing.Items {
@@ -154,16 +156,16 @@ func ensure(ctx context.Context, c client.Client, ref Ref) (binding *apisv1alpha
 	switch err := c.Create(ctx, binding); {
 	case apierrors.IsAlreadyExists(err):
 		if err := c.Get(ctx, client.ObjectKeyFromObject(binding), binding); err != nil {
-			return nil, false, workspace.Explain(err)
+			return nil, false, apierror.Explain(err)
 		}
 		if got := binding.Spec.Reference.Export; got == nil || *got != want {
 			return nil, false, fmt.Errorf("an APIBinding named %q exists and refers to another export; delete it, or bind %s by hand under another name", ref.Name, ref)
 		}
 		return binding, false, nil
 	case apierrors.IsForbidden(err):
-		return nil, false, fmt.Errorf("export %s does not exist, or these credentials may not bind it; check the name, or ask its provider for the \"bind\" verb (%w)", ref, workspace.Explain(err))
+		return nil, false, fmt.Errorf("export %s does not exist, or these credentials may not bind it; check the name, or ask its provider for the \"bind\" verb (%w)", ref, apierror.Explain(err))
 	default:
-		return binding, err == nil, workspace.Explain(err)
+		return binding, err == nil, apierror.Explain(err)
 	}
 }
 

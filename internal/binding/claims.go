@@ -13,8 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/bindery-kcp/bindery/internal/apierror"
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/internal/terminal"
-	"github.com/bindery-kcp/bindery/internal/workspace"
 )
 
 // A Claim is an export's request for access to one of its tenant's resources.
@@ -56,7 +57,7 @@ func Claims(obj *unstructured.Unstructured, path ...string) []Claim {
 // read gets a binding in the newest version that the server has.
 func read(ctx context.Context, c client.Client, key client.ObjectKey) (*unstructured.Unstructured, error) {
 	version := "v1alpha1"
-	if newer, err := workspace.HasV1alpha2(c); err != nil {
+	if newer, err := kcpclient.HasV1alpha2(c); err != nil {
 		return nil, err
 	} else if newer {
 		version = "v1alpha2"
@@ -78,7 +79,7 @@ func AcceptOpen(binding *unstructured.Unstructured) (changed bool, _ error) {
 func openClaims(ctx context.Context, c client.Client, key client.ObjectKey, limits []Limit) ([]Claim, error) {
 	binding, err := read(ctx, c, key)
 	if err != nil {
-		return nil, workspace.Explain(err)
+		return nil, apierror.Explain(err)
 	}
 	return lacking(binding, limits)
 }

@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 )
 
 // retriedKey is an annotation whose only use is to change.
@@ -27,7 +27,7 @@ var errBorrowed = errors.New("kcp has yet to notice the export that offers it")
 // usable succeeds once the workspace serves a binding's kinds, and the claims on what it has are in force.
 // It returns the resources of the other claims that are not.
 func usable(cfg *rest.Config, b *apisv1alpha1.APIBinding) (dormant []schema.GroupResource, _ error) {
-	dc, err := discovery.NewDiscoveryClientForConfig(workspace.Tune(cfg))
+	dc, err := discovery.NewDiscoveryClientForConfig(kcpclient.Tune(cfg))
 	if err != nil {
 		return nil, err
 	}

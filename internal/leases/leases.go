@@ -13,7 +13,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
 )
 
 // Buckets is the number of buckets.
@@ -37,7 +37,7 @@ type Mode struct {
 func (m Mode) Tenants() (names []string) {
 	name := m.Global
 	if m.Shard != "" {
-		digest := sha256.Sum256([]byte(workspace.HostOf(m.Shard)))
+		digest := sha256.Sum256([]byte(kcpapi.HostOf(m.Shard)))
 		name += fmt.Sprintf("-shard-%x", digest[:4])
 	} else if m.Partition != "" {
 		name += "-partition-" + m.Partition

@@ -20,8 +20,9 @@ import (
 	"k8s.io/client-go/rest"
 	kjson "sigs.k8s.io/json"
 
+	"github.com/bindery-kcp/bindery/internal/apierror"
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/internal/terminal"
-	"github.com/bindery-kcp/bindery/internal/workspace"
 )
 
 const pageSize = 5000
@@ -53,14 +54,14 @@ func (e *Endpoint) open(ctx context.Context, cfg *rest.Config, export *apisv1alp
 		return err
 	}
 	e.Tenants = map[logicalcluster.Name]*Tenant{}
-	return workspace.Explain(list(ctx, e, apisv1alpha1.SchemeGroupVersion.WithResource("apibindings"), func(b *apisv1alpha1.APIBinding) {
+	return apierror.Explain(list(ctx, e, apisv1alpha1.SchemeGroupVersion.WithResource("apibindings"), func(b *apisv1alpha1.APIBinding) {
 		// Bindings of other exports show up if this one claims apibindings.
 		if ref := b.Spec.Reference.Export; ref == nil || ref.Name != export.Name || !slices.Contains([]string{"", logicalcluster.From(export).String()}, b.Status.APIExportClusterName) {
 			return
 		}
 		if cluster := logicalcluster.From(b); e.Tenants[cluster] == nil || b.Status.Phase == apisv1alpha1.APIBindingPhaseBound {
 			b.ManagedFields = nil
-			e.Tenants[cluster] = &Tenant{Cluster: cluster, Path: workspace.PathOf(b), Binding: b, Endpoint: e, export: export}
+			e.Tenants[cluster] = &Tenant{Cluster: cluster, Path: kcpapi.PathOf(b), Binding: b, Endpoint: e, export: export}
 		}
 	}))
 }
@@ -144,7 +145,7 @@ func (e *Export) Objects(ctx context.Context, resource schema.GroupVersionResour
 	})
 	for _, endpoint := range e.Endpoints {
 		if err := endpoint.objects(ctx, resource, each); err != nil && (!borrowed || !unknown(err)) {
-			first = cmp.Or(first, fmt.Errorf("listing %s at %s: %w", resource.GroupResource(), endpoint.URL, workspace.Explain(err)))
+			first = cmp.Or(first, fmt.Errorf("listing %s at %s: %w", resource.GroupResource(), endpoint.URL, apierror.Explain(err)))
 		}
 	}
 	return first

@@ -13,8 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/bindery-kcp/bindery/internal/apierror"
 	"github.com/bindery-kcp/bindery/internal/binding"
-	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 )
 
 // Identity returns the hash under which a resource of some export can be claimed: that of
@@ -54,18 +56,18 @@ func (p *Provider) Identity(ctx context.Context, resource schema.GroupResource, 
 }
 
 func (p *Provider) identityFrom(ctx context.Context, resource schema.GroupResource, from binding.Ref) (string, error) {
-	cfg, _, err := workspace.Config(p.Config, from.Path.String())
+	cfg, _, err := kcpapi.Config(p.Config, from.Path.String())
 	if err != nil {
 		return "", err
 	}
-	c, err := workspace.NewClient(cfg, p.Scheme())
+	c, err := kcpclient.NewClient(cfg, p.Scheme())
 	var export apisv1alpha1.APIExport
 	if err == nil {
 		err = c.Get(ctx, client.ObjectKey{Name: from.Name}, &export)
 	}
 	switch {
 	case err != nil:
-		return "", fmt.Errorf("cannot read the export %s: %w; check its name, or bind it in %s and leave it out of the claim", from, workspace.Explain(err), p.Path)
+		return "", fmt.Errorf("cannot read the export %s: %w; check its name, or bind it in %s and leave it out of the claim", from, apierror.Explain(err), p.Path)
 	case !slices.Contains(Resources(&export), resource) || export.Status.IdentityHash == "":
 		return "", fmt.Errorf("the export %s does not offer %s", from, resource)
 	}

@@ -22,9 +22,11 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/bindery-kcp/bindery/internal/apierror"
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/internal/spelling"
 	"github.com/bindery-kcp/bindery/internal/terminal"
-	"github.com/bindery-kcp/bindery/internal/workspace"
 )
 
 // requestTimeout keeps an endpoint that hangs from holding up the answer about the others.
@@ -39,12 +41,12 @@ type Provider struct {
 
 // Open sends no request.
 func Open(cfg *rest.Config) (*Provider, error) {
-	cfg, path, err := workspace.Config(workspace.Tune(cfg), "")
+	cfg, path, err := kcpapi.Config(kcpclient.Tune(cfg), "")
 	if err != nil {
 		return nil, err
 	}
 	cfg.Timeout, cfg.WarningHandlerWithContext = cmp.Or(cfg.Timeout, requestTimeout), rest.NoWarnings{}
-	c, err := workspace.NewClient(cfg, workspace.NewScheme())
+	c, err := kcpclient.NewClient(cfg, kcpclient.NewScheme())
 	return &Provider{c, cfg, path}, err
 }
 
@@ -67,7 +69,7 @@ func (p *Provider) Names(ctx context.Context, guesses []string) (names []string,
 		}
 		return names, nil
 	}
-	return names, workspace.Explain(err)
+	return names, apierror.Explain(err)
 }
 
 // ErrMissing and ErrNoSlice are states of an export.
@@ -103,7 +105,7 @@ func (p *Provider) Export(ctx context.Context, name string, guesses ...string) (
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("export %q in %s: %w", name, p.Path, workspace.Explain(err))
+		return nil, fmt.Errorf("export %q in %s: %w", name, p.Path, apierror.Explain(err))
 	}
 	return p.Look(ctx, export), nil
 }
@@ -131,11 +133,11 @@ func (e *Export) urls(ctx context.Context) ([]string, error) {
 		err = p.List(ctx, &list, client.MatchingFields{"metadata.name": export.Name})
 	}
 	if err != nil {
-		return nil, workspace.Explain(err)
+		return nil, apierror.Explain(err)
 	}
 	urls, err := sets.New[string](), ErrNoSlice
 	for _, slice := range list.Items {
-		if workspace.RefersTo(slice.Spec.APIExport, export) {
+		if kcpapi.RefersTo(slice.Spec.APIExport, export) {
 			err = nil
 			e.Partitions.Insert(slice.Spec.Partition)
 			for _, endpoint := range slice.Status.APIExportEndpoints {
@@ -154,7 +156,7 @@ func (e *Export) Err() error {
 			errs = append(errs, fmt.Errorf("endpoint %s: %w", endpoint.URL, endpoint.Err))
 		}
 	}
-	return workspace.Explain(cmp.Or(errs...))
+	return apierror.Explain(cmp.Or(errs...))
 }
 
 // Tenants returns those of all endpoints, by path.

@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/internal/terminal"
-	"github.com/bindery-kcp/bindery/internal/workspace"
 )
 
 // A Tenant is a workspace with a binding. All that it holds is tenant input.
@@ -107,9 +107,9 @@ func (e *Export) FindPaths(ctx context.Context) {
 	if len(unknown()) == 0 {
 		return
 	}
-	_ = e.Objects(ctx, clusters, func(obj Object) { obj.Tenant.Path = cmp.Or(obj.Tenant.Path, workspace.PathOf(&obj)) }) // It fails without the claim.
+	_ = e.Objects(ctx, clusters, func(obj Object) { obj.Tenant.Path = cmp.Or(obj.Tenant.Path, kcpapi.PathOf(&obj)) }) // It fails without the claim.
 
-	host, _, _ := workspace.Split(e.provider.Config.Host) // Open has checked it.
+	host, _, _ := kcpapi.Split(e.provider.Config.Host) // Open has checked it.
 	server, err := restAt(e.provider.Config, host)
 	if err != nil {
 		return
@@ -120,7 +120,7 @@ func (e *Export) FindPaths(ctx context.Context) {
 		group.Go(func() error {
 			var cluster metav1.PartialObjectMetadata
 			err := read(ctx, server.Get().AbsPath(Locate(t.Cluster.Path(), clusters, ""), corev1alpha1.LogicalClusterName), &cluster)
-			t.Path = workspace.PathOf(&cluster)
+			t.Path = kcpapi.PathOf(&cluster)
 			return err
 		})
 	}

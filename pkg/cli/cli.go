@@ -16,8 +16,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bindery-kcp/bindery/internal/settings"
 	"github.com/bindery-kcp/bindery/internal/terminal"
+	"github.com/bindery-kcp/bindery/pkg/cli/internal/settings"
 	"github.com/bindery-kcp/bindery/pkg/provider"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bindery-kcp/bindery/internal/settings"
+	"github.com/bindery-kcp/bindery/pkg/cli/internal/settings"
 )
 
 // completionTimeout keeps a server that does not answer from freezing the shell.

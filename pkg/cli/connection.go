@@ -9,8 +9,9 @@ import (
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // Kubeconfigs may name an auth provider.
 	"k8s.io/client-go/rest"
 
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/internal/survey"
-	"github.com/bindery-kcp/bindery/internal/workspace"
 )
 
 // A connection is the flags that say which workspace to talk to.
@@ -26,7 +27,7 @@ func (c *connection) check() error {
 	if c.workspace = strings.TrimPrefix(c.workspace, ":"); c.workspace == "" {
 		return nil
 	}
-	return workspace.Validate(logicalcluster.NewPath(c.workspace))
+	return kcpapi.Validate(logicalcluster.NewPath(c.workspace))
 }
 
 // open returns a config for the workspace, once the server has shown that it works.
@@ -35,7 +36,7 @@ func (c *connection) open(ctx context.Context) (*rest.Config, logicalcluster.Pat
 	if err != nil {
 		return nil, path, err
 	}
-	return cfg, path, workspace.Check(ctx, cfg)
+	return cfg, path, kcpclient.Check(ctx, cfg)
 }
 
 // survey is open for a command that looks at a provider workspace.
@@ -52,9 +53,9 @@ func (c *connection) resolve() (*rest.Config, logicalcluster.Path, error) {
 	if err != nil {
 		return nil, logicalcluster.None, err
 	}
-	return workspace.Config(cfg, c.workspace)
+	return kcpapi.Config(cfg, c.workspace)
 }
 
 func (c *connection) load() (*rest.Config, error) {
-	return workspace.LoadKubeconfig(c.kubeconfig, "--kubeconfig")
+	return kcpclient.LoadKubeconfig(c.kubeconfig, "--kubeconfig")
 }

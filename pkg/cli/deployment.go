@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/internal/leases"
 	"github.com/bindery-kcp/bindery/internal/rbac"
-	"github.com/bindery-kcp/bindery/internal/workspace"
 	"github.com/bindery-kcp/bindery/pkg/provider"
 	"github.com/bindery-kcp/bindery/pkg/publish"
 	"github.com/bindery-kcp/bindery/runtime"
@@ -45,7 +45,7 @@ func (o *deployment) addFlags(flags *pflag.FlagSet) {
 func (o *deployment) check() error {
 	var found mistakes
 	found.addIf(len(validation.IsDNS1123Label(o.namespace)) > 0, "--namespace %q cannot name a namespace", o.namespace)
-	found.addIf(o.shard != "" && workspace.HostOf(o.shard) == "", "--shard is not a URL of the form https://HOST:PORT")
+	found.addIf(o.shard != "" && kcpapi.HostOf(o.shard) == "", "--shard is not a URL of the form https://HOST:PORT")
 	found.addIf(o.shard != "" && o.partition != "", "--shard and --partition are both set; choose one")
 	found.addIf(o.leases.ReplicaCount == 0 && o.leases.ReplicaIndex != 0, "--replica-index needs --replica-count")
 	if election := o.election(); election != nil {

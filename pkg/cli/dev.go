@@ -12,8 +12,9 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
 
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/internal/launcher"
-	"github.com/bindery-kcp/bindery/internal/workspace"
 	"github.com/bindery-kcp/bindery/pkg/provider"
 	"github.com/bindery-kcp/bindery/pkg/publish"
 	"github.com/bindery-kcp/bindery/runtime"
@@ -129,21 +130,21 @@ func (a *app) dev(ctx context.Context, server launcher.Options, o *managerOption
 }
 
 func (s *sandbox) makeWorkspaces(ctx context.Context, admin *rest.Config) error {
-	root, err := workspace.NewClient(admin, workspace.NewScheme())
+	root, err := kcpclient.NewClient(admin, kcpclient.NewScheme())
 	if err != nil {
 		return err
 	}
 	s.contexts = map[string]*rest.Config{"root": admin}
 	group, ctx := errgroup.WithContext(ctx)
 	for _, name := range append([]string{devProvider}, devTenants...) {
-		if s.contexts[name], _, err = workspace.Config(admin, "root:"+name); err != nil {
+		if s.contexts[name], _, err = kcpapi.Config(admin, "root:"+name); err != nil {
 			return err
 		}
 		if name != devProvider && s.landlord() != nil {
 			continue
 		}
 		group.Go(func() error {
-			_, err := workspace.Ensure(ctx, root, name)
+			_, err := kcpclient.Ensure(ctx, root, name)
 			return err
 		})
 	}

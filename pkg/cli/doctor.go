@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/bindery-kcp/bindery/internal/doctor"
 	"github.com/bindery-kcp/bindery/internal/rbac"
 	"github.com/bindery-kcp/bindery/internal/terminal"
+	"github.com/bindery-kcp/bindery/pkg/cli/internal/doctor"
 	"github.com/bindery-kcp/bindery/pkg/provider"
 )
 

@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/internal/binding"
-	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/pkg/provider"
 	"github.com/bindery-kcp/bindery/runtime"
 )
@@ -41,8 +41,8 @@ func (s *sandbox) rent(ctx context.Context, m *runtime.Manager) error {
 	if p == nil {
 		return nil
 	}
-	root, errRoot := workspace.NewClient(s.contexts["root"], m.ProviderClient().Scheme())
-	home, errHome := workspace.NewClient(s.contexts[devProvider], m.ProviderClient().Scheme())
+	root, errRoot := kcpclient.NewClient(s.contexts["root"], m.ProviderClient().Scheme())
+	home, errHome := kcpclient.NewClient(s.contexts[devProvider], m.ProviderClient().Scheme())
 	if err := errors.Join(errRoot, errHome); err != nil {
 		return err
 	}
@@ -66,7 +66,7 @@ func (s *sandbox) rent(ctx context.Context, m *runtime.Manager) error {
 		}
 	}
 	for _, obj := range inParent {
-		if err := workspace.Await(ctx, func(ctx context.Context) error { return readyIn(ctx, root, obj) }); err != nil {
+		if err := kcpclient.Await(ctx, func(ctx context.Context) error { return readyIn(ctx, root, obj) }); err != nil {
 			return fmt.Errorf("provider %q: the sample %q: %w", p.Name, obj.GetName(), err)
 		}
 	}

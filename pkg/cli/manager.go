@@ -20,8 +20,9 @@ import (
 	"k8s.io/klog/v2"
 	crlog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/bindery-kcp/bindery/internal/settings"
-	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
+	"github.com/bindery-kcp/bindery/internal/pathfilter"
+	"github.com/bindery-kcp/bindery/pkg/cli/internal/settings"
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
@@ -85,7 +86,7 @@ func (o *managerOptions) check() error {
 	found.addIf(!(o.qps >= 0 && o.qps <= 1e6) || o.burst < 0, "--qps must be from 0 to a million, and --burst cannot be negative")
 	found.checkAddress("pprof-bind-address", o.config.PprofBindAddress)
 	var err error
-	if o.config.Workspaces, err = workspace.Filter(o.workspaces); err != nil {
+	if o.config.Workspaces, err = pathfilter.Filter(o.workspaces); err != nil {
 		found.add(fmt.Errorf("--workspaces: %w", err))
 	}
 	o.config.Backends = map[string]*rest.Config{}
@@ -93,7 +94,7 @@ func (o *managerOptions) check() error {
 		name, file, _ := strings.Cut(strings.TrimSpace(given), "=")
 		if name == "" || file == "" {
 			found.add(fmt.Errorf("--backend %q is not NAME=KUBECONFIG", given))
-		} else if o.config.Backends[name], err = workspace.LoadKubeconfig(file, "--backend"); err != nil {
+		} else if o.config.Backends[name], err = kcpclient.LoadKubeconfig(file, "--backend"); err != nil {
 			found.add(fmt.Errorf("backend %q: %w", name, err))
 		}
 	}

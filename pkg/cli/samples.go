@@ -15,8 +15,9 @@ import (
 	"golang.org/x/sync/errgroup"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/bindery-kcp/bindery/internal/apierror"
 	"github.com/bindery-kcp/bindery/internal/binding"
-	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/pkg/provider"
 	"github.com/bindery-kcp/bindery/runtime"
 )
@@ -27,7 +28,7 @@ func (s *sandbox) moveIn(ctx context.Context, m *runtime.Manager) error {
 		return err
 	}
 	for _, name := range s.exports() {
-		err := workspace.Await(ctx, func(ctx context.Context) error {
+		err := kcpclient.Await(ctx, func(ctx context.Context) error {
 			return m.ProviderReader().Get(ctx, client.ObjectKey{Name: name}, &apisv1alpha1.APIExportEndpointSlice{})
 		})
 		if err != nil {
@@ -50,7 +51,7 @@ func (s *sandbox) moveInTenant(ctx context.Context, m *runtime.Manager, name str
 		if err := binding.Bind(ctx, s.contexts[name], ref); err != nil {
 			return fmt.Errorf("root:%s: %w", name, err)
 		}
-		err := workspace.Await(ctx, func(context.Context) error {
+		err := kcpclient.Await(ctx, func(context.Context) error {
 			if _, ok := m.TenantByPath(export, logicalcluster.NewPath("root:"+name)); !ok {
 				return errors.Join(fmt.Errorf("root:%s is not served for export %q", name, export), m.Ready())
 			}
@@ -61,7 +62,7 @@ func (s *sandbox) moveInTenant(ctx context.Context, m *runtime.Manager, name str
 		}
 	}
 	// The samples should meet the webhooks.
-	if err := workspace.Await(ctx, func(context.Context) error { return m.Ready() }); err != nil {
+	if err := kcpclient.Await(ctx, func(context.Context) error { return m.Ready() }); err != nil {
 		return err
 	}
 	return s.createSamples(ctx, m, name, func(p provider.Provider) []client.Object { return p.Samples.InTenant })
@@ -76,7 +77,7 @@ func (s *sandbox) exports() []string {
 }
 
 func (s *sandbox) createSamples(ctx context.Context, m *runtime.Manager, name string, of func(provider.Provider) []client.Object) error {
-	c, err := workspace.NewClient(s.contexts[name], m.ProviderClient().Scheme())
+	c, err := kcpclient.NewClient(s.contexts[name], m.ProviderClient().Scheme())
 	if err != nil {
 		return err
 	}
@@ -96,8 +97,8 @@ func (s *sandbox) createSamples(ctx context.Context, m *runtime.Manager, name st
 
 // createSample retries an outage: for a moment, kcp may still call the webhooks of the last start.
 func createSample(ctx context.Context, c client.Client, obj client.Object) (refusal error) {
-	err := workspace.Await(ctx, func(ctx context.Context) error {
-		if refusal = client.IgnoreAlreadyExists(c.Create(ctx, obj)); workspace.IsOutage(refusal) {
+	err := kcpclient.Await(ctx, func(ctx context.Context) error {
+		if refusal = client.IgnoreAlreadyExists(c.Create(ctx, obj)); apierror.IsOutage(refusal) {
 			return refusal
 		}
 		return nil

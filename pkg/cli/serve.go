@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/internal/apierror"
 	"github.com/bindery-kcp/bindery/pkg/publish"
 	"github.com/bindery-kcp/bindery/runtime"
 )
@@ -128,7 +128,7 @@ func (o *serveOptions) tryPublishing(ctx context.Context, cfg *rest.Config) erro
 	}
 	options := o.publishing()
 	options.DryRun = true
-	if err := publishAll(ctx, cfg, o.chosen, options, slog.New(slog.DiscardHandler)); !workspace.IsOutage(err) {
+	if err := publishAll(ctx, cfg, o.chosen, options, slog.New(slog.DiscardHandler)); !apierror.IsOutage(err) {
 		return err
 	}
 	return nil
@@ -138,7 +138,7 @@ func (o *serveOptions) tryPublishing(ctx context.Context, cfg *rest.Config) erro
 func (o *serveOptions) publisher(cfg *rest.Config, fail context.CancelCauseFunc) runtime.Task {
 	return runtime.Task{Name: "publish", Run: func(ctx context.Context) error {
 		err := publishAll(ctx, cfg, o.chosen, o.publishing(), o.config.Log)
-		if err == nil || ctx.Err() != nil || workspace.IsOutage(err) {
+		if err == nil || ctx.Err() != nil || apierror.IsOutage(err) {
 			return err
 		}
 		fail(err)

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/bindery-kcp/bindery/internal/settings"
 	"github.com/bindery-kcp/bindery/internal/spelling"
+	"github.com/bindery-kcp/bindery/pkg/cli/internal/settings"
 )
 
 // settle completes a command's settings, and returns all of their mistakes together.

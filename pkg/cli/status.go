@@ -15,8 +15,9 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
+	"github.com/bindery-kcp/bindery/internal/pathfilter"
 	"github.com/bindery-kcp/bindery/internal/survey"
-	"github.com/bindery-kcp/bindery/internal/workspace"
 )
 
 // watchPeriod is the shortest pause between two looks. A large fleet gets a longer one.
@@ -50,7 +51,7 @@ func (a *app) statusCommand() *cobra.Command {
 	flags.StringVarP(&o.output, "output", "o", "table", "`format`: table, json or yaml")
 	flags.BoolVarP(&o.watch, "watch", "w", false, "print again after each change, until Ctrl-C")
 	a.checks[cmd] = func() (err error) {
-		o.filter, err = workspace.Filter(o.paths)
+		o.filter, err = pathfilter.Filter(o.paths)
 		found := mistakes{o.check(), err}
 		found.addIf(!slices.Contains(outputs, o.output), "--output %q is not table, json or yaml", o.output)
 		return errors.Join(found...)
@@ -134,7 +135,7 @@ func render(report survey.Report, output string) string {
 	row("EXPORT", "PATH", "CLUSTER", "ENDPOINT", "BINDING", "CLAIMS NOT ACCEPTED", "OBJECTS", "NOT READY")
 	for _, export := range report.Exports {
 		for _, t := range export.Tenants {
-			row(export.Name, cmp.Or(t.Path, "(unknown)"), t.Cluster, workspace.HostOf(t.Endpoint), string(t.Binding),
+			row(export.Name, cmp.Or(t.Path, "(unknown)"), t.Cluster, kcpapi.HostOf(t.Endpoint), string(t.Binding),
 				cmp.Or(strings.Join(t.ClaimsNotAccepted, ","), "-"), strconv.Itoa(t.Objects), strconv.Itoa(t.NotReady))
 		}
 	}

@@ -15,8 +15,8 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/internal/launcher"
-	"github.com/bindery-kcp/bindery/internal/workspace"
 )
 
 // A Server is a running kcp. It is safe for parallel tests.
@@ -138,7 +138,7 @@ func (s *Server) Config() *rest.Config { return rest.CopyConfig(s.current().Admi
 
 // URL returns the address of the server, without a workspace.
 func (s *Server) URL() string {
-	url, _, _ := workspace.Split(s.Config().Host) // The launcher has written it.
+	url, _, _ := kcpapi.Split(s.Config().Host) // The launcher has written it.
 	return url
 }
 

@@ -10,14 +10,14 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/bindery-kcp/bindery/internal/binding"
-	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 )
 
 const eventsWarning = "the claim on events was left out: on a kcp without apis.kcp.io/v1alpha2 it makes the server rewrite every Event for ever"
 
 // settleClaims leaves out what the server cannot take, and looks identities up.
 func (p *publisher) settleClaims(ctx context.Context) (err error) {
-	if p.hasVerbs, err = workspace.HasV1alpha2(p.client); err != nil {
+	if p.hasVerbs, err = kcpclient.HasV1alpha2(p.client); err != nil {
 		return err
 	}
 	claims := slices.Clone(p.export.Claims)

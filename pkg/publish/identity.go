@@ -17,8 +17,8 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/internal/survey"
-	"github.com/bindery-kcp/bindery/internal/workspace"
 )
 
 // identitiesKey is the annotation of a schema that has, as JSON, the identity of each export that has had it.
@@ -91,7 +91,7 @@ func (p *publisher) recordIdentity(ctx context.Context) error {
 	}
 	waiting, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	err := workspace.Await(waiting, func(ctx context.Context) error {
+	err := kcpclient.Await(waiting, func(ctx context.Context) error {
 		if err := get(ctx); err != nil || live.Status.IdentityHash != "" {
 			return err
 		}

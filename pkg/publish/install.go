@@ -16,7 +16,8 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/internal/apierror"
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 )
 
 const managedByKey, managedByValue = "app.kubernetes.io/managed-by", "bindery"
@@ -34,7 +35,7 @@ func (o Options) Install(ctx context.Context, cfg *rest.Config, crds ...*apiexte
 		return nil
 	}
 	var c client.Client
-	c, err := workspace.NewClient(cfg, workspace.NewScheme())
+	c, err := kcpclient.NewClient(cfg, kcpclient.NewScheme())
 	if err != nil {
 		return err
 	}
@@ -45,7 +46,7 @@ func (o Options) Install(ctx context.Context, cfg *rest.Config, crds ...*apiexte
 	defer cancel()
 	for _, crd := range crds {
 		if err := retry.OnError(raceBackoff, raced, func() error { return o.install(ctx, c, crd) }); err != nil {
-			return fmt.Errorf("CRD %q: %w", crd.Name, workspace.Explain(err))
+			return fmt.Errorf("CRD %q: %w", crd.Name, apierror.Explain(err))
 		}
 	}
 	if o.DryRun {
@@ -53,7 +54,7 @@ func (o Options) Install(ctx context.Context, cfg *rest.Config, crds ...*apiexte
 	}
 	// kcp takes 5 s to establish a CRD, so all are sent before the first is waited for.
 	for _, crd := range crds {
-		if err := workspace.Await(ctx, func(ctx context.Context) error { return established(ctx, c, crd.Name) }); err != nil {
+		if err := kcpclient.Await(ctx, func(ctx context.Context) error { return established(ctx, c, crd.Name) }); err != nil {
 			return fmt.Errorf("CRD %q: %w", crd.Name, err)
 		}
 	}

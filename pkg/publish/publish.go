@@ -17,8 +17,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 
+	"github.com/bindery-kcp/bindery/internal/apierror"
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/internal/survey"
-	"github.com/bindery-kcp/bindery/internal/workspace"
 )
 
 // Export describes an APIExport.
@@ -124,14 +125,14 @@ func (o Options) Apply(ctx context.Context, cfg *rest.Config, export Export) (Re
 	if err != nil {
 		return Result{}, err
 	}
-	if err := workspace.Check(ctx, provider.Config); err != nil {
+	if err := kcpclient.Check(ctx, provider.Config); err != nil {
 		return Result{}, err
 	}
 	export.Publisher = cmp.Or(export.Publisher, "bindery")
 	p := publisher{Options: o, client: provider, export: export, schemas: schemas}
 	for _, step := range []func(context.Context) error{p.settleClaims, p.checkGrant, p.applyExport, p.recordIdentity, p.applySlice, p.applyGrant, p.awaitTenants} {
 		if err = step(ctx); err != nil {
-			err = fmt.Errorf("export %q in %s: %w", export.Name, provider.Path, workspace.Explain(err))
+			err = fmt.Errorf("export %q in %s: %w", export.Name, provider.Path, apierror.Explain(err))
 			break
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
 )
 
 func (p *publisher) applySlice(ctx context.Context) error {
@@ -25,13 +25,13 @@ func (p *publisher) applySlice(ctx context.Context) error {
 		slice := &apisv1alpha1.APIExportEndpointSlice{
 			ObjectMeta: metav1.ObjectMeta{Name: name},
 			Spec: apisv1alpha1.APIExportEndpointSliceSpec{APIExport: apisv1alpha1.ExportBindingReference{
-				Path: workspace.PathOf(export).String(), Name: export.Name,
+				Path: kcpapi.PathOf(export).String(), Name: export.Name,
 			}},
 		}
 		if err := p.ensure(ctx, "endpoint slice", slice); err != nil {
 			return fmt.Errorf("endpoint slice %q: %w", name, err)
 		}
-		if workspace.RefersTo(slice.Spec.APIExport, export) && slice.Spec.Partition == "" {
+		if kcpapi.RefersTo(slice.Spec.APIExport, export) && slice.Spec.Partition == "" {
 			return nil
 		}
 	}

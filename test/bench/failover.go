@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/runtime"
 	"github.com/bindery-kcp/bindery/test/bench/api"
 	"github.com/bindery-kcp/bindery/test/bench/report"
@@ -65,7 +65,7 @@ func startReplica(ctx context.Context, provider *rest.Config) (r *replica, err e
 	var started sync.WaitGroup
 	started.Go(func() { _ = r.Start(running) }) // Ready shows that it has failed.
 	r.stop = func() { cancel(); started.Wait() }
-	return r, workspace.Await(ctx, func(context.Context) error { return r.Ready() })
+	return r, kcpclient.Await(ctx, func(context.Context) error { return r.Ready() })
 }
 
 // failOver hands the Lease from replica to replica. One that crashes stops without a further request.

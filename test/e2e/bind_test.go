@@ -13,7 +13,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
 	"github.com/bindery-kcp/bindery/test/internal/program"
 )
@@ -52,7 +52,7 @@ func TestTenantThatMayOnlyBind(t *testing.T) {
 	refused := program.Run(t, bind...)
 	must(t, errors.Join(refused.Is(1, "configmaps", "--accept-claims"), same(strings.Contains(refused.Stdout, "secrets"), false)))
 	limited := program.Run(t, append(bind, "--accept-claims", "--claim-selector=configmaps:shared=yes")...)
-	if can, err := workspace.HasV1alpha2(home); !can {
+	if can, err := kcpclient.HasV1alpha2(home); !can {
 		must(t, errors.Join(err, limited.Is(1, "cannot limit a claim by label")))
 		must(t, program.Run(t, append(bind, "--accept-claims")...).Is(0, "configmaps", "is bound"))
 		return

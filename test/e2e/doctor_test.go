@@ -21,8 +21,8 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/internal/rbac"
-	"github.com/bindery-kcp/bindery/internal/workspace"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
 	"github.com/bindery-kcp/bindery/pkg/publish"
 	"github.com/bindery-kcp/bindery/runtime"
@@ -168,7 +168,7 @@ func TestDoctorFindsWhatIsWrongWithTenants(t *testing.T) {
 	w.finds("finalizers", "default/stuck in "+tenant.Path.String(), "example.com/never", "release --export widgets")
 
 	w.cfg, w.flags = w.Credentials(t), []string{"--export=widgets", "--stuck-after=1h"}
-	if alwaysKnown, err := workspace.HasV1alpha2(tenant); alwaysKnown {
+	if alwaysKnown, err := kcpclient.HasV1alpha2(tenant); alwaysKnown {
 		must(t, err)
 		w.isHealthy()
 		return

@@ -24,7 +24,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
 	"github.com/bindery-kcp/bindery/pkg/publish"
 	"github.com/bindery-kcp/bindery/runtime"
@@ -240,7 +240,7 @@ func (u *user) awaitGone(obj client.Object) {
 // rawExport is in the newest version that the server has. An export that was written in that cannot be written in an older one.
 func (u *user) rawExport(name string) *unstructured.Unstructured {
 	u.t.Helper()
-	newer, err := workspace.HasV1alpha2(u)
+	newer, err := kcpclient.HasV1alpha2(u)
 	export := &unstructured.Unstructured{}
 	export.SetGroupVersionKind(schema.GroupVersionKind{Group: "apis.kcp.io", Version: map[bool]string{true: "v1alpha2", false: "v1alpha1"}[newer], Kind: "APIExport"})
 	export.SetName(name)

@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
-	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
 	"github.com/bindery-kcp/bindery/pkg/publish"
 	"github.com/bindery-kcp/bindery/runtime"
@@ -95,7 +95,7 @@ func TestUnchangedControllerWorksThroughTheRouter(t *testing.T) {
 // awaitEvent looks for an event where this server can have it: in the workspace, or else in the log.
 func awaitEvent(t *testing.T, r *rig, u *user, reason string) {
 	t.Helper()
-	claimable, err := workspace.HasV1alpha2(u)
+	claimable, err := kcpclient.HasV1alpha2(u)
 	must(t, err)
 	if !claimable {
 		r.logs.await(t, "reason:"+reason)

@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/pkg/publish"
 	"github.com/bindery-kcp/bindery/runtime"
 	"github.com/bindery-kcp/bindery/test/e2e/api"
@@ -63,7 +63,7 @@ func TestTypedErrorsDecideConditionEventAndRetry(t *testing.T) {
 func TestEventsCanAllBeKept(t *testing.T) {
 	export := newProvider(t).Publish(t, widgets(publish.Claim{Resource: "events"}))
 	tenant, other := userOf(t, export.Tenant(t)), userOf(t, export.Tenant(t))
-	claimable, err := workspace.HasV1alpha2(tenant)
+	claimable, err := kcpclient.HasV1alpha2(tenant)
 	must(t, err)
 	tenant.widget("w", "")
 	stored := func(u *user, reason string) (n int) {

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/pkg/publish"
 )
 
@@ -24,7 +24,7 @@ func TestPublishingTwiceChangesNothing(t *testing.T) {
 	second, err := publish.Apply(t.Context(), cfg, export)
 	must(t, errors.Join(err, same(second.Changed, false), same(second.Schemas, first.Schemas), same(len(requests.writes("")), writes)))
 
-	hasVerbs, err := workspace.HasV1alpha2(admin)
+	hasVerbs, err := kcpclient.HasV1alpha2(admin)
 	must(t, err)
 	if name := (metav1.ObjectMeta{Name: "widgets"}); hasVerbs {
 		live := &apisv1alpha2.APIExport{ObjectMeta: name}

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bindery-kcp/bindery/internal/binding"
-	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
 	"github.com/bindery-kcp/bindery/runtime"
 	"github.com/bindery-kcp/bindery/test/e2e/api"
@@ -59,7 +59,7 @@ func TestTwoShards(t *testing.T) {
 	kcptest.Eventually(t, func() error {
 		return program.RunAs(t, provider.Config, "doctor", "--leader-elect", "--partition=east").Is(1, `the partition "east"`)
 	})
-	must(t, program.RunAs(t, provider.Config, "doctor", "--leader-elect", "--shard", second.URL()).Is(1, "no replica is beside the shard "+workspace.HostOf(root.URL())))
+	must(t, program.RunAs(t, provider.Config, "doctor", "--leader-elect", "--shard", second.URL()).Is(1, "no replica is beside the shard "+kcpapi.HostOf(root.URL())))
 	for _, stop := range stops {
 		stop()
 	}

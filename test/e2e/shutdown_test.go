@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
-	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
 	"github.com/bindery-kcp/bindery/runtime"
 	"github.com/bindery-kcp/bindery/test/e2e/api"
@@ -67,7 +67,7 @@ func TestReconcilesInFlightFinishWithinTheGracePeriod(t *testing.T) {
 	var calls journal
 	r.register(t, widgetController{Reconcile: func(ctx context.Context, req widgetRequest) (reconcile.Result, error) {
 		calls.add("started")
-		_ = workspace.Await(ctx, func(context.Context) error { return mentions(r.Ready(), "stopped") })
+		_ = kcpclient.Await(ctx, func(context.Context) error { return mentions(r.Ready(), "stopped") })
 		return echo(ctx, req)
 	}})
 	stop := kcptest.Run(t, r.Manager)

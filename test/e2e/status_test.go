@@ -14,9 +14,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/bindery-kcp/bindery/docs/examples/passwords/v1alpha1"
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/internal/manifest"
 	"github.com/bindery-kcp/bindery/internal/survey"
-	"github.com/bindery-kcp/bindery/internal/workspace"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
 	"github.com/bindery-kcp/bindery/runtime"
 	"github.com/bindery-kcp/bindery/test/e2e/api"
@@ -39,7 +39,7 @@ func TestStatusListsTenantsWithTheProvidersCredentials(t *testing.T) {
 	must(t, program.RunAs(t, provider.Credentials(t), "status", "--export=widgts").Is(1, `the nearest is "widgets"`))
 	table := program.RunAs(t, provider.Credentials(t), "status")
 	table.Stdout = strings.Join(strings.Fields(table.Stdout), " ")
-	host := workspace.HostOf(provider.Config.Host)
+	host := kcpapi.HostOf(provider.Config.Host)
 	must(t, table.Is(0, "gadgets", fmt.Sprint(good.Path, " ", good.Cluster, " ", host, " Bound - 2 1"), "Bound configmaps 0 0"))
 
 	for _, output := range []string{"json", "yaml"} {

@@ -19,7 +19,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	tenancyapi "github.com/bindery-kcp/bindery/api/tenancy/v1alpha1"
-	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 )
 
 // A parent gets three quarters of the 8 workers.
@@ -82,12 +83,12 @@ type script struct {
 }
 
 func (s *script) in(path string) (client.Client, error) {
-	cfg, _, err := workspace.Config(s.owner, path)
+	cfg, _, err := kcpapi.Config(s.owner, path)
 	if err != nil {
 		return nil, err
 	}
 	// A shared mapper spares it the discovery, as Bindery's does.
-	return client.New(workspace.Tune(cfg), client.Options{Scheme: s.parent.client.Scheme(), Mapper: s.parent.client.RESTMapper()})
+	return client.New(kcpclient.Tune(cfg), client.Options{Scheme: s.parent.client.Scheme(), Mapper: s.parent.client.RESTMapper()})
 }
 
 func (s *script) makeWorkspace(name string) error {
@@ -148,7 +149,7 @@ func (s *script) furnish(name string) error {
 			return s.parent.client.Create(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name}, StringData: map[string]string{"token": token.Status.Token}})
 		},
 	} {
-		if err := workspace.Await(ctx, func(context.Context) error { return step() }); err != nil {
+		if err := kcpclient.Await(ctx, func(context.Context) error { return step() }); err != nil {
 			return err
 		}
 	}

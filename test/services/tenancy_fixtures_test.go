@@ -16,9 +16,9 @@ import (
 
 	tenancyapi "github.com/bindery-kcp/bindery/api/tenancy/v1alpha1"
 	"github.com/bindery-kcp/bindery/docs/examples/passwords"
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/internal/manifest"
 	"github.com/bindery-kcp/bindery/internal/rbac"
-	"github.com/bindery-kcp/bindery/internal/workspace"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
 	"github.com/bindery-kcp/bindery/providers/tenancy"
 	"github.com/bindery-kcp/bindery/test/internal/program"
@@ -100,7 +100,7 @@ func (o object) inside() *place { return placeOf(o.t, &kcptest.Workspace{Config:
 // use lists the Secrets of the workspace at a path.
 func use(t testing.TB, cfg *rest.Config, path string) error {
 	t.Helper()
-	cfg, _, err := workspace.Config(cfg, path)
+	cfg, _, err := kcpapi.Config(cfg, path)
 	must(t, err)
 	c, err := kubernetes.NewForConfig(cfg)
 	must(t, err)

@@ -19,7 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/runtime/internal/outcome"
 	"github.com/bindery-kcp/bindery/runtime/internal/task"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
@@ -124,7 +124,7 @@ func (d Desk) tenantOf(ctx context.Context, req admission.Request) (t *tenant.Te
 	ctx, cancel := context.WithTimeout(ctx, tenantPatience)
 	defer cancel()
 	name := tenant.NameOf(d.Export, logicalcluster.From(&obj))
-	err := workspace.Await(ctx, func(context.Context) error {
+	err := kcpclient.Await(ctx, func(context.Context) error {
 		if t = d.Table.Get(name); t == nil {
 			return errors.New("the tenant is unknown")
 		}

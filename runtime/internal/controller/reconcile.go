@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/internal/apierror"
 	"github.com/bindery-kcp/bindery/runtime/internal/child"
 	"github.com/bindery-kcp/bindery/runtime/internal/conn"
 	"github.com/bindery-kcp/bindery/runtime/internal/outcome"
@@ -86,7 +86,7 @@ func (p *pass) failed(ctx context.Context, err error) (reconcile.Result, error) 
 	case failure.After > 0:
 		log.Error(err, "Reconciler error")
 		return reconcile.Result{RequeueAfter: failure.After}, nil
-	case failure.Class == outcome.Retry && workspace.IsOutage(err):
+	case failure.Class == outcome.Retry && apierror.IsOutage(err):
 		p.controller.queue.AddAfter(p.key, conn.OutagePause())
 	}
 	return reconcile.Result{}, err

@@ -12,7 +12,7 @@ import (
 	mccontroller "sigs.k8s.io/multicluster-runtime/pkg/controller"
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
-	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/internal/apierror"
 	"github.com/bindery-kcp/bindery/runtime/internal/conn"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 )
@@ -89,7 +89,7 @@ func (g *gatedReconciler) Reconcile(ctx context.Context, r mcreconcile.Request) 
 	if r.ClusterName == "" && (!ran || !behind.IsOpen()) {
 		result.RequeueAfter = standbyPeriod
 	}
-	if err != nil && g.queue != nil && workspace.IsOutage(err) {
+	if err != nil && g.queue != nil && apierror.IsOutage(err) {
 		g.queue.AddAfter(r, conn.OutagePause())
 	}
 	return result, err

@@ -12,7 +12,7 @@ import (
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/internal/apierror"
 	"github.com/bindery-kcp/bindery/runtime/internal/conn"
 	"github.com/bindery-kcp/bindery/runtime/internal/endpoint"
 	"github.com/bindery-kcp/bindery/runtime/internal/roster"
@@ -55,7 +55,7 @@ func (s *Set) Endpoints(name string) ([]*endpoint.Endpoint, error) {
 func (s *Set) Live(ctx context.Context, name string) (*apisv1alpha1.APIExport, error) {
 	result := s.Server.REST.Get().AbsPath(s.collection("apiexports").Path, name).Do(ctx)
 	if err := result.Error(); err != nil {
-		return nil, fmt.Errorf("reading the APIExport: %w", workspace.Explain(err))
+		return nil, fmt.Errorf("reading the APIExport: %w", apierror.Explain(err))
 	}
 	data, _ := result.Raw()
 	export := &apisv1alpha1.APIExport{}
@@ -92,7 +92,7 @@ func (s *Set) Census(ctx context.Context, name string, recorded sets.Set[string]
 	for url := range current.Union(recorded) {
 		bound, err := s.boundAt(ctx, endpoint.Address{URL: url, Export: name, ExportCluster: logicalcluster.From(export)})
 		if err != nil {
-			census.Failed[url] = fmt.Errorf("endpoint %s: %w", url, workspace.Explain(err))
+			census.Failed[url] = fmt.Errorf("endpoint %s: %w", url, apierror.Explain(err))
 			if current.Has(url) {
 				return Census{}, census.Failed[url]
 			}

@@ -9,7 +9,7 @@ import (
 	conditionsv1alpha1 "github.com/kcp-dev/sdk/apis/third_party/conditions/apis/conditions/v1alpha1"
 	"github.com/kcp-dev/sdk/apis/third_party/conditions/util/conditions"
 
-	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/runtime/internal/listwatch"
 )
 
@@ -30,11 +30,11 @@ func (s Scope) urlsOf(export *apisv1alpha1.APIExport, all []*apisv1alpha1.APIExp
 	}
 	healthy := false
 	for _, slice := range all {
-		if !workspace.RefersTo(slice.Spec.APIExport, export) || s.Partition != "" && slice.Spec.Partition != s.Partition {
+		if !kcpapi.RefersTo(slice.Spec.APIExport, export) || s.Partition != "" && slice.Spec.Partition != s.Partition {
 			continue
 		}
 		for _, e := range slice.Status.APIExportEndpoints {
-			if s.Host == "" || workspace.HostOf(e.URL) == s.Host {
+			if s.Host == "" || kcpapi.HostOf(e.URL) == s.Host {
 				urls = append(urls, e.URL)
 			}
 		}

@@ -9,7 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/internal/apierror"
 	"github.com/bindery-kcp/bindery/runtime/internal/listwatch"
 	"github.com/bindery-kcp/bindery/runtime/internal/task"
 )
@@ -76,9 +76,9 @@ func (w *sliceWatch) widen() {
 func explain(resource string, err error) error {
 	switch {
 	case apierrors.IsForbidden(err):
-		return fmt.Errorf("the workspace does not exist, or the credentials may not list and watch %s in it; check the path, or grant that (%w)", resource, workspace.Explain(err))
+		return fmt.Errorf("the workspace does not exist, or the credentials may not list and watch %s in it; check the path, or grant that (%w)", resource, apierror.Explain(err))
 	case apierrors.IsNotFound(err):
 		return fmt.Errorf("the workspace does not exist, or the server is not a kcp; check the path and the address (%w)", err)
 	}
-	return workspace.Explain(err)
+	return apierror.Explain(err)
 }

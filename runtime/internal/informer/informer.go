@@ -21,7 +21,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/internal/apierror"
 	"github.com/bindery-kcp/bindery/runtime/internal/listwatch"
 	"github.com/bindery-kcp/bindery/runtime/internal/logs"
 	"github.com/bindery-kcp/bindery/runtime/internal/router"
@@ -192,7 +192,7 @@ func (i *Informer) Report(err error) {
 		err = ErrIdle
 	}
 	absent := errors.Is(err, ErrIdle) || errors.Is(err, ErrNotServed)
-	err = workspace.Explain(i.withCure(err))
+	err = apierror.Explain(i.withCure(err))
 	if err != nil && !absent {
 		i.set.Retries.Inc()
 	}

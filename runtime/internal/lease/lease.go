@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/internal/apierror"
 	"github.com/bindery-kcp/bindery/runtime/internal/gate"
 	"github.com/bindery-kcp/bindery/runtime/internal/logs"
 )
@@ -129,7 +129,7 @@ func (l *lease) checkRight(ctx context.Context) error {
 	}
 	outdated := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: l.name, ResourceVersion: "1"}}
 	_, err := l.Client.Leases(l.Namespace).Update(ctx, outdated, metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}})
-	if apierrors.IsForbidden(err) || workspace.IsOutage(err) {
+	if apierrors.IsForbidden(err) || apierror.IsOutage(err) {
 		return err
 	}
 	l.entitled = true
@@ -183,7 +183,7 @@ func (l *lease) note(ctx context.Context, err error) {
 	if apierrors.IsForbidden(err) {
 		err = fmt.Errorf("%w; grant get, create and update on leases", err)
 	}
-	err = workspace.Explain(err)
+	err = apierror.Explain(err)
 	l.err.Store(&err)
 	l.trouble.Note(l.log, "Reaching the Lease", err)
 }

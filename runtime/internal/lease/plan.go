@@ -14,8 +14,8 @@ import (
 	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/bindery-kcp/bindery/internal/apierror"
 	"github.com/bindery-kcp/bindery/internal/leases"
-	"github.com/bindery-kcp/bindery/internal/workspace"
 	"github.com/bindery-kcp/bindery/runtime/internal/gate"
 	"github.com/bindery-kcp/bindery/runtime/internal/task"
 )
@@ -150,7 +150,7 @@ func (p *Plan) Untried() error {
 	for _, l := range p.leases {
 		if err := l.err.Load(); err == nil {
 			return fmt.Errorf("the Lease %s/%s has not been tried yet", l.Namespace, l.name)
-		} else if *err != nil && !workspace.IsOutage(*err) {
+		} else if *err != nil && !apierror.IsOutage(*err) {
 			return fmt.Errorf("the Lease %s/%s: %w", l.Namespace, l.name, *err)
 		}
 	}

@@ -16,7 +16,7 @@ import (
 	"k8s.io/utils/lru"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
-	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/internal/apierror"
 )
 
 const (
@@ -84,7 +84,7 @@ func review(ctx context.Context, server rest.Interface, header, path string) (co
 	switch {
 	case apierrors.IsUnauthorized(err):
 		return http.StatusUnauthorized
-	case workspace.IsOutage(err):
+	case apierror.IsOutage(err):
 		return http.StatusServiceUnavailable
 	case err != nil || !asked.Status.Allowed:
 		return http.StatusForbidden

@@ -16,7 +16,8 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/internal/apierror"
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/runtime/internal/informer"
 	"github.com/bindery-kcp/bindery/runtime/internal/logs"
 	"github.com/bindery-kcp/bindery/runtime/internal/router"
@@ -121,7 +122,7 @@ func (p *resolver) resolve(ctx context.Context, cluster logicalcluster.Name) boo
 	case errors.Is(ctx.Err(), context.Canceled):
 	case !errors.Is(err, errRefused) && (!answered(err) || retries < patience):
 		if retries >= 3 && current == resolving {
-			p.warn("A tenant is not served yet, because looking up its path fails", cluster, "err", workspace.Explain(err).Error())
+			p.warn("A tenant is not served yet, because looking up its path fails", cluster, "err", apierror.Explain(err).Error())
 		}
 		return current == pathUnknown
 	case claimed && retries < patience:
@@ -172,7 +173,7 @@ func (p *resolver) fromServer(ctx context.Context, cluster logicalcluster.Name) 
 }
 
 func pathOf(obj metav1.Object) (logicalcluster.Path, error) {
-	if path := workspace.PathOf(obj); !path.Empty() {
+	if path := kcpapi.PathOf(obj); !path.Empty() {
 		return path, nil
 	}
 	return logicalcluster.None, errRefused

@@ -14,7 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/internal/apierror"
 	"github.com/bindery-kcp/bindery/runtime/internal/conn"
 	"github.com/bindery-kcp/bindery/runtime/internal/endpoint"
 	"github.com/bindery-kcp/bindery/runtime/internal/informer"
@@ -133,7 +133,7 @@ func (r *Roster) Report(err error) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.err = workspace.Explain(err)
+	r.err = apierror.Explain(err)
 	r.Changed.Raise()
 }
 

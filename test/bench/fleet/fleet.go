@@ -18,8 +18,9 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/internal/launcher"
-	"github.com/bindery-kcp/bindery/internal/workspace"
 	"github.com/bindery-kcp/bindery/test/bench/api"
 )
 
@@ -49,7 +50,7 @@ func Open(ctx context.Context, store string, tenants int, progress io.Writer) (*
 	f := &Fleet{stop: func() { kcp.Stop(0); remove() }}
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
 	defer cancel()
-	err = workspace.Await(ctx, func(ctx context.Context) error { return f.survey(ctx, kcp.Admin, tenants) })
+	err = kcpclient.Await(ctx, func(ctx context.Context) error { return f.survey(ctx, kcp.Admin, tenants) })
 	if err == nil {
 		err = f.awaitQuiet(ctx)
 	}
@@ -61,11 +62,11 @@ func Open(ctx context.Context, store string, tenants int, progress io.Writer) (*
 }
 
 func (f *Fleet) survey(ctx context.Context, admin *rest.Config, tenants int) (err error) {
-	if f.provider, _, err = workspace.Config(admin, providerPath); err != nil {
+	if f.provider, _, err = kcpapi.Config(admin, providerPath); err != nil {
 		return err
 	}
-	scheme := workspace.NewScheme()
-	c, err := workspace.NewClient(f.provider, scheme)
+	scheme := kcpclient.NewScheme()
+	c, err := kcpclient.NewClient(f.provider, scheme)
 	if err := errors.Join(err, api.AddToScheme(scheme)); err != nil {
 		return err
 	}
@@ -76,7 +77,7 @@ func (f *Fleet) survey(ctx context.Context, admin *rest.Config, tenants int) (er
 	f.endpoint = slice.Status.APIExportEndpoints[0].URL
 	cfg := rest.CopyConfig(admin)
 	cfg.Host = f.endpoint + "/clusters/*"
-	if c, err = workspace.NewClient(cfg, scheme); err != nil {
+	if c, err = kcpclient.NewClient(cfg, scheme); err != nil {
 		return err
 	}
 	var list api.WidgetList
@@ -84,7 +85,7 @@ func (f *Fleet) survey(ctx context.Context, admin *rest.Config, tenants int) (er
 		return errors.Join(fmt.Errorf("the fleet has %d Widgets", len(list.Items)), err)
 	}
 	f.widgets = list.Items
-	cfg.Host, _, _ = workspace.Split(admin.Host)
+	cfg.Host, _, _ = kcpapi.Split(admin.Host)
 	server, err := discovery.NewDiscoveryClientForConfig(cfg)
 	if err == nil {
 		f.http = server.RESTClient()

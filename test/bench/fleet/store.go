@@ -17,8 +17,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/internal/binding"
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/internal/launcher"
-	"github.com/bindery-kcp/bindery/internal/workspace"
 	"github.com/bindery-kcp/bindery/pkg/publish"
 	"github.com/bindery-kcp/bindery/test/bench/api"
 )
@@ -68,19 +69,19 @@ func startCopy(ctx context.Context, from, to string, progress io.Writer) (*launc
 }
 
 func grow(ctx context.Context, admin *rest.Config, have, want int, progress io.Writer) error {
-	scheme := workspace.NewScheme()
+	scheme := kcpclient.NewScheme()
 	if err := api.AddToScheme(scheme); err != nil {
 		return err
 	}
-	root, err := workspace.NewClient(admin, scheme)
+	root, err := kcpclient.NewClient(admin, scheme)
 	if err != nil {
 		return err
 	}
 	child := func(ctx context.Context, name string) (*rest.Config, error) {
-		if _, err := workspace.Ensure(ctx, root, name); err != nil {
+		if _, err := kcpclient.Ensure(ctx, root, name); err != nil {
 			return nil, err
 		}
-		cfg, _, err := workspace.Config(admin, "root:"+name)
+		cfg, _, err := kcpapi.Config(admin, "root:"+name)
 		return cfg, err
 	}
 	provider, err := child(ctx, "provider")
@@ -109,7 +110,7 @@ func grow(ctx context.Context, admin *rest.Config, have, want int, progress io.W
 			if err := binding.Bind(ctx, cfg, ref); err != nil {
 				return err
 			}
-			c, err := workspace.NewClient(cfg, scheme)
+			c, err := kcpclient.NewClient(cfg, scheme)
 			if err != nil {
 				return err
 			}
@@ -121,7 +122,7 @@ func grow(ctx context.Context, admin *rest.Config, have, want int, progress io.W
 
 func fill(ctx context.Context, c client.Client) error {
 	for i := range api.ObjectsPerTenant {
-		err := workspace.Await(ctx, func(ctx context.Context) error {
+		err := kcpclient.Await(ctx, func(ctx context.Context) error {
 			widget := &api.Widget{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: fmt.Sprintf("widget-%d", i)}}
 			return client.IgnoreAlreadyExists(c.Create(ctx, widget))
 		})

@@ -16,13 +16,13 @@ import (
 	mcmanager "sigs.k8s.io/multicluster-runtime/pkg/manager"
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
-	"github.com/bindery-kcp/bindery/internal/workspace"
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/runtime"
 	"github.com/bindery-kcp/bindery/test/bench/api"
 )
 
 func (r *run) stock(ctx context.Context) error {
-	scheme := workspace.NewScheme()
+	scheme := kcpclient.NewScheme()
 	if err := api.AddToScheme(scheme); err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-package workspace
+package kcpclient
 
 import (
 	"context"
@@ -9,6 +9,8 @@ import (
 	tenancyv1alpha1 "github.com/kcp-dev/sdk/apis/tenancy/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bindery-kcp/bindery/internal/apierror"
 )
 
 // Ensure creates a child of parent's workspace unless it exists, waits until it
@@ -16,7 +18,7 @@ import (
 func Ensure(ctx context.Context, parent client.Client, name string) (logicalcluster.Name, error) {
 	ws := &tenancyv1alpha1.Workspace{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	if err := parent.Create(ctx, ws); client.IgnoreAlreadyExists(err) != nil {
-		return "", fmt.Errorf("creating workspace %q: %w", name, Explain(err))
+		return "", fmt.Errorf("creating workspace %q: %w", name, apierror.Explain(err))
 	}
 	err := Await(ctx, func(ctx context.Context) error {
 		if err := parent.Get(ctx, client.ObjectKey{Name: name}, ws); err != nil {

@@ -1,4 +1,5 @@
-package workspace
+// Package kcpclient builds clients for a kcp workspace.
+package kcpclient
 
 import (
 	"context"
@@ -16,6 +17,8 @@ import (
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bindery-kcp/bindery/internal/apierror"
 )
 
 // NewScheme returns a scheme with the types of Kubernetes and kcp.
@@ -56,7 +59,7 @@ func HasV1alpha2(c client.Client) (bool, error) {
 	if meta.IsNoMatchError(err) {
 		return false, nil
 	}
-	return len(mappings) > 0, Explain(err)
+	return len(mappings) > 0, apierror.Explain(err)
 }
 
 // Await calls done until it returns nil, and gives up with its last error when ctx ends.
@@ -72,7 +75,7 @@ func Await(ctx context.Context, done func(context.Context) error) error {
 		}
 		select {
 		case <-ctx.Done():
-			return fmt.Errorf("%w (gave up: %w)", Explain(last), ctx.Err())
+			return fmt.Errorf("%w (gave up: %w)", apierror.Explain(last), ctx.Err())
 		case <-time.After(pause):
 		}
 	}

@@ -1,4 +1,5 @@
-package workspace
+// Package pathfilter matches workspace paths against patterns.
+package pathfilter
 
 import (
 	"fmt"

@@ -14,11 +14,12 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/bindery-kcp/bindery/internal/apierror"
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/internal/leases"
 	"github.com/bindery-kcp/bindery/internal/rbac"
 	"github.com/bindery-kcp/bindery/internal/survey"
 	"github.com/bindery-kcp/bindery/internal/terminal"
-	"github.com/bindery-kcp/bindery/internal/workspace"
 )
 
 // A Verdict is the outcome of a check.
@@ -122,7 +123,7 @@ func (d *doctor) blind(check string, err error) bool {
 	if apierrors.IsForbidden(err) {
 		d.note(Skipped, check, errors.New("these credentials may not read what it needs"), "%s doctor --kubeconfig ADMIN_KUBECONFIG --workspace %s%s", d.Command, d.Path, d.Deployment)
 	} else if err != nil {
-		d.fail(check, workspace.Explain(err), "%s", d.run("doctor"))
+		d.fail(check, apierror.Explain(err), "%s", d.run("doctor"))
 	}
 	return err != nil
 }
@@ -134,7 +135,7 @@ func (d *doctor) run(format string, args ...any) string {
 
 // kubectl returns a command for this workspace.
 func (d *doctor) kubectl(format string, args ...any) string {
-	return fmt.Sprintf("%s --server %s ", d.Kubectl, terminal.ShellWord(workspace.Redact(d.Config.Host))) + fmt.Sprintf(format, args...)
+	return fmt.Sprintf("%s --server %s ", d.Kubectl, terminal.ShellWord(kcpapi.Redact(d.Config.Host))) + fmt.Sprintf(format, args...)
 }
 
 // vacant returns those of some Leases that have no live holder.

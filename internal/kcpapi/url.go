@@ -1,5 +1,5 @@
-// Package workspace addresses, checks and creates kcp workspaces.
-package workspace
+// Package kcpapi holds what Bindery knows about kcp.
+package kcpapi
 
 import (
 	"fmt"

@@ -1,40 +1,16 @@
-package workspace
+// Package apierror classifies and explains the errors of an API server.
+package apierror
 
 import (
-	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/rest"
 )
-
-// Check returns an error that names cause and cure unless cfg reaches a kcp
-// workspace that its credentials may enter.
-func Check(ctx context.Context, cfg *rest.Config) error {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	client, err := discovery.NewDiscoveryClientForConfig(cfg)
-	if err != nil {
-		return fmt.Errorf("the credentials cannot be used: %w; mend the kubeconfig", err)
-	}
-	err = client.RESTClient().Get().AbsPath("/apis/apis.kcp.io/v1alpha1").Do(ctx).Error()
-	server, path, _ := Split(cfg.Host) // The client above has accepted the address.
-	switch {
-	case apierrors.IsForbidden(err):
-		// kcp does not tell a missing workspace from a closed one.
-		return fmt.Errorf("workspace %s does not exist, or these credentials may not enter it; check the path, or grant \"access\" there", path)
-	case apierrors.IsNotFound(err):
-		return fmt.Errorf("workspace %s does not exist, or %s is not a kcp; check the path and the server address", path, Redact(server))
-	}
-	return Explain(err)
-}
 
 // Explain adds the cure to an error of connection or authentication, and
 // returns any other as it is.

@@ -22,10 +22,12 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/cert"
 
+	"github.com/bindery-kcp/bindery/internal/apierror"
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/internal/rbac"
 	"github.com/bindery-kcp/bindery/internal/survey"
 	"github.com/bindery-kcp/bindery/internal/terminal"
-	"github.com/bindery-kcp/bindery/internal/workspace"
 )
 
 func (d *doctor) connect(ctx context.Context, load func() (*rest.Config, error), at string) bool {
@@ -33,7 +35,7 @@ func (d *doctor) connect(ctx context.Context, load func() (*rest.Config, error),
 	if err != nil {
 		return d.judge("kubeconfig", err, "%s doctor --kubeconfig FILE", d.Command)
 	}
-	cfg, _, err = workspace.Config(cfg, at)
+	cfg, _, err = kcpapi.Config(cfg, at)
 	if !d.judge("kubeconfig", err, "%s config set-cluster CLUSTER --server https://HOST/clusters/PROVIDER_WORKSPACE", d.Kubectl) {
 		return false
 	}
@@ -44,12 +46,12 @@ func (d *doctor) connect(ctx context.Context, load func() (*rest.Config, error),
 		}
 		return d.judge("credentials", fmt.Errorf("the %s expired at %s", what, end.UTC().Format(time.RFC3339)), "%s", renew)
 	}
-	switch err := workspace.Check(ctx, cfg); {
+	switch err := kcpclient.Check(ctx, cfg); {
 	case apierrors.IsUnauthorized(err):
 		return d.judge("credentials", err, "%s", renew)
 	case untrusted(err):
 		return d.judge("server", err, "%s config set-cluster CLUSTER --certificate-authority CA_FILE", d.Kubectl)
-	case workspace.IsOutage(err):
+	case apierror.IsOutage(err):
 		return d.judge("server", err, "%s config set-cluster CLUSTER --server URL", d.Kubectl)
 	case err != nil:
 		return d.judge("workspace", err, "%s doctor --workspace PATH; or, for the right to enter it, %s rbac%s --user USER | kubectl auth reconcile -f -", d.Command, d.Command, d.Deployment)
@@ -163,7 +165,7 @@ func (d *doctor) checkRights(ctx context.Context, needs rbac.Needs, foreign []st
 	}
 	// Unlike apply, this takes no rule and no subject from a service that is running.
 	d.judge(check, cause, "as an administrator, %s rbac%s %s | kubectl --server %s auth reconcile -f -",
-		d.Command, flags, d.subject(ctx), terminal.ShellWord(workspace.Redact(d.Config.Host)))
+		d.Command, flags, d.subject(ctx), terminal.ShellWord(kcpapi.Redact(d.Config.Host)))
 }
 
 // subject returns the flag of "rbac" that names the credentials' user.

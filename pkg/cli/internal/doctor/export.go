@@ -18,11 +18,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/internal/binding"
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/internal/rbac"
 	"github.com/bindery-kcp/bindery/internal/spelling"
 	"github.com/bindery-kcp/bindery/internal/survey"
 	"github.com/bindery-kcp/bindery/internal/terminal"
-	"github.com/bindery-kcp/bindery/internal/workspace"
 )
 
 // A patient is one export.
@@ -173,7 +173,7 @@ func (p patient) checkScope(ctx context.Context) {
 		mode := p.Mode
 		mode.Shard = e.URL
 		vacant, err := p.vacant(ctx, mode.Tenants())
-		if host := workspace.HostOf(e.URL); len(e.Tenants) > 0 && !p.blind(check, err) {
+		if host := kcpapi.HostOf(e.URL); len(e.Tenants) > 0 && !p.blind(check, err) {
 			p.judge(check, ifAny(vacant, "no replica is beside the shard "+strings.ReplaceAll(host, "%", "%%")+": none holds the Lease %s"), "start one with --shard https://%s", host)
 		}
 	}

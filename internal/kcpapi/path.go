@@ -1,4 +1,4 @@
-package workspace
+package kcpapi
 
 import (
 	"github.com/kcp-dev/logicalcluster/v3"
