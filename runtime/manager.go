@@ -73,7 +73,7 @@ func NewManager(config Config) (*Manager, error) {
 	}
 	m := &Manager{config: config, scheme: kcpclient.NewScheme()}
 	m.log = logs.New(config.Log.Handler(), m.stopping)
-	cfg, path, err := kcpapi.Config(m.tune(config.Rest), config.ExportWorkspace)
+	cfg, path, err := kcpapi.WorkspaceConfig(m.tune(config.Rest), config.ExportWorkspace)
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +84,7 @@ func NewManager(config Config) (*Manager, error) {
 		Credentials: conn.Credentials{Config: cfg, Reload: config.ReloadRest},
 		Scheme:      m.scheme, Indexes: &informer.Indexes{}, Limits: config.limits(), KeepAllEvents: config.KeepAllEvents, Tasks: &m.handlers,
 	}
-	server, _, _ := kcpapi.Split(cfg.Host) // Config has checked it.
+	server, _, _ := kcpapi.SplitServerURL(cfg.Host) // Config has checked it.
 	if m.server, err = conn.New(shared.Credentials, server); err != nil {
 		return nil, fmt.Errorf("the credentials cannot be used: %w; mend the kubeconfig", err)
 	}
@@ -112,7 +112,7 @@ func NewManager(config Config) (*Manager, error) {
 }
 
 func (m *Manager) tune(cfg *rest.Config) *rest.Config {
-	cfg = kcpclient.Tune(cfg)
+	cfg = kcpclient.WithDefaults(cfg)
 	if cfg.WarningHandler == nil && cfg.WarningHandlerWithContext == nil {
 		cfg.WarningHandlerWithContext = logs.ServerWarnings(m.log)
 	}

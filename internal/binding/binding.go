@@ -41,7 +41,7 @@ func ParseRef(text string) (Ref, error) {
 	if path.Empty() || len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return Ref{}, fmt.Errorf("%q does not name an export; use PATH:EXPORT, such as root:provider:widgets", text)
 	}
-	return Ref{Path: path, Name: name}, kcpapi.Validate(path)
+	return Ref{Path: path, Name: name}, kcpapi.ValidatePath(path)
 }
 
 func (r Ref) String() string { return r.Path.String() + ":" + r.Name }
@@ -66,7 +66,7 @@ func Bind(ctx context.Context, cfg *rest.Config, ref Ref) error {
 // kcp or the tenant refuses, a binding that this call made is removed again.
 // It returns the claimed resources that the workspace lacks, and whose claims are not in force.
 func Negotiate(ctx context.Context, cfg *rest.Config, ref Ref, consent Consent, limits ...Limit) (dormant []schema.GroupResource, _ error) {
-	c, err := kcpclient.NewClient(cfg, kcpclient.NewScheme())
+	c, err := kcpclient.New(cfg, kcpclient.NewScheme())
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +79,7 @@ func Negotiate(ctx context.Context, cfg *rest.Config, ref Ref, consent Consent, 
 	}
 	key := client.ObjectKeyFromObject(binding)
 	await := func(check func() error) error {
-		return kcpclient.Await(ctx, func(ctx context.Context) error {
+		return kcpclient.Poll(ctx, func(ctx context.Context) error {
 			if err := c.Get(ctx, key, binding); err != nil {
 				return err
 			}

@@ -27,7 +27,7 @@ var errBorrowed = errors.New("kcp has yet to notice the export that offers it")
 // usable succeeds once the workspace serves a binding's kinds, and the claims on what it has are in force.
 // It returns the resources of the other claims that are not.
 func usable(cfg *rest.Config, b *apisv1alpha1.APIBinding) (dormant []schema.GroupResource, _ error) {
-	dc, err := discovery.NewDiscoveryClientForConfig(kcpclient.Tune(cfg))
+	dc, err := discovery.NewDiscoveryClientForConfig(kcpclient.WithDefaults(cfg))
 	if err != nil {
 		return nil, err
 	}

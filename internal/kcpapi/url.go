@@ -10,9 +10,9 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// Split parts a server URL into the address of the kcp and the workspace that
+// SplitServerURL parts a server URL into the address of the kcp and the workspace that
 // it names, which is empty if it names none.
-func Split(host string) (server string, path logicalcluster.Path, err error) {
+func SplitServerURL(host string) (server string, path logicalcluster.Path, err error) {
 	if !strings.Contains(host, "://") {
 		host = "https://" + host
 	}
@@ -29,10 +29,10 @@ func Split(host string) (server string, path logicalcluster.Path, err error) {
 	return u.String(), logicalcluster.NewPath(name), nil
 }
 
-// Config returns a copy of cfg that reaches the workspace at path, or the one
+// WorkspaceConfig returns a copy of cfg that reaches the workspace at path, or the one
 // that cfg names already if path is empty.
-func Config(cfg *rest.Config, path string) (*rest.Config, logicalcluster.Path, error) {
-	server, target, err := Split(cfg.Host)
+func WorkspaceConfig(cfg *rest.Config, path string) (*rest.Config, logicalcluster.Path, error) {
+	server, target, err := SplitServerURL(cfg.Host)
 	if err != nil {
 		return nil, target, err
 	}
@@ -40,9 +40,9 @@ func Config(cfg *rest.Config, path string) (*rest.Config, logicalcluster.Path, e
 		target = logicalcluster.NewPath(path)
 	}
 	if target.Empty() {
-		return nil, target, fmt.Errorf("%s names no workspace; give one, such as root:provider, or end the server address in /clusters/WORKSPACE", Redact(server))
+		return nil, target, fmt.Errorf("%s names no workspace; give one, such as root:provider, or end the server address in /clusters/WORKSPACE", RedactURL(server))
 	}
-	if err := Validate(target); err != nil {
+	if err := ValidatePath(target); err != nil {
 		return nil, target, err
 	}
 	cfg = rest.CopyConfig(cfg)
@@ -50,16 +50,16 @@ func Config(cfg *rest.Config, path string) (*rest.Config, logicalcluster.Path, e
 	return cfg, target, nil
 }
 
-// Validate refuses a path that does not name exactly one workspace.
-func Validate(path logicalcluster.Path) error {
+// ValidatePath refuses a path that does not name exactly one workspace.
+func ValidatePath(path logicalcluster.Path) error {
 	if !path.IsValid() || path == logicalcluster.Wildcard {
 		return fmt.Errorf("%q is not a workspace path; use lower-case names joined by colons, such as root:provider", path)
 	}
 	return nil
 }
 
-// Redact removes the password from a URL that is about to be shown.
-func Redact(address string) string {
+// RedactURL removes the password from a URL that is about to be shown.
+func RedactURL(address string) string {
 	if u, err := url.Parse(address); err == nil {
 		return u.Redacted()
 	}

@@ -30,9 +30,9 @@ func NewScheme() *runtime.Scheme {
 	return scheme
 }
 
-// Tune returns a copy of cfg that speaks JSON, as every kcp endpoint does, and
+// WithDefaults returns a copy of cfg that speaks JSON, as every kcp endpoint does, and
 // has no client-side rate limit unless cfg asks for one.
-func Tune(cfg *rest.Config) *rest.Config {
+func WithDefaults(cfg *rest.Config) *rest.Config {
 	cfg = rest.CopyConfig(cfg)
 	cfg.ContentType, cfg.AcceptContentTypes = runtime.ContentTypeJSON, runtime.ContentTypeJSON
 	if cfg.QPS == 0 && cfg.RateLimiter == nil {
@@ -44,9 +44,9 @@ func Tune(cfg *rest.Config) *rest.Config {
 	return cfg
 }
 
-// NewClient returns an uncached client for the workspace in cfg.
-func NewClient(cfg *rest.Config, scheme *runtime.Scheme) (client.WithWatch, error) {
-	cfg = Tune(cfg)
+// New returns an uncached client for the workspace in cfg.
+func New(cfg *rest.Config, scheme *runtime.Scheme) (client.WithWatch, error) {
+	cfg = WithDefaults(cfg)
 	if cfg.WarningHandler == nil && cfg.WarningHandlerWithContext == nil {
 		cfg.WarningHandlerWithContext = rest.NoWarnings{}
 	}
@@ -62,8 +62,8 @@ func HasV1alpha2(c client.Client) (bool, error) {
 	return len(mappings) > 0, apierror.Explain(err)
 }
 
-// Await calls done until it returns nil, and gives up with its last error when ctx ends.
-func Await(ctx context.Context, done func(context.Context) error) error {
+// Poll calls done until it returns nil, and gives up with its last error when ctx ends.
+func Poll(ctx context.Context, done func(context.Context) error) error {
 	var last error
 	for pause := 20 * time.Millisecond; ; pause = min(pause*3/2, 250*time.Millisecond) {
 		err := done(ctx)

@@ -13,14 +13,14 @@ import (
 	"github.com/bindery-kcp/bindery/internal/apierror"
 )
 
-// Ensure creates a child of parent's workspace unless it exists, waits until it
+// EnsureWorkspace creates a child of parent's workspace unless it exists, waits until it
 // is ready, and returns its logical cluster.
-func Ensure(ctx context.Context, parent client.Client, name string) (logicalcluster.Name, error) {
+func EnsureWorkspace(ctx context.Context, parent client.Client, name string) (logicalcluster.Name, error) {
 	ws := &tenancyv1alpha1.Workspace{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	if err := parent.Create(ctx, ws); client.IgnoreAlreadyExists(err) != nil {
 		return "", fmt.Errorf("creating workspace %q: %w", name, apierror.Explain(err))
 	}
-	err := Await(ctx, func(ctx context.Context) error {
+	err := Poll(ctx, func(ctx context.Context) error {
 		if err := parent.Get(ctx, client.ObjectKey{Name: name}, ws); err != nil {
 			return err
 		}

@@ -10,10 +10,10 @@ import (
 
 var patternForm = regexp.MustCompile(`^[a-z0-9*-]+(:[a-z0-9*-]+)*$`)
 
-// Filter returns a test for workspace paths, or nil if there are no patterns. In a
+// Compile returns a test for workspace paths, or nil if there are no patterns. In a
 // pattern, * is any part of one name and ** any number of names. A path must match one
 // of the patterns, if any does not start with !, and none of those that do.
-func Filter(patterns []string) (func(path string) bool, error) {
+func Compile(patterns []string) (func(path string) bool, error) {
 	var wanted, unwanted []*regexp.Regexp
 	for _, given := range patterns {
 		pattern, negated := strings.CutPrefix(strings.TrimSpace(given), "!")

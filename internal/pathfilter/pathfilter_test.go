@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-func TestFilter(t *testing.T) {
+func TestCompile(t *testing.T) {
 	paths := []string{"root", "root:a", "root:a:b", "root:test-1", "root:test-1:x"}
 	for patterns, want := range map[string]string{
 		"root:*":                "root:a root:test-1",
@@ -15,7 +15,7 @@ func TestFilter(t *testing.T) {
 		"!root:test-**":         "root root:a root:a:b",
 		"root,root:*:b":         "root root:a:b",
 	} {
-		filter, err := Filter(strings.Split(patterns, ","))
+		filter, err := Compile(strings.Split(patterns, ","))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -24,7 +24,7 @@ func TestFilter(t *testing.T) {
 		}
 	}
 	for _, pattern := range []string{"!", "root:.*", "root::a", "Root", "root:(a|b)"} {
-		if _, err := Filter([]string{pattern}); err == nil {
+		if _, err := Compile([]string{pattern}); err == nil {
 			t.Errorf("%q is accepted", pattern)
 		}
 	}

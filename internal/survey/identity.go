@@ -56,11 +56,11 @@ func (p *Provider) Identity(ctx context.Context, resource schema.GroupResource, 
 }
 
 func (p *Provider) identityFrom(ctx context.Context, resource schema.GroupResource, from binding.Ref) (string, error) {
-	cfg, _, err := kcpapi.Config(p.Config, from.Path.String())
+	cfg, _, err := kcpapi.WorkspaceConfig(p.Config, from.Path.String())
 	if err != nil {
 		return "", err
 	}
-	c, err := kcpclient.NewClient(cfg, p.Scheme())
+	c, err := kcpclient.New(cfg, p.Scheme())
 	var export apisv1alpha1.APIExport
 	if err == nil {
 		err = c.Get(ctx, client.ObjectKey{Name: from.Name}, &export)

@@ -41,12 +41,12 @@ type Provider struct {
 
 // Open sends no request.
 func Open(cfg *rest.Config) (*Provider, error) {
-	cfg, path, err := kcpapi.Config(kcpclient.Tune(cfg), "")
+	cfg, path, err := kcpapi.WorkspaceConfig(kcpclient.WithDefaults(cfg), "")
 	if err != nil {
 		return nil, err
 	}
 	cfg.Timeout, cfg.WarningHandlerWithContext = cmp.Or(cfg.Timeout, requestTimeout), rest.NoWarnings{}
-	c, err := kcpclient.NewClient(cfg, kcpclient.NewScheme())
+	c, err := kcpclient.New(cfg, kcpclient.NewScheme())
 	return &Provider{c, cfg, path}, err
 }
 

@@ -109,7 +109,7 @@ func (e *Export) FindPaths(ctx context.Context) {
 	}
 	_ = e.Objects(ctx, clusters, func(obj Object) { obj.Tenant.Path = cmp.Or(obj.Tenant.Path, kcpapi.PathOf(&obj)) }) // It fails without the claim.
 
-	host, _, _ := kcpapi.Split(e.provider.Config.Host) // Open has checked it.
+	host, _, _ := kcpapi.SplitServerURL(e.provider.Config.Host) // Open has checked it.
 	server, err := restAt(e.provider.Config, host)
 	if err != nil {
 		return

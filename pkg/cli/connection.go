@@ -27,7 +27,7 @@ func (c *connection) check() error {
 	if c.workspace = strings.TrimPrefix(c.workspace, ":"); c.workspace == "" {
 		return nil
 	}
-	return kcpapi.Validate(logicalcluster.NewPath(c.workspace))
+	return kcpapi.ValidatePath(logicalcluster.NewPath(c.workspace))
 }
 
 // open returns a config for the workspace, once the server has shown that it works.
@@ -36,7 +36,7 @@ func (c *connection) open(ctx context.Context) (*rest.Config, logicalcluster.Pat
 	if err != nil {
 		return nil, path, err
 	}
-	return cfg, path, kcpclient.Check(ctx, cfg)
+	return cfg, path, kcpclient.CheckWorkspace(ctx, cfg)
 }
 
 // survey is open for a command that looks at a provider workspace.
@@ -53,7 +53,7 @@ func (c *connection) resolve() (*rest.Config, logicalcluster.Path, error) {
 	if err != nil {
 		return nil, logicalcluster.None, err
 	}
-	return kcpapi.Config(cfg, c.workspace)
+	return kcpapi.WorkspaceConfig(cfg, c.workspace)
 }
 
 func (c *connection) load() (*rest.Config, error) {

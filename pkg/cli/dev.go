@@ -130,21 +130,21 @@ func (a *app) dev(ctx context.Context, server launcher.Options, o *managerOption
 }
 
 func (s *sandbox) makeWorkspaces(ctx context.Context, admin *rest.Config) error {
-	root, err := kcpclient.NewClient(admin, kcpclient.NewScheme())
+	root, err := kcpclient.New(admin, kcpclient.NewScheme())
 	if err != nil {
 		return err
 	}
 	s.contexts = map[string]*rest.Config{"root": admin}
 	group, ctx := errgroup.WithContext(ctx)
 	for _, name := range append([]string{devProvider}, devTenants...) {
-		if s.contexts[name], _, err = kcpapi.Config(admin, "root:"+name); err != nil {
+		if s.contexts[name], _, err = kcpapi.WorkspaceConfig(admin, "root:"+name); err != nil {
 			return err
 		}
 		if name != devProvider && s.landlord() != nil {
 			continue
 		}
 		group.Go(func() error {
-			_, err := kcpclient.Ensure(ctx, root, name)
+			_, err := kcpclient.EnsureWorkspace(ctx, root, name)
 			return err
 		})
 	}

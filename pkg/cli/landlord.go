@@ -41,8 +41,8 @@ func (s *sandbox) rent(ctx context.Context, m *runtime.Manager) error {
 	if p == nil {
 		return nil
 	}
-	root, errRoot := kcpclient.NewClient(s.contexts["root"], m.ProviderClient().Scheme())
-	home, errHome := kcpclient.NewClient(s.contexts[devProvider], m.ProviderClient().Scheme())
+	root, errRoot := kcpclient.New(s.contexts["root"], m.ProviderClient().Scheme())
+	home, errHome := kcpclient.New(s.contexts[devProvider], m.ProviderClient().Scheme())
 	if err := errors.Join(errRoot, errHome); err != nil {
 		return err
 	}
@@ -66,7 +66,7 @@ func (s *sandbox) rent(ctx context.Context, m *runtime.Manager) error {
 		}
 	}
 	for _, obj := range inParent {
-		if err := kcpclient.Await(ctx, func(ctx context.Context) error { return readyIn(ctx, root, obj) }); err != nil {
+		if err := kcpclient.Poll(ctx, func(ctx context.Context) error { return readyIn(ctx, root, obj) }); err != nil {
 			return fmt.Errorf("provider %q: the sample %q: %w", p.Name, obj.GetName(), err)
 		}
 	}

@@ -86,7 +86,7 @@ func (o *managerOptions) check() error {
 	found.addIf(!(o.qps >= 0 && o.qps <= 1e6) || o.burst < 0, "--qps must be from 0 to a million, and --burst cannot be negative")
 	found.checkAddress("pprof-bind-address", o.config.PprofBindAddress)
 	var err error
-	if o.config.Workspaces, err = pathfilter.Filter(o.workspaces); err != nil {
+	if o.config.Workspaces, err = pathfilter.Compile(o.workspaces); err != nil {
 		found.add(fmt.Errorf("--workspaces: %w", err))
 	}
 	o.config.Backends = map[string]*rest.Config{}

@@ -28,7 +28,7 @@ func (s *sandbox) moveIn(ctx context.Context, m *runtime.Manager) error {
 		return err
 	}
 	for _, name := range s.exports() {
-		err := kcpclient.Await(ctx, func(ctx context.Context) error {
+		err := kcpclient.Poll(ctx, func(ctx context.Context) error {
 			return m.ProviderReader().Get(ctx, client.ObjectKey{Name: name}, &apisv1alpha1.APIExportEndpointSlice{})
 		})
 		if err != nil {
@@ -51,7 +51,7 @@ func (s *sandbox) moveInTenant(ctx context.Context, m *runtime.Manager, name str
 		if err := binding.Bind(ctx, s.contexts[name], ref); err != nil {
 			return fmt.Errorf("root:%s: %w", name, err)
 		}
-		err := kcpclient.Await(ctx, func(context.Context) error {
+		err := kcpclient.Poll(ctx, func(context.Context) error {
 			if _, ok := m.TenantByPath(export, logicalcluster.NewPath("root:"+name)); !ok {
 				return errors.Join(fmt.Errorf("root:%s is not served for export %q", name, export), m.Ready())
 			}
@@ -62,7 +62,7 @@ func (s *sandbox) moveInTenant(ctx context.Context, m *runtime.Manager, name str
 		}
 	}
 	// The samples should meet the webhooks.
-	if err := kcpclient.Await(ctx, func(context.Context) error { return m.Ready() }); err != nil {
+	if err := kcpclient.Poll(ctx, func(context.Context) error { return m.Ready() }); err != nil {
 		return err
 	}
 	return s.createSamples(ctx, m, name, func(p provider.Provider) []client.Object { return p.Samples.InTenant })
@@ -77,7 +77,7 @@ func (s *sandbox) exports() []string {
 }
 
 func (s *sandbox) createSamples(ctx context.Context, m *runtime.Manager, name string, of func(provider.Provider) []client.Object) error {
-	c, err := kcpclient.NewClient(s.contexts[name], m.ProviderClient().Scheme())
+	c, err := kcpclient.New(s.contexts[name], m.ProviderClient().Scheme())
 	if err != nil {
 		return err
 	}
@@ -97,7 +97,7 @@ func (s *sandbox) createSamples(ctx context.Context, m *runtime.Manager, name st
 
 // createSample retries an outage: for a moment, kcp may still call the webhooks of the last start.
 func createSample(ctx context.Context, c client.Client, obj client.Object) (refusal error) {
-	err := kcpclient.Await(ctx, func(ctx context.Context) error {
+	err := kcpclient.Poll(ctx, func(ctx context.Context) error {
 		if refusal = client.IgnoreAlreadyExists(c.Create(ctx, obj)); apierror.IsOutage(refusal) {
 			return refusal
 		}

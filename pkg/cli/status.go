@@ -51,7 +51,7 @@ func (a *app) statusCommand() *cobra.Command {
 	flags.StringVarP(&o.output, "output", "o", "table", "`format`: table, json or yaml")
 	flags.BoolVarP(&o.watch, "watch", "w", false, "print again after each change, until Ctrl-C")
 	a.checks[cmd] = func() (err error) {
-		o.filter, err = pathfilter.Filter(o.paths)
+		o.filter, err = pathfilter.Compile(o.paths)
 		found := mistakes{o.check(), err}
 		found.addIf(!slices.Contains(outputs, o.output), "--output %q is not table, json or yaml", o.output)
 		return errors.Join(found...)

@@ -37,7 +37,7 @@ func (w *Workspace) ServiceAccount(t testing.TB, rules ...rbacv1.PolicyRule) *re
 	t.Helper()
 	ctx, c := patience(t), w.Client(t)
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: randomName("account"), Namespace: metav1.NamespaceDefault}}
-	check(t, kcpclient.Await(ctx, func(ctx context.Context) error { return c.Create(ctx, account) }))
+	check(t, kcpclient.Poll(ctx, func(ctx context.Context) error { return c.Create(ctx, account) }))
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(24 * 60 * 60))}}
 	check(t, c.SubResource("token").Create(ctx, account, request))
 	cfg := rest.AnonymousClientConfig(w.Config)
@@ -71,9 +71,9 @@ func (w *Workspace) grant(t testing.TB, cfg *rest.Config, name string, subject r
 		ObjectMeta: metav1.ObjectMeta{Name: name}, Subjects: []rbacv1.Subject{subject},
 		RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: name},
 	}))
-	own, err := kcpclient.NewClient(cfg, c.Scheme())
+	own, err := kcpclient.New(cfg, c.Scheme())
 	check(t, err)
-	check(t, kcpclient.Await(ctx, func(ctx context.Context) error {
+	check(t, kcpclient.Poll(ctx, func(ctx context.Context) error {
 		if err := own.Get(ctx, client.ObjectKeyFromObject(role), role); err != nil {
 			return fmt.Errorf("the new credentials do not work: %w", err)
 		}

@@ -67,7 +67,7 @@ func Run(t testing.TB, m *runtime.Manager) (stop func()) {
 // Eventually calls done until it returns nil. After two minutes it fails the test with the last error.
 func Eventually(t testing.TB, done func() error) {
 	t.Helper()
-	check(t, kcpclient.Await(patience(t), func(context.Context) error { return done() }))
+	check(t, kcpclient.Poll(patience(t), func(context.Context) error { return done() }))
 }
 
 // patience does not use t.Context, which has ended by the time that clean-ups run.

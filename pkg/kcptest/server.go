@@ -138,7 +138,7 @@ func (s *Server) Config() *rest.Config { return rest.CopyConfig(s.current().Admi
 
 // URL returns the address of the server, without a workspace.
 func (s *Server) URL() string {
-	url, _, _ := kcpapi.Split(s.Config().Host) // The launcher has written it.
+	url, _, _ := kcpapi.SplitServerURL(s.Config().Host) // The launcher has written it.
 	return url
 }
 

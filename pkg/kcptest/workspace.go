@@ -50,12 +50,12 @@ func (s *Server) workspaceOnShard(t testing.TB) *Workspace {
 	ws.Spec.Location = &tenancyv1alpha1.WorkspaceLocation{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"name": s.shard}}}
 	check(t, parent.Create(patience(t), ws))
 	w := &Workspace{Path: logicalcluster.NewPath("root").Join(ws.Name), server: s}
-	check(t, kcpclient.Await(patience(t), func(ctx context.Context) (err error) {
+	check(t, kcpclient.Poll(patience(t), func(ctx context.Context) (err error) {
 		if err := parent.Get(ctx, client.ObjectKeyFromObject(ws), ws); err != nil || ws.Spec.Cluster == "" {
 			return errors.Join(fmt.Errorf("workspace %s has no cluster: %v", w.Path, ws.Status.Conditions), err)
 		}
 		w.Cluster = logicalcluster.Name(ws.Spec.Cluster)
-		if w.Config, _, err = kcpapi.Config(s.Config(), ws.Spec.Cluster); err != nil {
+		if w.Config, _, err = kcpapi.WorkspaceConfig(s.Config(), ws.Spec.Cluster); err != nil {
 			return err
 		}
 		return client.IgnoreAlreadyExists(w.Client(t).Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: metav1.NamespaceDefault}}))
@@ -68,9 +68,9 @@ func (w *Workspace) Child(t testing.TB, name string) *Workspace {
 	t.Helper()
 	child := &Workspace{server: w.server}
 	var err error
-	child.Cluster, err = kcpclient.Ensure(patience(t), w.Client(t), name)
+	child.Cluster, err = kcpclient.EnsureWorkspace(patience(t), w.Client(t), name)
 	check(t, err)
-	child.Config, child.Path, err = kcpapi.Config(w.Config, w.Path.Join(name).String())
+	child.Config, child.Path, err = kcpapi.WorkspaceConfig(w.Config, w.Path.Join(name).String())
 	check(t, err)
 	return child
 }
@@ -83,7 +83,7 @@ func (w *Workspace) Client(t testing.TB, addToScheme ...func(*kruntime.Scheme) e
 	for _, add := range addToScheme {
 		check(t, add(scheme))
 	}
-	c, err := kcpclient.NewClient(w.Config, scheme)
+	c, err := kcpclient.New(w.Config, scheme)
 	check(t, err)
 	return c
 }

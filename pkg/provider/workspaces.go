@@ -16,7 +16,7 @@ func LoadKubeconfig(file, flag string) (*rest.Config, error) {
 
 // WorkspaceFilter returns a test of paths against patterns like those of --workspaces, or nil if there are none.
 func WorkspaceFilter(patterns []string) (func(path string) bool, error) {
-	return pathfilter.Filter(patterns)
+	return pathfilter.Compile(patterns)
 }
 
 // AcceptClaims edits an APIBinding of either version so that it accepts all that its export asks for, as "bind" does. The caller stores it.

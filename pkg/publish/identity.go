@@ -91,7 +91,7 @@ func (p *publisher) recordIdentity(ctx context.Context) error {
 	}
 	waiting, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	err := kcpclient.Await(waiting, func(ctx context.Context) error {
+	err := kcpclient.Poll(waiting, func(ctx context.Context) error {
 		if err := get(ctx); err != nil || live.Status.IdentityHash != "" {
 			return err
 		}

@@ -35,7 +35,7 @@ func (o Options) Install(ctx context.Context, cfg *rest.Config, crds ...*apiexte
 		return nil
 	}
 	var c client.Client
-	c, err := kcpclient.NewClient(cfg, kcpclient.NewScheme())
+	c, err := kcpclient.New(cfg, kcpclient.NewScheme())
 	if err != nil {
 		return err
 	}
@@ -54,7 +54,7 @@ func (o Options) Install(ctx context.Context, cfg *rest.Config, crds ...*apiexte
 	}
 	// kcp takes 5 s to establish a CRD, so all are sent before the first is waited for.
 	for _, crd := range crds {
-		if err := kcpclient.Await(ctx, func(ctx context.Context) error { return established(ctx, c, crd.Name) }); err != nil {
+		if err := kcpclient.Poll(ctx, func(ctx context.Context) error { return established(ctx, c, crd.Name) }); err != nil {
 			return fmt.Errorf("CRD %q: %w", crd.Name, err)
 		}
 	}

@@ -125,7 +125,7 @@ func (o Options) Apply(ctx context.Context, cfg *rest.Config, export Export) (Re
 	if err != nil {
 		return Result{}, err
 	}
-	if err := kcpclient.Check(ctx, provider.Config); err != nil {
+	if err := kcpclient.CheckWorkspace(ctx, provider.Config); err != nil {
 		return Result{}, err
 	}
 	export.Publisher = cmp.Or(export.Publisher, "bindery")

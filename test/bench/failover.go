@@ -65,7 +65,7 @@ func startReplica(ctx context.Context, provider *rest.Config) (r *replica, err e
 	var started sync.WaitGroup
 	started.Go(func() { _ = r.Start(running) }) // Ready shows that it has failed.
 	r.stop = func() { cancel(); started.Wait() }
-	return r, kcpclient.Await(ctx, func(context.Context) error { return r.Ready() })
+	return r, kcpclient.Poll(ctx, func(context.Context) error { return r.Ready() })
 }
 
 // failOver hands the Lease from replica to replica. One that crashes stops without a further request.

@@ -67,7 +67,7 @@ func TestReconcilesInFlightFinishWithinTheGracePeriod(t *testing.T) {
 	var calls journal
 	r.register(t, widgetController{Reconcile: func(ctx context.Context, req widgetRequest) (reconcile.Result, error) {
 		calls.add("started")
-		_ = kcpclient.Await(ctx, func(context.Context) error { return mentions(r.Ready(), "stopped") })
+		_ = kcpclient.Poll(ctx, func(context.Context) error { return mentions(r.Ready(), "stopped") })
 		return echo(ctx, req)
 	}})
 	stop := kcptest.Run(t, r.Manager)

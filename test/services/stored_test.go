@@ -100,12 +100,12 @@ func TestStoredTenantIsServed(t *testing.T) {
 	l := newLandlord(t)
 	l.plan.remove()
 	parent := l.parent()
-	asOwner, _, err := kcpapi.Config(l.owner, parent.Path.String())
+	asOwner, _, err := kcpapi.WorkspaceConfig(l.owner, parent.Path.String())
 	must(t, err)
 	made := placeOf(t, &kcptest.Workspace{Config: asOwner}).apply(
 		"---\n{apiVersion: tenancy.kcp.io/v1alpha1, kind: Workspace, metadata: {name: acme}, spec: {type: {path: root, name: universal}}}").phase("Ready")
 	child := &kcptest.Workspace{Cluster: logicalcluster.Name(made.get("{.spec.cluster}"))}
-	child.Config, _, err = kcpapi.Config(parent.Config, child.Cluster.String())
+	child.Config, _, err = kcpapi.WorkspaceConfig(parent.Config, child.Cluster.String())
 	must(t, err)
 	inside := placeOf(t, child)
 	r := restore{"root:tenant", parent.Path.String(), "root:provider", l.Path.String()}

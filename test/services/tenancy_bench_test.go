@@ -83,12 +83,12 @@ type script struct {
 }
 
 func (s *script) in(path string) (client.Client, error) {
-	cfg, _, err := kcpapi.Config(s.owner, path)
+	cfg, _, err := kcpapi.WorkspaceConfig(s.owner, path)
 	if err != nil {
 		return nil, err
 	}
 	// A shared mapper spares it the discovery, as Bindery's does.
-	return client.New(kcpclient.Tune(cfg), client.Options{Scheme: s.parent.client.Scheme(), Mapper: s.parent.client.RESTMapper()})
+	return client.New(kcpclient.WithDefaults(cfg), client.Options{Scheme: s.parent.client.Scheme(), Mapper: s.parent.client.RESTMapper()})
 }
 
 func (s *script) makeWorkspace(name string) error {
@@ -149,7 +149,7 @@ func (s *script) furnish(name string) error {
 			return s.parent.client.Create(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name}, StringData: map[string]string{"token": token.Status.Token}})
 		},
 	} {
-		if err := kcpclient.Await(ctx, func(context.Context) error { return step() }); err != nil {
+		if err := kcpclient.Poll(ctx, func(context.Context) error { return step() }); err != nil {
 			return err
 		}
 	}

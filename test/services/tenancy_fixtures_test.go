@@ -100,7 +100,7 @@ func (o object) inside() *place { return placeOf(o.t, &kcptest.Workspace{Config:
 // use lists the Secrets of the workspace at a path.
 func use(t testing.TB, cfg *rest.Config, path string) error {
 	t.Helper()
-	cfg, _, err := kcpapi.Config(cfg, path)
+	cfg, _, err := kcpapi.WorkspaceConfig(cfg, path)
 	must(t, err)
 	c, err := kubernetes.NewForConfig(cfg)
 	must(t, err)

@@ -124,7 +124,7 @@ func (d Desk) tenantOf(ctx context.Context, req admission.Request) (t *tenant.Te
 	ctx, cancel := context.WithTimeout(ctx, tenantPatience)
 	defer cancel()
 	name := tenant.NameOf(d.Export, logicalcluster.From(&obj))
-	err := kcpclient.Await(ctx, func(context.Context) error {
+	err := kcpclient.Poll(ctx, func(context.Context) error {
 		if t = d.Table.Get(name); t == nil {
 			return errors.New("the tenant is unknown")
 		}

@@ -85,7 +85,7 @@ func Open(ctx context.Context, shared Shared, at Address, changed task.Signal) (
 	if err != nil {
 		return nil, err
 	}
-	e := &Endpoint{Shared: shared, Address: at, Conn: c, Log: logr.FromContextOrDiscard(ctx).WithValues("endpoint", kcpapi.Redact(at.URL))}
+	e := &Endpoint{Shared: shared, Address: at, Conn: c, Log: logr.FromContextOrDiscard(ctx).WithValues("endpoint", kcpapi.RedactURL(at.URL))}
 	all, one, transport := Wildcard, placeholder, http.RoundTripper(clusterTransport{c.HTTP.Transport})
 	if at.Only != "" {
 		all, one, transport, e.Limits = "", "", c.HTTP.Transport, nil
@@ -99,7 +99,7 @@ func Open(ctx context.Context, shared Shared, at Address, changed task.Signal) (
 		return nil, err
 	}
 	e.ctx, e.cancel = context.WithCancel(logr.NewContext(ctx, e.Log))
-	e.Retries = retries.WithLabelValues(at.Export, kcpapi.Redact(at.URL))
+	e.Retries = retries.WithLabelValues(at.Export, kcpapi.RedactURL(at.URL))
 	e.Informers = informer.NewSet(e.ctx, informer.Options{
 		Client: c.REST, Prefix: all, Export: at.Export, Only: at.Only, Limits: e.Limits, Scheme: shared.Scheme, Log: e.Log, Retries: e.Retries, Changed: changed,
 	})

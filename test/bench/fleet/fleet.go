@@ -50,7 +50,7 @@ func Open(ctx context.Context, store string, tenants int, progress io.Writer) (*
 	f := &Fleet{stop: func() { kcp.Stop(0); remove() }}
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
 	defer cancel()
-	err = kcpclient.Await(ctx, func(ctx context.Context) error { return f.survey(ctx, kcp.Admin, tenants) })
+	err = kcpclient.Poll(ctx, func(ctx context.Context) error { return f.survey(ctx, kcp.Admin, tenants) })
 	if err == nil {
 		err = f.awaitQuiet(ctx)
 	}
@@ -62,11 +62,11 @@ func Open(ctx context.Context, store string, tenants int, progress io.Writer) (*
 }
 
 func (f *Fleet) survey(ctx context.Context, admin *rest.Config, tenants int) (err error) {
-	if f.provider, _, err = kcpapi.Config(admin, providerPath); err != nil {
+	if f.provider, _, err = kcpapi.WorkspaceConfig(admin, providerPath); err != nil {
 		return err
 	}
 	scheme := kcpclient.NewScheme()
-	c, err := kcpclient.NewClient(f.provider, scheme)
+	c, err := kcpclient.New(f.provider, scheme)
 	if err := errors.Join(err, api.AddToScheme(scheme)); err != nil {
 		return err
 	}
@@ -77,7 +77,7 @@ func (f *Fleet) survey(ctx context.Context, admin *rest.Config, tenants int) (er
 	f.endpoint = slice.Status.APIExportEndpoints[0].URL
 	cfg := rest.CopyConfig(admin)
 	cfg.Host = f.endpoint + "/clusters/*"
-	if c, err = kcpclient.NewClient(cfg, scheme); err != nil {
+	if c, err = kcpclient.New(cfg, scheme); err != nil {
 		return err
 	}
 	var list api.WidgetList
@@ -85,7 +85,7 @@ func (f *Fleet) survey(ctx context.Context, admin *rest.Config, tenants int) (er
 		return errors.Join(fmt.Errorf("the fleet has %d Widgets", len(list.Items)), err)
 	}
 	f.widgets = list.Items
-	cfg.Host, _, _ = kcpapi.Split(admin.Host)
+	cfg.Host, _, _ = kcpapi.SplitServerURL(admin.Host)
 	server, err := discovery.NewDiscoveryClientForConfig(cfg)
 	if err == nil {
 		f.http = server.RESTClient()

@@ -73,15 +73,15 @@ func grow(ctx context.Context, admin *rest.Config, have, want int, progress io.W
 	if err := api.AddToScheme(scheme); err != nil {
 		return err
 	}
-	root, err := kcpclient.NewClient(admin, scheme)
+	root, err := kcpclient.New(admin, scheme)
 	if err != nil {
 		return err
 	}
 	child := func(ctx context.Context, name string) (*rest.Config, error) {
-		if _, err := kcpclient.Ensure(ctx, root, name); err != nil {
+		if _, err := kcpclient.EnsureWorkspace(ctx, root, name); err != nil {
 			return nil, err
 		}
-		cfg, _, err := kcpapi.Config(admin, "root:"+name)
+		cfg, _, err := kcpapi.WorkspaceConfig(admin, "root:"+name)
 		return cfg, err
 	}
 	provider, err := child(ctx, "provider")
@@ -110,7 +110,7 @@ func grow(ctx context.Context, admin *rest.Config, have, want int, progress io.W
 			if err := binding.Bind(ctx, cfg, ref); err != nil {
 				return err
 			}
-			c, err := kcpclient.NewClient(cfg, scheme)
+			c, err := kcpclient.New(cfg, scheme)
 			if err != nil {
 				return err
 			}
@@ -122,7 +122,7 @@ func grow(ctx context.Context, admin *rest.Config, have, want int, progress io.W
 
 func fill(ctx context.Context, c client.Client) error {
 	for i := range api.ObjectsPerTenant {
-		err := kcpclient.Await(ctx, func(ctx context.Context) error {
+		err := kcpclient.Poll(ctx, func(ctx context.Context) error {
 			widget := &api.Widget{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: fmt.Sprintf("widget-%d", i)}}
 			return client.IgnoreAlreadyExists(c.Create(ctx, widget))
 		})

@@ -35,7 +35,7 @@ func (d *doctor) connect(ctx context.Context, load func() (*rest.Config, error),
 	if err != nil {
 		return d.judge("kubeconfig", err, "%s doctor --kubeconfig FILE", d.Command)
 	}
-	cfg, _, err = kcpapi.Config(cfg, at)
+	cfg, _, err = kcpapi.WorkspaceConfig(cfg, at)
 	if !d.judge("kubeconfig", err, "%s config set-cluster CLUSTER --server https://HOST/clusters/PROVIDER_WORKSPACE", d.Kubectl) {
 		return false
 	}
@@ -46,7 +46,7 @@ func (d *doctor) connect(ctx context.Context, load func() (*rest.Config, error),
 		}
 		return d.judge("credentials", fmt.Errorf("the %s expired at %s", what, end.UTC().Format(time.RFC3339)), "%s", renew)
 	}
-	switch err := kcpclient.Check(ctx, cfg); {
+	switch err := kcpclient.CheckWorkspace(ctx, cfg); {
 	case apierrors.IsUnauthorized(err):
 		return d.judge("credentials", err, "%s", renew)
 	case untrusted(err):
@@ -165,7 +165,7 @@ func (d *doctor) checkRights(ctx context.Context, needs rbac.Needs, foreign []st
 	}
 	// Unlike apply, this takes no rule and no subject from a service that is running.
 	d.judge(check, cause, "as an administrator, %s rbac%s %s | kubectl --server %s auth reconcile -f -",
-		d.Command, flags, d.subject(ctx), terminal.ShellWord(kcpapi.Redact(d.Config.Host)))
+		d.Command, flags, d.subject(ctx), terminal.ShellWord(kcpapi.RedactURL(d.Config.Host)))
 }
 
 // subject returns the flag of "rbac" that names the credentials' user.

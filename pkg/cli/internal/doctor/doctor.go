@@ -135,7 +135,7 @@ func (d *doctor) run(format string, args ...any) string {
 
 // kubectl returns a command for this workspace.
 func (d *doctor) kubectl(format string, args ...any) string {
-	return fmt.Sprintf("%s --server %s ", d.Kubectl, terminal.ShellWord(kcpapi.Redact(d.Config.Host))) + fmt.Sprintf(format, args...)
+	return fmt.Sprintf("%s --server %s ", d.Kubectl, terminal.ShellWord(kcpapi.RedactURL(d.Config.Host))) + fmt.Sprintf(format, args...)
 }
 
 // vacant returns those of some Leases that have no live holder.
