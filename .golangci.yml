@@ -84,8 +84,14 @@ linters:
             - github.com/bindery-kcp/bindery/pkg/publish
             - github.com/bindery-kcp/bindery/api/tenancy
             - github.com/bindery-kcp/bindery/providers/tenancy
+            - github.com/bindery-kcp/bindery/internal/kcpapi$ # in one file only: see the next rule
           deny:
             - {pkg: github.com/bindery-kcp/bindery, desc: "a provider gets nothing that an outside author could not, and knows no other"}
+        tenancy-kcpapi:
+          files: ["${base-path}/providers/tenancy/**", "!**/bindingstate.go", "!$test"]
+          list-mode: lax
+          deny:
+            - {pkg: github.com/bindery-kcp/bindery/internal, desc: tenancy shares only the reading of an APIBinding's status}
         binary:
           files: ["!$test", "!**/pkg/kcptest/**", "!**/test/**"]
           list-mode: lax

@@ -1,79 +1,96 @@
-// Package kcpapi holds what Bindery knows about kcp.
 package kcpapi
 
 import (
+	"errors"
 	"fmt"
 	"net/url"
+	"path"
 	"strings"
 
 	"github.com/kcp-dev/logicalcluster/v3"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 )
 
-// SplitServerURL parts a server URL into the address of the kcp and the workspace that
-// it names, which is empty if it names none.
-func SplitServerURL(host string) (server string, path logicalcluster.Path, err error) {
-	if !strings.Contains(host, "://") {
-		host = "https://" + host
+// SplitServerURL splits a kubeconfig's server URL into the base URL of kcp and the workspace after
+// /clusters/. The workspace is empty if the URL names none.
+func SplitServerURL(serverURL string) (baseURL string, workspace logicalcluster.Path, err error) {
+	if !strings.Contains(serverURL, "://") {
+		serverURL = "https://" + serverURL
 	}
-	u, err := url.Parse(host)
-	if err != nil || u.Host == "" {
-		return "", path, fmt.Errorf("the server address is not a URL; use the form https://HOST/clusters/WORKSPACE")
+	parsed, err := url.Parse(serverURL)
+	if err != nil || parsed.Host == "" {
+		// The error of url.Parse is left out, because it quotes the URL, which can hold a password.
+		return "", workspace, errors.New("the server address is not a URL; use the form https://HOST/clusters/WORKSPACE")
 	}
-	prefix, name, _ := strings.Cut(strings.TrimRight(u.Path, "/"), "/clusters/")
+
+	prefix, name, _ := strings.Cut(strings.TrimRight(parsed.Path, "/"), "/clusters/")
 	if strings.Contains(prefix+"/", "/services/") {
-		return "", path, fmt.Errorf("%s is a virtual workspace; point at the provider workspace instead, as in %s://%s/clusters/root:provider",
-			u.Redacted(), u.Scheme, u.Host)
+		return "", workspace, fmt.Errorf(
+			"%s is a virtual workspace; point at the provider workspace instead, as in %s://%s/clusters/root:provider",
+			parsed.Redacted(), parsed.Scheme, parsed.Host)
 	}
-	u.Path, u.RawPath = prefix, ""
-	return u.String(), logicalcluster.NewPath(name), nil
+	parsed.Path = prefix
+	parsed.RawPath = ""
+	return parsed.String(), logicalcluster.NewPath(name), nil
 }
 
-// WorkspaceConfig returns a copy of cfg that reaches the workspace at path, or the one
-// that cfg names already if path is empty.
-func WorkspaceConfig(cfg *rest.Config, path string) (*rest.Config, logicalcluster.Path, error) {
-	server, target, err := SplitServerURL(cfg.Host)
+// WorkspaceConfig returns a copy of cfg that points at the given workspace, and that workspace's path.
+// If workspace is empty, the workspace in cfg's server URL is used.
+func WorkspaceConfig(cfg *rest.Config, workspace string) (*rest.Config, logicalcluster.Path, error) {
+	baseURL, target, err := SplitServerURL(cfg.Host)
 	if err != nil {
 		return nil, target, err
 	}
-	if path != "" {
-		target = logicalcluster.NewPath(path)
+	if workspace != "" {
+		target = logicalcluster.NewPath(workspace)
 	}
 	if target.Empty() {
-		return nil, target, fmt.Errorf("%s names no workspace; give one, such as root:provider, or end the server address in /clusters/WORKSPACE", RedactURL(server))
+		return nil, target, fmt.Errorf(
+			"%s names no workspace; give one, such as root:provider, or end the server address in /clusters/WORKSPACE",
+			RedactURL(baseURL))
 	}
 	if err := ValidatePath(target); err != nil {
 		return nil, target, err
 	}
+
 	cfg = rest.CopyConfig(cfg)
-	cfg.Host = server + target.RequestPath()
+	cfg.Host = baseURL + target.RequestPath()
 	return cfg, target, nil
 }
 
-// ValidatePath refuses a path that does not name exactly one workspace.
-func ValidatePath(path logicalcluster.Path) error {
-	if !path.IsValid() || path == logicalcluster.Wildcard {
-		return fmt.Errorf("%q is not a workspace path; use lower-case names joined by colons, such as root:provider", path)
+// ResourcePath returns the URL path of a resource's collection in a logical cluster. The cluster can be
+// logicalcluster.Wildcard, and an empty namespace means all namespaces.
+func ResourcePath(cluster logicalcluster.Path, resource schema.GroupVersionResource, namespace string) string {
+	apiPrefix := "apis"
+	if resource.Group == "" {
+		apiPrefix = "api"
 	}
-	return nil
+	base := path.Join(cluster.RequestPath(), apiPrefix, resource.Group, resource.Version)
+	if namespace != "" {
+		base = path.Join(base, "namespaces", namespace)
+	}
+	return path.Join(base, resource.Resource)
 }
 
-// RedactURL removes the password from a URL that is about to be shown.
+// RedactURL removes the password from a URL that is about to be logged or printed.
 func RedactURL(address string) string {
-	if u, err := url.Parse(address); err == nil {
-		return u.Redacted()
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return address
 	}
-	return address
+	return parsed.Redacted()
 }
 
-// HostOf returns the host and port of a URL, or nothing if it is none.
+// HostOf returns the "host:port" of a URL, with port 443 if the URL has none. It returns "" for
+// text that is not a URL.
 func HostOf(address string) string {
-	u, err := url.Parse(address)
-	switch {
-	case err != nil || u.Host == "":
+	parsed, err := url.Parse(address)
+	if err != nil || parsed.Host == "" {
 		return ""
-	case u.Port() == "":
-		return u.Host + ":443"
 	}
-	return u.Host
+	if parsed.Port() == "" {
+		return parsed.Host + ":443"
+	}
+	return parsed.Host
 }
