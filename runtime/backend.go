@@ -9,10 +9,10 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/bindery-kcp/bindery/runtime/internal/backend"
+	"github.com/bindery-kcp/bindery/runtime/internal/children"
 	"github.com/bindery-kcp/bindery/runtime/internal/controller"
-	"github.com/bindery-kcp/bindery/runtime/internal/presence"
-	"github.com/bindery-kcp/bindery/runtime/internal/scoped"
+	"github.com/bindery-kcp/bindery/runtime/internal/runnable"
+	"github.com/bindery-kcp/bindery/runtime/internal/tenantclient"
 )
 
 // Backends returns the names of Config.Backends, in order.
@@ -23,10 +23,10 @@ func (m *Manager) BackendClient(name string) client.Client {
 	if m.backends[name] == nil {
 		return nil
 	}
-	return scoped.LiveClient(m.backends[name])
+	return tenantclient.LiveClient(m.backends[name])
 }
 
-func (m *Manager) useBackends(ownsIn map[string][]client.Object) (uses []backend.Use, _ error) {
+func (m *Manager) useBackends(ownsIn map[string][]client.Object) (uses []children.Use, _ error) {
 	for _, name := range slices.Sorted(maps.Keys(ownsIn)) {
 		if m.backends[name] == nil {
 			return nil, fmt.Errorf("there is no backend %q; add it to Config.Backends, or pass --backend %s=KUBECONFIG", name, name)
@@ -35,7 +35,7 @@ func (m *Manager) useBackends(ownsIn map[string][]client.Object) (uses []backend
 		if err != nil {
 			return nil, err
 		}
-		uses = append(uses, backend.Use{Name: name, Cluster: m.backends[name], Kinds: kinds})
+		uses = append(uses, children.Use{Name: name, Cluster: m.backends[name], Kinds: kinds})
 	}
 	return uses, nil
 }
@@ -44,8 +44,8 @@ func (m *Manager) useBackends(ownsIn map[string][]client.Object) (uses []backend
 func (m *Manager) vacateBackends(spec controller.Spec) error {
 	for _, use := range spec.Backends {
 		// No Workspaces filter applies: each controller may have its own.
-		err := m.addHook(presence.Hook{Name: "bindery.dev/backend/" + use.Name, Export: spec.Export, Left: func(ctx context.Context, r presence.Record) error {
-			return backend.Vacate(ctx, use.Cluster, controller.InBackends(spec.Installation, r.Address, r.Cluster))
+		err := m.addHook(runnable.Hook{Name: "bindery.dev/backend/" + use.Name, Export: spec.Export, Left: func(ctx context.Context, r runnable.Record) error {
+			return children.Vacate(ctx, use.Cluster, controller.InBackends(spec.Installation, r.Address, r.Cluster))
 		}})
 		if err != nil && !errors.Is(err, errHookExists) {
 			return err

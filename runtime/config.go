@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
-	"github.com/bindery-kcp/bindery/runtime/internal/informer"
+	"github.com/bindery-kcp/bindery/runtime/internal/cache"
 )
 
 // Config configures a Manager. With only Rest set, the manager opens no port,
@@ -121,10 +121,10 @@ func (c Config) validate() error {
 	return errors.Join(errs...)
 }
 
-func (c Config) limits() map[schema.GroupKind]informer.Limit {
-	limits := map[schema.GroupKind]informer.Limit{}
+func (c Config) limits() map[schema.GroupKind]cache.Limit {
+	limits := map[schema.GroupKind]cache.Limit{}
 	for _, rule := range c.Cache {
-		limit := informer.Limit{Never: rule.Never, Namespaces: rule.Namespaces}
+		limit := cache.Limit{Never: rule.Never, Namespaces: rule.Namespaces}
 		if rule.Labels != nil {
 			limit.Labels = rule.Labels.String()
 		}

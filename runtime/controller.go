@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/bindery-kcp/bindery/internal/finalizer"
+	"github.com/bindery-kcp/bindery/runtime/internal/cache"
 	"github.com/bindery-kcp/bindery/runtime/internal/controller"
-	"github.com/bindery-kcp/bindery/runtime/internal/informer"
 	"github.com/bindery-kcp/bindery/runtime/internal/status"
 )
 
@@ -158,12 +158,12 @@ func (c Controller[T]) spec(m *Manager) (controller.Spec, error) {
 	return spec, nil
 }
 
-func kindsOf(m *Manager, objects []client.Object) (kinds []informer.Kind, _ error) {
+func kindsOf(m *Manager, objects []client.Object) (kinds []cache.Kind, _ error) {
 	for _, obj := range objects {
 		if obj == nil {
 			return nil, errors.New("one of the objects is nil")
 		}
-		kind, err := informer.KindOf(obj, m.scheme)
+		kind, err := cache.KindOf(obj, m.scheme)
 		if err != nil {
 			return nil, err
 		}
@@ -172,16 +172,16 @@ func kindsOf(m *Manager, objects []client.Object) (kinds []informer.Kind, _ erro
 	return kinds, nil
 }
 
-func kindOf[T client.Object](m *Manager, given schema.GroupVersionKind) (client.Object, informer.Kind, error) {
+func kindOf[T client.Object](m *Manager, given schema.GroupVersionKind) (client.Object, cache.Kind, error) {
 	pointer := reflect.TypeFor[T]()
 	if pointer.Kind() != reflect.Pointer {
-		return nil, informer.Kind{}, fmt.Errorf("%s is not a pointer to a struct; use the Go type of the kind, or *unstructured.Unstructured", pointer)
+		return nil, cache.Kind{}, fmt.Errorf("%s is not a pointer to a struct; use the Go type of the kind, or *unstructured.Unstructured", pointer)
 	}
 	blank, _ := reflect.TypeAssert[T](reflect.New(pointer.Elem()))
 	blank.GetObjectKind().SetGroupVersionKind(given)
-	kind, err := informer.KindOf(blank, m.scheme)
+	kind, err := cache.KindOf(blank, m.scheme)
 	switch {
-	case informer.FormOf(blank) != informer.Typed && (given.Kind == "" || given.Version == ""):
+	case cache.FormOf(blank) != cache.Typed && (given.Kind == "" || given.Version == ""):
 		err = fmt.Errorf("%s does not say what it holds; set Kind, with its version", pointer)
 	case err == nil && !given.Empty() && given != kind.GroupVersionKind:
 		err = fmt.Errorf("%s is not of the kind %s; leave Kind out", pointer, given)

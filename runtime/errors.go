@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/bindery-kcp/bindery/runtime/internal/outcome"
+	"github.com/bindery-kcp/bindery/runtime/internal/status"
 )
 
 // A WaitingError says that nothing is wrong, and the object is not ready yet. Ready
@@ -21,7 +21,7 @@ type WaitingError struct {
 func (e WaitingError) Error() string { return e.Unwrap().Error() }
 
 func (e WaitingError) Unwrap() error {
-	return &outcome.Error{Class: outcome.Waiting, Reason: e.Reason, Message: e.Message, After: cmp.Or(max(e.After, 0), 30*time.Second)}
+	return &status.Error{Class: status.Waiting, Reason: e.Reason, Message: e.Message, After: cmp.Or(max(e.After, 0), 30*time.Second)}
 }
 
 // A StalledError says that the object cannot succeed until its spec changes. Ready
@@ -35,7 +35,7 @@ type StalledError struct {
 func (e StalledError) Error() string { return e.Unwrap().Error() }
 
 func (e StalledError) Unwrap() error {
-	return &outcome.Error{Class: outcome.Stalled, Reason: e.Reason, Message: e.Message, Cause: e.Err}
+	return &status.Error{Class: status.Stalled, Reason: e.Reason, Message: e.Message, Cause: e.Err}
 }
 
 // A RetryError is a failure with words for the tenant. Ready turns false, a
@@ -51,5 +51,5 @@ type RetryError struct {
 func (e RetryError) Error() string { return e.Unwrap().Error() }
 
 func (e RetryError) Unwrap() error {
-	return &outcome.Error{Class: outcome.Retry, Reason: e.Reason, Message: e.Message, Cause: e.Err, After: e.After}
+	return &status.Error{Class: status.Retry, Reason: e.Reason, Message: e.Message, Cause: e.Err, After: e.After}
 }

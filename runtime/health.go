@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/bindery-kcp/bindery/runtime/internal/listwatch"
-	"github.com/bindery-kcp/bindery/runtime/internal/probe"
+	"github.com/bindery-kcp/bindery/runtime/internal/server"
 )
 
 var errNotStarted = errors.New("the manager has not been started")
@@ -78,5 +78,5 @@ func (m *Manager) serveProbes() (stop func()) {
 	if m.probes == nil {
 		return func() {}
 	}
-	return probe.Serve(m.probes, map[string]func(context.Context) error{"/healthz": m.liveness.Err, "/readyz": m.ready, "/readyz/serving": m.isServing})
+	return server.Serve(m.probes, map[string]func(context.Context) error{"/healthz": m.liveness.Err, "/readyz": m.ready, "/readyz/serving": m.isServing})
 }

@@ -8,10 +8,9 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/bindery-kcp/bindery/runtime/internal/lifecycle"
-	"github.com/bindery-kcp/bindery/runtime/internal/presence"
-	"github.com/bindery-kcp/bindery/runtime/internal/scoped"
+	"github.com/bindery-kcp/bindery/runtime/internal/runnable"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
+	"github.com/bindery-kcp/bindery/runtime/internal/tenantclient"
 )
 
 var errHookExists = errors.New("the export has a hook of that name; choose another")
@@ -46,9 +45,9 @@ func (m *Manager) AddTenantHook(h TenantHook) error {
 	if h.Name == "" || h.Joined == nil && h.Left == nil {
 		return fmt.Errorf("tenant hook %q: it needs a Name, and Joined or Left", h.Name)
 	}
-	hook := presence.Hook{Name: h.Name, Export: h.Export, Filter: m.config.Workspaces, Joined: perTenant(h.Joined)}
+	hook := runnable.Hook{Name: h.Name, Export: h.Export, Filter: m.config.Workspaces, Joined: perTenant(h.Joined)}
 	if h.Left != nil {
-		hook.Left = func(ctx context.Context, r presence.Record) error {
+		hook.Left = func(ctx context.Context, r runnable.Record) error {
 			return h.Left(ctx, Tenant{Export: r.Export, Cluster: r.Cluster, Path: r.Path})
 		}
 	}
@@ -58,7 +57,7 @@ func (m *Manager) AddTenantHook(h TenantHook) error {
 	return m.Serve(h.Export)
 }
 
-func (m *Manager) addHook(h presence.Hook) error {
+func (m *Manager) addHook(h runnable.Hook) error {
 	if err := checkExport(h.Export); err != nil {
 		return err
 	}
@@ -67,9 +66,9 @@ func (m *Manager) addHook(h presence.Hook) error {
 	}
 	h.Table, h.Exports, h.Global, h.Log = &m.tenants, m.exports, m.plan.Global, m.log
 	h.Provider, h.Namespace, h.Timeout = m.provider, m.config.Namespace, cmp.Or(h.Timeout, m.config.Timeout)
-	err := m.tasks.Add(lifecycle.Task{
-		Name: "bindery.dev/hook/" + h.Export + "/" + h.Name, When: lifecycle.OnEveryReplica,
-		Run: func(ctx context.Context) error { return presence.Run(ctx, h) },
+	err := m.tasks.Add(runnable.Task{
+		Name: "bindery.dev/hook/" + h.Export + "/" + h.Name, When: runnable.OnEveryReplica,
+		Run: func(ctx context.Context) error { return runnable.Run(ctx, h) },
 	})
 	if err != nil {
 		return errHookExists
@@ -82,6 +81,6 @@ func perTenant(f func(context.Context, TenantRequest) error) func(context.Contex
 		return nil
 	}
 	return func(ctx context.Context, t *tenant.Tenant) error {
-		return f(ctx, TenantRequest{Tenant: publicTenant(t), Client: scoped.Client(t), APIReader: scoped.APIReader(t)})
+		return f(ctx, TenantRequest{Tenant: publicTenant(t), Client: tenantclient.Client(t), APIReader: tenantclient.APIReader(t)})
 	}
 }

@@ -12,13 +12,13 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
+	crcache "sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
-	"github.com/bindery-kcp/bindery/runtime/internal/engage"
+	"github.com/bindery-kcp/bindery/runtime/internal/multicluster"
 )
 
 // A localManager is the controller-runtime manager of the provider workspace, with Bindery's election and probes.
@@ -44,7 +44,7 @@ func (m *Manager) newLocal(cfg *rest.Config) (*localManager, error) {
 			return m.provider.Endpoint.Client.RESTMapper(), nil
 		},
 		Client:                  client.Options{HTTPClient: &http.Client{Transport: standbyGuard{m}, Timeout: cfg.Timeout}},
-		Cache:                   cache.Options{HTTPClient: m.server.HTTP},
+		Cache:                   crcache.Options{HTTPClient: m.server.HTTP},
 		Metrics:                 metrics,
 		PprofBindAddress:        m.config.PprofBindAddress,
 		GracefulShutdownTimeout: new(time.Duration(-1)),
@@ -79,7 +79,7 @@ func (l *localManager) Add(r manager.Runnable) error {
 
 func needsLeader(r manager.Runnable) bool {
 	switch r := r.(type) {
-	case engage.Controller, interface{ GetCache() cache.Cache }:
+	case multicluster.Controller, interface{ GetCache() crcache.Cache }:
 		return false
 	case manager.LeaderElectionRunnable:
 		return r.NeedLeaderElection()

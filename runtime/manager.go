@@ -16,18 +16,17 @@ import (
 
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/internal/kcpclient"
-	"github.com/bindery-kcp/bindery/runtime/internal/conn"
+	"github.com/bindery-kcp/bindery/runtime/internal/apiexport"
+	"github.com/bindery-kcp/bindery/runtime/internal/async"
+	"github.com/bindery-kcp/bindery/runtime/internal/cache"
+	"github.com/bindery-kcp/bindery/runtime/internal/election"
 	"github.com/bindery-kcp/bindery/runtime/internal/endpoint"
-	"github.com/bindery-kcp/bindery/runtime/internal/engage"
-	"github.com/bindery-kcp/bindery/runtime/internal/export"
-	"github.com/bindery-kcp/bindery/runtime/internal/gate"
-	"github.com/bindery-kcp/bindery/runtime/internal/informer"
-	"github.com/bindery-kcp/bindery/runtime/internal/lease"
-	"github.com/bindery-kcp/bindery/runtime/internal/lifecycle"
-	"github.com/bindery-kcp/bindery/runtime/internal/logs"
-	"github.com/bindery-kcp/bindery/runtime/internal/probe"
-	"github.com/bindery-kcp/bindery/runtime/internal/task"
+	"github.com/bindery-kcp/bindery/runtime/internal/multicluster"
+	"github.com/bindery-kcp/bindery/runtime/internal/runnable"
+	"github.com/bindery-kcp/bindery/runtime/internal/server"
+	"github.com/bindery-kcp/bindery/runtime/internal/telemetry"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
+	"github.com/bindery-kcp/bindery/runtime/internal/transport"
 )
 
 var errStopped = errors.New("the manager has stopped; make a new one")
@@ -38,24 +37,24 @@ type Manager struct {
 	config Config
 	log    logr.Logger
 	scheme *kruntime.Scheme
-	server *conn.Conn
+	server *transport.Conn
 
 	// home has the provider workspace as its one tenant, behind the global gate. provider is the same without a gate.
 	tenants, home tenant.Table
 	provider      *tenant.Tenant
 	backends      map[string]*tenant.Tenant
-	exports       *export.Set
-	plan          *lease.Plan
+	exports       *apiexport.Set
+	plan          *election.Plan
 
-	coordinator *engage.Coordinator
+	coordinator *multicluster.Coordinator
 	local       *localManager
 	multi       mcmanager.Manager
 	controllers registry
-	tasks       lifecycle.Runner
-	handlers    task.Group
+	tasks       runnable.Runner
+	handlers    async.Group
 
 	probes              net.Listener
-	liveness, readiness probe.Checks
+	liveness, readiness server.Checks
 
 	// setup guards the scheme, which is only read after Start.
 	setup sync.RWMutex
@@ -72,7 +71,7 @@ func NewManager(config Config) (*Manager, error) {
 		return nil, err
 	}
 	m := &Manager{config: config, scheme: kcpclient.NewScheme()}
-	m.log = logs.New(config.Log.Handler(), m.stopping)
+	m.log = telemetry.New(config.Log.Handler(), m.stopping)
 	cfg, path, err := kcpapi.WorkspaceConfig(m.tune(config.Rest), config.ExportWorkspace)
 	if err != nil {
 		return nil, err
@@ -81,11 +80,11 @@ func NewManager(config Config) (*Manager, error) {
 		return nil, err
 	}
 	shared := endpoint.Shared{
-		Credentials: conn.Credentials{Config: cfg, Reload: config.ReloadRest},
-		Scheme:      m.scheme, Indexes: &informer.Indexes{}, Limits: config.limits(), KeepAllEvents: config.KeepAllEvents, Tasks: &m.handlers,
+		Credentials: transport.Credentials{Config: cfg, Reload: config.ReloadRest},
+		Scheme:      m.scheme, Indexes: &cache.Indexes{}, Limits: config.limits(), KeepAllEvents: config.KeepAllEvents, Tasks: &m.handlers,
 	}
 	server, _, _ := kcpapi.SplitServerURL(cfg.Host) // Config has checked it.
-	if m.server, err = conn.New(shared.Credentials, server); err != nil {
+	if m.server, err = transport.New(shared.Credentials, server); err != nil {
 		return nil, fmt.Errorf("the credentials cannot be used: %w; mend the kubeconfig", err)
 	}
 	m.tasks.Log, m.tasks.Table, m.tasks.Filter = m.log, &m.tenants, config.Workspaces
@@ -93,12 +92,12 @@ func NewManager(config Config) (*Manager, error) {
 		return nil, err
 	}
 	m.tasks.Global, m.tenants.GateOf = m.plan.Global, m.plan.GateOf
-	m.home.GateOf = func(logicalcluster.Name) *gate.Gate { return m.plan.Global }
+	m.home.GateOf = func(logicalcluster.Name) *election.Gate { return m.plan.Global }
 	if err := m.openClusters(shared, path); err != nil {
 		return nil, err
 	}
-	m.exports = export.NewSet(export.Options{Shared: shared, Server: m.server, Workspace: path, Scope: config.scope(), Table: &m.tenants, Log: m.log})
-	m.coordinator = &engage.Coordinator{Table: &m.tenants, Filter: config.Workspaces, Shared: shared, Global: m.plan.Global, Log: m.log}
+	m.exports = apiexport.NewSet(apiexport.Options{Shared: shared, Server: m.server, Workspace: path, Scope: config.scope(), Table: &m.tenants, Log: m.log})
+	m.coordinator = &multicluster.Coordinator{Table: &m.tenants, Filter: config.Workspaces, Shared: shared, Global: m.plan.Global, Log: m.log}
 	if m.local, err = m.newLocal(cfg); err != nil {
 		return nil, err
 	}
@@ -114,7 +113,7 @@ func NewManager(config Config) (*Manager, error) {
 func (m *Manager) tune(cfg *rest.Config) *rest.Config {
 	cfg = kcpclient.WithDefaults(cfg)
 	if cfg.WarningHandler == nil && cfg.WarningHandlerWithContext == nil {
-		cfg.WarningHandlerWithContext = logs.ServerWarnings(m.log)
+		cfg.WarningHandlerWithContext = telemetry.ServerWarnings(m.log)
 	}
 	return cfg
 }
@@ -129,7 +128,7 @@ func (m *Manager) openClusters(shared endpoint.Shared, path logicalcluster.Path)
 	m.provider, m.backends = tenant.Standalone(e), map[string]*tenant.Tenant{}
 	m.home.Put(m.provider.Sighting, &tenant.Terms{})
 	for name, cfg := range m.config.Backends {
-		shared.Credentials = conn.Credentials{Config: m.tune(cfg)}
+		shared.Credentials = transport.Credentials{Config: m.tune(cfg)}
 		e, err := endpoint.Open(logr.NewContext(ctx, m.log.WithValues("backend", name)), shared, endpoint.Address{URL: cfg.Host, Only: logicalcluster.Name(name)}, nil)
 		if err != nil {
 			return fmt.Errorf("backend %q: the credentials cannot be used: %w; mend its kubeconfig", name, err)
@@ -199,11 +198,11 @@ func (m *Manager) run(running context.Context, stop context.CancelFunc) (err err
 
 	<-running.Done()
 	m.plan.Drain(m.config.GracePeriod)
-	m.tasks.Shutdown(serving, lifecycle.AtShutdown)
+	m.tasks.Shutdown(serving, runnable.AtShutdown)
 	held := m.plan.Shut()
 	release()
-	if m.tasks.Has(lifecycle.AtLastShutdown) {
-		m.plan.Reclaim(serving, held, func(ctx context.Context) { m.tasks.Shutdown(ctx, lifecycle.AtLastShutdown) })
+	if m.tasks.Has(runnable.AtLastShutdown) {
+		m.plan.Reclaim(serving, held, func(ctx context.Context) { m.tasks.Shutdown(ctx, runnable.AtLastShutdown) })
 	}
 	stopWorking()
 	local.Wait()

@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/rest"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
-	"github.com/bindery-kcp/bindery/runtime/internal/probe"
+	"github.com/bindery-kcp/bindery/runtime/internal/server"
 )
 
 func (m *Manager) metricsOptions(cfg *rest.Config) (metricsserver.Options, error) {
@@ -25,7 +25,7 @@ func (m *Manager) metricsOptions(cfg *rest.Config) (metricsserver.Options, error
 	}
 	if m.config.MetricsAuthorize {
 		options.FilterProvider = func(*rest.Config, *http.Client) (metricsserver.Filter, error) {
-			return probe.Authorize(m.server.Through(rest.AnonymousClientConfig(cfg)))
+			return server.Authorize(m.server.Through(rest.AnonymousClientConfig(cfg)))
 		}
 	}
 	return options, nil

@@ -9,16 +9,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
-	"github.com/bindery-kcp/bindery/runtime/internal/scoped"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
+	"github.com/bindery-kcp/bindery/runtime/internal/tenantclient"
 )
 
 // ProviderClient reaches the provider workspace, and reads from a cache. It works before
 // Start, and on every replica: it is up to the caller to write only where that is safe.
-func (m *Manager) ProviderClient() client.Client { return scoped.Client(m.provider) }
+func (m *Manager) ProviderClient() client.Client { return tenantclient.Client(m.provider) }
 
 // ProviderReader asks the provider workspace's server, and needs no right to list and watch.
-func (m *Manager) ProviderReader() client.Reader { return scoped.APIReader(m.provider) }
+func (m *Manager) ProviderReader() client.Reader { return tenantclient.APIReader(m.provider) }
 
 // ProviderConfig is for other clients of the provider workspace, such as package publish.
 // They share the manager's connections, and so follow its credentials as those are renewed.
@@ -31,7 +31,7 @@ func (m *Manager) ProviderConfig() *rest.Config {
 // and on every replica, until ctx ends. before is nil for a new object, and after for one that is gone; neither may be modified.
 // It returns once changed has had all objects. While the kind cannot be listed it waits, and Ready says why.
 func (m *Manager) FollowProvider(ctx context.Context, obj client.Object, changed func(before, after client.Object)) error {
-	return scoped.Follow(ctx, m.provider, obj, changed)
+	return tenantclient.Follow(ctx, m.provider, obj, changed)
 }
 
 // Namespace returns Config.Namespace, or its default.
@@ -40,7 +40,7 @@ func (m *Manager) Namespace() string { return m.config.Namespace }
 // TenantClient reaches one tenant, and reads from the cache. It writes only on the replica that serves the tenant.
 func (m *Manager) TenantClient(t Tenant) (client.Client, error) {
 	if found := m.tenants.Get(t.ClusterName()); found != nil {
-		return scoped.Client(found), nil
+		return tenantclient.Client(found), nil
 	}
 	return nil, fmt.Errorf("%q is not a tenant: %w", t.ClusterName(), multicluster.ErrClusterNotFound)
 }
@@ -62,7 +62,7 @@ func (m *Manager) IndexField(obj client.Object, field string, extract client.Ind
 // fails while a shard is out of reach. It leaves out tenants that Config.Workspaces
 // holds back, and those that have not accepted the claim on the kind.
 func (m *Manager) List(ctx context.Context, export string, list client.ObjectList, opts ...client.ListOption) (owners []Tenant, err error) {
-	fleet := scoped.Fleet{Tenant: func(cluster logicalcluster.Name) *tenant.Tenant {
+	fleet := tenantclient.Fleet{Tenant: func(cluster logicalcluster.Name) *tenant.Tenant {
 		if t := m.tenants.Get(tenant.NameOf(export, cluster)); t != nil && t.Passes(m.config.Workspaces) {
 			return t
 		}

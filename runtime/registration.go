@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/bindery-kcp/bindery/runtime/internal/async"
+	"github.com/bindery-kcp/bindery/runtime/internal/cache"
 	"github.com/bindery-kcp/bindery/runtime/internal/controller"
-	"github.com/bindery-kcp/bindery/runtime/internal/informer"
-	"github.com/bindery-kcp/bindery/runtime/internal/task"
 )
 
 // A Registration is a controller in a manager.
@@ -52,13 +52,13 @@ func (m *Manager) register(spec controller.Spec) (*Registration, error) {
 	if err := m.controllers.add(r); err != nil {
 		return nil, err
 	}
-	require := func(export string, kind informer.Kind) {
+	require := func(export string, kind cache.Kind) {
 		if export != "" {
 			r.release = append(r.release, m.exports.Require(export, kind))
 			m.exports.Serve(export)
 		}
 	}
-	for _, kind := range append([]informer.Kind{spec.Kind}, spec.Owns...) {
+	for _, kind := range append([]cache.Kind{spec.Kind}, spec.Owns...) {
 		require(spec.Export, kind)
 	}
 	for _, w := range spec.Watches {
@@ -69,7 +69,7 @@ func (m *Manager) register(spec controller.Spec) (*Registration, error) {
 
 // A registry has the controllers of a manager, and runs them on every replica. Gates decide where they work.
 type registry struct {
-	running task.Group
+	running async.Group
 
 	mu sync.Mutex
 	// ctx is nil until start.

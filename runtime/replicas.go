@@ -14,10 +14,9 @@ import (
 
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/internal/leases"
-	"github.com/bindery-kcp/bindery/runtime/internal/export"
-	"github.com/bindery-kcp/bindery/runtime/internal/gate"
-	"github.com/bindery-kcp/bindery/runtime/internal/lease"
-	"github.com/bindery-kcp/bindery/runtime/internal/lifecycle"
+	"github.com/bindery-kcp/bindery/runtime/internal/apiexport"
+	"github.com/bindery-kcp/bindery/runtime/internal/election"
+	"github.com/bindery-kcp/bindery/runtime/internal/runnable"
 )
 
 // LeaderElection says how replicas share the work, through Leases in the provider
@@ -61,13 +60,13 @@ func (l LeaderElection) withDefaults(namespace string) LeaderElection {
 	return l
 }
 
-func (c Config) scope() export.Scope {
-	return export.Scope{Host: kcpapi.HostOf(c.Shard), Partition: c.Partition}
+func (c Config) scope() apiexport.Scope {
+	return apiexport.Scope{Host: kcpapi.HostOf(c.Shard), Partition: c.Partition}
 }
 
 func (m *Manager) planLeases(cfg *rest.Config) error {
 	if m.config.LeaderElection == nil {
-		m.plan = lease.NewPlan(nil, m.gateChanged)
+		m.plan = election.NewPlan(nil, m.gateChanged)
 		return nil
 	}
 	l := m.config.LeaderElection.withDefaults(m.config.Namespace)
@@ -82,7 +81,7 @@ func (m *Manager) planLeases(cfg *rest.Config) error {
 		return err
 	}
 	host, _ := os.Hostname() // The random part is enough to tell replicas apart.
-	m.plan = lease.NewPlan(&lease.Options{
+	m.plan = election.NewPlan(&election.Options{
 		Client: client, Log: m.log, Holder: host + "_" + rand.Text(), Namespace: l.Namespace,
 		Duration: l.LeaseDuration, RenewDeadline: l.RenewDeadline, RetryPeriod: l.RetryPeriod,
 		Mode:  leases.Mode{Global: l.Name, Shard: m.config.Shard, Partition: m.config.Partition, Bucketed: l.ReplicaCount > 0},
@@ -91,10 +90,10 @@ func (m *Manager) planLeases(cfg *rest.Config) error {
 	if l.ReplicaCount == 0 {
 		return nil
 	}
-	return m.tasks.Add(lifecycle.Task{Name: "bindery.dev/buckets", Every: 2 * l.LeaseDuration, Timeout: m.config.Timeout, Run: m.plan.CheckBuckets})
+	return m.tasks.Add(runnable.Task{Name: "bindery.dev/buckets", Every: 2 * l.LeaseDuration, Timeout: m.config.Timeout, Run: m.plan.CheckBuckets})
 }
 
-func (m *Manager) gateChanged(g *gate.Gate) {
+func (m *Manager) gateChanged(g *election.Gate) {
 	if !m.stopping() {
 		m.tenants.GateChanged(g)
 		m.home.GateChanged(g)

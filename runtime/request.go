@@ -9,12 +9,11 @@ import (
 	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/bindery-kcp/bindery/runtime/internal/backend"
-	"github.com/bindery-kcp/bindery/runtime/internal/child"
+	"github.com/bindery-kcp/bindery/runtime/internal/children"
 	"github.com/bindery-kcp/bindery/runtime/internal/controller"
-	"github.com/bindery-kcp/bindery/runtime/internal/outcome"
-	"github.com/bindery-kcp/bindery/runtime/internal/scoped"
+	"github.com/bindery-kcp/bindery/runtime/internal/status"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
+	"github.com/bindery-kcp/bindery/runtime/internal/tenantclient"
 )
 
 // A Request is one object of one tenant. One that is built by hand around a
@@ -34,7 +33,7 @@ type Request[T client.Object] struct {
 	// Recorder takes the events of Eventf. It may be nil in a test.
 	Recorder record.EventRecorder
 
-	family *child.Family
+	family *children.Family
 }
 
 // A Backend is an object's namespace in a backend cluster.
@@ -43,11 +42,11 @@ type Backend struct {
 	Client    client.Client
 	Namespace string
 
-	place *child.Place
+	place *children.Place
 }
 
 // KeepAnnotation is "bindery.dev/keep". It keeps a child from being pruned, whatever its value. It still goes with its owner.
-const KeepAnnotation = child.KeepKey
+const KeepAnnotation = children.KeepKey
 
 // Apply makes a child in the tenant's workspace match the given one, and then
 // fills that with what is stored, status included. Build the child anew for each call.
@@ -59,15 +58,15 @@ const KeepAnnotation = child.KeepKey
 // version of it: a value that was generated for a missing child replaces no other.
 func (r Request[T]) Apply(ctx context.Context, obj client.Object) error {
 	cached, live := r.Client, r.APIReader
-	if witness, ok := cached.(*child.Witness); ok {
+	if witness, ok := cached.(*children.Witness); ok {
 		cached = witness.Client
 	}
-	if witness, ok := live.(*child.Witness); ok {
+	if witness, ok := live.(*children.Witness); ok {
 		live = witness.Reader
 	} else if live == nil {
 		live = cached
 	}
-	return r.apply(ctx, child.Beside(r.Object, cached, live), obj)
+	return r.apply(ctx, children.Beside(r.Object, cached, live), obj)
 }
 
 // ApplyIn is Apply for a child in a backend. Its kind must be in the controller's
@@ -80,16 +79,16 @@ func (r Request[T]) ApplyIn(ctx context.Context, name string, obj client.Object)
 	case b.place != nil:
 		return r.apply(ctx, *b.place, obj)
 	}
-	return r.apply(ctx, backend.In(name, b.Client, backend.Owner{Namespace: r.Object.GetNamespace(), Name: r.Object.GetName()}, b.Namespace), obj)
+	return r.apply(ctx, children.In(name, b.Client, children.Owner{Namespace: r.Object.GetNamespace(), Name: r.Object.GetName()}, b.Namespace), obj)
 }
 
-func (r Request[T]) apply(ctx context.Context, place child.Place, obj client.Object) error {
+func (r Request[T]) apply(ctx context.Context, place children.Place, obj client.Object) error {
 	family := r.family
 	if family == nil {
-		family = &child.Family{Controller: "bindery"}
+		family = &children.Family{Controller: "bindery"}
 	}
 	err := family.Apply(ctx, place, obj)
-	if waiting, ok := errors.AsType[*outcome.Error](err); ok {
+	if waiting, ok := errors.AsType[*status.Error](err); ok {
 		return WaitingError{Reason: waiting.Reason, Message: waiting.Message, After: waiting.After}
 	}
 	return err
@@ -106,8 +105,8 @@ func (r Request[T]) Eventf(eventType, reason, format string, args ...any) {
 // newRequest is for an object that is not being reconciled, such as one in a webhook.
 func newRequest[T client.Object](m *Manager, source string, t *tenant.Tenant, obj T) Request[T] {
 	r := Request[T]{
-		Object: obj, Tenant: publicTenant(t), Client: scoped.Client(t), APIReader: scoped.APIReader(t),
-		ProviderClient: m.ProviderClient(), Recorder: scoped.Recorder(t, source),
+		Object: obj, Tenant: publicTenant(t), Client: tenantclient.Client(t), APIReader: tenantclient.APIReader(t),
+		ProviderClient: m.ProviderClient(), Recorder: tenantclient.Recorder(t, source),
 	}
 	if t.Export() == "" {
 		r.Tenant.Cluster = logicalcluster.From(obj)
@@ -118,7 +117,7 @@ func newRequest[T client.Object](m *Manager, source string, t *tenant.Tenant, ob
 func requestFor[T client.Object](m *Manager, name string, call controller.Call) Request[T] {
 	obj, _ := call.Object.(T)
 	r := newRequest(m, name, call.Tenant, obj)
-	witnesses := &[2]child.Witness{{Client: r.Client, Reader: r.Client, Family: call.Family}, {Client: r.Client, Reader: r.APIReader, Family: call.Family}}
+	witnesses := &[2]children.Witness{{Client: r.Client, Reader: r.Client, Family: call.Family}, {Client: r.Client, Reader: r.APIReader, Family: call.Family}}
 	r.Client, r.APIReader, r.family = &witnesses[0], &witnesses[1], call.Family
 	for _, use := range call.Backends {
 		if r.Backends == nil {
@@ -127,7 +126,7 @@ func requestFor[T client.Object](m *Manager, name string, call controller.Call) 
 		namespace := call.Owner.BackendNamespace()
 		confined := use.Confined(namespace)
 		r.Backends[use.Name] = Backend{
-			Client:    &child.Witness{Client: confined, Reader: confined, Family: call.Family, Place: use.Name, Namespace: namespace},
+			Client:    &children.Witness{Client: confined, Reader: confined, Family: call.Family, Place: use.Name, Namespace: namespace},
 			Namespace: namespace, place: new(use.Place(call.Owner, call.Tenant.Path.String())),
 		}
 	}

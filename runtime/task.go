@@ -7,8 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/bindery-kcp/bindery/runtime/internal/lifecycle"
-	"github.com/bindery-kcp/bindery/runtime/internal/presence"
+	"github.com/bindery-kcp/bindery/runtime/internal/runnable"
 )
 
 // A Stage says when and where a Task runs.
@@ -17,16 +16,16 @@ type Stage int
 const (
 	// OnLeader runs each time that this replica gets the global Lease, or at the start
 	// if there is no election. Its context ends with the Lease.
-	OnLeader = Stage(lifecycle.OnLeader)
+	OnLeader = Stage(runnable.OnLeader)
 	// OnEveryReplica runs from the start on leaders and standbys alike, as a server does.
-	OnEveryReplica = Stage(lifecycle.OnEveryReplica)
+	OnEveryReplica = Stage(runnable.OnEveryReplica)
 	// BeforeStart runs before anything is served. An error ends Start.
-	BeforeStart = Stage(lifecycle.BeforeStart)
+	BeforeStart = Stage(runnable.BeforeStart)
 	// AtShutdown runs on every replica after its last reconcile, while it still has its Leases and clients.
-	AtShutdown = Stage(lifecycle.AtShutdown)
+	AtShutdown = Stage(runnable.AtShutdown)
 	// AtLastShutdown runs after that, for the tenants that no other replica takes over, and its Run if none takes the global Lease.
 	// To find that out, the replica releases its Leases, waits 2.2 retry periods plus 1 s, and takes those back that are still free.
-	AtLastShutdown = Stage(lifecycle.AtLastShutdown)
+	AtLastShutdown = Stage(runnable.AtLastShutdown)
 )
 
 // A Task is work beside the controllers. At the stages OnLeader and OnEveryReplica, a
@@ -85,7 +84,7 @@ func (m *Manager) addTask(t Task) error {
 	if m.stopping() {
 		return errStopped
 	}
-	spec := lifecycle.Task{Name: t.Name, When: lifecycle.Stage(t.When), Every: t.Every, Timeout: t.Timeout, Run: t.Run, RunTenant: perTenant(t.RunTenant), Export: t.Export}
+	spec := runnable.Task{Name: t.Name, When: runnable.Stage(t.When), Every: t.Every, Timeout: t.Timeout, Run: t.Run, RunTenant: perTenant(t.RunTenant), Export: t.Export}
 	switch {
 	case t.When >= AtShutdown:
 		spec.Timeout = cmp.Or(t.Timeout, 10*time.Second)
@@ -93,7 +92,7 @@ func (m *Manager) addTask(t Task) error {
 		spec.Timeout = cmp.Or(t.Timeout, m.config.Timeout)
 	case t.RunTenant != nil:
 		// To become a tenant's leader is to have it join.
-		share := presence.Hook{Name: t.Name, Export: t.Export, Filter: m.config.Workspaces, Joined: spec.RunTenant, Timeout: t.Timeout}
+		share := runnable.Hook{Name: t.Name, Export: t.Export, Filter: m.config.Workspaces, Joined: spec.RunTenant, Timeout: t.Timeout}
 		spec.RunTenant = nil
 		if err := m.tasks.Add(spec); err != nil {
 			return err

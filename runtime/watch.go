@@ -9,9 +9,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
+	"github.com/bindery-kcp/bindery/runtime/internal/async"
+	"github.com/bindery-kcp/bindery/runtime/internal/cache"
 	"github.com/bindery-kcp/bindery/runtime/internal/controller"
-	"github.com/bindery-kcp/bindery/runtime/internal/informer"
-	"github.com/bindery-kcp/bindery/runtime/internal/task"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 )
 
@@ -74,7 +74,7 @@ func (w Watch) spec(m *Manager, name, export string) (spec controller.Watch, err
 	switch {
 	case w.File != "":
 		spec.Run = func(ctx context.Context, changed func(controller.Target)) {
-			task.WatchFile(ctx, w.File, func() { changed(controller.Target{}) })
+			async.WatchFile(ctx, w.File, func() { changed(controller.Target{}) })
 		}
 	case w.Channel != nil:
 		spec.Run = w.receive
@@ -83,7 +83,7 @@ func (w Watch) spec(m *Manager, name, export string) (spec controller.Watch, err
 		if w.ProviderWorkspace || spec.Export == "" {
 			spec.Table, spec.Export = &m.home, ""
 		}
-		spec.Kind, err = informer.KindOf(w.Object, m.scheme)
+		spec.Kind, err = cache.KindOf(w.Object, m.scheme)
 	}
 	if w.Map == nil {
 		return spec, err

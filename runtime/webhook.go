@@ -18,10 +18,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
-	"github.com/bindery-kcp/bindery/runtime/internal/admission"
-	"github.com/bindery-kcp/bindery/runtime/internal/lifecycle"
-	"github.com/bindery-kcp/bindery/runtime/internal/scoped"
+	"github.com/bindery-kcp/bindery/runtime/internal/runnable"
+	"github.com/bindery-kcp/bindery/runtime/internal/server"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
+	"github.com/bindery-kcp/bindery/runtime/internal/tenantclient"
 )
 
 // A WebhookServer says where webhooks are served, and how kcp reaches them.
@@ -105,21 +105,21 @@ func (w Webhook[T]) register(m *Manager) error {
 	}
 	resource, _ := meta.UnsafeGuessKindToResource(kind.GroupVersionKind) // Publish checks it against the export.
 	resource.Resource = cmp.Or(w.Resource, resource.Resource)
-	listing := admission.Listing{
+	listing := server.Listing{
 		Name: w.Name, Resource: resource, URL: m.config.Webhooks.URL, CertDir: m.config.Webhooks.CertDir,
 		Defaults: w.Default != nil, Validates: w.Validate != nil,
 	}
 	if err := m.tasks.Add(m.publisherOf(listing, w.Export)); err != nil {
 		return err
 	}
-	desk := admission.Desk{Export: w.Export, Table: &m.tenants, Scheme: m.scheme, Log: m.log.WithValues("webhook", w.Name)}
+	desk := server.Desk{Export: w.Export, Table: &m.tenants, Scheme: m.scheme, Log: m.log.WithValues("webhook", w.Name)}
 	if w.Default != nil {
-		m.local.GetWebhookServer().Register(listing.DefaultPath(), admission.Defaulter(desk, func(ctx context.Context, t *tenant.Tenant, obj T) error {
+		m.local.GetWebhookServer().Register(listing.DefaultPath(), server.Defaulter(desk, func(ctx context.Context, t *tenant.Tenant, obj T) error {
 			return w.Default(ctx, newRequest(m, w.Name, t, obj))
 		}))
 	}
 	if w.Validate != nil {
-		m.local.GetWebhookServer().Register(listing.ValidatePath(), admission.Validator(desk, func(ctx context.Context, t *tenant.Tenant, obj, old T) error {
+		m.local.GetWebhookServer().Register(listing.ValidatePath(), server.Validator(desk, func(ctx context.Context, t *tenant.Tenant, obj, old T) error {
 			return w.Validate(ctx, newRequest(m, w.Name, t, obj), old)
 		}))
 	}
@@ -127,8 +127,8 @@ func (w Webhook[T]) register(m *Manager) error {
 }
 
 // publisherOf is periodic, so that it follows a new authority and repairs drift.
-func (m *Manager) publisherOf(listing admission.Listing, export string) lifecycle.Task {
-	return lifecycle.Task{
+func (m *Manager) publisherOf(listing server.Listing, export string) runnable.Task {
+	return runnable.Task{
 		Name: "bindery.dev/webhook/" + listing.Name, Every: time.Minute, Timeout: m.config.Timeout, Vital: true,
 		Run: func(ctx context.Context) error {
 			if listing.URL == "" {
@@ -138,7 +138,7 @@ func (m *Manager) publisherOf(listing admission.Listing, export string) lifecycl
 			if err != nil {
 				return err
 			}
-			return listing.Publish(ctx, scoped.LiveClient(m.provider), live)
+			return listing.Publish(ctx, tenantclient.LiveClient(m.provider), live)
 		},
 	}
 }

@@ -13,41 +13,39 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/bindery-kcp/bindery/runtime/internal/backend"
-	"github.com/bindery-kcp/bindery/runtime/internal/child"
+	"github.com/bindery-kcp/bindery/runtime/internal/cache"
+	"github.com/bindery-kcp/bindery/runtime/internal/children"
 	"github.com/bindery-kcp/bindery/runtime/internal/endpoint"
-	"github.com/bindery-kcp/bindery/runtime/internal/informer"
-	"github.com/bindery-kcp/bindery/runtime/internal/router"
-	"github.com/bindery-kcp/bindery/runtime/internal/scoped"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
+	"github.com/bindery-kcp/bindery/runtime/internal/tenantclient"
 )
 
 // prune deletes the children that this controller has applied before, and not in this reconcile.
 func (p *pass) prune(ctx context.Context) error {
 	c := p.controller
-	sweep := func(place string, to client.Client, children *informer.Informer, owned func() []client.Object) error {
+	sweep := func(place string, to client.Client, childInformer *cache.Informer, owned func() []client.Object) error {
 		// The first list wakes the owners of all children that it finds. A later one does not.
-		if !children.Listed() && children.Dormant() {
+		if !childInformer.Listed() && childInformer.Dormant() {
 			return nil
 		}
-		if err := children.Await(ctx); err != nil {
+		if err := childInformer.Await(ctx); err != nil {
 			return err
 		}
 		for _, obj := range owned() {
-			if notes := obj.GetAnnotations(); notes[child.RecordKey(c.Name)] != "" && notes[child.KeepKey] == "" &&
-				!p.family.Applied(place, children.Kind.GroupKind(), obj) && (place == "" || metav1.GetControllerOfNoCopy(obj) == nil) {
-				if err := child.Delete(ctx, to, copyOf(obj)); err != nil {
-					return fmt.Errorf("pruning %s %q: %w", children.Kind.Kind, obj.GetName(), err)
+			if notes := obj.GetAnnotations(); notes[children.RecordKey(c.Name)] != "" && notes[children.KeepKey] == "" &&
+				!p.family.Applied(place, childInformer.Kind.GroupKind(), obj) && (place == "" || metav1.GetControllerOfNoCopy(obj) == nil) {
+				if err := children.Delete(ctx, to, copyOf(obj)); err != nil {
+					return fmt.Errorf("pruning %s %q: %w", childInformer.Kind.Kind, obj.GetName(), err)
 				}
 			}
 		}
 		return nil
 	}
 	for _, kind := range c.Owns {
-		children, err := p.tenant.Endpoint.Informers.For(kind)
+		childInformer, err := p.tenant.Endpoint.Informers.For(kind)
 		if err == nil {
-			err = sweep("", scoped.Client(p.tenant), children, func() []client.Object {
-				return children.Lookup(p.tenant.Cluster, "bindery.dev/controller", string(p.stored.GetUID()), controllerUID)
+			err = sweep("", tenantclient.Client(p.tenant), childInformer, func() []client.Object {
+				return childInformer.Lookup(p.tenant.Cluster, "bindery.dev/controller", string(p.stored.GetUID()), controllerUID)
 			})
 		}
 		if err != nil {
@@ -55,8 +53,8 @@ func (p *pass) prune(ctx context.Context) error {
 		}
 	}
 	for _, use := range c.Backends {
-		for _, children := range use.Children {
-			if err := sweep(use.Name, use.Live(), children, func() []client.Object { return backend.Of(children, p.owner()) }); err != nil {
+		for _, childInformer := range use.Children {
+			if err := sweep(use.Name, use.Live(), childInformer, func() []client.Object { return children.Of(childInformer, p.owner()) }); err != nil {
 				return err
 			}
 		}
@@ -72,16 +70,16 @@ func controllerUID(obj client.Object) []string {
 }
 
 // InBackends returns a tenant as backends know it.
-func InBackends(installation string, at endpoint.Address, cluster logicalcluster.Name) backend.Tenant {
-	return backend.Tenant{Installation: cmp.Or(installation, at.ExportCluster.String()), Export: at.Export, Cluster: cluster}
+func InBackends(installation string, at endpoint.Address, cluster logicalcluster.Name) children.Tenant {
+	return children.Tenant{Installation: cmp.Or(installation, at.ExportCluster.String()), Export: at.Export, Cluster: cluster}
 }
 
-func (m *member) inBackends() backend.Tenant {
+func (m *member) inBackends() children.Tenant {
 	return InBackends(m.controller.Installation, m.tenant.Endpoint.Address, m.tenant.Cluster)
 }
 
-func (p *pass) owner() backend.Owner {
-	return backend.Owner{Tenant: p.inBackends(), Kind: p.controller.Kind.GroupKind().String(), Namespace: p.key.Namespace, Name: p.key.Name}
+func (p *pass) owner() children.Owner {
+	return children.Owner{Tenant: p.inBackends(), Kind: p.controller.Kind.GroupKind().String(), Namespace: p.key.Namespace, Name: p.key.Name}
 }
 
 // removeFromBackends asks for another pass until live lists show no child.
@@ -89,7 +87,7 @@ func (p *pass) removeFromBackends(ctx context.Context) (result reconcile.Result,
 	// Another controller may still need its own. The last finalizer takes them all.
 	var record string
 	if p.stored != nil && len(p.stored.GetFinalizers()) > 1 {
-		record = child.RecordKey(p.controller.Name)
+		record = children.RecordKey(p.controller.Name)
 	}
 	for _, use := range p.controller.Backends {
 		found, err := use.Remove(ctx, p.owner(), record)
@@ -105,8 +103,8 @@ func (p *pass) removeFromBackends(ctx context.Context) (result reconcile.Result,
 
 // removeOrphans cleans up after an object whose tenant has taken the finalizer off.
 func (p *pass) removeOrphans(ctx context.Context) (reconcile.Result, error) {
-	orphans := slices.ContainsFunc(p.controller.Backends, func(use backend.Use) bool {
-		return slices.ContainsFunc(use.Children, func(i *informer.Informer) bool { return len(backend.Of(i, p.owner())) > 0 })
+	orphans := slices.ContainsFunc(p.controller.Backends, func(use children.Use) bool {
+		return slices.ContainsFunc(use.Children, func(i *cache.Informer) bool { return len(children.Of(i, p.owner())) > 0 })
 	})
 	if !orphans {
 		return reconcile.Result{}, nil
@@ -125,23 +123,23 @@ func (p *pass) removeOrphans(ctx context.Context) (reconcile.Result, error) {
 type backendHandler struct{ *controller }
 
 func (c *controller) watchBackends() (stop func()) {
-	each := func(do func(*informer.Informer)) {
+	each := func(do func(*cache.Informer)) {
 		for _, use := range c.Backends {
-			for _, children := range use.Children {
-				do(children)
+			for _, childInformer := range use.Children {
+				do(childInformer)
 			}
 		}
 	}
-	each(func(i *informer.Informer) { i.Subscribe(i.Only, backendHandler{c}) })
-	return func() { each(func(i *informer.Informer) { i.Unsubscribe(i.Only, backendHandler{c}) }) }
+	each(func(i *cache.Informer) { i.Subscribe(i.Only, backendHandler{c}) })
+	return func() { each(func(i *cache.Informer) { i.Unsubscribe(i.Only, backendHandler{c}) }) }
 }
 
-func (h backendHandler) Handle(event router.Event) {
+func (h backendHandler) Handle(event cache.Event) {
 	for _, obj := range [...]client.Object{event.Old, event.New} {
 		if obj == nil {
 			continue
 		}
-		if owner, ok := backend.OwnerOf(obj); ok {
+		if owner, ok := children.OwnerOf(obj); ok {
 			if m := h.member(tenant.NameOf(owner.Export, owner.Cluster)); m != nil {
 				m.wakeOwner(owner, m.priority(event))
 			}
@@ -149,7 +147,7 @@ func (h backendHandler) Handle(event router.Event) {
 	}
 }
 
-func (m *member) wakeOwner(owner backend.Owner, priority int) {
+func (m *member) wakeOwner(owner children.Owner, priority int) {
 	if owner.Tenant == m.inBackends() && owner.Kind == m.controller.Kind.GroupKind().String() {
 		m.wake(client.ObjectKey{Namespace: owner.Namespace, Name: owner.Name}, priority)
 	}
@@ -158,9 +156,9 @@ func (m *member) wakeOwner(owner backend.Owner, priority int) {
 // wakeBackendOwners reaches the owners that have gone while nobody looked.
 func (m *member) wakeBackendOwners() {
 	for _, use := range m.controller.Backends {
-		for _, children := range use.Children {
-			for _, obj := range backend.OfTenant(children, m.inBackends()) {
-				owner, _ := backend.OwnerOf(obj)
+		for _, childInformer := range use.Children {
+			for _, obj := range children.OfTenant(childInformer, m.inBackends()) {
+				owner, _ := children.OwnerOf(obj)
 				m.wakeOwner(owner, handler.LowPriority)
 			}
 		}

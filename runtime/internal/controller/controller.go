@@ -18,9 +18,9 @@ import (
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
+	"github.com/bindery-kcp/bindery/runtime/internal/async"
 	"github.com/bindery-kcp/bindery/runtime/internal/queue"
 	"github.com/bindery-kcp/bindery/runtime/internal/status"
-	"github.com/bindery-kcp/bindery/runtime/internal/task"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 )
 
@@ -38,8 +38,8 @@ type controller struct {
 	// idle is shared by the families of all reconciles.
 	idle *lru.Cache
 	// everything is raised to wake every object of every tenant.
-	everything task.Signal
-	helpers    task.Group
+	everything async.Signal
+	helpers    async.Group
 	successes  prometheus.Counter
 
 	mu      sync.RWMutex
@@ -58,7 +58,7 @@ func Run(ctx context.Context, spec Spec, log logr.Logger) error {
 		}
 	}
 	c := &controller{
-		Spec: spec, log: log.WithValues("controller", spec.Name), idle: lru.New(4096), everything: task.NewSignal(),
+		Spec: spec, log: log.WithValues("controller", spec.Name), idle: lru.New(4096), everything: async.NewSignal(),
 		successes: startCounting(spec),
 		keeper:    &status.Keeper{Shape: spec.Shape}, members: map[multicluster.ClusterName]*member{}, running: map[request]context.CancelFunc{},
 		queue: queue.New(queue.Options[request]{

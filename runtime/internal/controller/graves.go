@@ -13,10 +13,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
-	"github.com/bindery-kcp/bindery/runtime/internal/outcome"
-	"github.com/bindery-kcp/bindery/runtime/internal/roster"
-	"github.com/bindery-kcp/bindery/runtime/internal/scoped"
+	"github.com/bindery-kcp/bindery/runtime/internal/status"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
+	"github.com/bindery-kcp/bindery/runtime/internal/tenantclient"
 )
 
 // graves holds the last state of objects that have left the cache, until the Deleted callback has had them.
@@ -79,7 +78,7 @@ func (p *pass) bury(ctx context.Context) error {
 		live, err := p.live(ctx)
 		if err == nil && (live == nil || live.GetUID() != last.GetUID()) {
 			// No change of an object that is gone could end a stall.
-			if _, err = c.Deleted(ctx, p.callOn(copyOf(last))); err != nil && outcome.Of(err).Class == outcome.Stalled {
+			if _, err = c.Deleted(ctx, p.callOn(copyOf(last))); err != nil && status.Of(err).Class == status.Stalled {
 				err = errors.New(err.Error())
 			}
 		}
@@ -95,7 +94,7 @@ func (p *pass) bury(ctx context.Context) error {
 func (p *pass) live(ctx context.Context) (metav1.Object, error) {
 	// A claim that is rejected hides its objects from the server's answers too.
 	if resource := p.objects.Resource(); p.tenant.Terms().Asks(resource) {
-		if granted, err := roster.Grants(ctx, p.tenant, resource); err != nil {
+		if granted, err := tenant.Grants(ctx, p.tenant, resource); err != nil {
 			return nil, err
 		} else if !granted {
 			return nil, tenant.ClaimError{Resource: resource}
@@ -104,7 +103,7 @@ func (p *pass) live(ctx context.Context) (metav1.Object, error) {
 	// A get would answer 404 for a kind that is out of sight as well.
 	list := &unstructured.UnstructuredList{}
 	list.SetGroupVersionKind(p.controller.Kind.GroupVersion().WithKind(p.controller.Kind.Kind + "List"))
-	err := scoped.APIReader(p.tenant).List(ctx, list, client.InNamespace(p.key.Namespace), client.MatchingFields{"metadata.name": p.key.Name})
+	err := tenantclient.APIReader(p.tenant).List(ctx, list, client.InNamespace(p.key.Namespace), client.MatchingFields{"metadata.name": p.key.Name})
 	if err != nil || len(list.Items) == 0 {
 		return nil, err
 	}

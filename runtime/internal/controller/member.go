@@ -9,8 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/bindery-kcp/bindery/runtime/internal/informer"
-	"github.com/bindery-kcp/bindery/runtime/internal/router"
+	"github.com/bindery-kcp/bindery/runtime/internal/cache"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 )
 
@@ -18,7 +17,7 @@ import (
 type member struct {
 	controller *controller
 	tenant     *tenant.Tenant
-	objects    *informer.Informer
+	objects    *cache.Informer
 	// joining is set while a tenant that has only just bound is handed its first
 	// objects. They are news to it, and do not wait behind others' initial lists.
 	joining atomic.Bool
@@ -39,11 +38,11 @@ func (c *controller) admit(t *tenant.Tenant, initial bool) error {
 	defer m.joining.Store(false)
 	objects.Subscribe(t.Cluster, m)
 	for _, kind := range c.Owns {
-		children, err := t.Endpoint.Informers.For(kind)
+		childInformer, err := t.Endpoint.Informers.For(kind)
 		if err != nil {
 			return err
 		}
-		children.Subscribe(t.Cluster, owner{m})
+		childInformer.Subscribe(t.Cluster, owner{m})
 	}
 	m.wakeBackendOwners()
 	return nil
@@ -52,8 +51,8 @@ func (c *controller) admit(t *tenant.Tenant, initial bool) error {
 func (m *member) leave() {
 	m.objects.Unsubscribe(m.tenant.Cluster, m)
 	for _, kind := range m.controller.Owns {
-		if children := m.tenant.Endpoint.Informers.Running(kind); children != nil {
-			children.Unsubscribe(m.tenant.Cluster, owner{m})
+		if childInformer := m.tenant.Endpoint.Informers.Running(kind); childInformer != nil {
+			childInformer.Unsubscribe(m.tenant.Cluster, owner{m})
 		}
 	}
 }
@@ -77,7 +76,7 @@ func (m *member) wakeIn(namespace string, priority int, resync bool) {
 		return
 	}
 	for _, obj := range m.objects.List(m.tenant.Cluster) {
-		event := router.Event{New: obj, Initial: true}
+		event := cache.Event{New: obj, Initial: true}
 		if resync {
 			event.Old = obj
 		}
@@ -90,15 +89,15 @@ func (m *member) wakeIn(namespace string, priority int, resync bool) {
 	}
 }
 
-func (m *member) priority(event router.Event) int {
+func (m *member) priority(event cache.Event) int {
 	if event.Initial && !m.joining.Load() {
 		return handler.LowPriority
 	}
 	return 0
 }
 
-// Handle implements router.Handler. A deletion is queued too, so that the key's backoff is forgotten.
-func (m *member) Handle(event router.Event) {
+// Handle implements cache.Handler. A deletion is queued too, so that the key's backoff is forgotten.
+func (m *member) Handle(event cache.Event) {
 	c, obj := m.controller, event.Object()
 	r := m.request(client.ObjectKeyFromObject(obj))
 	if c.written.arrived(r, event) || !m.tenant.Gate.IsOpen() {
@@ -117,18 +116,18 @@ func (m *member) Handle(event router.Event) {
 // An owner is the handler for a member's children.
 type owner struct{ *member }
 
-func (o owner) Handle(event router.Event) {
-	for _, child := range [...]client.Object{event.Old, event.New} {
-		if child == nil {
+func (o owner) Handle(event cache.Event) {
+	for _, obj := range [...]client.Object{event.Old, event.New} {
+		if obj == nil {
 			continue
 		}
-		ref := metav1.GetControllerOfNoCopy(child)
+		ref := metav1.GetControllerOfNoCopy(obj)
 		if ref == nil || schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind() != o.controller.Kind.GroupKind() {
 			continue
 		}
 		key := client.ObjectKey{Name: ref.Name}
 		if o.objects.Namespaced() {
-			key.Namespace = child.GetNamespace()
+			key.Namespace = obj.GetNamespace()
 		}
 		o.wake(key, o.priority(event))
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"github.com/bindery-kcp/bindery/runtime/internal/outcome"
-	"github.com/bindery-kcp/bindery/runtime/internal/scrape"
+	"github.com/bindery-kcp/bindery/runtime/internal/status"
+	"github.com/bindery-kcp/bindery/runtime/internal/telemetry"
 )
 
 // Series for single tenants exist for the topTenants of each controller, over the current window and the last.
@@ -22,8 +22,8 @@ var (
 		Name: "bindery_reconciles_total",
 		Help: "Reconciles by outcome: success, waiting, stalled or retry.",
 	}, []string{"controller", "export", "outcome"})
-	busiest = scrape.NewGauge("bindery_tenant_recent_reconciles", "Reconciles in the last 5 to 10 minutes, of the ten tenants with the most.", "controller", "export", "workspace")
-	failing = scrape.NewGauge("bindery_tenant_recent_failures", "Failed reconciles in the last 5 to 10 minutes, of the ten tenants with the most.", "controller", "export", "workspace")
+	busiest = telemetry.NewGauge("bindery_tenant_recent_reconciles", "Reconciles in the last 5 to 10 minutes, of the ten tenants with the most.", "controller", "export", "workspace")
+	failing = telemetry.NewGauge("bindery_tenant_recent_failures", "Failed reconciles in the last 5 to 10 minutes, of the ten tenants with the most.", "controller", "export", "workspace")
 	epoch   = time.Now()
 )
 
@@ -61,7 +61,7 @@ func (t *tally) recent(now uint16) uint64 {
 
 // startCounting returns the counter of successes. It makes the others too, since Prometheus sees no increase in a series that starts at 1.
 func startCounting(spec Spec) prometheus.Counter {
-	for _, class := range []outcome.Class{outcome.Waiting, outcome.Stalled, outcome.Retry} {
+	for _, class := range []status.Class{status.Waiting, status.Stalled, status.Retry} {
 		outcomes.WithLabelValues(spec.Name, spec.Export, string(class))
 	}
 	return outcomes.WithLabelValues(spec.Name, spec.Export, "success")
@@ -74,14 +74,14 @@ func (m *member) count(err error) {
 		c.successes.Inc()
 		return
 	}
-	class := outcome.Of(err).Class
-	if outcomes.WithLabelValues(c.Name, c.Export, string(class)).Inc(); class != outcome.Waiting {
+	class := status.Of(err).Class
+	if outcomes.WithLabelValues(c.Name, c.Export, string(class)).Inc(); class != status.Waiting {
 		m.failures.add(now)
 	}
 }
 
 // top returns the source of a gauge that has the members with the highest tallies.
-func (c *controller) top(of func(*member) *tally) scrape.Source {
+func (c *controller) top(of func(*member) *tally) telemetry.Source {
 	return func(add func(float64, ...string)) {
 		type entry struct {
 			count uint64

@@ -15,10 +15,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/bindery-kcp/bindery/internal/apierror"
-	"github.com/bindery-kcp/bindery/runtime/internal/child"
-	"github.com/bindery-kcp/bindery/runtime/internal/conn"
-	"github.com/bindery-kcp/bindery/runtime/internal/outcome"
-	"github.com/bindery-kcp/bindery/runtime/internal/router"
+	"github.com/bindery-kcp/bindery/runtime/internal/cache"
+	"github.com/bindery-kcp/bindery/runtime/internal/children"
+	"github.com/bindery-kcp/bindery/runtime/internal/status"
+	"github.com/bindery-kcp/bindery/runtime/internal/transport"
 )
 
 // quietRaces is how often in a row a write may lose to another before that
@@ -37,7 +37,7 @@ type pass struct {
 	*member
 	key    request
 	stored client.Object
-	family child.Family
+	family children.Family
 }
 
 // Reconcile implements reconcile.TypedReconciler.
@@ -54,7 +54,7 @@ func (c *controller) Reconcile(ctx context.Context, r request) (reconcile.Result
 		return reconcile.Result{}, nil
 	}
 	defer visit.Leave()
-	p := &pass{member: m, key: r, family: child.Family{Controller: c.Name, Idle: c.idle}}
+	p := &pass{member: m, key: r, family: children.Family{Controller: c.Name, Idle: c.idle}}
 	result, err := p.run(ctx)
 	switch {
 	case p.abandoned(ctx):
@@ -75,19 +75,19 @@ func (c *controller) Reconcile(ctx context.Context, r request) (reconcile.Result
 
 // failed turns an error into what makes controller-runtime log and requeue as its outcome says.
 func (p *pass) failed(ctx context.Context, err error) (reconcile.Result, error) {
-	failure, log := outcome.Of(err), logr.FromContextOrDiscard(ctx)
+	failure, log := status.Of(err), logr.FromContextOrDiscard(ctx)
 	err = fmt.Errorf("%w (reference %s)", err, p.reference())
 	switch {
-	case failure.Class == outcome.Waiting:
+	case failure.Class == status.Waiting:
 		log.V(1).Info("Waiting", "reason", failure.Reason, "message", failure.Message)
 		return reconcile.Result{RequeueAfter: failure.After}, nil
-	case failure.Class == outcome.Stalled && !errors.Is(err, reconcile.TerminalError(nil)):
+	case failure.Class == status.Stalled && !errors.Is(err, reconcile.TerminalError(nil)):
 		err = reconcile.TerminalError(err)
 	case failure.After > 0:
 		log.Error(err, "Reconciler error")
 		return reconcile.Result{RequeueAfter: failure.After}, nil
-	case failure.Class == outcome.Retry && apierror.IsOutage(err):
-		p.controller.queue.AddAfter(p.key, conn.OutagePause())
+	case failure.Class == status.Retry && apierror.IsOutage(err):
+		p.controller.queue.AddAfter(p.key, transport.OutagePause())
 	}
 	return reconcile.Result{}, err
 }
@@ -99,7 +99,7 @@ func (p *pass) abandoned(ctx context.Context) bool {
 
 func (p *pass) raced(err error) bool {
 	return err != nil && (apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)) &&
-		outcome.Of(err).Message == "" && p.controller.queue.NumRequeues(p.key) < quietRaces
+		status.Of(err).Message == "" && p.controller.queue.NumRequeues(p.key) < quietRaces
 }
 
 // reference ties a condition to the log. It stays the same while the spec does, so that retries write nothing.
@@ -112,8 +112,8 @@ func (p *pass) reference() string {
 	return hex.EncodeToString(digest[:4])
 }
 
-func (p *pass) routerKey() router.Key {
-	return router.Key{Cluster: p.tenant.Cluster, ObjectKey: p.key.NamespacedName}
+func (p *pass) routerKey() cache.Key {
+	return cache.Key{Cluster: p.tenant.Cluster, ObjectKey: p.key.NamespacedName}
 }
 
 func (p *pass) run(ctx context.Context) (reconcile.Result, error) {
@@ -203,11 +203,11 @@ func (p *pass) call(ctx context.Context, f Func) (result reconcile.Result, err e
 	}
 	switch storeErr := p.conclude(ctx, obj, result, err); {
 	case storeErr == nil:
-	case err == nil || outcome.Of(err).Class != outcome.Retry:
+	case err == nil || status.Of(err).Class != status.Retry:
 		// The outcome comes again with the retry, and is stored then.
 		err = storeErr
 	default:
-		err = &outcome.Error{Class: outcome.Retry, Message: err.Error(), Cause: storeErr}
+		err = &status.Error{Class: status.Retry, Message: err.Error(), Cause: storeErr}
 	}
 	return result, err
 }

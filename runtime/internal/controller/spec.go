@@ -9,9 +9,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/bindery-kcp/bindery/runtime/internal/backend"
-	"github.com/bindery-kcp/bindery/runtime/internal/child"
-	"github.com/bindery-kcp/bindery/runtime/internal/informer"
+	"github.com/bindery-kcp/bindery/runtime/internal/cache"
+	"github.com/bindery-kcp/bindery/runtime/internal/children"
 	"github.com/bindery-kcp/bindery/runtime/internal/status"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 )
@@ -22,10 +21,10 @@ type Spec struct {
 	// Table has the tenants of Export, or else the provider workspace alone.
 	Table      *tenant.Table
 	Export     string
-	Kind       informer.Kind
+	Kind       cache.Kind
 	Predicates []predicate.Predicate
-	Owns       []informer.Kind
-	Backends   []backend.Use
+	Owns       []cache.Kind
+	Backends   []children.Use
 	Watches    []Watch
 	Shape      status.Shape
 	KeepReady  bool
@@ -51,10 +50,10 @@ type Func func(context.Context, Call) (reconcile.Result, error)
 type Call struct {
 	Tenant *tenant.Tenant
 	Object client.Object
-	Family *child.Family
+	Family *children.Family
 	// Owner is the object as its backends know it.
-	Owner    backend.Owner
-	Backends []backend.Use
+	Owner    children.Owner
+	Backends []children.Use
 }
 
 // A Watch is a source of changes other than the controller's objects and their children.
@@ -62,7 +61,7 @@ type Watch struct {
 	// Either Table, Export and Kind are set, or Run.
 	Table      *tenant.Table
 	Export     string
-	Kind       informer.Kind
+	Kind       cache.Kind
 	Predicates []predicate.Predicate
 	// Run calls changed for each change outside kcp, until its context ends.
 	Run func(ctx context.Context, changed func(Target))

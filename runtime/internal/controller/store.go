@@ -11,9 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/bindery-kcp/bindery/runtime/internal/outcome"
-	"github.com/bindery-kcp/bindery/runtime/internal/scoped"
 	"github.com/bindery-kcp/bindery/runtime/internal/status"
+	"github.com/bindery-kcp/bindery/runtime/internal/tenantclient"
 )
 
 // writeTimeout bounds each of the runtime's own writes.
@@ -26,10 +25,12 @@ func (p *pass) conclude(ctx context.Context, obj client.Object, result reconcile
 	announce := func() {}
 	switch {
 	case err != nil:
-		failure := outcome.Of(err)
+		failure := status.Of(err)
 		if verdict = status.Failed(failure, p.reference()); !c.KeepReady || !c.keeper.Says(p.stored, verdict) {
-			eventType := map[bool]string{true: corev1.EventTypeNormal, false: corev1.EventTypeWarning}[failure.Class == outcome.Waiting]
-			announce = func() { scoped.Recorder(p.tenant, c.Name).Event(p.stored, eventType, verdict.Reason, verdict.Message) }
+			eventType := map[bool]string{true: corev1.EventTypeNormal, false: corev1.EventTypeWarning}[failure.Class == status.Waiting]
+			announce = func() {
+				tenantclient.Recorder(p.tenant, c.Name).Event(p.stored, eventType, verdict.Reason, verdict.Message)
+			}
 		}
 	case deleting && finished(result) && len(p.stored.GetFinalizers()) == 1:
 		return p.catchUp(ctx, obj) // The object is about to go, and its status with it.
@@ -64,7 +65,7 @@ func (p *pass) catchUp(ctx context.Context, obj client.Object) error {
 		return nil
 	}
 	live := p.objects.New()
-	err := scoped.APIReader(p.tenant).Get(ctx, p.key.NamespacedName, live)
+	err := tenantclient.APIReader(p.tenant).Get(ctx, p.key.NamespacedName, live)
 	if err == nil && live.GetResourceVersion() == obj.GetResourceVersion() {
 		p.stored = live
 	}
@@ -79,13 +80,13 @@ func (p *pass) storeStatus(ctx context.Context, obj client.Object, patch client.
 		c.written.mute(p.key, version)
 	}
 	answer := copyOf(p.stored)
-	err := scoped.Client(p.tenant).Status().Patch(ctx, answer, patch)
+	err := tenantclient.Client(p.tenant).Status().Patch(ctx, answer, patch)
 	if failed && (err != nil || answer.GetResourceVersion() == version) && !c.written.unmute(p.key) {
 		c.queue.Add(p.key)
 	}
 	if apierrors.IsNotFound(err) {
 		// Either the object is gone, or its kind has no /status.
-		if err = scoped.APIReader(p.tenant).Get(ctx, p.key.NamespacedName, answer); err != nil || answer.GetUID() != p.stored.GetUID() {
+		if err = tenantclient.APIReader(p.tenant).Get(ctx, p.key.NamespacedName, answer); err != nil || answer.GetUID() != p.stored.GetUID() {
 			return client.IgnoreNotFound(err)
 		}
 		if c.keeper.Learn(nil); untouched {
@@ -111,7 +112,7 @@ func (p *pass) editFinalizers(ctx context.Context, edit func(client.Object, stri
 		return nil
 	}
 	patch := client.MergeFromWithOptions(p.stored, client.MergeFromWithOptimisticLock{})
-	if err := scoped.Client(p.tenant).Patch(ctx, answer, patch); apierrors.IsNotFound(err) {
+	if err := tenantclient.Client(p.tenant).Patch(ctx, answer, patch); apierrors.IsNotFound(err) {
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("writing the finalizer %s: %w", p.controller.Finalizer, err)

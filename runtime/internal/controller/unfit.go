@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/bindery-kcp/bindery/runtime/internal/scoped"
 	"github.com/bindery-kcp/bindery/runtime/internal/status"
+	"github.com/bindery-kcp/bindery/runtime/internal/tenantclient"
 )
 
 // HandleUnfit implements router.UnfitHandler.
@@ -26,7 +26,7 @@ func (m *member) reportUnfit(ctx context.Context, key client.ObjectKey, cause er
 	}
 	stored := &unstructured.Unstructured{}
 	stored.SetGroupVersionKind(m.controller.Kind.GroupVersionKind)
-	if err := scoped.APIReader(m.tenant).Get(ctx, key, stored); err != nil {
+	if err := tenantclient.APIReader(m.tenant).Get(ctx, key, stored); err != nil {
 		return client.IgnoreNotFound(err)
 	}
 	keeper, obj := status.Keeper{Shape: status.ShapeOf(stored, stored.GroupVersionKind())}, stored.DeepCopy()
@@ -42,5 +42,5 @@ func (m *member) reportUnfit(ctx context.Context, key client.ObjectKey, cause er
 	if patch == nil || err != nil {
 		return err
 	}
-	return client.IgnoreNotFound(scoped.Client(m.tenant).Status().Patch(ctx, obj, patch))
+	return client.IgnoreNotFound(tenantclient.Client(m.tenant).Status().Patch(ctx, obj, patch))
 }

@@ -11,9 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
-	"github.com/bindery-kcp/bindery/runtime/internal/informer"
-	"github.com/bindery-kcp/bindery/runtime/internal/router"
-	"github.com/bindery-kcp/bindery/runtime/internal/task"
+	"github.com/bindery-kcp/bindery/runtime/internal/async"
+	"github.com/bindery-kcp/bindery/runtime/internal/cache"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 )
 
@@ -34,7 +33,7 @@ func (c *controller) watch(ctx context.Context, w Watch) (stop func()) {
 				return
 			}
 			l := &lookout{tenant: t, objects: objects}
-			l.Group, l.Deliver = &c.helpers, func(e router.Event) { c.changed(ctx, &w, t, e) }
+			l.Group, l.Deliver = &c.helpers, func(e cache.Event) { c.changed(ctx, &w, t, e) }
 			lookouts[t] = l
 			objects.Subscribe(t.Cluster, l)
 		case tenant.Released:
@@ -52,12 +51,12 @@ func (c *controller) watch(ctx context.Context, w Watch) (stop func()) {
 
 // A lookout takes one tenant's changes of a watched kind to a mailbox, where Map may block or read.
 type lookout struct {
-	task.Mailbox[router.Event]
+	async.Mailbox[cache.Event]
 	tenant  *tenant.Tenant
-	objects *informer.Informer
+	objects *cache.Informer
 }
 
-func (l *lookout) Handle(e router.Event) {
+func (l *lookout) Handle(e cache.Event) {
 	// The provider workspace concerns every replica.
 	if l.tenant.Gate.IsOpen() || l.objects.Only != "" {
 		l.Post(e)
@@ -70,7 +69,7 @@ func (l *lookout) leave() {
 	}
 }
 
-func (c *controller) changed(ctx context.Context, w *Watch, t *tenant.Tenant, e router.Event) {
+func (c *controller) changed(ctx context.Context, w *Watch, t *tenant.Tenant, e cache.Event) {
 	var scope Target
 	if t.Export() != "" {
 		if scope.Cluster = t.Cluster; !c.admits(t) {
@@ -108,7 +107,7 @@ func (c *controller) follow(ctx context.Context, w *Watch, scope Target, t *tena
 		ctx, cancel := context.WithTimeout(logr.NewContext(ctx, log), c.Timeout)
 		defer cancel()
 		var mapped []Target
-		err := task.Safely(func() (err error) {
+		err := async.Safely(func() (err error) {
 			mapped, err = w.Map(ctx, t, obj)
 			return err
 		})
@@ -149,12 +148,12 @@ func (c *controller) wakeTarget(target Target, priority int) {
 }
 
 // passes asks the predicates. An event that changes no version is a generic one.
-func (c *controller) passes(predicates []predicate.Predicate, e router.Event) bool {
+func (c *controller) passes(predicates []predicate.Predicate, e cache.Event) bool {
 	if len(predicates) == 0 {
 		return true
 	}
 	all, passed := predicate.And(predicates...), true
-	err := task.Safely(func() error {
+	err := async.Safely(func() error {
 		switch {
 		case e.Old == nil:
 			passed = all.Create(event.CreateEvent{Object: e.New, IsInInitialList: e.Initial})
@@ -168,7 +167,7 @@ func (c *controller) passes(predicates []predicate.Predicate, e router.Event) bo
 		return nil
 	})
 	if err != nil {
-		c.log.Error(err, "A predicate has failed; the change is let through", "object", fmt.Sprint(router.KeyOf(e.Object())))
+		c.log.Error(err, "A predicate has failed; the change is let through", "object", fmt.Sprint(cache.KeyOf(e.Object())))
 	}
 	return passed
 }

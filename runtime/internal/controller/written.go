@@ -7,7 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
-	"github.com/bindery-kcp/bindery/runtime/internal/router"
+	"github.com/bindery-kcp/bindery/runtime/internal/cache"
 )
 
 // written holds the controller's own writes until the cache has them. Without
@@ -85,7 +85,7 @@ func (w *written) edit(r request, change func(*write)) {
 }
 
 // arrived takes note of an event, and reports whether it is muted.
-func (w *written) arrived(r request, event router.Event) (muted bool) {
+func (w *written) arrived(r request, event cache.Event) (muted bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	last, ok := w.tenants[r.ClusterName][r.NamespacedName]

@@ -22,9 +22,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
-	"github.com/bindery-kcp/bindery/runtime/internal/conn"
-	"github.com/bindery-kcp/bindery/runtime/internal/informer"
-	"github.com/bindery-kcp/bindery/runtime/internal/task"
+	"github.com/bindery-kcp/bindery/runtime/internal/async"
+	"github.com/bindery-kcp/bindery/runtime/internal/cache"
+	"github.com/bindery-kcp/bindery/runtime/internal/transport"
 )
 
 // Wildcard is the path prefix that spans all clusters.
@@ -40,13 +40,13 @@ var retries = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOp
 
 // Shared is what all endpoints of a manager have in common.
 type Shared struct {
-	conn.Credentials
+	transport.Credentials
 	Scheme        *runtime.Scheme
-	Indexes       *informer.Indexes
-	Limits        map[schema.GroupKind]informer.Limit
+	Indexes       *cache.Indexes
+	Limits        map[schema.GroupKind]cache.Limit
 	KeepAllEvents bool
 	// Tasks holds the goroutines that run users' event handlers.
-	Tasks *task.Group
+	Tasks *async.Group
 }
 
 // An Endpoint is one export's virtual workspace on one shard, or a server with a single cluster.
@@ -54,15 +54,15 @@ type Endpoint struct {
 	Shared
 	Address
 	Log  logr.Logger
-	Conn *conn.Conn
+	Conn *transport.Conn
 	// Client reaches the cluster that In has put into the request's context. It has no cache.
 	Client    client.Client
-	Informers *informer.Set
+	Informers *cache.Set
 	Retries   prometheus.Counter
 
 	events   eventWriter
 	mappings mappings
-	running  task.Group
+	running  async.Group
 	ctx      context.Context
 	cancel   context.CancelFunc
 }
@@ -79,28 +79,28 @@ type Address struct {
 
 // Open prepares an endpoint. It sends no request. changed is raised when the
 // health of one of its informers may have changed.
-func Open(ctx context.Context, shared Shared, at Address, changed task.Signal) (*Endpoint, error) {
+func Open(ctx context.Context, shared Shared, at Address, changed async.Signal) (*Endpoint, error) {
 	at.URL = strings.TrimRight(at.URL, "/")
-	c, err := conn.New(shared.Credentials, at.URL)
+	c, err := transport.New(shared.Credentials, at.URL)
 	if err != nil {
 		return nil, err
 	}
 	e := &Endpoint{Shared: shared, Address: at, Conn: c, Log: logr.FromContextOrDiscard(ctx).WithValues("endpoint", kcpapi.RedactURL(at.URL))}
-	all, one, transport := Wildcard, placeholder, http.RoundTripper(clusterTransport{c.HTTP.Transport})
+	all, one, roundTripper := Wildcard, placeholder, http.RoundTripper(clusterTransport{c.HTTP.Transport})
 	if at.Only != "" {
-		all, one, transport, e.Limits = "", "", c.HTTP.Transport, nil
+		all, one, roundTripper, e.Limits = "", "", c.HTTP.Transport, nil
 	}
 	mapper, err := apiutil.NewDynamicRESTMapper(e.ConfigAt(all), &http.Client{Transport: c.HTTP.Transport, Timeout: 10 * time.Second})
 	if err != nil {
 		return nil, err
 	}
-	routed := &http.Client{Transport: transport, Timeout: c.HTTP.Timeout}
+	routed := &http.Client{Transport: roundTripper, Timeout: c.HTTP.Timeout}
 	if e.Client, err = client.New(e.ConfigAt(one), client.Options{HTTPClient: routed, Scheme: shared.Scheme, Mapper: mapper}); err != nil {
 		return nil, err
 	}
 	e.ctx, e.cancel = context.WithCancel(logr.NewContext(ctx, e.Log))
 	e.Retries = retries.WithLabelValues(at.Export, kcpapi.RedactURL(at.URL))
-	e.Informers = informer.NewSet(e.ctx, informer.Options{
+	e.Informers = cache.NewSet(e.ctx, cache.Options{
 		Client: c.REST, Prefix: all, Export: at.Export, Only: at.Only, Limits: e.Limits, Scheme: shared.Scheme, Log: e.Log, Retries: e.Retries, Changed: changed,
 	})
 	return e, nil
@@ -108,7 +108,7 @@ func Open(ctx context.Context, shared Shared, at Address, changed task.Signal) (
 
 // Caching says how much of a kind is cached. All the Secrets of all tenants are
 // too much to hold for a read, so they are cached only for a watch or by a rule.
-func (e *Endpoint) Caching(kind informer.Kind) informer.Limit {
+func (e *Endpoint) Caching(kind cache.Kind) cache.Limit {
 	limit, ruled := e.Limits[kind.GroupKind()]
 	limit.Never = limit.Never || !ruled && kind.GroupKind() == schema.GroupKind{Kind: "Secret"} && e.Informers.Running(kind) == nil
 	return limit

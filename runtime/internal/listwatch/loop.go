@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 
-	"github.com/bindery-kcp/bindery/runtime/internal/task"
+	"github.com/bindery-kcp/bindery/runtime/internal/async"
 )
 
 const (
@@ -81,7 +81,7 @@ type Loop[T Object] struct {
 	Trim func(T)
 	Sink Sink[T]
 	// Retry, if set, cuts a pause after a failure short.
-	Retry task.Signal
+	Retry async.Signal
 
 	collection Collection
 	version    string // to watch from; empty if a list is due
@@ -111,7 +111,7 @@ func Into[S any]() (obj *S, target any) {
 
 // Run returns when ctx has ended.
 func (l *Loop[T]) Run(ctx context.Context) {
-	backoff := task.NewBackoff()
+	backoff := async.NewBackoff()
 	for ctx.Err() == nil {
 		began := time.Now()
 		lasted, err := l.attempt(ctx)
@@ -122,7 +122,7 @@ func (l *Loop[T]) Run(ctx context.Context) {
 			continue
 		}
 		if lasted > time.Second {
-			backoff = task.NewBackoff()
+			backoff = async.NewBackoff()
 		}
 		// A broken connection or a busy server leaves the version good to resume from.
 		var status apierrors.APIStatus
@@ -133,8 +133,8 @@ func (l *Loop[T]) Run(ctx context.Context) {
 			l.Sink.Report(err)
 		}
 		if seconds, ok := apierrors.SuggestsClientDelay(err); ok && seconds > 0 {
-			task.Sleep(ctx, min(time.Duration(seconds)*time.Second, maxRetryAfter))
-			backoff = task.NewBackoff()
+			async.Sleep(ctx, min(time.Duration(seconds)*time.Second, maxRetryAfter))
+			backoff = async.NewBackoff()
 		}
 		if err == nil && lasted > time.Second {
 			continue
@@ -143,8 +143,8 @@ func (l *Loop[T]) Run(ctx context.Context) {
 		case <-ctx.Done():
 		case <-time.After(max(backoff.Step()-time.Since(began), minPause)): // An attempt that hung has had its pause.
 		case <-l.Retry:
-			backoff = task.NewBackoff()
-			task.Sleep(ctx, backoff.Step())
+			backoff = async.NewBackoff()
+			async.Sleep(ctx, backoff.Step())
 		}
 	}
 }

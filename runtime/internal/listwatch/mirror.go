@@ -9,7 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/bindery-kcp/bindery/runtime/internal/task"
+	"github.com/bindery-kcp/bindery/runtime/internal/async"
 )
 
 // ErrPending stands for the outcome of a first attempt that has not ended.
@@ -18,7 +18,7 @@ var ErrPending = errors.New("the server has not answered yet")
 // A Mirror is a Sink that keeps a small collection of cluster-scoped objects.
 type Mirror[T metav1.Object] struct {
 	// Changed is raised whenever Snapshot would answer differently.
-	Changed task.Signal
+	Changed async.Signal
 
 	mu       sync.Mutex
 	objects  map[string]Item[T]

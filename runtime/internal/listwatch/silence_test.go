@@ -10,7 +10,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/bindery-kcp/bindery/runtime/internal/conn"
+	"github.com/bindery-kcp/bindery/runtime/internal/transport"
 )
 
 func TestASilentServerIsGivenUp(t *testing.T) {
@@ -22,7 +22,7 @@ func TestASilentServerIsGivenUp(t *testing.T) {
 		<-r.Context().Done()
 	}))
 	defer server.Close()
-	c, err := conn.New(conn.Credentials{Config: &rest.Config{}}, server.URL)
+	c, err := transport.New(transport.Credentials{Config: &rest.Config{}}, server.URL)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -11,8 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/bindery-kcp/bindery/runtime/internal/outcome"
 )
 
 // The Ready conditions that the runtime sets of its own accord.
@@ -29,17 +27,17 @@ const maxMessage = 900
 var reasonForm = regexp.MustCompile(`^[A-Za-z]([A-Za-z0-9_,:]{0,126}[A-Za-z0-9_])?$`)
 
 // Failed has only the words that are marked for the tenant. An error may hold anything.
-func Failed(failure *outcome.Error, reference string) metav1.Condition {
+func Failed(failure *Error, reference string) metav1.Condition {
 	c := metav1.Condition{Status: metav1.ConditionFalse, Reason: failure.Reason, Message: fmt.Sprintf("%.*s", maxMessage, failure.Message)}
-	if failure.Class == outcome.Stalled {
+	if failure.Class == Stalled {
 		c.Type = stalledType
 	}
 	// The server would refuse the whole status for a reason of another form.
 	if !reasonForm.MatchString(c.Reason) {
-		c.Reason = map[outcome.Class]string{outcome.Waiting: "Waiting", outcome.Retry: "ReconcileFailed", outcome.Stalled: "ReconcileFailed"}[failure.Class]
+		c.Reason = map[Class]string{Waiting: "Waiting", Retry: "ReconcileFailed", Stalled: "ReconcileFailed"}[failure.Class]
 	}
 	switch {
-	case failure.Class == outcome.Waiting:
+	case failure.Class == Waiting:
 	case c.Message == "":
 		c.Message = failedMessage + reference + "."
 	case failure.Cause != nil:

@@ -9,9 +9,9 @@ import (
 	"github.com/kcp-dev/logicalcluster/v3"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
+	"github.com/bindery-kcp/bindery/runtime/internal/async"
+	"github.com/bindery-kcp/bindery/runtime/internal/election"
 	"github.com/bindery-kcp/bindery/runtime/internal/endpoint"
-	"github.com/bindery-kcp/bindery/runtime/internal/gate"
-	"github.com/bindery-kcp/bindery/runtime/internal/task"
 )
 
 // What has happened to a tenant.
@@ -37,7 +37,7 @@ type Change struct {
 // A Table holds the engaged tenants of all exports.
 type Table struct {
 	// GateOf must be set before the first Put.
-	GateOf func(logicalcluster.Name) *gate.Gate
+	GateOf func(logicalcluster.Name) *election.Gate
 
 	mu     sync.RWMutex
 	byName map[multicluster.ClusterName]*Tenant
@@ -59,14 +59,14 @@ type spare struct {
 
 type observer struct {
 	export string
-	task.Mailbox[Change]
+	async.Mailbox[Change]
 }
 
 // Observe tells deliver of every tenant of an export, or of all exports if that
 // is empty: first those there are, then each change, in order. Each observer has
 // its own mailbox, so that a slow one holds up no other.
-func (t *Table) Observe(export string, group *task.Group, deliver func(Change)) (stop func()) {
-	o := &observer{export: export, Mailbox: task.Mailbox[Change]{Group: group, Deliver: deliver}}
+func (t *Table) Observe(export string, group *async.Group, deliver func(Change)) (stop func()) {
+	o := &observer{export: export, Mailbox: async.Mailbox[Change]{Group: group, Deliver: deliver}}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.observers = append(t.observers, o)
@@ -123,7 +123,7 @@ func (t *Table) Drop(from *endpoint.Endpoint, cluster logicalcluster.Name) {
 }
 
 // GateChanged tells the observers of the tenants behind a gate.
-func (t *Table) GateChanged(g *gate.Gate) {
+func (t *Table) GateChanged(g *election.Gate) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, tenant := range t.byName {

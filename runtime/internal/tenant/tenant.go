@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
+	"github.com/bindery-kcp/bindery/runtime/internal/election"
 	"github.com/bindery-kcp/bindery/runtime/internal/endpoint"
-	"github.com/bindery-kcp/bindery/runtime/internal/gate"
 )
 
 const separator = "#"
@@ -36,7 +36,7 @@ type Tenant struct {
 	// Name is "<export>#<cluster>".
 	Name multicluster.ClusterName
 	// Gate says whether this replica works on the tenant. It is nil in a Standalone.
-	Gate *gate.Gate
+	Gate *election.Gate
 	// NamespacedOnly makes its clients refuse cluster-scoped kinds.
 	NamespacedOnly bool
 

@@ -1,0 +1,29 @@
+package children
+
+import (
+	"slices"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+func TestStoredNamesNeverChange(t *testing.T) {
+	const mark = `{"installation":"prod","export":"widgets","cluster":"abc","kind":"Widget.example.com","namespace":"default","name":"w"}`
+	owner := Owner{Tenant{"prod", "widgets", "abc"}, "Widget.example.com", "default", "w"}
+	got := []string{owner.BackendNamespace(), owner.label(), owner.Tenant.label(), text(owner)}
+	want := []string{"bindery-5e13bb75da2c285b1fc5a8c7ab0b2d73", "3418cf81a89a82bd000fb24a2a67cce9", "31f74aebbbd134a365ed61d39a456274", mark}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	for namespace, ours := range map[string]bool{want[0]: true, "a-copy": false} {
+		if read, ok := OwnerOf(&metav1.ObjectMeta{Namespace: namespace, Annotations: map[string]string{"bindery.dev/owner": mark}}); read != owner || ok != ours {
+			t.Errorf("in %s: got %v, %t", namespace, read, ok)
+		}
+	}
+}
+
+func TestPartsOfANameCannotRunTogether(t *testing.T) {
+	if digest("a b", "c") == digest("a", "b c") || digest("ab", "") == digest("a", "b") {
+		t.Error("two owners share a namespace")
+	}
+}

@@ -1,0 +1,44 @@
+package tenantclient
+
+import (
+	"context"
+	"net/http"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/tools/record"
+	crcache "sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+
+	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
+)
+
+// Cluster returns the tenant as multicluster-runtime sees it. Two for the same tenant are equal.
+func Cluster(t *tenant.Tenant) cluster.Cluster { return tenantCluster{t} }
+
+type tenantCluster struct{ tenant *tenant.Tenant }
+
+func (c tenantCluster) GetHTTPClient() *http.Client { return c.tenant.Endpoint.Conn.HTTP }
+
+func (c tenantCluster) GetConfig() *rest.Config {
+	return c.tenant.Endpoint.ConfigAt(c.tenant.Cluster.Path().RequestPath())
+}
+
+func (c tenantCluster) GetCache() crcache.Cache              { return tenantCache(c) }
+func (c tenantCluster) GetScheme() *runtime.Scheme           { return c.tenant.Endpoint.Scheme }
+func (c tenantCluster) GetClient() client.Client             { return Client(c.tenant) }
+func (c tenantCluster) GetFieldIndexer() client.FieldIndexer { return tenantCache(c) }
+func (c tenantCluster) GetRESTMapper() meta.RESTMapper       { return c.GetClient().RESTMapper() }
+func (c tenantCluster) GetAPIReader() client.Reader          { return APIReader(c.tenant) }
+func (c tenantCluster) Start(ctx context.Context) error      { return tenantCache(c).Start(ctx) }
+
+func (c tenantCluster) GetEventRecorderFor(name string) record.EventRecorder {
+	return recorder{c.tenant, name}
+}
+
+func (c tenantCluster) GetEventRecorder(name string) events.EventRecorder {
+	return actionRecorder{recorder{c.tenant, name}}
+}
