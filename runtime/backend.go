@@ -23,10 +23,10 @@ func (m *Manager) BackendClient(name string) client.Client {
 	if m.backends[name] == nil {
 		return nil
 	}
-	return tenantclient.LiveClient(m.backends[name])
+	return tenantclient.NewLive(m.backends[name])
 }
 
-func (m *Manager) useBackends(ownsIn map[string][]client.Object) (uses []children.Use, _ error) {
+func (m *Manager) useBackends(ownsIn map[string][]client.Object) (uses []children.Backend, _ error) {
 	for _, name := range slices.Sorted(maps.Keys(ownsIn)) {
 		if m.backends[name] == nil {
 			return nil, fmt.Errorf("there is no backend %q; add it to Config.Backends, or pass --backend %s=KUBECONFIG", name, name)
@@ -35,7 +35,7 @@ func (m *Manager) useBackends(ownsIn map[string][]client.Object) (uses []childre
 		if err != nil {
 			return nil, err
 		}
-		uses = append(uses, children.Use{Name: name, Cluster: m.backends[name], Kinds: kinds})
+		uses = append(uses, children.Backend{Name: name, Cluster: m.backends[name], Kinds: kinds})
 	}
 	return uses, nil
 }
@@ -44,8 +44,8 @@ func (m *Manager) useBackends(ownsIn map[string][]client.Object) (uses []childre
 func (m *Manager) vacateBackends(spec controller.Spec) error {
 	for _, use := range spec.Backends {
 		// No Workspaces filter applies: each controller may have its own.
-		err := m.addHook(runnable.Hook{Name: "bindery.dev/backend/" + use.Name, Export: spec.Export, Left: func(ctx context.Context, r runnable.Record) error {
-			return children.Vacate(ctx, use.Cluster, controller.InBackends(spec.Installation, r.Address, r.Cluster))
+		err := m.addHook(runnable.Hook{Name: "bindery.dev/backend/" + use.Name, Export: spec.Export, Left: func(ctx context.Context, r runnable.TenantRecord) error {
+			return children.DeleteTenantNamespaces(ctx, use.Cluster, controller.BackendTenantOf(spec.Installation, r.Address, r.Cluster))
 		}})
 		if err != nil && !errors.Is(err, errHookExists) {
 			return err

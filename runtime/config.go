@@ -121,10 +121,10 @@ func (c Config) validate() error {
 	return errors.Join(errs...)
 }
 
-func (c Config) limits() map[schema.GroupKind]cache.Limit {
-	limits := map[schema.GroupKind]cache.Limit{}
+func (c Config) limits() map[schema.GroupKind]cache.Rule {
+	limits := map[schema.GroupKind]cache.Rule{}
 	for _, rule := range c.Cache {
-		limit := cache.Limit{Never: rule.Never, Namespaces: rule.Namespaces}
+		limit := cache.Rule{Never: rule.Never, Namespaces: rule.Namespaces}
 		if rule.Labels != nil {
 			limit.Labels = rule.Labels.String()
 		}

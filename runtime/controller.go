@@ -124,13 +124,13 @@ func (c Controller[T]) spec(m *Manager) (controller.Spec, error) {
 		return controller.Spec{}, err
 	}
 	spec := controller.Spec{
-		Name: c.Name, Table: &m.tenants, Export: c.Export, Kind: kind, Shape: status.ShapeOf(blank, kind.GroupVersionKind),
+		Name: c.Name, Table: &m.tenants, Export: c.Export, Kind: kind, Status: status.AccessorFor(blank, kind.GroupVersionKind),
 		Predicates: c.Predicates, Prune: c.Prune, Installation: m.config.Installation,
 		Filter: c.Workspaces, Finalizer: cmp.Or(c.Finalizer, finalizer.Default(c.Export, c.Name)),
 		Workers: cmp.Or(c.Workers, m.config.Workers), WorkersPerTenant: cmp.Or(c.WorkersPerTenant, m.config.WorkersPerTenant),
 		Timeout: cmp.Or(c.Timeout, m.config.Timeout), ResyncPeriod: cmp.Or(c.ResyncPeriod, 10*time.Hour),
 	}
-	spec.KeepReady = !c.SkipReady && spec.Shape.MayHaveConditions()
+	spec.ManageReady = !c.SkipReady && spec.Status.MayHaveConditions()
 	spec.Reconcile, spec.Finalize = adapt(m, c.Name, c.Reconcile), adapt(m, c.Name, c.Finalize)
 	if c.Deleted != nil {
 		spec.Deleted = adapt(m, c.Name, func(ctx context.Context, req Request[T]) (reconcile.Result, error) {

@@ -62,7 +62,7 @@ func (m *Manager) isServing(context.Context) error {
 		return err
 	}
 	// A rollout must not replace working replicas with ones that may not take their Leases.
-	err := errors.Join(m.plan.Untried(), m.local.webhooksErr())
+	err := errors.Join(m.plan.StartupErr(), m.local.webhooksErr())
 	m.serving.Store(err == nil)
 	return err
 }
@@ -78,5 +78,5 @@ func (m *Manager) serveProbes() (stop func()) {
 	if m.probes == nil {
 		return func() {}
 	}
-	return server.Serve(m.probes, map[string]func(context.Context) error{"/healthz": m.liveness.Err, "/readyz": m.ready, "/readyz/serving": m.isServing})
+	return server.ServeProbes(m.probes, map[string]func(context.Context) error{"/healthz": m.liveness.Err, "/readyz": m.ready, "/readyz/serving": m.isServing})
 }

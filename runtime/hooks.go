@@ -47,7 +47,7 @@ func (m *Manager) AddTenantHook(h TenantHook) error {
 	}
 	hook := runnable.Hook{Name: h.Name, Export: h.Export, Filter: m.config.Workspaces, Joined: perTenant(h.Joined)}
 	if h.Left != nil {
-		hook.Left = func(ctx context.Context, r runnable.Record) error {
+		hook.Left = func(ctx context.Context, r runnable.TenantRecord) error {
 			return h.Left(ctx, Tenant{Export: r.Export, Cluster: r.Cluster, Path: r.Path})
 		}
 	}
@@ -68,7 +68,7 @@ func (m *Manager) addHook(h runnable.Hook) error {
 	h.Provider, h.Namespace, h.Timeout = m.provider, m.config.Namespace, cmp.Or(h.Timeout, m.config.Timeout)
 	err := m.tasks.Add(runnable.Task{
 		Name: "bindery.dev/hook/" + h.Export + "/" + h.Name, When: runnable.OnEveryReplica,
-		Run: func(ctx context.Context) error { return runnable.Run(ctx, h) },
+		Run: func(ctx context.Context) error { return runnable.RunHook(ctx, h) },
 	})
 	if err != nil {
 		return errHookExists
@@ -81,6 +81,6 @@ func perTenant(f func(context.Context, TenantRequest) error) func(context.Contex
 		return nil
 	}
 	return func(ctx context.Context, t *tenant.Tenant) error {
-		return f(ctx, TenantRequest{Tenant: publicTenant(t), Client: tenantclient.Client(t), APIReader: tenantclient.APIReader(t)})
+		return f(ctx, TenantRequest{Tenant: publicTenant(t), Client: tenantclient.New(t), APIReader: tenantclient.APIReader(t)})
 	}
 }

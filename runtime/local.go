@@ -54,7 +54,7 @@ func (m *Manager) newLocal(cfg *rest.Config) (*localManager, error) {
 			return nil, err
 		}
 	}
-	local, err := manager.New(m.server.Through(cfg), options)
+	local, err := manager.New(m.server.WithDialer(cfg), options)
 	return &localManager{Manager: local, owner: m, elected: make(chan struct{})}, explainListen(err)
 }
 
@@ -67,7 +67,7 @@ func (l *localManager) Add(r manager.Runnable) error {
 	return l.Manager.Add(manager.RunnableFunc(func(ctx context.Context) (err error) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		l.owner.plan.Global.Term(ctx, func(term context.Context) {
+		l.owner.plan.Global.RunTerm(ctx, func(term context.Context) {
 			if err = r.Start(term); term.Err() != nil && !l.owner.stopping() {
 				err = errors.New("leader election lost; start the program again")
 			}

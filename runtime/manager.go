@@ -37,14 +37,14 @@ type Manager struct {
 	config Config
 	log    logr.Logger
 	scheme *kruntime.Scheme
-	server *transport.Conn
+	server *transport.Pool
 
 	// home has the provider workspace as its one tenant, behind the global gate. provider is the same without a gate.
 	tenants, home tenant.Table
 	provider      *tenant.Tenant
 	backends      map[string]*tenant.Tenant
-	exports       *apiexport.Set
-	plan          *election.Plan
+	exports       *apiexport.Supervisors
+	plan          *election.Elector
 
 	coordinator *multicluster.Coordinator
 	local       *localManager
@@ -71,7 +71,7 @@ func NewManager(config Config) (*Manager, error) {
 		return nil, err
 	}
 	m := &Manager{config: config, scheme: kcpclient.NewScheme()}
-	m.log = telemetry.New(config.Log.Handler(), m.stopping)
+	m.log = telemetry.NewLogger(config.Log.Handler(), m.stopping)
 	cfg, path, err := kcpapi.WorkspaceConfig(m.tune(config.Rest), config.ExportWorkspace)
 	if err != nil {
 		return nil, err
@@ -81,22 +81,22 @@ func NewManager(config Config) (*Manager, error) {
 	}
 	shared := endpoint.Shared{
 		Credentials: transport.Credentials{Config: cfg, Reload: config.ReloadRest},
-		Scheme:      m.scheme, Indexes: &cache.Indexes{}, Limits: config.limits(), KeepAllEvents: config.KeepAllEvents, Tasks: &m.handlers,
+		Scheme:      m.scheme, Indexes: &cache.FieldIndexes{}, CacheRules: config.limits(), KeepAllEvents: config.KeepAllEvents, Handlers: &m.handlers,
 	}
 	server, _, _ := kcpapi.SplitServerURL(cfg.Host) // Config has checked it.
-	if m.server, err = transport.New(shared.Credentials, server); err != nil {
+	if m.server, err = transport.NewPool(shared.Credentials, server); err != nil {
 		return nil, fmt.Errorf("the credentials cannot be used: %w; mend the kubeconfig", err)
 	}
 	m.tasks.Log, m.tasks.Table, m.tasks.Filter = m.log, &m.tenants, config.Workspaces
 	if err := m.planLeases(cfg); err != nil {
 		return nil, err
 	}
-	m.tasks.Global, m.tenants.GateOf = m.plan.Global, m.plan.GateOf
-	m.home.GateOf = func(logicalcluster.Name) *election.Gate { return m.plan.Global }
+	m.tasks.Global, m.tenants.FenceOf = m.plan.Global, m.plan.FenceOf
+	m.home.FenceOf = func(logicalcluster.Name) *election.Fence { return m.plan.Global }
 	if err := m.openClusters(shared, path); err != nil {
 		return nil, err
 	}
-	m.exports = apiexport.NewSet(apiexport.Options{Shared: shared, Server: m.server, Workspace: path, Scope: config.scope(), Table: &m.tenants, Log: m.log})
+	m.exports = apiexport.NewSupervisors(apiexport.Options{Shared: shared, Server: m.server, Workspace: path, Scope: config.scope(), Table: &m.tenants, Log: m.log})
 	m.coordinator = &multicluster.Coordinator{Table: &m.tenants, Filter: config.Workspaces, Shared: shared, Global: m.plan.Global, Log: m.log}
 	if m.local, err = m.newLocal(cfg); err != nil {
 		return nil, err
@@ -113,7 +113,7 @@ func NewManager(config Config) (*Manager, error) {
 func (m *Manager) tune(cfg *rest.Config) *rest.Config {
 	cfg = kcpclient.WithDefaults(cfg)
 	if cfg.WarningHandler == nil && cfg.WarningHandlerWithContext == nil {
-		cfg.WarningHandlerWithContext = telemetry.ServerWarnings(m.log)
+		cfg.WarningHandlerWithContext = telemetry.NewWarningHandler(m.log)
 	}
 	return cfg
 }
@@ -121,15 +121,15 @@ func (m *Manager) tune(cfg *rest.Config) *rest.Config {
 // openClusters prepares the provider workspace and the backends.
 func (m *Manager) openClusters(shared endpoint.Shared, path logicalcluster.Path) error {
 	ctx := logr.NewContext(context.Background(), m.log)
-	e, err := endpoint.Open(ctx, shared, endpoint.Address{URL: shared.Config.Host, Only: logicalcluster.Name(path.String())}, nil)
+	e, err := endpoint.Open(ctx, shared, endpoint.Address{URL: shared.Config.Host, SingleCluster: logicalcluster.Name(path.String())}, nil)
 	if err != nil {
 		return err
 	}
 	m.provider, m.backends = tenant.Standalone(e), map[string]*tenant.Tenant{}
-	m.home.Put(m.provider.Sighting, &tenant.Terms{})
+	m.home.Put(m.provider.Observation, &tenant.Grants{})
 	for name, cfg := range m.config.Backends {
 		shared.Credentials = transport.Credentials{Config: m.tune(cfg)}
-		e, err := endpoint.Open(logr.NewContext(ctx, m.log.WithValues("backend", name)), shared, endpoint.Address{URL: cfg.Host, Only: logicalcluster.Name(name)}, nil)
+		e, err := endpoint.Open(logr.NewContext(ctx, m.log.WithValues("backend", name)), shared, endpoint.Address{URL: cfg.Host, SingleCluster: logicalcluster.Name(name)}, nil)
 		if err != nil {
 			return fmt.Errorf("backend %q: the credentials cannot be used: %w; mend its kubeconfig", name, err)
 		}
@@ -171,7 +171,7 @@ func (m *Manager) Start(ctx context.Context) error {
 	}
 	defer m.serveProbes()()
 	defer m.close()
-	err := m.tasks.Check(running)
+	err := m.tasks.RunChecks(running)
 	if err == nil {
 		err = m.run(running, stop)
 	}
@@ -188,18 +188,18 @@ func (m *Manager) run(running context.Context, stop context.CancelFunc) (err err
 	working, stopWorking := context.WithCancel(serving)
 	release := m.plan.Start(serving)
 	m.exports.Start(serving)
-	m.coordinator.Begin(serving)
+	m.coordinator.Start(serving)
 	m.controllers.start(working)
 	m.tasks.Start(working)
 	m.up.Store(true)
 	var local sync.WaitGroup
-	local.Go(func() { m.plan.Global.Term(running, func(context.Context) { close(m.local.elected) }) })
+	local.Go(func() { m.plan.Global.RunTerm(running, func(context.Context) { close(m.local.elected) }) })
 	local.Go(func() { err = m.multi.Start(working); stop() })
 
 	<-running.Done()
 	m.plan.Drain(m.config.GracePeriod)
 	m.tasks.Shutdown(serving, runnable.AtShutdown)
-	held := m.plan.Shut()
+	held := m.plan.Close()
 	release()
 	if m.tasks.Has(runnable.AtLastShutdown) {
 		m.plan.Reclaim(serving, held, func(ctx context.Context) { m.tasks.Shutdown(ctx, runnable.AtLastShutdown) })
@@ -213,7 +213,7 @@ func (m *Manager) close() {
 	m.controllers.close()
 	m.tasks.Wait()
 	m.exports.Wait()
-	m.home.Drop(m.provider.Endpoint, m.provider.Cluster)
+	m.home.Remove(m.provider.Endpoint, m.provider.Cluster)
 	m.provider.Endpoint.Close()
 	for _, b := range m.backends {
 		b.Endpoint.Close()

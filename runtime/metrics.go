@@ -25,7 +25,7 @@ func (m *Manager) metricsOptions(cfg *rest.Config) (metricsserver.Options, error
 	}
 	if m.config.MetricsAuthorize {
 		options.FilterProvider = func(*rest.Config, *http.Client) (metricsserver.Filter, error) {
-			return server.Authorize(m.server.Through(rest.AnonymousClientConfig(cfg)))
+			return server.MetricsFilter(m.server.WithDialer(rest.AnonymousClientConfig(cfg)))
 		}
 	}
 	return options, nil

@@ -15,7 +15,7 @@ import (
 
 // ProviderClient reaches the provider workspace, and reads from a cache. It works before
 // Start, and on every replica: it is up to the caller to write only where that is safe.
-func (m *Manager) ProviderClient() client.Client { return tenantclient.Client(m.provider) }
+func (m *Manager) ProviderClient() client.Client { return tenantclient.New(m.provider) }
 
 // ProviderReader asks the provider workspace's server, and needs no right to list and watch.
 func (m *Manager) ProviderReader() client.Reader { return tenantclient.APIReader(m.provider) }
@@ -23,7 +23,7 @@ func (m *Manager) ProviderReader() client.Reader { return tenantclient.APIReader
 // ProviderConfig is for other clients of the provider workspace, such as package publish.
 // They share the manager's connections, and so follow its credentials as those are renewed.
 func (m *Manager) ProviderConfig() *rest.Config {
-	own := m.provider.Endpoint.Conn
+	own := m.provider.Endpoint.Pool
 	return &rest.Config{Host: own.Config.Host, Transport: own.HTTP.Transport, UserAgent: own.Config.UserAgent, QPS: own.Config.QPS, Burst: own.Config.Burst, RateLimiter: own.Config.RateLimiter}
 }
 
@@ -40,7 +40,7 @@ func (m *Manager) Namespace() string { return m.config.Namespace }
 // TenantClient reaches one tenant, and reads from the cache. It writes only on the replica that serves the tenant.
 func (m *Manager) TenantClient(t Tenant) (client.Client, error) {
 	if found := m.tenants.Get(t.ClusterName()); found != nil {
-		return tenantclient.Client(found), nil
+		return tenantclient.New(found), nil
 	}
 	return nil, fmt.Errorf("%q is not a tenant: %w", t.ClusterName(), multicluster.ErrClusterNotFound)
 }
@@ -62,8 +62,8 @@ func (m *Manager) IndexField(obj client.Object, field string, extract client.Ind
 // fails while a shard is out of reach. It leaves out tenants that Config.Workspaces
 // holds back, and those that have not accepted the claim on the kind.
 func (m *Manager) List(ctx context.Context, export string, list client.ObjectList, opts ...client.ListOption) (owners []Tenant, err error) {
-	fleet := tenantclient.Fleet{Tenant: func(cluster logicalcluster.Name) *tenant.Tenant {
-		if t := m.tenants.Get(tenant.NameOf(export, cluster)); t != nil && t.Passes(m.config.Workspaces) {
+	fleet := tenantclient.CrossTenantReader{Tenant: func(cluster logicalcluster.Name) *tenant.Tenant {
+		if t := m.tenants.Get(tenant.NameOf(export, cluster)); t != nil && t.MatchesFilter(m.config.Workspaces) {
 			return t
 		}
 		return nil

@@ -104,9 +104,9 @@ func clash(a, b controller.Spec) error {
 	switch {
 	case a.Name == b.Name:
 		return errors.New("the manager has a controller of that name; choose another, or stop that one first")
-	case sameKind && a.KeepReady && b.KeepReady:
+	case sameKind && a.ManageReady && b.ManageReady:
 		return fmt.Errorf("controller %q keeps the Ready condition of %s already; set SkipReady on one of the two", b.Name, a.Kind.Kind)
-	case sameKind && a.Finalizes() && b.Finalizes() && a.Finalizer == b.Finalizer:
+	case sameKind && a.UsesFinalizer() && b.UsesFinalizer() && a.Finalizer == b.Finalizer:
 		return fmt.Errorf("controller %q uses the finalizer %s already; give each its own", b.Name, a.Finalizer)
 	}
 	return nil

@@ -66,7 +66,7 @@ func (c Config) scope() apiexport.Scope {
 
 func (m *Manager) planLeases(cfg *rest.Config) error {
 	if m.config.LeaderElection == nil {
-		m.plan = election.NewPlan(nil, m.gateChanged)
+		m.plan = election.NewElector(nil, m.gateChanged)
 		return nil
 	}
 	l := m.config.LeaderElection.withDefaults(m.config.Namespace)
@@ -81,7 +81,7 @@ func (m *Manager) planLeases(cfg *rest.Config) error {
 		return err
 	}
 	host, _ := os.Hostname() // The random part is enough to tell replicas apart.
-	m.plan = election.NewPlan(&election.Options{
+	m.plan = election.NewElector(&election.Options{
 		Client: client, Log: m.log, Holder: host + "_" + rand.Text(), Namespace: l.Namespace,
 		Duration: l.LeaseDuration, RenewDeadline: l.RenewDeadline, RetryPeriod: l.RetryPeriod,
 		Mode:  leases.Mode{Global: l.Name, Shard: m.config.Shard, Partition: m.config.Partition, Bucketed: l.ReplicaCount > 0},
@@ -93,9 +93,9 @@ func (m *Manager) planLeases(cfg *rest.Config) error {
 	return m.tasks.Add(runnable.Task{Name: "bindery.dev/buckets", Every: 2 * l.LeaseDuration, Timeout: m.config.Timeout, Run: m.plan.CheckBuckets})
 }
 
-func (m *Manager) gateChanged(g *election.Gate) {
+func (m *Manager) gateChanged(g *election.Fence) {
 	if !m.stopping() {
-		m.tenants.GateChanged(g)
-		m.home.GateChanged(g)
+		m.tenants.NotifyFenceChanged(g)
+		m.home.NotifyFenceChanged(g)
 	}
 }

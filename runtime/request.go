@@ -33,7 +33,7 @@ type Request[T client.Object] struct {
 	// Recorder takes the events of Eventf. It may be nil in a test.
 	Recorder record.EventRecorder
 
-	family *children.Family
+	family *children.ApplySet
 }
 
 // A Backend is an object's namespace in a backend cluster.
@@ -42,11 +42,11 @@ type Backend struct {
 	Client    client.Client
 	Namespace string
 
-	place *children.Place
+	place *children.Destination
 }
 
 // KeepAnnotation is "bindery.dev/keep". It keeps a child from being pruned, whatever its value. It still goes with its owner.
-const KeepAnnotation = children.KeepKey
+const KeepAnnotation = children.KeepAnnotation
 
 // Apply makes a child in the tenant's workspace match the given one, and then
 // fills that with what is stored, status included. Build the child anew for each call.
@@ -58,15 +58,15 @@ const KeepAnnotation = children.KeepKey
 // version of it: a value that was generated for a missing child replaces no other.
 func (r Request[T]) Apply(ctx context.Context, obj client.Object) error {
 	cached, live := r.Client, r.APIReader
-	if witness, ok := cached.(*children.Witness); ok {
+	if witness, ok := cached.(*children.TrackingClient); ok {
 		cached = witness.Client
 	}
-	if witness, ok := live.(*children.Witness); ok {
+	if witness, ok := live.(*children.TrackingClient); ok {
 		live = witness.Reader
 	} else if live == nil {
 		live = cached
 	}
-	return r.apply(ctx, children.Beside(r.Object, cached, live), obj)
+	return r.apply(ctx, children.InWorkspace(r.Object, cached, live), obj)
 }
 
 // ApplyIn is Apply for a child in a backend. Its kind must be in the controller's
@@ -79,13 +79,13 @@ func (r Request[T]) ApplyIn(ctx context.Context, name string, obj client.Object)
 	case b.place != nil:
 		return r.apply(ctx, *b.place, obj)
 	}
-	return r.apply(ctx, children.In(name, b.Client, children.Owner{Namespace: r.Object.GetNamespace(), Name: r.Object.GetName()}, b.Namespace), obj)
+	return r.apply(ctx, children.InBackendNamespace(name, b.Client, children.Owner{Namespace: r.Object.GetNamespace(), Name: r.Object.GetName()}, b.Namespace), obj)
 }
 
-func (r Request[T]) apply(ctx context.Context, place children.Place, obj client.Object) error {
+func (r Request[T]) apply(ctx context.Context, place children.Destination, obj client.Object) error {
 	family := r.family
 	if family == nil {
-		family = &children.Family{Controller: "bindery"}
+		family = &children.ApplySet{Controller: "bindery"}
 	}
 	err := family.Apply(ctx, place, obj)
 	if waiting, ok := errors.AsType[*status.Error](err); ok {
@@ -105,7 +105,7 @@ func (r Request[T]) Eventf(eventType, reason, format string, args ...any) {
 // newRequest is for an object that is not being reconciled, such as one in a webhook.
 func newRequest[T client.Object](m *Manager, source string, t *tenant.Tenant, obj T) Request[T] {
 	r := Request[T]{
-		Object: obj, Tenant: publicTenant(t), Client: tenantclient.Client(t), APIReader: tenantclient.APIReader(t),
+		Object: obj, Tenant: publicTenant(t), Client: tenantclient.New(t), APIReader: tenantclient.APIReader(t),
 		ProviderClient: m.ProviderClient(), Recorder: tenantclient.Recorder(t, source),
 	}
 	if t.Export() == "" {
@@ -117,17 +117,17 @@ func newRequest[T client.Object](m *Manager, source string, t *tenant.Tenant, ob
 func requestFor[T client.Object](m *Manager, name string, call controller.Call) Request[T] {
 	obj, _ := call.Object.(T)
 	r := newRequest(m, name, call.Tenant, obj)
-	witnesses := &[2]children.Witness{{Client: r.Client, Reader: r.Client, Family: call.Family}, {Client: r.Client, Reader: r.APIReader, Family: call.Family}}
-	r.Client, r.APIReader, r.family = &witnesses[0], &witnesses[1], call.Family
+	witnesses := &[2]children.TrackingClient{{Client: r.Client, Reader: r.Client, ApplySet: call.ApplySet}, {Client: r.Client, Reader: r.APIReader, ApplySet: call.ApplySet}}
+	r.Client, r.APIReader, r.family = &witnesses[0], &witnesses[1], call.ApplySet
 	for _, use := range call.Backends {
 		if r.Backends == nil {
 			r.Backends = map[string]Backend{}
 		}
 		namespace := call.Owner.BackendNamespace()
-		confined := use.Confined(namespace)
+		confined := use.NamespacedClient(namespace)
 		r.Backends[use.Name] = Backend{
-			Client:    &children.Witness{Client: confined, Reader: confined, Family: call.Family, Place: use.Name, Namespace: namespace},
-			Namespace: namespace, place: new(use.Place(call.Owner, call.Tenant.Path.String())),
+			Client:    &children.TrackingClient{Client: confined, Reader: confined, ApplySet: call.ApplySet, Place: use.Name, Namespace: namespace},
+			Namespace: namespace, place: new(use.Destination(call.Owner, call.Tenant.Path.String())),
 		}
 	}
 	return r

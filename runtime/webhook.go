@@ -105,14 +105,14 @@ func (w Webhook[T]) register(m *Manager) error {
 	}
 	resource, _ := meta.UnsafeGuessKindToResource(kind.GroupVersionKind) // Publish checks it against the export.
 	resource.Resource = cmp.Or(w.Resource, resource.Resource)
-	listing := server.Listing{
+	listing := server.WebhookConfig{
 		Name: w.Name, Resource: resource, URL: m.config.Webhooks.URL, CertDir: m.config.Webhooks.CertDir,
 		Defaults: w.Default != nil, Validates: w.Validate != nil,
 	}
 	if err := m.tasks.Add(m.publisherOf(listing, w.Export)); err != nil {
 		return err
 	}
-	desk := server.Desk{Export: w.Export, Table: &m.tenants, Scheme: m.scheme, Log: m.log.WithValues("webhook", w.Name)}
+	desk := server.Admission{Export: w.Export, Table: &m.tenants, Scheme: m.scheme, Log: m.log.WithValues("webhook", w.Name)}
 	if w.Default != nil {
 		m.local.GetWebhookServer().Register(listing.DefaultPath(), server.Defaulter(desk, func(ctx context.Context, t *tenant.Tenant, obj T) error {
 			return w.Default(ctx, newRequest(m, w.Name, t, obj))
@@ -127,18 +127,18 @@ func (w Webhook[T]) register(m *Manager) error {
 }
 
 // publisherOf is periodic, so that it follows a new authority and repairs drift.
-func (m *Manager) publisherOf(listing server.Listing, export string) runnable.Task {
+func (m *Manager) publisherOf(listing server.WebhookConfig, export string) runnable.Task {
 	return runnable.Task{
-		Name: "bindery.dev/webhook/" + listing.Name, Every: time.Minute, Timeout: m.config.Timeout, Vital: true,
+		Name: "bindery.dev/webhook/" + listing.Name, Every: time.Minute, Timeout: m.config.Timeout, AffectsReadiness: true,
 		Run: func(ctx context.Context) error {
 			if listing.URL == "" {
 				return nil
 			}
-			live, err := m.exports.Live(ctx, export)
+			live, err := m.exports.GetLive(ctx, export)
 			if err != nil {
 				return err
 			}
-			return listing.Publish(ctx, tenantclient.LiveClient(m.provider), live)
+			return listing.Publish(ctx, tenantclient.NewLive(m.provider), live)
 		},
 	}
 }

@@ -8,9 +8,9 @@ import (
 )
 
 var (
-	exportReady   = telemetry.NewGauge("bindery_export_ready", "1 if all tenants of an export can be served, and otherwise 0.", "export")
-	endpointUp    = telemetry.NewGauge("bindery_endpoint_up", "1 if an endpoint's bindings and watched kinds are being followed, and otherwise 0.", "export", "endpoint")
-	claimsMissing = telemetry.NewGauge("bindery_claims_missing", "Tenants in which a claim of the export is not in force.", "export", "resource")
+	exportReady   = telemetry.NewLazyGauge("bindery_export_ready", "1 if all tenants of an export can be served, and otherwise 0.", "export")
+	endpointUp    = telemetry.NewLazyGauge("bindery_endpoint_up", "1 if an endpoint's bindings and watched kinds are being followed, and otherwise 0.", "export", "endpoint")
+	claimsMissing = telemetry.NewLazyGauge("bindery_claims_missing", "Tenants in which a claim of the export is not in force.", "export", "resource")
 )
 
 func oneIfNil(err error) float64 { return map[bool]float64{true: 1}[err == nil] }
@@ -18,8 +18,8 @@ func oneIfNil(err error) float64 { return map[bool]float64{true: 1}[err == nil] 
 // measure exports the supervisor's gauges until stop is called.
 func (s *supervisor) measure() (stop func()) {
 	removes := []func(){
-		exportReady.From(func(add func(float64, ...string)) { add(oneIfNil(s.health()), s.name) }),
-		endpointUp.From(func(add func(float64, ...string)) {
+		exportReady.AddSource(func(add func(float64, ...string)) { add(oneIfNil(s.health()), s.name) }),
+		endpointUp.AddSource(func(add func(float64, ...string)) {
 			s.mu.Lock()
 			shards := s.shards
 			s.mu.Unlock()
@@ -27,7 +27,7 @@ func (s *supervisor) measure() (stop func()) {
 				add(oneIfNil(shard.health(s.set.wanted(s.name))), s.name, url)
 			}
 		}),
-		claimsMissing.From(s.countMissingClaims),
+		claimsMissing.AddSource(s.countMissingClaims),
 	}
 	return func() {
 		for _, remove := range removes {
@@ -41,14 +41,14 @@ func (s *supervisor) countMissingClaims(add func(float64, ...string)) {
 	s.mu.Lock()
 	claims := s.claims
 	s.mu.Unlock()
-	byTerms := map[tenant.Terms]int{}
+	byTerms := map[tenant.Grants]int{}
 	for _, t := range s.set.Table.List(s.name) {
-		byTerms[t.Terms()]++
+		byTerms[t.Grants()]++
 	}
 	for _, claim := range claims {
 		resource, missing := schema.GroupResource{Group: claim.Group, Resource: claim.Resource}, 0
 		for terms, n := range byTerms {
-			if !terms.Accepts(resource) {
+			if !terms.InForce(resource) {
 				missing += n
 			}
 		}

@@ -29,7 +29,7 @@ const grace = 8 * time.Second
 // A supervisor serves one export: it follows the APIExport and its slices, and
 // runs one endpoint for each URL in them.
 type supervisor struct {
-	set     *Set
+	set     *Supervisors
 	name    string
 	changed async.Signal
 	cancel  context.CancelFunc
@@ -44,13 +44,13 @@ type supervisor struct {
 
 	// last is the export as run saw it last, and aside notes a scope that matches no URL.
 	last  *apisv1alpha1.APIExport
-	aside telemetry.Trouble
+	aside telemetry.FailureLog
 }
 
 // A shard is an endpoint at work.
 type shard struct {
 	*endpoint.Endpoint
-	roster *tenant.Roster
+	roster *tenant.BindingWatcher
 }
 
 func (s *supervisor) run(ctx context.Context) {
@@ -59,12 +59,12 @@ func (s *supervisor) run(ctx context.Context) {
 	defer s.measure()()
 	var watches async.Group
 	defer watches.Close()
-	exports := &listwatch.Mirror[*apisv1alpha1.APIExport]{Changed: s.changed}
+	exports := &listwatch.SnapshotSink[*apisv1alpha1.APIExport]{Changed: s.changed}
 	endpointSlices := s.set.newSliceWatch(s.name, s.changed)
 	watches.Go(func() { s.set.watchExport(ctx, s.name, exports) })
 	watches.Go(func() { endpointSlices.loop.Run(ctx) })
 
-	var trouble telemetry.Trouble
+	var trouble telemetry.FailureLog
 	recheck := time.After(grace) // nil while all is well
 	announced := false
 	for {
@@ -91,19 +91,19 @@ func (s *supervisor) run(ctx context.Context) {
 			recheck = time.After(grace)
 		}
 		switch {
-		case !lasting && (errors.Is(err, listwatch.ErrPending) || errors.Is(err, cache.ErrIdle)):
+		case !lasting && (errors.Is(err, listwatch.ErrPending) || errors.Is(err, cache.ErrIdleShard)):
 		case err == nil && !announced:
-			announced, trouble = true, telemetry.Trouble{}
+			announced, trouble = true, telemetry.FailureLog{}
 			log.Info("Serving the export")
 		default:
-			trouble.Note(log, "Serving the export", err)
+			trouble.Record(log, "Serving the export", err)
 		}
 	}
 }
 
 // follow brings the endpoints in line with what was last seen. A failing watch
 // changes nothing: its mirror keeps the last state.
-func (s *supervisor) follow(ctx context.Context, exports *listwatch.Mirror[*apisv1alpha1.APIExport], endpointSlices *sliceWatch) error {
+func (s *supervisor) follow(ctx context.Context, exports *listwatch.SnapshotSink[*apisv1alpha1.APIExport], endpointSlices *sliceWatch) error {
 	found, exportErr := exports.Snapshot()
 	all, sliceErr := endpointSlices.Snapshot()
 	var export *apisv1alpha1.APIExport
@@ -124,7 +124,7 @@ func (s *supervisor) follow(ctx context.Context, exports *listwatch.Mirror[*apis
 	if s.set.Scope.Host != "" && len(urls) == 0 && len(everywhere) > 0 {
 		unmatched = fmt.Errorf("none of %v is on %s; it has no tenant yet, or its address is wrong", everywhere, s.set.Scope.Host)
 	}
-	s.aside.Note(logr.FromContextOrDiscard(ctx), "Finding the shard's endpoint", unmatched)
+	s.aside.Record(logr.FromContextOrDiscard(ctx), "Finding the shard's endpoint", unmatched)
 	openErr := s.setShards(ctx, export, urls)
 	switch {
 	case exportErr != nil:
@@ -150,7 +150,7 @@ func (s *supervisor) setShards(ctx context.Context, export *apisv1alpha1.APIExpo
 			running.Informers.Retry(cache.ErrNotServed)
 		}
 		if !slices.Equal(export.Spec.LatestResourceSchemas, s.last.Spec.LatestResourceSchemas) {
-			running.Informers.SchemaMoves()
+			running.Informers.NoteSchemaChange()
 		}
 	}
 	s.last = export
@@ -162,17 +162,17 @@ func (s *supervisor) setShards(ctx context.Context, export *apisv1alpha1.APIExpo
 				errs = append(errs, fmt.Errorf("endpoint %s: %w", url, err))
 				continue
 			}
-			r := tenant.New(tenant.Options{Endpoint: e, Table: s.set.Table, Server: s.set.Server, Changed: s.changed})
+			r := tenant.NewBindingWatcher(tenant.BindingWatcherOptions{Endpoint: e, Table: s.set.Table, Server: s.set.Server, Changed: s.changed})
 			e.Go(r.Run)
 			if justChanged(export) {
-				e.Informers.SchemaMoves()
+				e.Informers.NoteSchemaChange()
 			}
 			shards[url] = &shard{e, r}
 		}
-		shards[url].Informers.Borrow(borrowedBy(export))
+		shards[url].Informers.SetForeignResources(borrowedBy(export))
 		// Kinds are listed beside the bindings, not after them.
 		for _, kind := range s.set.wanted(s.name) {
-			_, err := shards[url].Informers.For(kind)
+			_, err := shards[url].Informers.GetOrStart(kind)
 			errs = append(errs, err)
 		}
 	}
@@ -209,7 +209,7 @@ func (s *shard) health(wanted []cache.Kind) error {
 	}
 	var errs []error
 	for _, kind := range wanted {
-		if s.Informers.Running(kind) == nil {
+		if s.Informers.Get(kind) == nil {
 			errs = append(errs, fmt.Errorf("kind %s: %w", kind, listwatch.ErrPending))
 		}
 	}
@@ -217,9 +217,9 @@ func (s *shard) health(wanted []cache.Kind) error {
 		err, required := i.Err(), slices.Contains(wanted, i.Kind)
 		switch {
 		case err == nil:
-		case errors.Is(err, cache.ErrIdle) && (s.roster.Idle() || i.Dormant()):
+		case errors.Is(err, cache.ErrIdleShard) && (s.roster.IsIdle() || i.IsUnboundForeignKind()):
 		// Plain controllers watch their kinds on every export, and a failing read tells its caller.
-		case !required && (errors.Is(err, cache.ErrNotServed) || !i.Watched()):
+		case !required && (errors.Is(err, cache.ErrNotServed) || !i.HasHandlers()):
 		default:
 			errs = append(errs, fmt.Errorf("kind %s: %w", i.Kind, err))
 		}

@@ -14,25 +14,25 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/listwatch"
 )
 
-func (s *Set) collection(resource string) listwatch.Collection {
+func (s *Supervisors) collection(resource string) listwatch.Collection {
 	return listwatch.Collection{Path: s.Workspace.RequestPath() + "/apis/apis.kcp.io/v1alpha1/" + resource}
 }
 
 // watchExport asks by name, which is what a role with resourceNames allows.
-func (s *Set) watchExport(ctx context.Context, name string, into *listwatch.Mirror[*apisv1alpha1.APIExport]) {
+func (s *Supervisors) watchExport(ctx context.Context, name string, into *listwatch.SnapshotSink[*apisv1alpha1.APIExport]) {
 	collection := s.collection("apiexports")
 	collection.FieldSelector = "metadata.name=" + name
-	loop := listwatch.Loop[*apisv1alpha1.APIExport]{
-		Client: s.Server.REST, Locate: listwatch.At(collection), New: listwatch.Into[apisv1alpha1.APIExport], Sink: into,
+	loop := listwatch.Reflector[*apisv1alpha1.APIExport]{
+		Client: s.Server.REST, Locate: listwatch.Fixed(collection), New: listwatch.NewStruct[apisv1alpha1.APIExport], Sink: into,
 	}
 	loop.Run(ctx)
 }
 
-func (s *Set) watchMatching(ctx context.Context, selector string, into *listwatch.Mirror[*metav1.PartialObjectMetadata]) {
+func (s *Supervisors) watchMatching(ctx context.Context, selector string, into *listwatch.SnapshotSink[*metav1.PartialObjectMetadata]) {
 	collection := s.collection("apiexports")
 	collection.LabelSelector = selector
-	loop := listwatch.Loop[*metav1.PartialObjectMetadata]{
-		Client: s.Server.REST, Locate: listwatch.At(collection), New: listwatch.Into[metav1.PartialObjectMetadata], Sink: into,
+	loop := listwatch.Reflector[*metav1.PartialObjectMetadata]{
+		Client: s.Server.REST, Locate: listwatch.Fixed(collection), New: listwatch.NewStruct[metav1.PartialObjectMetadata], Sink: into,
 	}
 	loop.Run(ctx)
 }
@@ -40,15 +40,15 @@ func (s *Set) watchMatching(ctx context.Context, selector string, into *listwatc
 // A sliceWatch follows all slices of the workspace, since any may refer to the
 // export. If the credentials may not, it follows the one named like the export.
 type sliceWatch struct {
-	listwatch.Mirror[*apisv1alpha1.APIExportEndpointSlice]
-	loop   listwatch.Loop[*apisv1alpha1.APIExportEndpointSlice]
+	listwatch.SnapshotSink[*apisv1alpha1.APIExportEndpointSlice]
+	loop   listwatch.Reflector[*apisv1alpha1.APIExportEndpointSlice]
 	byName atomic.Bool
 }
 
-func (s *Set) newSliceWatch(name string, changed async.Signal) *sliceWatch {
+func (s *Supervisors) newSliceWatch(name string, changed async.Signal) *sliceWatch {
 	w := &sliceWatch{}
 	w.Changed = changed
-	w.loop.Client, w.loop.New, w.loop.Sink = s.Server.REST, listwatch.Into[apisv1alpha1.APIExportEndpointSlice], w
+	w.loop.Client, w.loop.New, w.loop.Sink = s.Server.REST, listwatch.NewStruct[apisv1alpha1.APIExportEndpointSlice], w
 	w.loop.Locate = func(context.Context) (listwatch.Collection, error) {
 		collection := s.collection("apiexportendpointslices")
 		if w.byName.Load() {
@@ -63,7 +63,7 @@ func (w *sliceWatch) Report(err error) {
 	if apierrors.IsForbidden(err) && !w.byName.Swap(!w.byName.Load()) {
 		return
 	}
-	w.Mirror.Report(err)
+	w.SnapshotSink.ReportHealth(err)
 }
 
 // widen asks for all slices again, in case the right to has been granted since.

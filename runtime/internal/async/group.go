@@ -59,7 +59,7 @@ type Signal chan struct{}
 func NewSignal() Signal { return make(Signal, 1) }
 
 // Raise never blocks.
-func (s Signal) Raise() {
+func (s Signal) Notify() {
 	select {
 	case s <- struct{}{}:
 	default:

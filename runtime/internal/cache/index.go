@@ -18,7 +18,7 @@ type indexes map[string]*index
 
 // Lookup returns the objects of a cluster for which extract yields value. A
 // field must always be given with the same extract function.
-func (r *Router) Lookup(cluster logicalcluster.Name, field, value string, extract client.IndexerFunc) []client.Object {
+func (r *Store) ByIndex(cluster logicalcluster.Name, field, value string, extract client.IndexerFunc) []client.Object {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	b := r.clusters[cluster]
@@ -33,7 +33,7 @@ func (r *Router) Lookup(cluster logicalcluster.Name, field, value string, extrac
 }
 
 // LookupAll is Lookup over all clusters.
-func (r *Router) LookupAll(field, value string, extract client.IndexerFunc) []client.Object {
+func (r *Store) ByIndexInAllClusters(field, value string, extract client.IndexerFunc) []client.Object {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	ix, fresh := r.indexes.get(field, extract)
@@ -62,7 +62,7 @@ func (all *indexes) update(old, obj client.Object) {
 	}
 }
 
-func (ix *index) fill(b *bucket) {
+func (ix *index) fill(b *clusterStore) {
 	for _, obj := range b.objects {
 		ix.update(nil, obj)
 	}

@@ -31,21 +31,21 @@ var (
 	// ErrNotServed is the state of a kind that the server's discovery does not list.
 	ErrNotServed = errors.New("it is not served")
 	// ErrIdle is the state of a kind that is listed but answers 404, as kcp does on a shard with no binding.
-	ErrIdle = errors.New("the shard does not serve it yet")
+	ErrIdleShard = errors.New("the shard does not serve it yet")
 )
 
 // An Informer holds the objects of one kind, from every cluster of one server.
 type Informer struct {
-	Router
+	Store
 	Kind Kind
 
-	set     *Set
-	loop    *listwatch.Loop[client.Object]
-	limit   Limit
+	set     *Informers
+	loop    *listwatch.Reflector[client.Object]
+	limit   Rule
 	factory func() (client.Object, any)
 	log     logr.Logger
 	retry   async.Signal
-	trouble telemetry.Trouble
+	trouble telemetry.FailureLog
 
 	resource atomic.Pointer[metav1.APIResource]
 	listed   atomic.Bool
@@ -88,16 +88,16 @@ func (i *Informer) Err() error {
 }
 
 // Dormant is true of a borrowed kind that the shard does not serve, as when nobody there binds it.
-func (i *Informer) Dormant() bool { return i.dormantIn(i.Err()) }
+func (i *Informer) IsUnboundForeignKind() bool { return i.dormantIn(i.Err()) }
 
 func (i *Informer) dormantIn(state error) bool {
 	borrowed := i.set.borrowed.Load()
-	return errors.Is(state, ErrIdle) && borrowed != nil && slices.Contains(*borrowed, i.Resource())
+	return errors.Is(state, ErrIdleShard) && borrowed != nil && slices.Contains(*borrowed, i.Resource())
 }
 
 // Await returns nil once the store can answer a read. It waits for at most one
 // attempt, so that a kind which can never be listed gives an error, not a hang.
-func (i *Informer) Await(ctx context.Context) error {
+func (i *Informer) WaitUntilReadable(ctx context.Context) error {
 	if i.listed.Load() {
 		return nil
 	}
@@ -105,10 +105,10 @@ func (i *Informer) Await(ctx context.Context) error {
 	err, attempted := i.err, i.attempted
 	i.mu.Unlock()
 	// Whoever reads has a tenant, so the shard is no longer idle.
-	if errors.Is(err, ErrIdle) {
-		i.retry.Raise()
+	if errors.Is(err, ErrIdleShard) {
+		i.retry.Notify()
 	}
-	if !i.listed.Load() && (errors.Is(err, ErrIdle) || errors.Is(err, listwatch.ErrPending)) {
+	if !i.listed.Load() && (errors.Is(err, ErrIdleShard) || errors.Is(err, listwatch.ErrPending)) {
 		select {
 		case <-attempted:
 			err = i.Err()
@@ -119,7 +119,7 @@ func (i *Informer) Await(ctx context.Context) error {
 		}
 	}
 	// A controller may watch a kind on exports that lack it. Any other read of one is a mistake.
-	if i.listed.Load() || i.dormantIn(err) || errors.Is(err, ErrNotServed) && i.Watched() {
+	if i.listed.Load() || i.dormantIn(err) || errors.Is(err, ErrNotServed) && i.HasHandlers() {
 		return nil
 	}
 	return fmt.Errorf("cannot read %s from the cache: %w", i.Kind, err)
@@ -135,8 +135,8 @@ func (i *Informer) Replace(items []listwatch.Item[client.Object]) {
 	for _, item := range items {
 		switch {
 		case !i.covers(item):
-		case item.Misfit != nil:
-			misfits[i.misfit(item.Misfit)] = item.Misfit.Err
+		case item.Undecodable != nil:
+			misfits[i.misfit(item.Undecodable)] = item.Undecodable.Err
 		default:
 			objects = append(objects, item.Object)
 		}
@@ -148,7 +148,7 @@ func (i *Informer) Replace(items []listwatch.Item[client.Object]) {
 		i.err = listwatch.ErrPending
 	}
 	i.mu.Unlock()
-	i.Router.Replace(objects, misfits, !closed(i.synced))
+	i.Store.Replace(objects, misfits, !closed(i.synced))
 	i.listed.Store(true)
 	i.mu.Lock()
 	defer i.mu.Unlock()
@@ -156,28 +156,28 @@ func (i *Informer) Replace(items []listwatch.Item[client.Object]) {
 }
 
 // Change implements listwatch.Sink.
-func (i *Informer) Change(item listwatch.Item[client.Object], deleted bool) {
+func (i *Informer) Update(item listwatch.Item[client.Object], deleted bool) {
 	switch {
 	case !i.covers(item):
-	case deleted && item.Misfit != nil:
-		i.Delete(i.KeyOf(item.Misfit), nil)
+	case deleted && item.Undecodable != nil:
+		i.Delete(i.KeyOf(item.Undecodable), nil)
 	case deleted:
 		i.Delete(i.KeyOf(item.Object), item.Object)
-	case item.Misfit != nil:
-		i.MarkUnfit(i.misfit(item.Misfit), item.Misfit.Err)
+	case item.Undecodable != nil:
+		i.MarkUndecodable(i.misfit(item.Undecodable), item.Undecodable.Err)
 	default:
 		i.Put(item.Object)
 	}
 }
 
 func (i *Informer) covers(item listwatch.Item[client.Object]) bool {
-	if item.Misfit != nil {
-		return i.limit.Covers(item.Misfit.Namespace)
+	if item.Undecodable != nil {
+		return i.limit.Covers(item.Undecodable.Namespace)
 	}
 	return i.limit.Covers(item.Object.GetNamespace())
 }
 
-func (i *Informer) misfit(m *listwatch.Misfit) Key {
+func (i *Informer) misfit(m *listwatch.Undecodable) Key {
 	key := i.KeyOf(m)
 	undecodable.WithLabelValues(i.set.Export, i.Kind.GroupKind().String()).Inc()
 	telemetry.Warn(i.log, "An object does not fit its Go type and is not served until it is mended",
@@ -186,27 +186,27 @@ func (i *Informer) misfit(m *listwatch.Misfit) Key {
 }
 
 // Report implements listwatch.Sink.
-func (i *Informer) Report(err error) {
+func (i *Informer) ReportHealth(err error) {
 	if apierrors.IsNotFound(err) {
-		err = ErrIdle
+		err = ErrIdleShard
 	}
-	absent := errors.Is(err, ErrIdle) || errors.Is(err, ErrNotServed)
+	absent := errors.Is(err, ErrIdleShard) || errors.Is(err, ErrNotServed)
 	err = apierror.Explain(i.withCure(err))
 	if err != nil && !absent {
 		i.set.Retries.Inc()
 	}
-	if !absent || i.Only != "" {
-		i.trouble.Note(i.log, "Watching", err)
+	if !absent || i.SingleCluster != "" {
+		i.trouble.Record(i.log, "Watching", err)
 	}
 	i.mu.Lock()
 	i.err = err
 	i.settle(absent)
 	i.mu.Unlock()
-	i.set.Changed.Raise()
+	i.set.Changed.Notify()
 }
 
 func (i *Informer) withCure(err error) error {
-	switch single := i.Only != ""; {
+	switch single := i.SingleCluster != ""; {
 	case apierrors.IsForbidden(err) && single:
 		return fmt.Errorf("%w; grant list and watch on it", err)
 	case apierrors.IsForbidden(err):

@@ -25,7 +25,7 @@ import (
 const recheck = 10 * time.Second
 
 // A Place is where the children of one object live.
-type Place struct {
+type Destination struct {
 	// Name is empty for the object's own workspace, and otherwise a backend's.
 	Name string
 	// Client may read from a cache, and Live does not.
@@ -40,8 +40,8 @@ type Place struct {
 
 // An application is one call of Apply.
 type application struct {
-	*Family
-	place  Place
+	*ApplySet
+	place  Destination
 	ref    ref
 	want   *unstructured.Unstructured
 	digest string
@@ -52,7 +52,7 @@ type application struct {
 }
 
 // Apply makes the stored child match the given one, and then fills that with what is stored.
-func (f *Family) Apply(ctx context.Context, place Place, child client.Object) error {
+func (f *ApplySet) Apply(ctx context.Context, place Destination, child client.Object) error {
 	gvk, err := place.Client.GroupVersionKindFor(child)
 	if err != nil {
 		return fmt.Errorf("applying %T: %w; list its AddToScheme function in Config.AddToScheme", child, err)
@@ -69,18 +69,18 @@ func (f *Family) Apply(ctx context.Context, place Place, child client.Object) er
 	return runtime.DefaultUnstructuredConverter.FromUnstructured(stored.Object, child)
 }
 
-func (f *Family) apply(ctx context.Context, place Place, child client.Object, gvk schema.GroupVersionKind) (*unstructured.Unstructured, error) {
+func (f *ApplySet) apply(ctx context.Context, place Destination, child client.Object, gvk schema.GroupVersionKind) (*unstructured.Unstructured, error) {
 	if _, partial := child.(*metav1.PartialObjectMetadata); partial || child.GetName() == "" {
 		return nil, errors.New("a child must be a whole object with a name, so that the next reconcile finds it again")
 	}
-	want, err := wanted(child, gvk)
+	want, err := desiredFields(child, gvk)
 	if err != nil {
 		return nil, err
 	}
 	if err := place.Claim(ctx, want); err != nil {
 		return nil, err
 	}
-	a := application{Family: f, place: place, want: want, ref: ref{place.Name, gvk.GroupKind(), client.ObjectKeyFromObject(want)}}
+	a := application{ApplySet: f, place: place, want: want, ref: ref{place.Name, gvk.GroupKind(), client.ObjectKeyFromObject(want)}}
 	a.birth.Finalizers, a.birth.OwnerReferences = child.GetFinalizers(), want.GetOwnerReferences()
 	want.SetOwnerReferences(nil)
 	a.seen, a.read = f.begin(a.ref)
@@ -99,7 +99,7 @@ func (f *Family) apply(ctx context.Context, place Place, child client.Object, gv
 func (a *application) run(ctx context.Context, cached client.Object) (*unstructured.Unstructured, error) {
 	err := a.place.Client.Get(ctx, a.ref.key, cached)
 	if err == nil {
-		stored, err := loose(cached, a.want.GroupVersionKind())
+		stored, err := toUnstructured(cached, a.want.GroupVersionKind())
 		if err != nil || a.check(stored) == nil && a.matches(stored) {
 			return stored, err
 		}
@@ -148,12 +148,12 @@ func (a *application) matches(stored *unstructured.Unstructured) bool {
 	if digest, _ := a.record(stored); digest != a.digest {
 		return false
 	}
-	if within(a.want.Object, stored.Object) || a.Idle != nil && a.wasIdle(stored) {
+	if isSubset(a.want.Object, stored.Object) || a.NoOpPatches != nil && a.wasIdle(stored) {
 		return true
 	}
 	// Others may have added items to a list.
 	merged, _, err := merge(stored, a.want, "", "")
-	return err == nil && within(merged.Object, stored.Object)
+	return err == nil && isSubset(merged.Object, stored.Object)
 }
 
 // idleKey stands for this request against this version. The server normalises some values, such as 0.5 CPUs, which then never match.
@@ -162,7 +162,7 @@ func (a *application) idleKey(stored *unstructured.Unstructured) [sha256.Size]by
 }
 
 func (a *application) wasIdle(stored *unstructured.Unstructured) bool {
-	_, idle := a.Idle.Get(a.idleKey(stored))
+	_, idle := a.NoOpPatches.Get(a.idleKey(stored))
 	return idle
 }
 
@@ -210,8 +210,8 @@ func (a *application) patch(ctx context.Context, live *unstructured.Unstructured
 		return nil, err
 	}
 	err = a.place.Client.Patch(ctx, obj, client.RawPatch(types.MergePatchType, changes), client.FieldOwner(a.manager()))
-	if err == nil && a.Idle != nil && obj.GetResourceVersion() == live.GetResourceVersion() {
-		a.Idle.Add(a.idleKey(obj), nil)
+	if err == nil && a.NoOpPatches != nil && obj.GetResourceVersion() == live.GetResourceVersion() {
+		a.NoOpPatches.Add(a.idleKey(obj), nil)
 	}
 	return obj, err
 }

@@ -13,9 +13,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 )
 
-func place(objects ...client.Object) Place {
+func place(objects ...client.Object) Destination {
 	c := fake.NewClientBuilder().WithObjects(objects...).Build()
-	return Beside(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "owner", UID: "1"}}, c, c)
+	return InWorkspace(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "owner", UID: "1"}}, c, c)
 }
 
 func secret(value string) *corev1.Secret {
@@ -28,7 +28,7 @@ func TestRecordNeverChangesAndIsTheSameForEverySecretValue(t *testing.T) {
 	at := place()
 	for _, value := range []string{"hunter2", "hunter3"} {
 		s := secret(value)
-		if err := (&Family{Controller: "c"}).Apply(t.Context(), at, s); err != nil || string(s.Data["key"]) != value {
+		if err := (&ApplySet{Controller: "c"}).Apply(t.Context(), at, s); err != nil || string(s.Data["key"]) != value {
 			t.Fatalf("stored %q, %v", s.Data, err)
 		}
 		if diff := cmp.Diff(map[string]string{"fields.bindery.dev/c": want}, s.Annotations); diff != "" {
@@ -38,12 +38,12 @@ func TestRecordNeverChangesAndIsTheSameForEverySecretValue(t *testing.T) {
 }
 
 func TestGeneratedValueReplacesNoneThatTheReconcilerMissed(t *testing.T) {
-	at, family := place(), &Family{Controller: "c"}
-	witness := &Witness{Client: at.Client, Reader: at.Client, Family: family}
+	at, family := place(), &ApplySet{Controller: "c"}
+	witness := &TrackingClient{Client: at.Client, Reader: at.Client, ApplySet: family}
 	if err := witness.Get(t.Context(), client.ObjectKey{Namespace: "default", Name: "s"}, &corev1.Secret{}); !apierrors.IsNotFound(err) {
 		t.Fatal(err)
 	}
-	if err := (&Family{Controller: "c"}).Apply(t.Context(), at, secret("first")); err != nil {
+	if err := (&ApplySet{Controller: "c"}).Apply(t.Context(), at, secret("first")); err != nil {
 		t.Fatal(err)
 	}
 	if err := family.Apply(t.Context(), at, secret("second")); !apierrors.IsConflict(err) {
@@ -55,7 +55,7 @@ func TestDamagedRecordRemovesNothing(t *testing.T) {
 	at := place()
 	apply := func(data map[string]string) *corev1.ConfigMap {
 		c := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "c"}, Data: data}
-		if err := (&Family{Controller: "c"}).Apply(t.Context(), at, c); err != nil {
+		if err := (&ApplySet{Controller: "c"}).Apply(t.Context(), at, c); err != nil {
 			t.Fatal(err)
 		}
 		return c
@@ -77,7 +77,7 @@ func TestChildrenThatCannotBeOwnedAreRefused(t *testing.T) {
 		"is left alone":         &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "theirs"}},
 	} {
 		at := place(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "theirs"}})
-		if err := (&Family{Controller: "c"}).Apply(t.Context(), at, child); !strings.Contains(fmt.Sprint(err), want) {
+		if err := (&ApplySet{Controller: "c"}).Apply(t.Context(), at, child); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

@@ -18,7 +18,7 @@ import (
 )
 
 // A Use is the kinds of children that one controller has in one backend.
-type Use struct {
+type Backend struct {
 	Name    string
 	Cluster *tenant.Tenant
 	Kinds   []cache.Kind
@@ -27,10 +27,10 @@ type Use struct {
 }
 
 // Start starts the informers.
-func (u *Use) Start() error {
+func (u *Backend) Start() error {
 	for _, kind := range u.Kinds {
 		kind.Labels = OwnerKey
-		children, err := u.Cluster.Endpoint.Informers.For(kind)
+		children, err := u.Cluster.Endpoint.Informers.GetOrStart(kind)
 		if err != nil {
 			return err
 		}
@@ -40,22 +40,22 @@ func (u *Use) Start() error {
 }
 
 // Live returns a client without a cache.
-func (u Use) Live() client.Client { return tenantclient.LiveClient(u.Cluster) }
+func (u Backend) LiveClient() client.Client { return tenantclient.NewLive(u.Cluster) }
 
 // Confined returns a client without a cache that reaches one namespace, and no cluster-scoped kind.
-func (u Use) Confined(namespace string) client.Client {
+func (u Backend) NamespacedClient(namespace string) client.Client {
 	t := tenant.Standalone(u.Cluster.Endpoint)
 	t.NamespacedOnly = true
-	return client.NewNamespacedClient(tenantclient.LiveClient(t), namespace)
+	return client.NewNamespacedClient(tenantclient.NewLive(t), namespace)
 }
 
 // Place returns where an owner's children go. workspace is the tenant's path.
-func (u Use) Place(owner Owner, workspace string) Place {
-	place := In(u.Name, cachedChildren{u.Live(), u}, owner, owner.BackendNamespace())
-	place.Live = u.Live()
+func (u Backend) Destination(owner Owner, workspace string) Destination {
+	place := InBackendNamespace(u.Name, cachedChildren{u.LiveClient(), u}, owner, owner.BackendNamespace())
+	place.Live = u.LiveClient()
 	claim := place.Claim
 	place.Claim = func(ctx context.Context, want *unstructured.Unstructured) error {
-		if _, err := u.Cluster.Endpoint.Mapping(ctx, want.GroupVersionKind()); err != nil {
+		if _, err := u.Cluster.Endpoint.RESTMapping(ctx, want.GroupVersionKind()); err != nil {
 			return err
 		}
 		if err := claim(ctx, want); err != nil {
@@ -67,18 +67,18 @@ func (u Use) Place(owner Owner, workspace string) Place {
 		return nil
 	}
 	place.Prepare = func(ctx context.Context) error {
-		return client.IgnoreAlreadyExists(u.Live().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
-			Name: owner.BackendNamespace(), Labels: map[string]string{tenantKey: owner.Tenant.label()},
-			Annotations: map[string]string{tenantKey: text(owner.Tenant), workspaceKey: workspace, namespaceKey: owner.Namespace},
+		return client.IgnoreAlreadyExists(u.LiveClient().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
+			Name: owner.BackendNamespace(), Labels: map[string]string{tenantKey: owner.BackendTenant.label()},
+			Annotations: map[string]string{tenantKey: text(owner.BackendTenant), workspaceKey: workspace, namespaceKey: owner.Namespace},
 		}}))
 	}
 	return place
 }
 
 // In is the place for an owner's children in a namespace behind any client.
-func In(name string, c client.Client, owner Owner, namespace string) Place {
+func InBackendNamespace(name string, c client.Client, owner Owner, namespace string) Destination {
 	mark := text(owner)
-	return Place{
+	return Destination{
 		Name: name, Client: c, Live: c,
 		Owns: func(obj metav1.Object) bool { return obj.GetAnnotations()[OwnerKey] == mark },
 		Claim: func(_ context.Context, want *unstructured.Unstructured) error {
@@ -106,7 +106,7 @@ func with(marks map[string]string, owner string) map[string]string {
 // cachedChildren reads children from their informers.
 type cachedChildren struct {
 	client.Client
-	use Use
+	use Backend
 }
 
 func (c cachedChildren) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
@@ -116,15 +116,15 @@ func (c cachedChildren) Get(ctx context.Context, key client.ObjectKey, obj clien
 	if err != nil || i < 0 {
 		return c.Client.Get(ctx, key, obj, opts...)
 	}
-	if err := c.use.Children[i].Await(ctx); err != nil {
+	if err := c.use.Children[i].WaitUntilReadable(ctx); err != nil {
 		return err
 	}
-	return tenantclient.Read(c.use.Children[i], cache.Key{Cluster: c.use.Cluster.Cluster, ObjectKey: key}, obj)
+	return tenantclient.ReadCached(c.use.Children[i], cache.Key{Cluster: c.use.Cluster.Cluster, ObjectKey: key}, obj)
 }
 
 // Of returns the cached children of one kind that an owner has.
-func Of(children *cache.Informer, owner Owner) []client.Object {
-	return children.Lookup(children.Only, OwnerKey, owner.label(), func(obj client.Object) []string {
+func OfOwner(children *cache.Informer, owner Owner) []client.Object {
+	return children.ByIndex(children.SingleCluster, OwnerKey, owner.label(), func(obj client.Object) []string {
 		if owner, ok := OwnerOf(obj); ok {
 			return []string{owner.label()}
 		}
@@ -133,10 +133,10 @@ func Of(children *cache.Informer, owner Owner) []client.Object {
 }
 
 // OfTenant returns the cached children of one kind that a tenant has.
-func OfTenant(children *cache.Informer, t Tenant) []client.Object {
-	return children.Lookup(children.Only, tenantKey, t.label(), func(obj client.Object) []string {
+func OfTenant(children *cache.Informer, t BackendTenant) []client.Object {
+	return children.ByIndex(children.SingleCluster, tenantKey, t.label(), func(obj client.Object) []string {
 		if owner, ok := OwnerOf(obj); ok {
-			return []string{owner.Tenant.label()}
+			return []string{owner.BackendTenant.label()}
 		}
 		return nil
 	})
@@ -144,11 +144,11 @@ func OfTenant(children *cache.Informer, t Tenant) []client.Object {
 
 // Remove deletes an owner's children, and returns how many a live list still showed.
 // If record is set, it takes only those with that annotation.
-func (u Use) Remove(ctx context.Context, owner Owner, record string) (found int, _ error) {
+func (u Backend) DeleteChildren(ctx context.Context, owner Owner, record string) (found int, _ error) {
 	for _, children := range u.Children {
 		list := &metav1.PartialObjectMetadataList{}
 		list.SetGroupVersionKind(children.Kind.GroupVersionKind)
-		if err := u.Live().List(ctx, list, client.InNamespace(owner.BackendNamespace()), client.MatchingLabels{OwnerKey: owner.label()}); err != nil {
+		if err := u.LiveClient().List(ctx, list, client.InNamespace(owner.BackendNamespace()), client.MatchingLabels{OwnerKey: owner.label()}); err != nil {
 			return found, fmt.Errorf("backend %q: %w", u.Name, err)
 		}
 		for _, item := range list.Items {
@@ -158,7 +158,7 @@ func (u Use) Remove(ctx context.Context, owner Owner, record string) (found int,
 			}
 			found++
 			item.SetGroupVersionKind(children.Kind.GroupVersionKind)
-			if err := Delete(ctx, u.Live(), &item); err != nil {
+			if err := Delete(ctx, u.LiveClient(), &item); err != nil {
 				return found, fmt.Errorf("backend %q: %w", u.Name, err)
 			}
 		}
@@ -167,14 +167,14 @@ func (u Use) Remove(ctx context.Context, owner Owner, record string) (found int,
 }
 
 // Vacate deletes the namespaces of a tenant that has left.
-func Vacate(ctx context.Context, cluster *tenant.Tenant, t Tenant) error {
+func DeleteTenantNamespaces(ctx context.Context, cluster *tenant.Tenant, t BackendTenant) error {
 	var namespaces corev1.NamespaceList
-	c := tenantclient.LiveClient(cluster)
+	c := tenantclient.NewLive(cluster)
 	if err := c.List(ctx, &namespaces, client.MatchingLabels{tenantKey: t.label()}); err != nil {
 		return err
 	}
 	for _, namespace := range namespaces.Items {
-		if namespace.Name == (Owner{Tenant: t, Namespace: namespace.Annotations[namespaceKey]}).BackendNamespace() {
+		if namespace.Name == (Owner{BackendTenant: t, Namespace: namespace.Annotations[namespaceKey]}).BackendNamespace() {
 			if err := Delete(ctx, c, &namespace); err != nil {
 				return err
 			}

@@ -21,7 +21,7 @@ import (
 const recordPrefix = "fields.bindery.dev/"
 
 // KeepKey is the annotation of a child that is never pruned.
-const KeepKey = "bindery.dev/keep"
+const KeepAnnotation = "bindery.dev/keep"
 
 var (
 	secretKind  = schema.GroupKind{Kind: "Secret"}
@@ -38,7 +38,7 @@ func RecordKey(controller string) string {
 }
 
 // loose returns a copy of obj as the server would get it.
-func loose(obj client.Object, gvk schema.GroupVersionKind) (*unstructured.Unstructured, error) {
+func toUnstructured(obj client.Object, gvk schema.GroupVersionKind) (*unstructured.Unstructured, error) {
 	data, err := json.Marshal(obj)
 	if err != nil {
 		return nil, err
@@ -52,8 +52,8 @@ func loose(obj client.Object, gvk schema.GroupVersionKind) (*unstructured.Unstru
 }
 
 // wanted returns the fields that a child asks for.
-func wanted(child client.Object, gvk schema.GroupVersionKind) (*unstructured.Unstructured, error) {
-	want, err := loose(child, gvk)
+func desiredFields(child client.Object, gvk schema.GroupVersionKind) (*unstructured.Unstructured, error) {
+	want, err := toUnstructured(child, gvk)
 	if err != nil {
 		return nil, err
 	}
@@ -137,12 +137,12 @@ func digestOf(want *unstructured.Unstructured) (string, error) {
 }
 
 // within reports whether live has all that want has. It may have more fields, such as defaults, but no more items.
-func within(want, live any) bool {
+func isSubset(want, live any) bool {
 	switch want := want.(type) {
 	case map[string]any:
 		fields, ok := live.(map[string]any)
 		for key, value := range want {
-			if !within(value, fields[key]) {
+			if !isSubset(value, fields[key]) {
 				return false
 			}
 		}
@@ -153,7 +153,7 @@ func within(want, live any) bool {
 			return false
 		}
 		for i, value := range want {
-			if !within(value, items[i]) {
+			if !isSubset(value, items[i]) {
 				return false
 			}
 		}

@@ -20,7 +20,7 @@ const (
 )
 
 // A Tenant is a tenant as a backend knows it.
-type Tenant struct {
+type BackendTenant struct {
 	Installation string              `json:"installation"`
 	Export       string              `json:"export"`
 	Cluster      logicalcluster.Name `json:"cluster"`
@@ -29,7 +29,7 @@ type Tenant struct {
 // An Owner is an object that has children in a backend. It goes by name and not
 // by UID, so that an object which is restored from a backup finds them again.
 type Owner struct {
-	Tenant
+	BackendTenant
 	Kind      string `json:"kind"`
 	Namespace string `json:"namespace,omitempty"`
 	Name      string `json:"name"`
@@ -50,14 +50,14 @@ func (o Owner) label() string {
 	return digest(o.Installation, o.Export, o.Cluster.String(), o.Namespace, o.Kind, o.Name)
 }
 
-func (t Tenant) label() string { return digest(t.Installation, t.Export, t.Cluster.String()) }
+func (t BackendTenant) label() string { return digest(t.Installation, t.Export, t.Cluster.String()) }
 
 func digest(parts ...string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
 	return fmt.Sprintf("%x", sum[:16])
 }
 
-func text[T Owner | Tenant](value T) string {
+func text[T Owner | BackendTenant](value T) string {
 	data, _ := json.Marshal(value) // It has only strings.
 	return string(data)
 }

@@ -9,8 +9,8 @@ import (
 
 func TestStoredNamesNeverChange(t *testing.T) {
 	const mark = `{"installation":"prod","export":"widgets","cluster":"abc","kind":"Widget.example.com","namespace":"default","name":"w"}`
-	owner := Owner{Tenant{"prod", "widgets", "abc"}, "Widget.example.com", "default", "w"}
-	got := []string{owner.BackendNamespace(), owner.label(), owner.Tenant.label(), text(owner)}
+	owner := Owner{BackendTenant{"prod", "widgets", "abc"}, "Widget.example.com", "default", "w"}
+	got := []string{owner.BackendNamespace(), owner.label(), owner.BackendTenant.label(), text(owner)}
 	want := []string{"bindery-5e13bb75da2c285b1fc5a8c7ab0b2d73", "3418cf81a89a82bd000fb24a2a67cce9", "31f74aebbbd134a365ed61d39a456274", mark}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)

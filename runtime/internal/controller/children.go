@@ -21,18 +21,18 @@ import (
 )
 
 // prune deletes the children that this controller has applied before, and not in this reconcile.
-func (p *pass) prune(ctx context.Context) error {
+func (p *reconciliation) prune(ctx context.Context) error {
 	c := p.controller
 	sweep := func(place string, to client.Client, childInformer *cache.Informer, owned func() []client.Object) error {
 		// The first list wakes the owners of all children that it finds. A later one does not.
-		if !childInformer.Listed() && childInformer.Dormant() {
+		if !childInformer.Listed() && childInformer.IsUnboundForeignKind() {
 			return nil
 		}
-		if err := childInformer.Await(ctx); err != nil {
+		if err := childInformer.WaitUntilReadable(ctx); err != nil {
 			return err
 		}
 		for _, obj := range owned() {
-			if notes := obj.GetAnnotations(); notes[children.RecordKey(c.Name)] != "" && notes[children.KeepKey] == "" &&
+			if notes := obj.GetAnnotations(); notes[children.RecordKey(c.Name)] != "" && notes[children.KeepAnnotation] == "" &&
 				!p.family.Applied(place, childInformer.Kind.GroupKind(), obj) && (place == "" || metav1.GetControllerOfNoCopy(obj) == nil) {
 				if err := children.Delete(ctx, to, copyOf(obj)); err != nil {
 					return fmt.Errorf("pruning %s %q: %w", childInformer.Kind.Kind, obj.GetName(), err)
@@ -42,10 +42,10 @@ func (p *pass) prune(ctx context.Context) error {
 		return nil
 	}
 	for _, kind := range c.Owns {
-		childInformer, err := p.tenant.Endpoint.Informers.For(kind)
+		childInformer, err := p.tenant.Endpoint.Informers.GetOrStart(kind)
 		if err == nil {
-			err = sweep("", tenantclient.Client(p.tenant), childInformer, func() []client.Object {
-				return childInformer.Lookup(p.tenant.Cluster, "bindery.dev/controller", string(p.stored.GetUID()), controllerUID)
+			err = sweep("", tenantclient.New(p.tenant), childInformer, func() []client.Object {
+				return childInformer.ByIndex(p.tenant.Cluster, "bindery.dev/controller", string(p.stored.GetUID()), controllerUID)
 			})
 		}
 		if err != nil {
@@ -54,7 +54,7 @@ func (p *pass) prune(ctx context.Context) error {
 	}
 	for _, use := range c.Backends {
 		for _, childInformer := range use.Children {
-			if err := sweep(use.Name, use.Live(), childInformer, func() []client.Object { return children.Of(childInformer, p.owner()) }); err != nil {
+			if err := sweep(use.Name, use.LiveClient(), childInformer, func() []client.Object { return children.OfOwner(childInformer, p.owner()) }); err != nil {
 				return err
 			}
 		}
@@ -70,27 +70,27 @@ func controllerUID(obj client.Object) []string {
 }
 
 // InBackends returns a tenant as backends know it.
-func InBackends(installation string, at endpoint.Address, cluster logicalcluster.Name) children.Tenant {
-	return children.Tenant{Installation: cmp.Or(installation, at.ExportCluster.String()), Export: at.Export, Cluster: cluster}
+func BackendTenantOf(installation string, at endpoint.Address, cluster logicalcluster.Name) children.BackendTenant {
+	return children.BackendTenant{Installation: cmp.Or(installation, at.ExportCluster.String()), Export: at.Export, Cluster: cluster}
 }
 
-func (m *member) inBackends() children.Tenant {
-	return InBackends(m.controller.Installation, m.tenant.Endpoint.Address, m.tenant.Cluster)
+func (m *tenantSubscription) inBackends() children.BackendTenant {
+	return BackendTenantOf(m.controller.Installation, m.tenant.Endpoint.Address, m.tenant.Cluster)
 }
 
-func (p *pass) owner() children.Owner {
-	return children.Owner{Tenant: p.inBackends(), Kind: p.controller.Kind.GroupKind().String(), Namespace: p.key.Namespace, Name: p.key.Name}
+func (p *reconciliation) owner() children.Owner {
+	return children.Owner{BackendTenant: p.inBackends(), Kind: p.controller.Kind.GroupKind().String(), Namespace: p.key.Namespace, Name: p.key.Name}
 }
 
 // removeFromBackends asks for another pass until live lists show no child.
-func (p *pass) removeFromBackends(ctx context.Context) (result reconcile.Result, _ error) {
+func (p *reconciliation) removeFromBackends(ctx context.Context) (result reconcile.Result, _ error) {
 	// Another controller may still need its own. The last finalizer takes them all.
 	var record string
 	if p.stored != nil && len(p.stored.GetFinalizers()) > 1 {
 		record = children.RecordKey(p.controller.Name)
 	}
 	for _, use := range p.controller.Backends {
-		found, err := use.Remove(ctx, p.owner(), record)
+		found, err := use.DeleteChildren(ctx, p.owner(), record)
 		if err != nil {
 			return result, err
 		}
@@ -102,15 +102,15 @@ func (p *pass) removeFromBackends(ctx context.Context) (result reconcile.Result,
 }
 
 // removeOrphans cleans up after an object whose tenant has taken the finalizer off.
-func (p *pass) removeOrphans(ctx context.Context) (reconcile.Result, error) {
-	orphans := slices.ContainsFunc(p.controller.Backends, func(use children.Use) bool {
-		return slices.ContainsFunc(use.Children, func(i *cache.Informer) bool { return len(children.Of(i, p.owner())) > 0 })
+func (p *reconciliation) removeOrphans(ctx context.Context) (reconcile.Result, error) {
+	orphans := slices.ContainsFunc(p.controller.Backends, func(use children.Backend) bool {
+		return slices.ContainsFunc(use.Children, func(i *cache.Informer) bool { return len(children.OfOwner(i, p.owner())) > 0 })
 	})
 	if !orphans {
 		return reconcile.Result{}, nil
 	}
 	// At the start, a backend's list may come before the tenant's.
-	if err := p.objects.Await(ctx); err != nil || p.objects.Get(p.routerKey()) != nil {
+	if err := p.objects.WaitUntilReadable(ctx); err != nil || p.objects.Get(p.routerKey()) != nil {
 		return reconcile.Result{}, err
 	}
 	if live, err := p.live(ctx); err != nil || live != nil {
@@ -130,8 +130,8 @@ func (c *controller) watchBackends() (stop func()) {
 			}
 		}
 	}
-	each(func(i *cache.Informer) { i.Subscribe(i.Only, backendHandler{c}) })
-	return func() { each(func(i *cache.Informer) { i.Unsubscribe(i.Only, backendHandler{c}) }) }
+	each(func(i *cache.Informer) { i.Subscribe(i.SingleCluster, backendHandler{c}) })
+	return func() { each(func(i *cache.Informer) { i.Unsubscribe(i.SingleCluster, backendHandler{c}) }) }
 }
 
 func (h backendHandler) Handle(event cache.Event) {
@@ -147,14 +147,14 @@ func (h backendHandler) Handle(event cache.Event) {
 	}
 }
 
-func (m *member) wakeOwner(owner children.Owner, priority int) {
-	if owner.Tenant == m.inBackends() && owner.Kind == m.controller.Kind.GroupKind().String() {
-		m.wake(client.ObjectKey{Namespace: owner.Namespace, Name: owner.Name}, priority)
+func (m *tenantSubscription) wakeOwner(owner children.Owner, priority int) {
+	if owner.BackendTenant == m.inBackends() && owner.Kind == m.controller.Kind.GroupKind().String() {
+		m.enqueue(client.ObjectKey{Namespace: owner.Namespace, Name: owner.Name}, priority)
 	}
 }
 
 // wakeBackendOwners reaches the owners that have gone while nobody looked.
-func (m *member) wakeBackendOwners() {
+func (m *tenantSubscription) wakeBackendOwners() {
 	for _, use := range m.controller.Backends {
 		for _, childInformer := range use.Children {
 			for _, obj := range children.OfTenant(childInformer, m.inBackends()) {

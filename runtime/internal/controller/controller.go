@@ -30,11 +30,11 @@ type request = mcreconcile.Request
 // leaves the workers, their metrics and the recovery from panics to controller-runtime.
 type controller struct {
 	Spec
-	log     logr.Logger
-	queue   *queue.Queue[request]
-	keeper  *status.Keeper
-	written written
-	graves  graves
+	log        logr.Logger
+	queue      *queue.Queue[request]
+	keeper     *status.ReadyUpdater
+	written    writeCache
+	tombstones tombstones
 	// idle is shared by the families of all reconciles.
 	idle *lru.Cache
 	// everything is raised to wake every object of every tenant.
@@ -42,8 +42,8 @@ type controller struct {
 	helpers    async.Group
 	successes  prometheus.Counter
 
-	mu      sync.RWMutex
-	members map[multicluster.ClusterName]*member
+	mu            sync.RWMutex
+	subscriptions map[multicluster.ClusterName]*tenantSubscription
 	// running ends the reconciles of a tenant that is released. Hanging them on
 	// the tenant's context would leave a map and a channel behind in every tenant.
 	running map[request]context.CancelFunc
@@ -60,7 +60,7 @@ func Run(ctx context.Context, spec Spec, log logr.Logger) error {
 	c := &controller{
 		Spec: spec, log: log.WithValues("controller", spec.Name), idle: lru.New(4096), everything: async.NewSignal(),
 		successes: startCounting(spec),
-		keeper:    &status.Keeper{Shape: spec.Shape}, members: map[multicluster.ClusterName]*member{}, running: map[request]context.CancelFunc{},
+		keeper:    &status.ReadyUpdater{Accessor: spec.Status}, subscriptions: map[multicluster.ClusterName]*tenantSubscription{}, running: map[request]context.CancelFunc{},
 		queue: queue.New(queue.Options[request]{
 			Name: spec.Name, Workers: spec.Workers, WorkersPerTenant: spec.WorkersPerTenant,
 			TenantOf: func(r request) string { return r.ClusterName.String() },
@@ -81,12 +81,12 @@ func Run(ctx context.Context, spec Spec, log logr.Logger) error {
 		return err
 	}
 
-	stops := []func(){c.Table.Observe(spec.Export, &c.helpers, func(change tenant.Change) {
+	stops := []func(){c.Table.Subscribe(spec.Export, &c.helpers, func(change tenant.Event) {
 		if ctx.Err() == nil {
 			c.observe(change)
 		}
 	}), c.watchBackends(),
-		busiest.From(c.top(func(m *member) *tally { return &m.reconciles })), failing.From(c.top(func(m *member) *tally { return &m.failures })),
+		busiest.AddSource(c.top(func(m *tenantSubscription) *windowCounter { return &m.reconciles })), failing.AddSource(c.top(func(m *tenantSubscription) *windowCounter { return &m.failures })),
 	}
 	for _, w := range c.Watches {
 		stops = append(stops, c.watch(ctx, w))
@@ -97,38 +97,38 @@ func Run(ctx context.Context, spec Spec, log logr.Logger) error {
 	for _, stop := range stops {
 		stop()
 	}
-	for _, m := range c.members {
+	for _, m := range c.subscriptions {
 		m.leave()
 	}
 	return err
 }
 
-func (c *controller) observe(change tenant.Change) {
+func (c *controller) observe(change tenant.Event) {
 	t := change.Tenant
 	defer func() {
 		if cause := recover(); cause != nil {
-			t.Log(c.log).Error(fmt.Errorf("panic: %v", cause), "The Workspaces filter panicked; the tenant is held back")
+			t.Logger(c.log).Error(fmt.Errorf("panic: %v", cause), "The Workspaces filter panicked; the tenant is held back")
 		}
 	}()
 	m := c.member(t.Name)
 	switch {
-	case change.What == tenant.Engaged && t.Passes(c.Filter):
+	case change.Type == tenant.Engaged && t.MatchesFilter(c.Filter):
 		if err := c.admit(t, change.Initial); err != nil {
-			t.Log(c.log).Error(err, "Cannot serve the tenant")
+			t.Logger(c.log).Error(err, "Cannot serve the tenant")
 		}
 	case m == nil:
-	case change.What == tenant.TermsChanged:
+	case change.Type == tenant.GrantsChanged:
 		// What failed for want of a claim need not sit out its backoff.
-		m.wakeAll(0)
+		m.enqueueAll(0)
 		m.wakeGraves()
-	case change.What == tenant.GateChanged && t.Gate.IsOpen():
-		m.wakeAll(handler.LowPriority)
+	case change.Type == tenant.FenceChanged && t.Fence.IsOpen():
+		m.enqueueAll(handler.LowPriority)
 		m.wakeBackendOwners()
 		m.wakeGraves()
-	case change.What == tenant.Released:
+	case change.Type == tenant.Disengaged:
 		m.leave()
 		c.mu.Lock()
-		delete(c.members, t.Name)
+		delete(c.subscriptions, t.Name)
 		for r, cancel := range c.running {
 			if r.ClusterName == t.Name {
 				cancel()
@@ -137,27 +137,27 @@ func (c *controller) observe(change tenant.Change) {
 		c.mu.Unlock()
 		c.queue.DropTenant(t.Name.String())
 		c.written.dropTenant(t.Name)
-		c.graves.dropTenant(t.Name)
+		c.tombstones.dropTenant(t.Name)
 	}
 }
 
-func (c *controller) member(name multicluster.ClusterName) *member {
+func (c *controller) member(name multicluster.ClusterName) *tenantSubscription {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return c.members[name]
+	return c.subscriptions[name]
 }
 
-func (c *controller) allMembers() []*member {
+func (c *controller) allMembers() []*tenantSubscription {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return slices.Collect(maps.Values(c.members))
+	return slices.Collect(maps.Values(c.subscriptions))
 }
 
-func (c *controller) enter(r request, cancel context.CancelFunc) *member {
+func (c *controller) enter(r request, cancel context.CancelFunc) *tenantSubscription {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.running[r] = cancel
-	return c.members[r.ClusterName]
+	return c.subscriptions[r.ClusterName]
 }
 
 func (c *controller) exit(r request) {
@@ -192,5 +192,5 @@ func (c *controller) logFor(r *request) logr.Logger {
 	if m := c.member(r.ClusterName); m != nil {
 		t = m.tenant
 	}
-	return tenant.LogRequest(c.log, t, *r)
+	return tenant.RequestLogger(c.log, t, *r)
 }

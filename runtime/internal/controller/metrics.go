@@ -22,13 +22,13 @@ var (
 		Name: "bindery_reconciles_total",
 		Help: "Reconciles by outcome: success, waiting, stalled or retry.",
 	}, []string{"controller", "export", "outcome"})
-	busiest = telemetry.NewGauge("bindery_tenant_recent_reconciles", "Reconciles in the last 5 to 10 minutes, of the ten tenants with the most.", "controller", "export", "workspace")
-	failing = telemetry.NewGauge("bindery_tenant_recent_failures", "Failed reconciles in the last 5 to 10 minutes, of the ten tenants with the most.", "controller", "export", "workspace")
+	busiest = telemetry.NewLazyGauge("bindery_tenant_recent_reconciles", "Reconciles in the last 5 to 10 minutes, of the ten tenants with the most.", "controller", "export", "workspace")
+	failing = telemetry.NewLazyGauge("bindery_tenant_recent_failures", "Failed reconciles in the last 5 to 10 minutes, of the ten tenants with the most.", "controller", "export", "workspace")
 	epoch   = time.Now()
 )
 
 // A tally counts recent events in one word: 16 bits for its window, and 24 each for the counts in the one before and in that.
-type tally struct{ packed atomic.Uint64 }
+type windowCounter struct{ packed atomic.Uint64 }
 
 const countMask = 1<<24 - 1
 
@@ -44,7 +44,7 @@ func unpack(packed uint64, now uint16) (before, current uint64) {
 	return 0, 0
 }
 
-func (t *tally) add(now uint16) {
+func (t *windowCounter) add(now uint16) {
 	for {
 		old := t.packed.Load()
 		before, current := unpack(old, now)
@@ -54,7 +54,7 @@ func (t *tally) add(now uint16) {
 	}
 }
 
-func (t *tally) recent(now uint16) uint64 {
+func (t *windowCounter) recent(now uint16) uint64 {
 	before, current := unpack(t.packed.Load(), now)
 	return before + current
 }
@@ -68,24 +68,24 @@ func startCounting(spec Spec) prometheus.Counter {
 }
 
 // count takes the error of a reconcile.
-func (m *member) count(err error) {
+func (m *tenantSubscription) count(err error) {
 	now, c := currentWindow(), m.controller
 	if m.reconciles.add(now); err == nil {
 		c.successes.Inc()
 		return
 	}
-	class := status.Of(err).Class
+	class := status.Classify(err).Class
 	if outcomes.WithLabelValues(c.Name, c.Export, string(class)).Inc(); class != status.Waiting {
 		m.failures.add(now)
 	}
 }
 
 // top returns the source of a gauge that has the members with the highest tallies.
-func (c *controller) top(of func(*member) *tally) telemetry.Source {
+func (c *controller) top(of func(*tenantSubscription) *windowCounter) telemetry.GaugeSource {
 	return func(add func(float64, ...string)) {
 		type entry struct {
 			count uint64
-			*member
+			*tenantSubscription
 		}
 		now, best := currentWindow(), []entry{}
 		for _, m := range c.allMembers() {

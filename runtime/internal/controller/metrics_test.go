@@ -14,7 +14,7 @@ import (
 )
 
 func TestTallyForgetsAfterTwoWindows(t *testing.T) {
-	var counted tally
+	var counted windowCounter
 	const last = math.MaxUint16
 	for _, now := range []uint16{last - 1, last, last, 0} {
 		counted.add(now)
@@ -25,16 +25,16 @@ func TestTallyForgetsAfterTwoWindows(t *testing.T) {
 }
 
 func TestOnlyTheTopTenantsHaveSeries(t *testing.T) {
-	c := &controller{members: map[multicluster.ClusterName]*member{}}
+	c := &controller{subscriptions: map[multicluster.ClusterName]*tenantSubscription{}}
 	for i := range 100 {
-		m := &member{tenant: &tenant.Tenant{Sighting: tenant.Sighting{Path: logicalcluster.NewPath(fmt.Sprint(i))}}}
+		m := &tenantSubscription{tenant: &tenant.Tenant{Observation: tenant.Observation{Path: logicalcluster.NewPath(fmt.Sprint(i))}}}
 		for range i {
 			m.reconciles.add(currentWindow())
 		}
-		c.members[multicluster.ClusterName(fmt.Sprint(i))] = m
+		c.subscriptions[multicluster.ClusterName(fmt.Sprint(i))] = m
 	}
 	var paths []string
-	c.top(func(m *member) *tally { return &m.reconciles })(func(_ float64, labels ...string) { paths = append(paths, labels[2]) })
+	c.top(func(m *tenantSubscription) *windowCounter { return &m.reconciles })(func(_ float64, labels ...string) { paths = append(paths, labels[2]) })
 	if got := strings.Join(paths, " "); got != "99 98 97 96 95 94 93 92 91 90" {
 		t.Errorf("got %s", got)
 	}

@@ -33,11 +33,11 @@ var (
 )
 
 // A pass is one reconcile of one object.
-type pass struct {
-	*member
+type reconciliation struct {
+	*tenantSubscription
 	key    request
 	stored client.Object
-	family children.Family
+	family children.ApplySet
 }
 
 // Reconcile implements reconcile.TypedReconciler.
@@ -49,12 +49,12 @@ func (c *controller) Reconcile(ctx context.Context, r request) (reconcile.Result
 	if m == nil || m.tenant.Err() != nil {
 		return reconcile.Result{}, nil
 	}
-	visit := m.tenant.Gate.Enter(ctx, cancel)
+	visit := m.tenant.Fence.BeginWork(ctx, cancel)
 	if visit == nil {
 		return reconcile.Result{}, nil
 	}
-	defer visit.Leave()
-	p := &pass{member: m, key: r, family: children.Family{Controller: c.Name, Idle: c.idle}}
+	defer visit.Release()
+	p := &reconciliation{tenantSubscription: m, key: r, family: children.ApplySet{Controller: c.Name, NoOpPatches: c.idle}}
 	result, err := p.run(ctx)
 	switch {
 	case p.abandoned(ctx):
@@ -74,8 +74,8 @@ func (c *controller) Reconcile(ctx context.Context, r request) (reconcile.Result
 }
 
 // failed turns an error into what makes controller-runtime log and requeue as its outcome says.
-func (p *pass) failed(ctx context.Context, err error) (reconcile.Result, error) {
-	failure, log := status.Of(err), logr.FromContextOrDiscard(ctx)
+func (p *reconciliation) failed(ctx context.Context, err error) (reconcile.Result, error) {
+	failure, log := status.Classify(err), logr.FromContextOrDiscard(ctx)
 	err = fmt.Errorf("%w (reference %s)", err, p.reference())
 	switch {
 	case failure.Class == status.Waiting:
@@ -87,23 +87,23 @@ func (p *pass) failed(ctx context.Context, err error) (reconcile.Result, error) 
 		log.Error(err, "Reconciler error")
 		return reconcile.Result{RequeueAfter: failure.After}, nil
 	case failure.Class == status.Retry && apierror.IsOutage(err):
-		p.controller.queue.AddAfter(p.key, transport.OutagePause())
+		p.controller.queue.AddAfter(p.key, transport.OutageRetryDelay())
 	}
 	return reconcile.Result{}, err
 }
 
 // abandoned is true once the manager, the controller or the tenant has stopped. What fails then is no failure.
-func (p *pass) abandoned(ctx context.Context) bool {
+func (p *reconciliation) abandoned(ctx context.Context) bool {
 	return errors.Is(ctx.Err(), context.Canceled) || p.tenant.Err() != nil
 }
 
-func (p *pass) raced(err error) bool {
+func (p *reconciliation) raced(err error) bool {
 	return err != nil && (apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)) &&
-		status.Of(err).Message == "" && p.controller.queue.NumRequeues(p.key) < quietRaces
+		status.Classify(err).Message == "" && p.controller.queue.NumRequeues(p.key) < quietRaces
 }
 
 // reference ties a condition to the log. It stays the same while the spec does, so that retries write nothing.
-func (p *pass) reference() string {
+func (p *reconciliation) reference() string {
 	text := fmt.Append(nil, p.controller.Name, p.key)
 	if p.stored != nil {
 		text = fmt.Append(nil, p.controller.Name, p.stored.GetUID(), p.stored.GetGeneration())
@@ -112,16 +112,16 @@ func (p *pass) reference() string {
 	return hex.EncodeToString(digest[:4])
 }
 
-func (p *pass) routerKey() cache.Key {
+func (p *reconciliation) routerKey() cache.Key {
 	return cache.Key{Cluster: p.tenant.Cluster, ObjectKey: p.key.NamespacedName}
 }
 
-func (p *pass) run(ctx context.Context) (reconcile.Result, error) {
+func (p *reconciliation) run(ctx context.Context) (reconcile.Result, error) {
 	c := p.controller
-	cached, unfit := p.objects.Read(p.routerKey())
+	cached, unfit := p.objects.GetLatest(p.routerKey())
 	// The grave of an object that the cache no longer has is there by now.
 	if c.Deleted != nil {
-		if err := p.bury(ctx); err != nil {
+		if err := p.notifyDeleted(ctx); err != nil {
 			return reconcile.Result{}, err
 		}
 	}
@@ -131,7 +131,7 @@ func (p *pass) run(ctx context.Context) (reconcile.Result, error) {
 	if p.stored = c.written.latest(p.key, cached); p.stored == nil {
 		return p.removeOrphans(ctx)
 	}
-	held := c.Finalizes() && controllerutil.ContainsFinalizer(p.stored, c.Finalizer)
+	held := c.UsesFinalizer() && controllerutil.ContainsFinalizer(p.stored, c.Finalizer)
 	if p.stored.GetDeletionTimestamp() != nil {
 		if !held {
 			return reconcile.Result{}, nil
@@ -142,7 +142,7 @@ func (p *pass) run(ctx context.Context) (reconcile.Result, error) {
 		}
 		return result, err
 	}
-	if c.Finalizes() && !held {
+	if c.UsesFinalizer() && !held {
 		if err := p.editFinalizers(ctx, controllerutil.AddFinalizer); err != nil || !controllerutil.ContainsFinalizer(p.stored, c.Finalizer) {
 			return reconcile.Result{}, err
 		}
@@ -150,7 +150,7 @@ func (p *pass) run(ctx context.Context) (reconcile.Result, error) {
 	return p.call(ctx, p.reconcile)
 }
 
-func (p *pass) reconcile(ctx context.Context, call Call) (reconcile.Result, error) {
+func (p *reconciliation) reconcile(ctx context.Context, call Call) (reconcile.Result, error) {
 	result, err := p.controller.Spec.Reconcile(ctx, call)
 	if err == nil && p.controller.Prune {
 		// A reconciler that ran out of time may not have applied all that it wants.
@@ -161,7 +161,7 @@ func (p *pass) reconcile(ctx context.Context, call Call) (reconcile.Result, erro
 	return result, err
 }
 
-func (p *pass) finalize(ctx context.Context, call Call) (reconcile.Result, error) {
+func (p *reconciliation) finalize(ctx context.Context, call Call) (reconcile.Result, error) {
 	if p.controller.Finalize != nil {
 		if result, err := p.controller.Finalize(ctx, call); err != nil || !finished(result) {
 			return result, err
@@ -174,8 +174,8 @@ func finished(result reconcile.Result) bool {
 	return result.RequeueAfter <= 0 && !result.Requeue //nolint:staticcheck // Reconcilers still use it.
 }
 
-func (p *pass) callOn(obj client.Object) Call {
-	call := Call{Tenant: p.tenant, Object: obj, Family: &p.family}
+func (p *reconciliation) callOn(obj client.Object) Call {
+	call := Call{Tenant: p.tenant, Object: obj, ApplySet: &p.family}
 	if len(p.controller.Backends) > 0 {
 		call.Owner, call.Backends = p.owner(), p.controller.Backends
 	}
@@ -183,10 +183,10 @@ func (p *pass) callOn(obj client.Object) Call {
 }
 
 // call runs the user's function on a copy, and stores the status that it leaves.
-func (p *pass) call(ctx context.Context, f Func) (result reconcile.Result, err error) {
+func (p *reconciliation) call(ctx context.Context, f Func) (result reconcile.Result, err error) {
 	obj := copyOf(p.stored)
-	if p.controller.KeepReady {
-		p.controller.keeper.Prepare(obj)
+	if p.controller.ManageReady {
+		p.controller.keeper.ClearReconcilerReady(obj)
 	}
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -203,7 +203,7 @@ func (p *pass) call(ctx context.Context, f Func) (result reconcile.Result, err e
 	}
 	switch storeErr := p.conclude(ctx, obj, result, err); {
 	case storeErr == nil:
-	case err == nil || status.Of(err).Class != status.Retry:
+	case err == nil || status.Classify(err).Class != status.Retry:
 		// The outcome comes again with the retry, and is stored then.
 		err = storeErr
 	default:

@@ -19,18 +19,18 @@ import (
 type Spec struct {
 	Name string
 	// Table has the tenants of Export, or else the provider workspace alone.
-	Table      *tenant.Table
-	Export     string
-	Kind       cache.Kind
-	Predicates []predicate.Predicate
-	Owns       []cache.Kind
-	Backends   []children.Use
-	Watches    []Watch
-	Shape      status.Shape
-	KeepReady  bool
-	Prune      bool
-	Finalizer  string
-	Filter     func(path string) bool
+	Table       *tenant.Table
+	Export      string
+	Kind        cache.Kind
+	Predicates  []predicate.Predicate
+	Owns        []cache.Kind
+	Backends    []children.Backend
+	Watches     []Watch
+	Status      status.Accessor
+	ManageReady bool
+	Prune       bool
+	Finalizer   string
+	Filter      func(path string) bool
 	// Installation may be empty.
 	Installation string
 
@@ -41,19 +41,19 @@ type Spec struct {
 }
 
 // Finalizes reports whether objects get the finalizer.
-func (s Spec) Finalizes() bool { return s.Finalize != nil || len(s.Backends) > 0 }
+func (s Spec) UsesFinalizer() bool { return s.Finalize != nil || len(s.Backends) > 0 }
 
 // Func is a reconciler, a finalizer or a callback for a deleted object.
 type Func func(context.Context, Call) (reconcile.Result, error)
 
 // A Call is what a Func gets.
 type Call struct {
-	Tenant *tenant.Tenant
-	Object client.Object
-	Family *children.Family
+	Tenant   *tenant.Tenant
+	Object   client.Object
+	ApplySet *children.ApplySet
 	// Owner is the object as its backends know it.
 	Owner    children.Owner
-	Backends []children.Use
+	Backends []children.Backend
 }
 
 // A Watch is a source of changes other than the controller's objects and their children.

@@ -22,21 +22,21 @@ func (c *controller) watch(ctx context.Context, w Watch) (stop func()) {
 		c.helpers.Go(func() { w.Run(ctx, func(scope Target) { c.follow(ctx, &w, scope, nil, nil, 0) }) })
 		return func() {}
 	}
-	lookouts := map[*tenant.Tenant]*lookout{}
-	unobserve := w.Table.Observe(w.Export, &c.helpers, func(change tenant.Change) {
+	lookouts := map[*tenant.Tenant]*watchSubscription{}
+	unobserve := w.Table.Subscribe(w.Export, &c.helpers, func(change tenant.Event) {
 		t := change.Tenant
-		switch change.What {
+		switch change.Type {
 		case tenant.Engaged:
-			objects, err := t.Endpoint.Informers.For(w.Kind)
+			objects, err := t.Endpoint.Informers.GetOrStart(w.Kind)
 			if err != nil {
-				t.Log(c.log).Error(err, "Cannot watch the tenant")
+				t.Logger(c.log).Error(err, "Cannot watch the tenant")
 				return
 			}
-			l := &lookout{tenant: t, objects: objects}
-			l.Group, l.Deliver = &c.helpers, func(e cache.Event) { c.changed(ctx, &w, t, e) }
+			l := &watchSubscription{tenant: t, objects: objects}
+			l.Group, l.Dispatcher.Handle = &c.helpers, func(e cache.Event) { c.changed(ctx, &w, t, e) }
 			lookouts[t] = l
 			objects.Subscribe(t.Cluster, l)
-		case tenant.Released:
+		case tenant.Disengaged:
 			lookouts[t].leave()
 			delete(lookouts, t)
 		}
@@ -50,20 +50,20 @@ func (c *controller) watch(ctx context.Context, w Watch) (stop func()) {
 }
 
 // A lookout takes one tenant's changes of a watched kind to a mailbox, where Map may block or read.
-type lookout struct {
-	async.Mailbox[cache.Event]
+type watchSubscription struct {
+	async.Dispatcher[cache.Event]
 	tenant  *tenant.Tenant
 	objects *cache.Informer
 }
 
-func (l *lookout) Handle(e cache.Event) {
+func (l *watchSubscription) Handle(e cache.Event) {
 	// The provider workspace concerns every replica.
-	if l.tenant.Gate.IsOpen() || l.objects.Only != "" {
-		l.Post(e)
+	if l.tenant.Fence.IsOpen() || l.objects.SingleCluster != "" {
+		l.Enqueue(e)
 	}
 }
 
-func (l *lookout) leave() {
+func (l *watchSubscription) leave() {
 	if l != nil {
 		l.objects.Unsubscribe(l.tenant.Cluster, l)
 	}
@@ -93,7 +93,7 @@ func (c *controller) changed(ctx context.Context, w *Watch, t *tenant.Tenant, e 
 
 func (c *controller) admits(t *tenant.Tenant) (admitted bool) {
 	defer func() { _ = recover() }() // observe reports a filter that panics.
-	return t.Passes(c.Filter)
+	return t.MatchesFilter(c.Filter)
 }
 
 // follow wakes what Map makes of a change, and all of scope if there is no Map or it fails.
@@ -102,12 +102,12 @@ func (c *controller) follow(ctx context.Context, w *Watch, scope Target, t *tena
 	if w.Map != nil {
 		log := c.log
 		if t != nil {
-			log, obj = t.Log(log), copyOf(obj)
+			log, obj = t.Logger(log), copyOf(obj)
 		}
 		ctx, cancel := context.WithTimeout(logr.NewContext(ctx, log), c.Timeout)
 		defer cancel()
 		var mapped []Target
-		err := async.Safely(func() (err error) {
+		err := async.CatchPanic(func() (err error) {
 			mapped, err = w.Map(ctx, t, obj)
 			return err
 		})
@@ -124,15 +124,15 @@ func (c *controller) follow(ctx context.Context, w *Watch, scope Target, t *tena
 }
 
 func (c *controller) wakeTarget(target Target, priority int) {
-	var members []*member
+	var members []*tenantSubscription
 	switch {
 	case target == Target{}:
-		c.everything.Raise()
+		c.everything.Notify()
 	case target.Cluster == "" || c.Export == "":
 		members = c.allMembers()
 	default:
 		if m := c.member(tenant.NameOf(c.Export, target.Cluster)); m != nil {
-			members = []*member{m}
+			members = []*tenantSubscription{m}
 		}
 	}
 	for _, m := range members {
@@ -142,7 +142,7 @@ func (c *controller) wakeTarget(target Target, priority int) {
 		if target.Name == "" {
 			m.wakeIn(target.Namespace, priority, false)
 		} else {
-			m.wake(client.ObjectKey{Namespace: target.Namespace, Name: target.Name}, priority)
+			m.enqueue(client.ObjectKey{Namespace: target.Namespace, Name: target.Name}, priority)
 		}
 	}
 }
@@ -153,7 +153,7 @@ func (c *controller) passes(predicates []predicate.Predicate, e cache.Event) boo
 		return true
 	}
 	all, passed := predicate.And(predicates...), true
-	err := async.Safely(func() error {
+	err := async.CatchPanic(func() error {
 		switch {
 		case e.Old == nil:
 			passed = all.Create(event.CreateEvent{Object: e.New, IsInInitialList: e.Initial})

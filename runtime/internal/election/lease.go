@@ -36,21 +36,21 @@ var (
 // A lease is the lock that client-go's elector works on. It sits in between to
 // learn of failures, and to shut the gate on its own clock: the elector counts
 // its deadline from the answer to a renewal, and other replicas may count from the request.
-type lease struct {
+type leaseLock struct {
 	resourcelock.Interface
 	*Options
 	name    string
-	gate    *Gate
+	gate    *Fence
 	log     logr.Logger
-	trouble telemetry.Trouble
+	trouble telemetry.FailureLog
 	err     atomic.Pointer[error]
 	expiry  *time.Timer
 	// entitled says that the server has once let this replica update the Lease.
 	entitled bool
 }
 
-func (o *Options) newLease(name string, g *Gate) *lease {
-	l := &lease{Options: o, name: name, gate: g, log: o.Log.WithValues("lease", name)}
+func (o *Options) newLease(name string, g *Fence) *leaseLock {
+	l := &leaseLock{Options: o, name: name, gate: g, log: o.Log.WithValues("lease", name)}
 	l.Interface = &resourcelock.LeaseLock{
 		LeaseMeta: metav1.ObjectMeta{Name: name, Namespace: o.Namespace}, Client: o.Client,
 		LockConfig: resourcelock.ResourceLockConfig{Identity: o.Holder},
@@ -59,7 +59,7 @@ func (o *Options) newLease(name string, g *Gate) *lease {
 }
 
 // run stands for election again after each loss. Once ctx has ended, it releases the Lease.
-func (l *lease) run(ctx context.Context) {
+func (l *leaseLock) run(ctx context.Context) {
 	for ctx.Err() == nil {
 		heldGauge.WithLabelValues(l.name).Set(0)
 		if l.campaign(ctx) && ctx.Err() == nil {
@@ -70,7 +70,7 @@ func (l *lease) run(ctx context.Context) {
 	l.release(ctx)
 }
 
-func (l *lease) takeIfFree(ctx context.Context) bool {
+func (l *leaseLock) takeIfFree(ctx context.Context) bool {
 	record, _, err := l.Interface.Get(ctx)
 	if err != nil || record.HolderIdentity != "" {
 		return false
@@ -79,7 +79,7 @@ func (l *lease) takeIfFree(ctx context.Context) bool {
 	return l.Interface.Update(ctx, *record) == nil
 }
 
-func (l *lease) release(ctx context.Context) {
+func (l *leaseLock) release(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
 	defer cancel()
 	record, _, err := l.Interface.Get(ctx)
@@ -91,7 +91,7 @@ func (l *lease) release(ctx context.Context) {
 	}
 }
 
-func (l *lease) campaign(ctx context.Context) (won bool) {
+func (l *leaseLock) campaign(ctx context.Context) (won bool) {
 	// The elector would log each failed attempt.
 	ctx, stop := context.WithCancel(logr.NewContext(ctx, logr.Discard()))
 	defer stop()
@@ -114,14 +114,14 @@ func (l *lease) campaign(ctx context.Context) (won bool) {
 		<-ctx.Done()
 	case <-ctx.Done():
 	}
-	l.gate.Shut()
+	l.gate.Close()
 	<-done
 	return won
 }
 
 // checkRight tries an update that changes nothing. Without it, a standby would learn only at a
 // failover that it cannot take over, and the first replica would create a Lease that it cannot renew.
-func (l *lease) checkRight(ctx context.Context) error {
+func (l *leaseLock) checkRight(ctx context.Context) error {
 	if l.entitled {
 		return nil
 	}
@@ -134,14 +134,14 @@ func (l *lease) checkRight(ctx context.Context) error {
 	return nil
 }
 
-func (l *lease) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+func (l *leaseLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
 	if err := l.checkRight(ctx); err != nil {
 		l.note(ctx, err)
 		return nil, nil, err
 	}
 	record, raw, err := l.Interface.Get(ctx)
 	// The elector would go on until its deadline. Another can hold the Lease that early if somebody has deleted it.
-	if err == nil && record.HolderIdentity != l.Holder && l.gate.IsHeld() {
+	if err == nil && record.HolderIdentity != l.Holder && l.gate.AllowsWrites() {
 		l.expiry.Reset(0)
 	}
 	// Of a Lease that is free, the write that follows has the last word.
@@ -151,16 +151,16 @@ func (l *lease) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []
 	return record, raw, err
 }
 
-func (l *lease) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+func (l *leaseLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
 	return l.write(ctx, record, l.Interface.Create)
 }
 
-func (l *lease) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+func (l *leaseLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
 	return l.write(ctx, record, l.Interface.Update)
 }
 
-func (l *lease) write(ctx context.Context, record resourcelock.LeaderElectionRecord, send func(context.Context, resourcelock.LeaderElectionRecord) error) error {
-	if l.gate.IsSealed() && !l.gate.IsHeld() {
+func (l *leaseLock) write(ctx context.Context, record resourcelock.LeaderElectionRecord, send func(context.Context, resourcelock.LeaderElectionRecord) error) error {
+	if l.gate.IsShuttingDown() && !l.gate.AllowsWrites() {
 		return errLeaving
 	}
 	sent := time.Now()
@@ -174,7 +174,7 @@ func (l *lease) write(ctx context.Context, record resourcelock.LeaderElectionRec
 	return err
 }
 
-func (l *lease) note(ctx context.Context, err error) {
+func (l *leaseLock) note(ctx context.Context, err error) {
 	if ctx.Err() != nil {
 		return
 	}
@@ -183,5 +183,5 @@ func (l *lease) note(ctx context.Context, err error) {
 	}
 	err = apierror.Explain(err)
 	l.err.Store(&err)
-	l.trouble.Note(l.log, "Reaching the Lease", err)
+	l.trouble.Record(l.log, "Reaching the Lease", err)
 }

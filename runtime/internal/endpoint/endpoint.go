@@ -42,11 +42,11 @@ var retries = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOp
 type Shared struct {
 	transport.Credentials
 	Scheme        *runtime.Scheme
-	Indexes       *cache.Indexes
-	Limits        map[schema.GroupKind]cache.Limit
+	Indexes       *cache.FieldIndexes
+	CacheRules    map[schema.GroupKind]cache.Rule
 	KeepAllEvents bool
 	// Tasks holds the goroutines that run users' event handlers.
-	Tasks *async.Group
+	Handlers *async.Group
 }
 
 // An Endpoint is one export's virtual workspace on one shard, or a server with a single cluster.
@@ -54,10 +54,10 @@ type Endpoint struct {
 	Shared
 	Address
 	Log  logr.Logger
-	Conn *transport.Conn
+	Pool *transport.Pool
 	// Client reaches the cluster that In has put into the request's context. It has no cache.
 	Client    client.Client
-	Informers *cache.Set
+	Informers *cache.Informers
 	Retries   prometheus.Counter
 
 	events   eventWriter
@@ -74,21 +74,21 @@ type Address struct {
 	Export        string
 	ExportCluster logicalcluster.Name
 	// Only is set for the provider workspace and for a backend, and names its one cluster.
-	Only logicalcluster.Name
+	SingleCluster logicalcluster.Name
 }
 
 // Open prepares an endpoint. It sends no request. changed is raised when the
 // health of one of its informers may have changed.
 func Open(ctx context.Context, shared Shared, at Address, changed async.Signal) (*Endpoint, error) {
 	at.URL = strings.TrimRight(at.URL, "/")
-	c, err := transport.New(shared.Credentials, at.URL)
+	c, err := transport.NewPool(shared.Credentials, at.URL)
 	if err != nil {
 		return nil, err
 	}
-	e := &Endpoint{Shared: shared, Address: at, Conn: c, Log: logr.FromContextOrDiscard(ctx).WithValues("endpoint", kcpapi.RedactURL(at.URL))}
+	e := &Endpoint{Shared: shared, Address: at, Pool: c, Log: logr.FromContextOrDiscard(ctx).WithValues("endpoint", kcpapi.RedactURL(at.URL))}
 	all, one, roundTripper := Wildcard, placeholder, http.RoundTripper(clusterTransport{c.HTTP.Transport})
-	if at.Only != "" {
-		all, one, roundTripper, e.Limits = "", "", c.HTTP.Transport, nil
+	if at.SingleCluster != "" {
+		all, one, roundTripper, e.CacheRules = "", "", c.HTTP.Transport, nil
 	}
 	mapper, err := apiutil.NewDynamicRESTMapper(e.ConfigAt(all), &http.Client{Transport: c.HTTP.Transport, Timeout: 10 * time.Second})
 	if err != nil {
@@ -100,24 +100,24 @@ func Open(ctx context.Context, shared Shared, at Address, changed async.Signal) 
 	}
 	e.ctx, e.cancel = context.WithCancel(logr.NewContext(ctx, e.Log))
 	e.Retries = retries.WithLabelValues(at.Export, kcpapi.RedactURL(at.URL))
-	e.Informers = cache.NewSet(e.ctx, cache.Options{
-		Client: c.REST, Prefix: all, Export: at.Export, Only: at.Only, Limits: e.Limits, Scheme: shared.Scheme, Log: e.Log, Retries: e.Retries, Changed: changed,
+	e.Informers = cache.NewInformers(e.ctx, cache.InformerOptions{
+		Client: c.REST, Prefix: all, Export: at.Export, SingleCluster: at.SingleCluster, Rules: e.CacheRules, Scheme: shared.Scheme, Log: e.Log, Retries: e.Retries, Changed: changed,
 	})
 	return e, nil
 }
 
 // Caching says how much of a kind is cached. All the Secrets of all tenants are
 // too much to hold for a read, so they are cached only for a watch or by a rule.
-func (e *Endpoint) Caching(kind cache.Kind) cache.Limit {
-	limit, ruled := e.Limits[kind.GroupKind()]
-	limit.Never = limit.Never || !ruled && kind.GroupKind() == schema.GroupKind{Kind: "Secret"} && e.Informers.Running(kind) == nil
+func (e *Endpoint) CacheRule(kind cache.Kind) cache.Rule {
+	limit, ruled := e.CacheRules[kind.GroupKind()]
+	limit.Never = limit.Never || !ruled && kind.GroupKind() == schema.GroupKind{Kind: "Secret"} && e.Informers.Get(kind) == nil
 	return limit
 }
 
 // WatchErr names a kind that is watched and cannot be followed.
 func (e *Endpoint) WatchErr() error {
 	for _, i := range e.Informers.All() {
-		if err := i.Err(); err != nil && i.Watched() {
+		if err := i.Err(); err != nil && i.HasHandlers() {
 			return fmt.Errorf("kind %s: %w", i.Kind, err)
 		}
 	}
@@ -133,14 +133,14 @@ func (e *Endpoint) Go(f func(context.Context)) { e.running.Go(func() { f(e.ctx) 
 // Close stops all that the endpoint runs, and waits for it.
 func (e *Endpoint) Close() {
 	e.cancel()
-	e.Conn.Close()
+	e.Pool.Close()
 	e.running.Close()
 	e.Informers.Wait()
 }
 
 // ConfigAt returns a config for a path below the endpoint.
 func (e *Endpoint) ConfigAt(path string) *rest.Config {
-	cfg := rest.CopyConfig(e.Conn.Config)
+	cfg := rest.CopyConfig(e.Pool.Config)
 	cfg.Host += path
 	return cfg
 }
@@ -148,7 +148,7 @@ func (e *Endpoint) ConfigAt(path string) *rest.Config {
 type clusterKey struct{}
 
 // In directs the requests that Client makes with the returned context to a cluster.
-func In(ctx context.Context, cluster logicalcluster.Name) context.Context {
+func WithCluster(ctx context.Context, cluster logicalcluster.Name) context.Context {
 	return context.WithValue(ctx, clusterKey{}, cluster)
 }
 

@@ -41,7 +41,7 @@ type eventWriter struct {
 }
 
 // Record writes an event in the background. Tenants take turns.
-func (e *Endpoint) Record(event Event) {
+func (e *Endpoint) RecordEvent(event Event) {
 	w := &e.events
 	w.start.Do(func() {
 		w.waiting, w.correlator = map[logicalcluster.Name]int{}, record.NewEventCorrelatorWithOptions(record.CorrelatorOptions{})
@@ -54,7 +54,7 @@ func (e *Endpoint) Record(event Event) {
 	})
 	if w.count(event.Cluster, 1) > tenantEventBacklog || w.backlog.Len() >= eventBacklog {
 		w.count(event.Cluster, -1)
-		event.ToLog(errors.New("too many events are waiting"))
+		event.LogNotStored(errors.New("too many events are waiting"))
 		return
 	}
 	w.backlog.Add(&event)
@@ -71,7 +71,7 @@ func (w *eventWriter) count(cluster logicalcluster.Name, delta int) int {
 }
 
 // ToLog logs an event that was not stored, and why.
-func (e Event) ToLog(cause error) {
+func (e Event) LogNotStored(cause error) {
 	e.Log.Info("Event", "namespace", e.InvolvedObject.Namespace, "name", e.InvolvedObject.Name, "kind", e.InvolvedObject.Kind,
 		"type", e.Type, "reason", e.Reason, "message", e.Message, "notStored", cause.Error())
 }
@@ -83,7 +83,7 @@ func (e *Endpoint) writeEvents(ctx context.Context) {
 			return
 		}
 		if err := e.writeEvent(ctx, *event); err != nil {
-			event.ToLog(err)
+			event.LogNotStored(err)
 		}
 		e.events.count(event.Cluster, -1)
 		e.events.backlog.Done(event)
@@ -91,7 +91,7 @@ func (e *Endpoint) writeEvents(ctx context.Context) {
 }
 
 func (e *Endpoint) writeEvent(ctx context.Context, event Event) error {
-	ctx, cancel := context.WithTimeout(In(ctx, event.Cluster), 5*time.Second)
+	ctx, cancel := context.WithTimeout(WithCluster(ctx, event.Cluster), 5*time.Second)
 	defer cancel()
 	if e.KeepAllEvents {
 		return e.Client.Create(ctx, event.Event)

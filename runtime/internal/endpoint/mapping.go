@@ -17,7 +17,7 @@ type mappings struct {
 
 // Mapping asks the REST mapper, which takes no context, in a way that ends with ctx.
 // From then on the mapper knows the kind, and Client does not wait for it.
-func (e *Endpoint) Mapping(ctx context.Context, gvk schema.GroupVersionKind) (*meta.RESTMapping, error) {
+func (e *Endpoint) RESTMapping(ctx context.Context, gvk schema.GroupVersionKind) (*meta.RESTMapping, error) {
 	found, ok := e.mappings.known.Load(gvk)
 	if !ok {
 		select {

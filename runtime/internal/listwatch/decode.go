@@ -54,7 +54,7 @@ func (s *stream) expect(want json.Delim) error {
 	return err
 }
 
-func (l *Loop[T]) decodeList(r io.Reader) (items []Item[T], version string, err error) {
+func (l *Reflector[T]) decodeList(r io.Reader) (items []Item[T], version string, err error) {
 	s := newStream(r)
 	if err := s.expect('{'); err != nil {
 		return nil, "", err
@@ -85,7 +85,7 @@ func (l *Loop[T]) decodeList(r io.Reader) (items []Item[T], version string, err 
 	return items, meta.ResourceVersion, nil
 }
 
-func (l *Loop[T]) decodeItems(s *stream) (items []Item[T], err error) {
+func (l *Reflector[T]) decodeItems(s *stream) (items []Item[T], err error) {
 	if token, err := s.Token(); err != nil || token == nil {
 		return nil, err
 	}
@@ -100,8 +100,8 @@ func (l *Loop[T]) decodeItems(s *stream) (items []Item[T], err error) {
 			if item, err = misfitItem[T](text, misfit); err != nil {
 				return nil, err
 			}
-		} else if l.Trim != nil {
-			l.Trim(obj)
+		} else if l.Transform != nil {
+			l.Transform(obj)
 		}
 		items = append(items, item)
 	}
@@ -113,7 +113,7 @@ type event[O any] struct {
 	Object O               `json:"object"`
 }
 
-func (l *Loop[T]) decodeEvent(s *stream) (watch.EventType, Item[T], error) {
+func (l *Reflector[T]) decodeEvent(s *stream) (watch.EventType, Item[T], error) {
 	obj, target := l.New()
 	decoded := event[any]{Object: target}
 	text, misfit, err := s.next(&decoded)
@@ -121,8 +121,8 @@ func (l *Loop[T]) decodeEvent(s *stream) (watch.EventType, Item[T], error) {
 		return "", Item[T]{}, err
 	}
 	if misfit == nil && decoded.Type != watch.Error {
-		if l.Trim != nil {
-			l.Trim(obj)
+		if l.Transform != nil {
+			l.Transform(obj)
 		}
 		return decoded.Type, Item[T]{Object: obj}, nil
 	}
@@ -144,5 +144,5 @@ func (l *Loop[T]) decodeEvent(s *stream) (watch.EventType, Item[T], error) {
 func misfitItem[T Object](text []byte, cause error) (Item[T], error) {
 	var partial metav1.PartialObjectMetadata
 	err := kjson.UnmarshalCaseSensitivePreserveInts(text, &partial)
-	return Item[T]{Misfit: &Misfit{ObjectMeta: partial.ObjectMeta, Err: cause}}, err
+	return Item[T]{Undecodable: &Undecodable{ObjectMeta: partial.ObjectMeta, Err: cause}}, err
 }

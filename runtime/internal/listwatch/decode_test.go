@@ -18,11 +18,11 @@ type thing struct {
 	Count             int8            `json:"count"`
 }
 
-var things = &Loop[*thing]{New: Into[thing]}
+var things = &Reflector[*thing]{New: NewStruct[thing]}
 
 func describe(item Item[*thing]) string {
-	if item.Misfit != nil {
-		return "misfit " + item.Misfit.Name + " " + item.version()
+	if item.Undecodable != nil {
+		return "misfit " + item.Undecodable.Name + " " + item.version()
 	}
 	return item.Object.Name + " " + item.version()
 }
@@ -31,7 +31,7 @@ const list = `{"kind":"ThingList","items":[ {"metadata":{"name":"a","resourceVer
  {"period":"never","metadata":{"name":"b","resourceVersion":"2"}},{"count":300,"metadata":{"name":"c","resourceVersion":"3"}},
  {"metadata":{"name":"d","resourceVersion":"4"}}],"metadata":{"resourceVersion":"9"}}`
 
-func TestListCarriesOnPastMisfits(t *testing.T) {
+func TestListCarriesOnPastUndecodableObjects(t *testing.T) {
 	for _, r := range []io.Reader{strings.NewReader(list), iotest.OneByteReader(strings.NewReader(list))} {
 		items, version, err := things.decodeList(r)
 		var got []string

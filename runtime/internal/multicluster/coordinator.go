@@ -30,28 +30,28 @@ type Coordinator struct {
 	Filter func(path string) bool
 	Shared endpoint.Shared
 	// Global guards every cluster that is not a tenant.
-	Global *election.Gate
+	Global *election.Fence
 	Log    logr.Logger
 
 	mu       sync.Mutex
 	ctx      context.Context
 	engagers []*engager
 	// guests are the clusters that other providers, or users by hand, have engaged.
-	guests    map[multicluster.ClusterName]*subject
+	guests    map[multicluster.ClusterName]*engagement
 	providers map[string]multicluster.Provider
 	indexes   []fieldIndex
 }
 
 // Begin engages tenants until ctx ends.
-func (c *Coordinator) Begin(ctx context.Context) {
+func (c *Coordinator) Start(ctx context.Context) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.ctx = ctx
 	for _, e := range c.engagers {
 		e.begin(ctx)
 	}
-	context.AfterFunc(ctx, c.Table.Observe("", c.Shared.Tasks, func(change tenant.Change) {
-		if change.What == tenant.GateChanged && change.Tenant.Gate.IsOpen() {
+	context.AfterFunc(ctx, c.Table.Subscribe("", c.Shared.Handlers, func(change tenant.Event) {
+		if change.Type == tenant.FenceChanged && change.Tenant.Fence.IsOpen() {
 			tenantclient.Replay(change.Tenant)
 		}
 	}))
@@ -70,11 +70,11 @@ func (c *Coordinator) AddAware(aware multicluster.Aware) {
 
 // Engage passes on a cluster that is not a tenant, for as long as ctx lasts.
 func (c *Coordinator) Engage(ctx context.Context, name multicluster.ClusterName, cl cluster.Cluster) error {
-	guest := &subject{ctx: ctx, name: name, cluster: cl}
+	guest := &engagement{ctx: ctx, name: name, cluster: cl}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.guests == nil {
-		c.guests = map[multicluster.ClusterName]*subject{}
+		c.guests = map[multicluster.ClusterName]*engagement{}
 	}
 	c.guests[name] = guest
 	context.AfterFunc(ctx, func() {
@@ -106,9 +106,9 @@ func (*Coordinator) Runnable() manager.Runnable { return nil }
 
 // Get implements multicluster.Provider. Webhooks and servers get a tenant on every replica, and reconciles only on the one that has it.
 func (c *Coordinator) Get(ctx context.Context, name multicluster.ClusterName) (cluster.Cluster, error) {
-	if t := c.Table.Get(name); t != nil && t.Passes(c.Filter) {
-		if !t.Gate.IsHeld() && controller.ReconcileIDFromContext(ctx) != "" {
-			return nil, t.Elsewhere()
+	if t := c.Table.Get(name); t != nil && t.MatchesFilter(c.Filter) {
+		if !t.Fence.AllowsWrites() && controller.ReconcileIDFromContext(ctx) != "" {
+			return nil, t.NotLeaderError()
 		}
 		return tenantclient.Cluster(t), nil
 	}

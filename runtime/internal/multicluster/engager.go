@@ -37,7 +37,7 @@ type engager struct {
 	log   logr.Logger
 	// started is closed once the controller can take tenants.
 	started  chan struct{}
-	attempts async.Mailbox[attempt]
+	attempts async.Dispatcher[attempt]
 	warnings rate.Sometimes
 	ctx      context.Context
 	// takesGuests is guarded by the Coordinator.
@@ -47,7 +47,7 @@ type engager struct {
 }
 
 // A subject is a cluster for as long as ctx lasts. tenant is nil for a guest.
-type subject struct {
+type engagement struct {
 	ctx     context.Context
 	name    multicluster.ClusterName
 	cluster cluster.Cluster
@@ -55,13 +55,13 @@ type subject struct {
 }
 
 type attempt struct {
-	*subject
+	*engagement
 	backoff wait.Backoff
 }
 
 func newEngager(c *Coordinator, aware multicluster.Aware) *engager {
 	e := &engager{Coordinator: c, aware: aware, log: c.Log, started: make(chan struct{}), warnings: rate.Sometimes{First: 10, Interval: time.Minute}}
-	e.attempts = async.Mailbox[attempt]{Group: c.Shared.Tasks, Deliver: e.try}
+	e.attempts = async.Dispatcher[attempt]{Group: c.Shared.Handlers, Handle: e.try}
 	// A controller has every tenant on every replica, which keeps its caches warm. Its events wait at the gate.
 	if _, ok := aware.(Controller); !ok {
 		e.terms = map[*tenant.Tenant]context.CancelFunc{}
@@ -76,62 +76,62 @@ func newEngager(c *Coordinator, aware multicluster.Aware) *engager {
 
 func (e *engager) begin(ctx context.Context) {
 	e.ctx = ctx
-	e.Shared.Tasks.Go(func() {
+	e.Shared.Handlers.Go(func() {
 		select {
 		case <-ctx.Done():
 			return
 		case <-e.started:
 		}
 		e.introduce(e)
-		defer e.Table.Observe("", e.Shared.Tasks, e.observe)()
+		defer e.Table.Subscribe("", e.Shared.Handlers, e.observe)()
 		<-ctx.Done()
 	})
 }
 
-func (e *engager) observe(change tenant.Change) {
+func (e *engager) observe(change tenant.Event) {
 	t := change.Tenant
-	s := &subject{ctx: t.Context(), name: t.Name, cluster: tenantclient.Cluster(t), tenant: t}
+	s := &engagement{ctx: t.Context(), name: t.Name, cluster: tenantclient.Cluster(t), tenant: t}
 	if e.terms == nil {
-		if change.What == tenant.Engaged {
+		if change.Type == tenant.Engaged {
 			e.try(attempt{s, async.NewBackoff()})
 		}
 		return
 	}
-	if change.What == tenant.TermsChanged {
+	if change.Type == tenant.GrantsChanged {
 		return
 	}
 	if end := e.terms[t]; end != nil {
 		end()
 		delete(e.terms, t)
 	}
-	if change.What != tenant.Released && t.Gate.IsOpen() {
+	if change.Type != tenant.Disengaged && t.Fence.IsOpen() {
 		s.ctx, e.terms[t] = context.WithCancel(s.ctx)
 		e.offer(s)
 	}
 }
 
-func (e *engager) offer(s *subject) { e.attempts.Post(attempt{s, async.NewBackoff()}) }
+func (e *engager) offer(s *engagement) { e.attempts.Enqueue(attempt{s, async.NewBackoff()}) }
 
 func (e *engager) try(a attempt) {
 	if e.ctx.Err() != nil || a.ctx.Err() != nil {
 		return
 	}
 	export, cluster := tenant.SplitName(a.name)
-	failed, err := failures.WithLabelValues(export), e.engage(a.subject)
+	failed, err := failures.WithLabelValues(export), e.engage(a.engagement)
 	if err == nil || e.ctx.Err() != nil || a.ctx.Err() != nil {
 		return
 	}
 	log := e.log.WithValues("provider", export, "cluster", cluster.String())
 	if a.tenant != nil {
-		log = a.tenant.Log(e.log)
+		log = a.tenant.Logger(e.log)
 	}
 	failed.Inc()
 	e.warnings.Do(func() { log.Error(err, "A controller cannot engage the tenant; retrying") })
 	pause := a.backoff.Step()
-	time.AfterFunc(pause, func() { e.attempts.Post(a) })
+	time.AfterFunc(pause, func() { e.attempts.Enqueue(a) })
 }
 
-func (e *engager) engage(s *subject) error {
+func (e *engager) engage(s *engagement) error {
 	ctx, cancel := context.WithCancel(logr.NewContext(s.ctx, e.log))
 	engaged := false
 	defer func() {
@@ -139,8 +139,8 @@ func (e *engager) engage(s *subject) error {
 			cancel()
 		}
 	}()
-	return async.Safely(func() (err error) {
-		if s.tenant == nil || s.tenant.Passes(e.Filter) {
+	return async.CatchPanic(func() (err error) {
+		if s.tenant == nil || s.tenant.MatchesFilter(e.Filter) {
 			err = e.aware.Engage(ctx, s.name, s.cluster)
 			engaged = err == nil
 		}

@@ -63,7 +63,7 @@ func existing[C prometheus.Collector](c C) C {
 }
 
 // meters are the series of one queue. They are used under its lock.
-type meters struct {
+type queueMetrics struct {
 	name                string
 	depths              map[int]prometheus.Gauge
 	adds, retries       prometheus.Counter
@@ -71,9 +71,9 @@ type meters struct {
 	unfinished, longest prometheus.Gauge
 }
 
-func newMeters(name string) *meters {
+func newMeters(name string) *queueMetrics {
 	v := shared()
-	return &meters{
+	return &queueMetrics{
 		name: name, depths: map[int]prometheus.Gauge{},
 		adds: v.adds.WithLabelValues(name, name), retries: v.retries.WithLabelValues(name, name),
 		wait: v.wait.WithLabelValues(name, name), work: v.work.WithLabelValues(name, name),
@@ -81,7 +81,7 @@ func newMeters(name string) *meters {
 	}
 }
 
-func (m *meters) depth(priority int) prometheus.Gauge {
+func (m *queueMetrics) depth(priority int) prometheus.Gauge {
 	if gauge := m.depths[priority]; gauge != nil {
 		return gauge
 	}

@@ -111,7 +111,7 @@ func play(t *testing.T, random *rand.Rand) error {
 	// With fresh work only, each other tenant goes first at most once.
 	priorities, patience := []int{0, 1, 5}, tenants-1
 	if random.IntN(2) == 0 {
-		priorities, patience = append(priorities, low, -1), 2*tenants*(maxStreak+1)
+		priorities, patience = append(priorities, low, -1), 2*tenants*(maxNormalInARow+1)
 	}
 	var running []string
 	finish := func(i int) {
@@ -151,8 +151,8 @@ func play(t *testing.T, random *rand.Rand) error {
 		finish(0)
 	}
 	serve(q, len(m.waiting))
-	if len(q.lanes)+len(q.active)+len(q.delays.items)+q.Len() > 0 {
-		return fmt.Errorf("an empty queue keeps %d lanes", len(q.lanes))
+	if len(q.tenants)+len(q.active)+len(q.delays.items)+q.Len() > 0 {
+		return fmt.Errorf("an empty queue keeps %d lanes", len(q.tenants))
 	}
 	return nil
 }

@@ -40,22 +40,22 @@ type Options[T comparable] struct {
 type Queue[T comparable] struct {
 	tenantOf func(T) string
 	limiter  workqueue.TypedRateLimiter[T]
-	metrics  *meters
+	metrics  *queueMetrics
 	epoch    time.Time
 
-	mu      sync.Mutex
-	work    sync.Cond // an item may be available
-	drained sync.Cond // nothing is running
-	lanes   map[string]*lane[T]
-	turns   turns[T]
-	delays  byDue[T]
-	timer   *time.Timer
-	active  map[*item[T]]struct{}
-	sampler *time.Timer
-	order   uint64
-	ready   int
-	waiting int
-	stopped bool
+	mu        sync.Mutex
+	work      sync.Cond // an item may be available
+	drained   sync.Cond // nothing is running
+	tenants   map[string]*tenantQueue[T]
+	scheduler scheduler[T]
+	delays    byDue[T]
+	timer     *time.Timer
+	active    map[*item[T]]struct{}
+	sampler   *time.Timer
+	order     uint64
+	ready     int
+	waiting   int
+	stopped   bool
 }
 
 var _ priorityqueue.PriorityQueue[string] = (*Queue[string])(nil)
@@ -64,8 +64,8 @@ var _ priorityqueue.PriorityQueue[string] = (*Queue[string])(nil)
 func New[T comparable](opts Options[T]) *Queue[T] {
 	q := &Queue[T]{
 		tenantOf: opts.TenantOf, limiter: opts.Limiter, metrics: newMeters(opts.Name), epoch: time.Now(),
-		lanes: map[string]*lane[T]{}, active: map[*item[T]]struct{}{},
-		turns: turns[T]{workers: opts.Workers, perTenant: opts.WorkersPerTenant},
+		tenants: map[string]*tenantQueue[T]{}, active: map[*item[T]]struct{}{},
+		scheduler: scheduler[T]{workers: opts.Workers, perTenant: opts.WorkersPerTenant},
 	}
 	q.work.L, q.drained.L = &q.mu, &q.mu
 	return q
@@ -74,10 +74,10 @@ func New[T comparable](opts Options[T]) *Queue[T] {
 func (q *Queue[T]) now() time.Duration { return time.Since(q.epoch) }
 
 // Add queues a key at priority 0.
-func (q *Queue[T]) Add(key T) { q.Push(key, 0) }
+func (q *Queue[T]) Add(key T) { q.AddWithPriority(key, 0) }
 
 // Push queues a key at a priority.
-func (q *Queue[T]) Push(key T, priority int) { q.add(key, priority, 0, false) }
+func (q *Queue[T]) AddWithPriority(key T, priority int) { q.add(key, priority, 0, false) }
 
 // AddAfter queues a key after a delay.
 func (q *Queue[T]) AddAfter(key T, delay time.Duration) { q.add(key, 0, delay, false) }
@@ -111,14 +111,14 @@ func (q *Queue[T]) add(key T, priority int, delay time.Duration, retry bool) {
 	if q.stopped {
 		return
 	}
-	l := q.lanes[tenant]
+	l := q.tenants[tenant]
 	if l == nil {
-		l = &lane[T]{tenant: tenant, items: map[T]*item[T]{}}
-		q.lanes[tenant] = l
+		l = &tenantQueue[T]{tenant: tenant, items: map[T]*item[T]{}}
+		q.tenants[tenant] = l
 	}
 	it := l.items[key]
 	if it == nil {
-		it = &item[T]{key: key, lane: l}
+		it = &item[T]{key: key, tenantQueue: l}
 		l.items[key] = it
 	}
 	if retry {
@@ -160,8 +160,8 @@ func (q *Queue[T]) enqueue(it *item[T], priority int, since time.Duration) {
 	q.ready++
 	q.metrics.depth(priority).Inc()
 	if !it.running {
-		heap.Push(it.lane.heapFor(it), it)
-		q.turns.place(it.lane)
+		heap.Push(it.tenantQueue.heapFor(it), it)
+		q.scheduler.place(it.tenantQueue)
 		q.signal()
 	}
 }
@@ -175,14 +175,14 @@ func (q *Queue[T]) unqueue(it *item[T]) {
 		q.ready--
 		q.metrics.depth(it.priority).Dec()
 		if !it.running {
-			heap.Remove(it.lane.heapFor(it), it.index)
+			heap.Remove(it.tenantQueue.heapFor(it), it.index)
 		}
 	}
 	it.state = absent
 }
 
 func (q *Queue[T]) signal() {
-	if q.waiting > 0 && q.turns.available() {
+	if q.waiting > 0 && q.scheduler.available() {
 		q.work.Signal()
 	}
 }
@@ -220,9 +220,9 @@ func (q *Queue[T]) Get() (key T, shutdown bool) {
 func (q *Queue[T]) GetWithPriority() (key T, priority int, shutdown bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.turns.workers = max(q.turns.workers, q.turns.running+q.waiting+1)
+	q.scheduler.workers = max(q.scheduler.workers, q.scheduler.running+q.waiting+1)
 	for !q.stopped {
-		it := q.turns.next()
+		it := q.scheduler.next()
 		if it == nil {
 			q.waiting++
 			q.work.Wait()
@@ -247,7 +247,7 @@ func (q *Queue[T]) Done(key T) {
 	tenant := q.tenantOf(key)
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	l := q.lanes[tenant]
+	l := q.tenants[tenant]
 	if l == nil || l.items[key] == nil || !l.items[key].running {
 		return
 	}
@@ -258,7 +258,7 @@ func (q *Queue[T]) Done(key T) {
 	if it.state == ready {
 		heap.Push(l.heapFor(it), it)
 	}
-	q.turns.finish(l)
+	q.scheduler.finish(l)
 	q.tidy(it)
 	q.signal()
 	if len(q.active) == 0 {
@@ -268,8 +268,8 @@ func (q *Queue[T]) Done(key T) {
 
 func (q *Queue[T]) tidy(it *item[T]) {
 	if it.state == absent && !it.running {
-		if delete(it.lane.items, it.key); len(it.lane.items) == 0 {
-			delete(q.lanes, it.lane.tenant)
+		if delete(it.tenantQueue.items, it.key); len(it.tenantQueue.items) == 0 {
+			delete(q.tenants, it.tenantQueue.tenant)
 		}
 	}
 }
@@ -278,18 +278,18 @@ func (q *Queue[T]) tidy(it *item[T]) {
 func (q *Queue[T]) DropTenant(tenant string) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if l := q.lanes[tenant]; l != nil {
+	if l := q.tenants[tenant]; l != nil {
 		q.drop(l)
 	}
 }
 
-func (q *Queue[T]) drop(l *lane[T]) {
+func (q *Queue[T]) drop(l *tenantQueue[T]) {
 	for _, it := range l.items {
 		q.unqueue(it)
 		q.limiter.Forget(it.key)
 		q.tidy(it)
 	}
-	q.turns.place(l)
+	q.scheduler.place(l)
 }
 
 // Forget ends the backoff of a key.
@@ -310,7 +310,7 @@ func (q *Queue[T]) ShutDown() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.stopped = true
-	for _, l := range q.lanes {
+	for _, l := range q.tenants {
 		q.drop(l)
 	}
 	for _, timer := range []*time.Timer{q.timer, q.sampler} {

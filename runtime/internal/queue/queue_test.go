@@ -33,12 +33,12 @@ func newQueue(t testing.TB, workers, perTenant int) *Queue[string] {
 func (q *Queue[T]) wouldGive() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.turns.available()
+	return q.scheduler.available()
 }
 
 func fill(q *Queue[string], tenant string, n, priority int) {
 	for i := range n {
-		q.Push(fmt.Sprint(tenant, "/", priority, "-", i), priority)
+		q.AddWithPriority(fmt.Sprint(tenant, "/", priority, "-", i), priority)
 	}
 }
 
@@ -94,7 +94,7 @@ func TestBacklogFinishesUnderChurn(t *testing.T) {
 	} {
 		q, left := newQueue(t, 1, 0), 50
 		fill(q, "a", left, low)
-		for i := range 50 * (maxStreak + 1) {
+		for i := range 50 * (maxNormalInARow + 1) {
 			q.Add(fmt.Sprint(churner(i), "/churn", i))
 			key, priority, _ := q.GetWithPriority()
 			if q.Done(key); priority == low {

@@ -40,16 +40,16 @@ var hookFailures = promauto.With(metrics.Registry).NewCounterVec(prometheus.Coun
 type Hook struct {
 	Name, Export string
 	Joined       func(context.Context, *tenant.Tenant) error
-	Left         func(context.Context, Record) error
+	Left         func(context.Context, TenantRecord) error
 	Timeout      time.Duration
 	Filter       func(path string) bool
 
 	Table   *tenant.Table
-	Exports *apiexport.Set
+	Exports *apiexport.Supervisors
 	// Provider is the workspace that has the records, in Namespace. Left runs behind Global.
 	Provider  *tenant.Tenant
 	Namespace string
-	Global    *election.Gate
+	Global    *election.Fence
 	Log       logr.Logger
 }
 
@@ -68,7 +68,7 @@ type runner struct {
 }
 
 // Run calls the hook until ctx ends.
-func Run(ctx context.Context, h Hook) error {
+func RunHook(ctx context.Context, h Hook) error {
 	hookFailures.WithLabelValues(h.Name) // Prometheus sees no increase in a series that starts at 1.
 	h.Log = h.Log.WithValues("hook", h.Name)
 	r := &runner{Hook: h, suspect: async.NewSignal(), joined: map[logicalcluster.Name]*tenant.Tenant{}, gone: map[logicalcluster.Name]client.Object{}}
@@ -81,17 +81,17 @@ func Run(ctx context.Context, h Hook) error {
 	defer r.queue.ShutDown()
 	if h.Left != nil {
 		var err error
-		if r.records, err = h.Provider.Endpoint.Informers.For(recordsIn(h.Namespace)); err != nil {
+		if r.records, err = h.Provider.Endpoint.Informers.GetOrStart(recordsIn(h.Namespace)); err != nil {
 			return err
 		}
-		r.records.Subscribe(r.records.Only, r)
-		defer r.records.Unsubscribe(r.records.Only, r)
+		r.records.Subscribe(r.records.SingleCluster, r)
+		defer r.records.Unsubscribe(r.records.SingleCluster, r)
 		running.Go(func() {
-			for h.Global.Term(ctx, r.sweep) { // Each call is one term as leader.
+			for h.Global.RunTerm(ctx, r.sweep) { // Each call is one term as leader.
 			}
 		})
 	}
-	defer h.Table.Observe(h.Export, &running, r.observe)()
+	defer h.Table.Subscribe(h.Export, &running, r.observe)()
 	for range workers {
 		running.Go(func() { r.work(ctx) })
 	}
@@ -99,17 +99,17 @@ func Run(ctx context.Context, h Hook) error {
 	return nil
 }
 
-func (r *runner) observe(change tenant.Change) {
+func (r *runner) observe(change tenant.Event) {
 	cluster := change.Tenant.Cluster
-	switch change.What {
-	case tenant.TermsChanged:
+	switch change.Type {
+	case tenant.GrantsChanged:
 	case tenant.Engaged:
 		r.mu.Lock()
 		delete(r.gone, cluster)
 		r.mu.Unlock()
 	default:
 		r.forget(cluster)
-		r.suspect.Raise()
+		r.suspect.Notify()
 	}
 	r.queue.Add(cluster)
 }
@@ -130,7 +130,7 @@ func (r *runner) Handle(event cache.Event) {
 		r.forget(record.Cluster)
 		r.queue.Add(record.Cluster)
 	case r.Table.Get(tenant.NameOf(r.Export, record.Cluster)) == nil:
-		r.suspect.Raise()
+		r.suspect.Notify()
 	}
 }
 
@@ -143,12 +143,12 @@ func (r *runner) work(ctx context.Context) {
 		log, behind, step := r.Log.WithValues("export", r.Export, "cluster", cluster.String()), r.Global, r.leave
 		t := r.Table.Get(tenant.NameOf(r.Export, cluster))
 		if t != nil {
-			log, behind, step = t.Log(r.Log), t.Gate, func(ctx context.Context, _ logicalcluster.Name) error { return r.join(ctx, t) }
+			log, behind, step = t.Logger(r.Log), t.Fence, func(ctx context.Context, _ logicalcluster.Name) error { return r.join(ctx, t) }
 		}
-		behind.Do(logr.NewContext(ctx, log), func(ctx context.Context) {
+		behind.RunIfOpen(logr.NewContext(ctx, log), func(ctx context.Context) {
 			limited, cancel := context.WithTimeout(ctx, r.Timeout)
 			defer cancel()
-			if err := async.Safely(func() error { return step(limited, cluster) }); err == nil {
+			if err := async.CatchPanic(func() error { return step(limited, cluster) }); err == nil {
 				r.queue.Forget(cluster)
 			} else if !errors.Is(err, errNoEvidence) && ctx.Err() == nil && (t == nil || t.Err() == nil) {
 				hookFailures.WithLabelValues(r.Name).Inc()
@@ -164,7 +164,7 @@ func (r *runner) join(ctx context.Context, t *tenant.Tenant) error {
 	r.mu.Lock()
 	done := r.joined[t.Cluster] == t
 	r.mu.Unlock()
-	if done || !t.Passes(r.Filter) {
+	if done || !t.MatchesFilter(r.Filter) {
 		return nil
 	}
 	ctx, cancel := context.WithCancel(ctx)
@@ -181,7 +181,7 @@ func (r *runner) join(ctx context.Context, t *tenant.Tenant) error {
 	r.mu.Unlock()
 	var err error
 	if r.Joined != nil {
-		err = async.Safely(func() error { return r.Joined(ctx, t) })
+		err = async.CatchPanic(func() error { return r.Joined(ctx, t) })
 	}
 	if err != nil || t.Err() != nil {
 		r.forget(t.Cluster)
@@ -190,11 +190,11 @@ func (r *runner) join(ctx context.Context, t *tenant.Tenant) error {
 }
 
 func (r *runner) record(ctx context.Context, t *tenant.Tenant) error {
-	if err := r.records.Await(ctx); err != nil {
+	if err := r.records.WaitUntilReadable(ctx); err != nil {
 		return err
 	}
-	record := Record{Hook: r.Name, Address: t.Endpoint.Address, Cluster: t.Cluster, Path: t.Path}
-	want, c := record.configMap(r.Namespace), tenantclient.LiveClient(r.Provider)
+	record := TenantRecord{Hook: r.Name, Address: t.Endpoint.Address, Cluster: t.Cluster, Path: t.Path}
+	want, c := record.configMap(r.Namespace), tenantclient.NewLive(r.Provider)
 	stored := r.records.Get(r.records.KeyOf(want))
 	if stored == nil {
 		if err := c.Create(ctx, want); !apierrors.IsAlreadyExists(err) {
@@ -213,7 +213,7 @@ func (r *runner) leave(ctx context.Context, cluster logicalcluster.Name) error {
 	delete(r.gone, cluster)
 	r.mu.Unlock()
 	if stored == nil {
-		r.suspect.Raise()
+		r.suspect.Notify()
 		return errNoEvidence
 	}
 	if r.records.Get(r.records.KeyOf(stored)) != stored {
@@ -223,5 +223,5 @@ func (r *runner) leave(ctx context.Context, cluster logicalcluster.Name) error {
 	if err := r.Left(ctx, record); err != nil {
 		return err
 	}
-	return children.Delete(ctx, tenantclient.LiveClient(r.Provider), stored)
+	return children.Delete(ctx, tenantclient.NewLive(r.Provider), stored)
 }

@@ -20,7 +20,7 @@ const (
 )
 
 // A Record says that a hook has met a tenant. It is a ConfigMap in the provider workspace, which tenants cannot write.
-type Record struct {
+type TenantRecord struct {
 	Hook string
 	endpoint.Address
 	Cluster logicalcluster.Name
@@ -36,7 +36,7 @@ func recordName(hook, export string, cluster logicalcluster.Name) string {
 	return fmt.Sprintf("bindery-tenant-%x", digest[:16])
 }
 
-func (r Record) configMap(namespace string) *corev1.ConfigMap {
+func (r TenantRecord) configMap(namespace string) *corev1.ConfigMap {
 	return &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: recordName(r.Hook, r.Export, r.Cluster), Labels: map[string]string{recordLabel: recordValue}},
 		Data: map[string]string{
@@ -47,13 +47,13 @@ func (r Record) configMap(namespace string) *corev1.ConfigMap {
 }
 
 // recordOf reports false for a ConfigMap whose name does not go with its content.
-func recordOf(obj client.Object) (Record, bool) {
+func recordOf(obj client.Object) (TenantRecord, bool) {
 	stored, ok := obj.(*corev1.ConfigMap)
 	if !ok {
-		return Record{}, false
+		return TenantRecord{}, false
 	}
 	data := stored.Data
-	r := Record{
+	r := TenantRecord{
 		Hook: data["hook"], Cluster: logicalcluster.Name(data["cluster"]), Path: logicalcluster.NewPath(data["path"]),
 		Address: endpoint.Address{URL: data["endpoint"], Export: data["export"], ExportCluster: logicalcluster.Name(data["exportCluster"])},
 	}

@@ -29,7 +29,7 @@ import (
 const tenantPatience = 5 * time.Second
 
 // A Desk finds the tenants of one export for its webhooks.
-type Desk struct {
+type Admission struct {
 	Export string
 	Table  *tenant.Table
 	Scheme *runtime.Scheme
@@ -39,7 +39,7 @@ type Desk struct {
 type tenantKey struct{}
 
 // Defaulter returns the handler of a mutating webhook.
-func Defaulter[T client.Object](d Desk, f func(context.Context, *tenant.Tenant, T) error) http.Handler {
+func Defaulter[T client.Object](d Admission, f func(context.Context, *tenant.Tenant, T) error) http.Handler {
 	return d.serve(admission.WithDefaulter(d.Scheme, defaulter[T](f)).Handler)
 }
 
@@ -51,7 +51,7 @@ func (f defaulter[T]) Default(ctx context.Context, obj T) error {
 }
 
 // Validator returns the handler of a validating webhook. old is nil for a new object.
-func Validator[T client.Object](d Desk, f func(ctx context.Context, t *tenant.Tenant, obj, old T) error) http.Handler {
+func Validator[T client.Object](d Admission, f func(ctx context.Context, t *tenant.Tenant, obj, old T) error) http.Handler {
 	decoder := admission.NewDecoder(d.Scheme)
 	decode := func(raw runtime.RawExtension) (T, error) {
 		obj, _ := reflect.TypeAssert[T](reflect.New(reflect.TypeFor[T]().Elem()))
@@ -77,11 +77,11 @@ func Validator[T client.Object](d Desk, f func(ctx context.Context, t *tenant.Te
 
 // refusal keeps from the tenant all but the words that are marked for it.
 func refusal(ctx context.Context, f func() error) error {
-	err := async.Safely(f)
+	err := async.CatchPanic(f)
 	if err == nil {
 		return nil
 	}
-	failure := status.Of(err)
+	failure := status.Classify(err)
 	if failure.Cause == nil && failure.Message != "" {
 		return errors.New(failure.Message)
 	}
@@ -94,7 +94,7 @@ func refusal(ctx context.Context, f func() error) error {
 	return fmt.Errorf("the provider could not check this object; its log has the cause under reference %s", reference)
 }
 
-func (d Desk) serve(next admission.Handler) http.Handler {
+func (d Admission) serve(next admission.Handler) http.Handler {
 	return &admission.Webhook{
 		LogConstructor: func(logr.Logger, *admission.Request) logr.Logger { return d.Log },
 		Handler: admission.HandlerFunc(func(ctx context.Context, req admission.Request) admission.Response {
@@ -105,14 +105,14 @@ func (d Desk) serve(next admission.Handler) http.Handler {
 			if err != nil {
 				return admission.Errored(http.StatusServiceUnavailable, errors.New("the provider does not serve this workspace yet; try again"))
 			}
-			ctx = logr.NewContext(ctx, t.Log(d.Log).WithValues("namespace", req.Namespace, "name", req.Name))
+			ctx = logr.NewContext(ctx, t.Logger(d.Log).WithValues("namespace", req.Namespace, "name", req.Name))
 			return next.Handle(context.WithValue(admission.NewContextWithRequest(ctx, req), tenantKey{}, t), req)
 		}),
 	}
 }
 
 // tenantOf trusts the annotation of a new object, which kcp overwrites, and otherwise only that of the stored one.
-func (d Desk) tenantOf(ctx context.Context, req admission.Request) (t *tenant.Tenant, _ error) {
+func (d Admission) tenantOf(ctx context.Context, req admission.Request) (t *tenant.Tenant, _ error) {
 	raw := req.OldObject.Raw
 	if req.Operation == admissionv1.Create {
 		raw = req.Object.Raw

@@ -49,7 +49,7 @@ func (c *Checks) Err(ctx context.Context) error {
 	defer cancel()
 	var errs []error
 	for _, name := range slices.Sorted(maps.Keys(checks)) {
-		if err := async.Safely(func() error { return checks[name](ctx) }); err != nil {
+		if err := async.CatchPanic(func() error { return checks[name](ctx) }); err != nil {
 			errs = append(errs, fmt.Errorf("check %q: %w", name, err))
 		}
 	}
@@ -57,7 +57,7 @@ func (c *Checks) Err(ctx context.Context) error {
 }
 
 // Serve answers each path with the outcome of its function, until stop is called.
-func Serve(listener net.Listener, paths map[string]func(context.Context) error) (stop func()) {
+func ServeProbes(listener net.Listener, paths map[string]func(context.Context) error) (stop func()) {
 	mux := http.NewServeMux()
 	for path, check := range paths {
 		mux.HandleFunc(path, func(w http.ResponseWriter, req *http.Request) {

@@ -33,7 +33,7 @@ type list struct {
 }
 
 // list does not change obj until store is called.
-func (s Shape) list(obj client.Object) list {
+func (s Accessor) list(obj client.Object) list {
 	if u, ok := obj.(*unstructured.Unstructured); ok {
 		status, _ := u.Object["status"].(map[string]any)
 		items := reflect.ValueOf(status["conditions"])
@@ -136,7 +136,7 @@ func convert(from, into any) error {
 	return kjson.UnmarshalCaseSensitivePreserveInts(data, into)
 }
 
-func (s Shape) setObservedGeneration(obj client.Object, generation int64) {
+func (s Accessor) setObservedGeneration(obj client.Object, generation int64) {
 	if u, ok := obj.(*unstructured.Unstructured); ok {
 		unstructuredStatus(u)["observedGeneration"] = generation
 	} else if s.observedGeneration != nil {

@@ -27,7 +27,7 @@ const maxMessage = 900
 var reasonForm = regexp.MustCompile(`^[A-Za-z]([A-Za-z0-9_,:]{0,126}[A-Za-z0-9_])?$`)
 
 // Failed has only the words that are marked for the tenant. An error may hold anything.
-func Failed(failure *Error, reference string) metav1.Condition {
+func FailedCondition(failure *Error, reference string) metav1.Condition {
 	c := metav1.Condition{Status: metav1.ConditionFalse, Reason: failure.Reason, Message: fmt.Sprintf("%.*s", maxMessage, failure.Message)}
 	if failure.Class == Stalled {
 		c.Type = stalledType
@@ -59,8 +59,8 @@ const relearnAfter = 10 * time.Minute
 // A provider's least privilege does not include reading schemas. So for
 // unstructured objects the Keeper sends every field, and stops sending those
 // that the server drops.
-type Keeper struct {
-	Shape
+type ReadyUpdater struct {
+	Accessor
 
 	mu      sync.Mutex
 	dropped dropped
@@ -72,7 +72,7 @@ type dropped struct{ conditions, generation, conditionGeneration bool }
 // Prepare readies the copy that a reconciler is about to get. It takes out a
 // Ready that the reconciler set last time, since nothing else would tell
 // setting the same one again from not setting it any more.
-func (k *Keeper) Prepare(obj client.Object) {
+func (k *ReadyUpdater) ClearReconcilerReady(obj client.Object) {
 	conditions := k.list(obj)
 	if ready, i := conditions.ready(); i >= 0 && !own(ready) {
 		conditions.store(conditions.without(i))
@@ -82,7 +82,7 @@ func (k *Keeper) Prepare(obj client.Object) {
 // Settle gives obj, which was reconciled from stored, its Ready condition: the
 // reconciler's if it set one, and otherwise verdict. A verdict of the type
 // Stalled is a false Ready, and a true Stalled with the same words.
-func (k *Keeper) Settle(stored, obj client.Object, verdict metav1.Condition) error {
+func (k *ReadyUpdater) SetReady(stored, obj client.Object, verdict metav1.Condition) error {
 	dropped := k.known()
 	if dropped.conditions {
 		return nil
@@ -114,7 +114,7 @@ func (k *Keeper) Settle(stored, obj client.Object, verdict metav1.Condition) err
 }
 
 // settleStalled knows its own Stalled by its words, which are those of Ready, and leaves a reconciler's alone.
-func (k *Keeper) settleStalled(stored, obj client.Object, ready metav1.Condition, stalled bool) error {
+func (k *ReadyUpdater) settleStalled(stored, obj client.Object, ready metav1.Condition, stalled bool) error {
 	conditions := k.list(obj)
 	current, from := conditions.find(stalledType)
 	if from < 0 && !stalled {
@@ -135,7 +135,7 @@ func (k *Keeper) settleStalled(stored, obj client.Object, ready metav1.Condition
 }
 
 // Says reports whether obj's Ready condition has the words of verdict.
-func (k *Keeper) Says(obj client.Object, verdict metav1.Condition) bool {
+func (k *ReadyUpdater) HasReady(obj client.Object, verdict metav1.Condition) bool {
 	ready, _ := k.list(obj).ready()
 	return ready.Reason == verdict.Reason && ready.Message == verdict.Message
 }
@@ -148,7 +148,7 @@ func same(a, b metav1.Condition) bool {
 
 // Learn looks at what the server kept of a settled status. A nil answer means
 // that the kind has no status at all.
-func (k *Keeper) Learn(answer client.Object) {
+func (k *ReadyUpdater) ObserveStored(answer client.Object) {
 	if !k.unstructured {
 		return
 	}
@@ -167,9 +167,9 @@ func (k *Keeper) Learn(answer client.Object) {
 }
 
 // Unstructured reports whether the Keeper has to learn what the kind can hold.
-func (k *Keeper) Unstructured() bool { return k.unstructured }
+func (k *ReadyUpdater) Unstructured() bool { return k.unstructured }
 
-func (k *Keeper) known() dropped {
+func (k *ReadyUpdater) known() dropped {
 	if !k.unstructured {
 		return dropped{}
 	}

@@ -33,7 +33,7 @@ var (
 	times     = regexp.MustCompile(`"lastTransitionTime":"[^"]+",`)
 )
 
-func patchText(t *testing.T, shape Shape, before, after client.Object) string {
+func patchText(t *testing.T, shape Accessor, before, after client.Object) string {
 	t.Helper()
 	patch, err := shape.Patch(before, after)
 	if err != nil {
@@ -49,7 +49,7 @@ func patchText(t *testing.T, shape Shape, before, after client.Object) string {
 	return times.ReplaceAllString(string(data), "")
 }
 
-func TestSettleWorksOnEveryShape(t *testing.T) {
+func TestSetReadyWorksOnEveryStatusType(t *testing.T) {
 	for name, c := range map[string]struct {
 		blank func() client.Object
 		want  string
@@ -68,13 +68,13 @@ func TestSettleWorksOnEveryShape(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			keeper := &Keeper{Shape: ShapeOf(c.blank(), custom)}
+			keeper := &ReadyUpdater{Accessor: AccessorFor(c.blank(), custom)}
 			settle := func(stored client.Object) client.Object {
 				obj := c.blank()
 				obj.SetGeneration(3)
 				obj.SetResourceVersion("7")
 				if stored != nil {
-					if err := keeper.Settle(stored, obj, succeeded); err != nil {
+					if err := keeper.SetReady(stored, obj, succeeded); err != nil {
 						t.Fatal(err)
 					}
 				}
@@ -82,11 +82,11 @@ func TestSettleWorksOnEveryShape(t *testing.T) {
 			}
 			stored := settle(nil)
 			first := settle(stored)
-			if got, want := patchText(t, keeper.Shape, stored, first), `{"metadata":{"resourceVersion":"7"},"status":`+c.want+`}`; got != want {
+			if got, want := patchText(t, keeper.Accessor, stored, first), `{"metadata":{"resourceVersion":"7"},"status":`+c.want+`}`; got != want {
 				t.Errorf("got  %s\nwant %s", got, want)
 			}
 			// The second reconcile, too, starts its status from nothing.
-			if again := patchText(t, keeper.Shape, first, settle(first)); again != "" {
+			if again := patchText(t, keeper.Accessor, first, settle(first)); again != "" {
 				t.Errorf("a second reconcile writes %s", again)
 			}
 		})
@@ -99,20 +99,20 @@ func TestReconcilersReadyKeepsItsPlaceAndTime(t *testing.T) {
 	with := func(conditions ...metav1.Condition) *nested {
 		return &nested{State: &nestedStatus{common: common{conditions}, Seen: new(int64)}}
 	}
-	keeper, stored, obj := &Keeper{Shape: ShapeOf(&nested{}, custom)}, with(own, other), with(own, other)
-	keeper.Prepare(obj)
+	keeper, stored, obj := &ReadyUpdater{Accessor: AccessorFor(&nested{}, custom)}, with(own, other), with(own, other)
+	keeper.ClearReconcilerReady(obj)
 	own.LastTransitionTime = metav1.Now()
 	obj.State.Conditions = append(obj.State.Conditions, own)
-	if err := keeper.Settle(stored, obj, succeeded); err != nil {
+	if err := keeper.SetReady(stored, obj, succeeded); err != nil {
 		t.Fatal(err)
 	}
-	if patch := patchText(t, keeper.Shape, stored, obj); patch != "" {
+	if patch := patchText(t, keeper.Accessor, stored, obj); patch != "" {
 		t.Errorf("setting the same Ready again writes %s", patch)
 	}
 }
 
 func TestKubernetesKindsKeepTheirOwnConditions(t *testing.T) {
-	if ShapeOf(&appsv1.Deployment{}, appsv1.SchemeGroupVersion.WithKind("Deployment")).MayHaveConditions() {
+	if AccessorFor(&appsv1.Deployment{}, appsv1.SchemeGroupVersion.WithKind("Deployment")).MayHaveConditions() {
 		t.Error("Ready would be set on Deployments")
 	}
 }
@@ -131,14 +131,14 @@ func TestReconcilersReadyWins(t *testing.T) {
 			with := func() *nested {
 				return &nested{State: &nestedStatus{common: common{[]metav1.Condition{c.ready}}, Seen: new(int64)}}
 			}
-			keeper, obj := &Keeper{Shape: ShapeOf(&nested{}, custom)}, with()
+			keeper, obj := &ReadyUpdater{Accessor: AccessorFor(&nested{}, custom)}, with()
 			if c.rewritten {
 				obj.ResourceVersion = "8"
 			}
-			if err := keeper.Settle(with(), obj, Reconciled); err != nil {
+			if err := keeper.SetReady(with(), obj, Reconciled); err != nil {
 				t.Fatal(err)
 			}
-			if patch := patchText(t, keeper.Shape, with(), obj); patch != "" {
+			if patch := patchText(t, keeper.Accessor, with(), obj); patch != "" {
 				t.Errorf("it is replaced by %s", patch)
 			}
 		})

@@ -9,7 +9,7 @@ import (
 )
 
 // ServerWarnings logs the warnings in a server's answers, each text once.
-func ServerWarnings(log logr.Logger) rest.WarningHandlerWithContext {
+func NewWarningHandler(log logr.Logger) rest.WarningHandlerWithContext {
 	return serverWarnings{log, lru.New(256)}
 }
 

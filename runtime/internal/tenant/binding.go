@@ -29,11 +29,11 @@ type apiBinding struct {
 		Claims []claim `json:"permissionClaims"`
 	} `json:"spec"`
 	Status struct {
-		ExportCluster logicalcluster.Name              `json:"apiExportClusterName"`
-		Phase         apisv1alpha1.APIBindingPhaseType `json:"phase"`
-		Applied       []claim                          `json:"appliedPermissionClaims"`
-		Asked         []claim                          `json:"exportPermissionClaims"`
-		Bound         []struct {
+		ExportCluster   logicalcluster.Name              `json:"apiExportClusterName"`
+		Phase           apisv1alpha1.APIBindingPhaseType `json:"phase"`
+		Applied         []claim                          `json:"appliedPermissionClaims"`
+		RequestedClaims []claim                          `json:"exportPermissionClaims"`
+		Bound           []struct {
 			Schema struct {
 				Name string `json:"name"`
 			} `json:"schema"`
@@ -80,7 +80,7 @@ func (b *apiBinding) claims() (inForce []string) {
 }
 
 func (b *apiBinding) asked() (resources []string) {
-	for _, c := range b.Status.Asked {
+	for _, c := range b.Status.RequestedClaims {
 		resources = append(resources, c.resource().String())
 	}
 	return resources

@@ -15,20 +15,20 @@ import (
 )
 
 // What has happened to a tenant.
-type What int
+type EventType int
 
 // A tenant is engaged once, changes any number of times, and is released once.
 const (
-	Engaged What = iota
-	TermsChanged
+	Engaged EventType = iota
+	GrantsChanged
 	// GateChanged means that this replica has gained or lost the tenant.
-	GateChanged
-	Released
+	FenceChanged
+	Disengaged
 )
 
 // A Change is news about a tenant.
-type Change struct {
-	What   What
+type Event struct {
+	Type   EventType
 	Tenant *Tenant
 	// Initial marks a tenant that was there before its observer.
 	Initial bool
@@ -37,7 +37,7 @@ type Change struct {
 // A Table holds the engaged tenants of all exports.
 type Table struct {
 	// GateOf must be set before the first Put.
-	GateOf func(logicalcluster.Name) *election.Gate
+	FenceOf func(logicalcluster.Name) *election.Fence
 
 	mu     sync.RWMutex
 	byName map[multicluster.ClusterName]*Tenant
@@ -53,25 +53,25 @@ type pathKey struct {
 }
 
 type spare struct {
-	Sighting
-	terms *Terms
+	Observation
+	terms *Grants
 }
 
 type observer struct {
 	export string
-	async.Mailbox[Change]
+	async.Dispatcher[Event]
 }
 
 // Observe tells deliver of every tenant of an export, or of all exports if that
 // is empty: first those there are, then each change, in order. Each observer has
 // its own mailbox, so that a slow one holds up no other.
-func (t *Table) Observe(export string, group *async.Group, deliver func(Change)) (stop func()) {
-	o := &observer{export: export, Mailbox: async.Mailbox[Change]{Group: group, Deliver: deliver}}
+func (t *Table) Subscribe(export string, group *async.Group, deliver func(Event)) (stop func()) {
+	o := &observer{export: export, Dispatcher: async.Dispatcher[Event]{Group: group, Handle: deliver}}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.observers = append(t.observers, o)
 	for _, tenant := range t.byName {
-		o.tell(Change{What: Engaged, Tenant: tenant, Initial: true})
+		o.tell(Event{Type: Engaged, Tenant: tenant, Initial: true})
 	}
 	return func() {
 		t.mu.Lock()
@@ -80,14 +80,14 @@ func (t *Table) Observe(export string, group *async.Group, deliver func(Change))
 	}
 }
 
-func (o *observer) tell(change Change) {
+func (o *observer) tell(change Event) {
 	if o.export == "" || o.export == change.Tenant.Export() {
-		o.Post(change)
+		o.Enqueue(change)
 	}
 }
 
 // Put records that an endpoint shows a tenant.
-func (t *Table) Put(s Sighting, terms *Terms) {
+func (t *Table) Put(s Observation, terms *Grants) {
 	name := NameOf(s.Endpoint.Export, s.Cluster)
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -100,14 +100,14 @@ func (t *Table) Put(s Sighting, terms *Terms) {
 	case current.Path != s.Path || current.PathKnown != s.PathKnown:
 		t.release(current)
 		t.engage(name, s, terms)
-	case current.Terms() != *terms:
+	case current.Grants() != *terms:
 		current.terms.Store(terms)
-		t.announce(Change{What: TermsChanged, Tenant: current})
+		t.announce(Event{Type: GrantsChanged, Tenant: current})
 	}
 }
 
 // Drop records that an endpoint no longer shows a tenant.
-func (t *Table) Drop(from *endpoint.Endpoint, cluster logicalcluster.Name) {
+func (t *Table) Remove(from *endpoint.Endpoint, cluster logicalcluster.Name) {
 	name := NameOf(from.Export, cluster)
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -117,18 +117,18 @@ func (t *Table) Drop(from *endpoint.Endpoint, cluster logicalcluster.Name) {
 		if spares := t.spares[name]; len(spares) > 0 {
 			next := spares[0]
 			t.dropSpare(name, next.Endpoint)
-			t.engage(name, next.Sighting, next.terms)
+			t.engage(name, next.Observation, next.terms)
 		}
 	}
 }
 
 // GateChanged tells the observers of the tenants behind a gate.
-func (t *Table) GateChanged(g *election.Gate) {
+func (t *Table) NotifyFenceChanged(g *election.Fence) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, tenant := range t.byName {
-		if tenant.Gate == g {
-			t.announce(Change{What: GateChanged, Tenant: tenant})
+		if tenant.Fence == g {
+			t.announce(Event{Type: FenceChanged, Tenant: tenant})
 		}
 	}
 }
@@ -156,15 +156,15 @@ func (t *Table) List(export string) []*Tenant {
 	})
 }
 
-func (t *Table) engage(name multicluster.ClusterName, s Sighting, terms *Terms) {
+func (t *Table) engage(name multicluster.ClusterName, s Observation, terms *Grants) {
 	if t.byName == nil {
 		t.byName, t.byPath, t.spares = map[multicluster.ClusterName]*Tenant{}, map[pathKey]*Tenant{}, map[multicluster.ClusterName][]spare{}
 	}
-	tenant := &Tenant{Sighting: s, Name: name, Gate: t.GateOf(s.Cluster)}
+	tenant := &Tenant{Observation: s, Name: name, Fence: t.FenceOf(s.Cluster)}
 	tenant.terms.Store(terms)
 	tenant.ctx, tenant.release = context.WithCancel(context.Background())
 	t.byName[name], t.byPath[pathKey{tenant.Export(), s.Path}] = tenant, tenant
-	t.announce(Change{What: Engaged, Tenant: tenant, Initial: s.Initial})
+	t.announce(Event{Type: Engaged, Tenant: tenant, Initial: s.Initial})
 }
 
 func (t *Table) release(tenant *Tenant) {
@@ -174,7 +174,7 @@ func (t *Table) release(tenant *Tenant) {
 	if key := (pathKey{tenant.Export(), tenant.Path}); t.byPath[key] == tenant {
 		delete(t.byPath, key)
 	}
-	t.announce(Change{What: Released, Tenant: tenant})
+	t.announce(Event{Type: Disengaged, Tenant: tenant})
 }
 
 func (t *Table) dropSpare(name multicluster.ClusterName, from *endpoint.Endpoint) {
@@ -185,7 +185,7 @@ func (t *Table) dropSpare(name multicluster.ClusterName, from *endpoint.Endpoint
 	}
 }
 
-func (t *Table) announce(change Change) {
+func (t *Table) announce(change Event) {
 	for _, o := range t.observers {
 		o.tell(change)
 	}

@@ -19,7 +19,7 @@ import (
 const separator = "#"
 
 // A Sighting is a tenant as one endpoint shows it.
-type Sighting struct {
+type Observation struct {
 	Endpoint *endpoint.Endpoint
 	Cluster  logicalcluster.Name
 	// Path is the cluster's name if PathKnown is false.
@@ -32,23 +32,23 @@ type Sighting struct {
 // A Tenant is one engagement of a workspace. If its path or endpoint changes,
 // it is released and another takes its place.
 type Tenant struct {
-	Sighting
+	Observation
 	// Name is "<export>#<cluster>".
 	Name multicluster.ClusterName
 	// Gate says whether this replica works on the tenant. It is nil in a Standalone.
-	Gate *election.Gate
+	Fence *election.Fence
 	// NamespacedOnly makes its clients refuse cluster-scoped kinds.
 	NamespacedOnly bool
 
-	terms   atomic.Pointer[Terms]
+	terms   atomic.Pointer[Grants]
 	ctx     context.Context
 	release context.CancelFunc
 }
 
 // Standalone presents an endpoint with a single cluster as a tenant that is in no table and behind no gate.
 func Standalone(e *endpoint.Endpoint) *Tenant {
-	t := &Tenant{Sighting: Sighting{Endpoint: e, Cluster: e.Only, Path: e.Only.Path(), PathKnown: true}, ctx: e.Context()}
-	t.terms.Store(&Terms{})
+	t := &Tenant{Observation: Observation{Endpoint: e, Cluster: e.SingleCluster, Path: e.SingleCluster.Path(), PathKnown: true}, ctx: e.Context()}
+	t.terms.Store(&Grants{})
 	return t
 }
 
@@ -67,7 +67,7 @@ func SplitName(name multicluster.ClusterName) (export string, cluster logicalclu
 func (t *Tenant) Export() string { return t.Endpoint.Export }
 
 // Terms returns what the tenant grants now.
-func (t *Tenant) Terms() Terms { return *t.terms.Load() }
+func (t *Tenant) Grants() Grants { return *t.terms.Load() }
 
 // Context ends when the tenant is released.
 func (t *Tenant) Context() context.Context { return t.ctx }
@@ -81,23 +81,23 @@ func (t *Tenant) Err() error {
 }
 
 // Elsewhere is the error for a write to a tenant whose gate is not held.
-func (t *Tenant) Elsewhere() error {
+func (t *Tenant) NotLeaderError() error {
 	return fmt.Errorf("this replica does not hold the Lease for workspace %s: %w", t.Path, multicluster.ErrClusterNotFound)
 }
 
 // Passes reports whether a filter admits the tenant. Any filter holds back a
 // tenant whose path is unknown, since it might be one that the filter is there to keep out.
-func (t *Tenant) Passes(filter func(path string) bool) bool {
+func (t *Tenant) MatchesFilter(filter func(path string) bool) bool {
 	return filter == nil || t.PathKnown && filter(t.Path.String())
 }
 
 // Log returns log with the tenant named on every line.
-func (t *Tenant) Log(log logr.Logger) logr.Logger {
+func (t *Tenant) Logger(log logr.Logger) logr.Logger {
 	return log.WithValues("export", t.Export(), "workspace", t.Path.String(), "cluster", t.Cluster.String())
 }
 
 // LogRequest returns log with all that a line about a reconcile carries. t is nil if it was released.
-func LogRequest(log logr.Logger, t *Tenant, r mcreconcile.Request) logr.Logger {
+func RequestLogger(log logr.Logger, t *Tenant, r mcreconcile.Request) logr.Logger {
 	export, cluster := SplitName(r.ClusterName)
 	path := cluster.Path()
 	if t != nil {

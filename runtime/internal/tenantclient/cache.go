@@ -23,7 +23,7 @@ func (c tenantCache) informer(obj runtime.Object) (*cache.Informer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.tenant.Endpoint.Informers.For(kind)
+	return c.tenant.Endpoint.Informers.GetOrStart(kind)
 }
 
 func (c tenantCache) readable(ctx context.Context, obj runtime.Object) (*cache.Informer, error) {
@@ -35,14 +35,14 @@ func (c tenantCache) readable(ctx context.Context, obj runtime.Object) (*cache.I
 		return nil, err
 	}
 	// An attempt to list is not worth waiting for if the answer may not be given.
-	if err := c.tenant.Terms().Permit(i.Resource()); err != nil && i.Dormant() {
+	if err := c.tenant.Grants().Check(i.Resource()); err != nil && i.IsUnboundForeignKind() {
 		return nil, err
 	}
-	if err := i.Await(ctx); err != nil {
+	if err := i.WaitUntilReadable(ctx); err != nil {
 		return nil, err
 	}
 	// kcp hides the objects of a claim that is not in force, which must not read as their absence.
-	return i, c.tenant.Terms().Permit(i.Resource())
+	return i, c.tenant.Grants().Check(i.Resource())
 }
 
 func (c tenantCache) Get(ctx context.Context, key client.ObjectKey, obj client.Object, _ ...client.GetOption) error {
@@ -53,12 +53,12 @@ func (c tenantCache) Get(ctx context.Context, key client.ObjectKey, obj client.O
 	if !i.Namespaced() {
 		key.Namespace = ""
 	}
-	return Read(i, cache.Key{Cluster: c.tenant.Cluster, ObjectKey: key}, obj)
+	return ReadCached(i, cache.Key{Cluster: c.tenant.Cluster, ObjectKey: key}, obj)
 }
 
 // Read copies a cached object into obj.
-func Read(i *cache.Informer, key cache.Key, obj client.Object) error {
-	stored, unfit := i.Read(key)
+func ReadCached(i *cache.Informer, key cache.Key, obj client.Object) error {
+	stored, unfit := i.GetLatest(key)
 	if unfit != nil {
 		return fmt.Errorf("%s %s does not fit its Go type: %w", i.Kind.Kind, key.ObjectKey, unfit)
 	}
@@ -95,15 +95,15 @@ func (c tenantCache) GetInformer(_ context.Context, obj client.Object, _ ...crca
 	if err != nil {
 		return nil, err
 	}
-	return view{c.tenant, i}, nil
+	return tenantInformer{c.tenant, i}, nil
 }
 
 func (c tenantCache) GetInformerForKind(_ context.Context, gvk schema.GroupVersionKind, _ ...crcache.InformerGetOption) (crcache.Informer, error) {
-	i, err := c.tenant.Endpoint.Informers.For(cache.Kind{GroupVersionKind: gvk})
+	i, err := c.tenant.Endpoint.Informers.GetOrStart(cache.Kind{GroupVersionKind: gvk})
 	if err != nil {
 		return nil, err
 	}
-	return view{c.tenant, i}, nil
+	return tenantInformer{c.tenant, i}, nil
 }
 
 func (tenantCache) RemoveInformer(context.Context, client.Object) error {

@@ -20,19 +20,19 @@ import (
 )
 
 // Client returns a client that reads from the cache and writes to the tenant's workspace.
-func Client(t *tenant.Tenant) client.Client { return cachedClient{liveClient{t}} }
+func New(t *tenant.Tenant) client.Client { return cachedClient{liveClient{t}} }
 
 // APIReader returns a reader that asks the server.
 func APIReader(t *tenant.Tenant) client.Reader { return liveClient{t} }
 
 // LiveClient returns a client without a cache.
-func LiveClient(t *tenant.Tenant) client.Client { return liveClient{t} }
+func NewLive(t *tenant.Tenant) client.Client { return liveClient{t} }
 
 type cachedClient struct{ liveClient }
 
-func (c cachedClient) caching(obj runtime.Object) cache.Limit {
+func (c cachedClient) caching(obj runtime.Object) cache.Rule {
 	kind, _ := cache.KindOf(obj, c.Scheme()) // The read that follows reports a wrong type.
-	return c.tenant.Endpoint.Caching(kind)
+	return c.tenant.Endpoint.CacheRule(kind)
 }
 
 func (c cachedClient) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
@@ -64,21 +64,21 @@ func (c liveClient) read(ctx context.Context, obj runtime.Object, do func(contex
 	if err := c.permit(ctx, obj); err != nil {
 		return err
 	}
-	return do(endpoint.In(ctx, c.tenant.Cluster), c.tenant.Endpoint.Client)
+	return do(endpoint.WithCluster(ctx, c.tenant.Cluster), c.tenant.Endpoint.Client)
 }
 
 // write also refuses, or is cut off, once another replica may have the tenant.
 func (c liveClient) write(ctx context.Context, obj runtime.Object, do func(context.Context, client.Client) error) error {
-	if c.tenant.Gate == nil {
+	if c.tenant.Fence == nil {
 		return c.read(ctx, obj, do)
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	visit := c.tenant.Gate.EnterWrite(cancel)
+	visit := c.tenant.Fence.BeginWrite(cancel)
 	if visit == nil {
-		return c.tenant.Elsewhere()
+		return c.tenant.NotLeaderError()
 	}
-	defer visit.Leave()
+	defer visit.Release()
 	return c.read(ctx, obj, do)
 }
 
@@ -88,14 +88,14 @@ func (c liveClient) permit(ctx context.Context, obj runtime.Object) error {
 	if err != nil {
 		return err
 	}
-	mapping, err := c.tenant.Endpoint.Mapping(ctx, kind.GroupVersionKind)
+	mapping, err := c.tenant.Endpoint.RESTMapping(ctx, kind.GroupVersionKind)
 	if err != nil {
 		return err
 	}
 	if c.tenant.NamespacedOnly && mapping.Scope.Name() != meta.RESTScopeNameNamespace {
 		return errClusterScoped
 	}
-	return c.tenant.Terms().Permit(mapping.Resource.GroupResource())
+	return c.tenant.Grants().Check(mapping.Resource.GroupResource())
 }
 
 func (c liveClient) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {

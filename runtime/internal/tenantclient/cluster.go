@@ -21,7 +21,7 @@ func Cluster(t *tenant.Tenant) cluster.Cluster { return tenantCluster{t} }
 
 type tenantCluster struct{ tenant *tenant.Tenant }
 
-func (c tenantCluster) GetHTTPClient() *http.Client { return c.tenant.Endpoint.Conn.HTTP }
+func (c tenantCluster) GetHTTPClient() *http.Client { return c.tenant.Endpoint.Pool.HTTP }
 
 func (c tenantCluster) GetConfig() *rest.Config {
 	return c.tenant.Endpoint.ConfigAt(c.tenant.Cluster.Path().RequestPath())
@@ -29,7 +29,7 @@ func (c tenantCluster) GetConfig() *rest.Config {
 
 func (c tenantCluster) GetCache() crcache.Cache              { return tenantCache(c) }
 func (c tenantCluster) GetScheme() *runtime.Scheme           { return c.tenant.Endpoint.Scheme }
-func (c tenantCluster) GetClient() client.Client             { return Client(c.tenant) }
+func (c tenantCluster) GetClient() client.Client             { return New(c.tenant) }
 func (c tenantCluster) GetFieldIndexer() client.FieldIndexer { return tenantCache(c) }
 func (c tenantCluster) GetRESTMapper() meta.RESTMapper       { return c.GetClient().RESTMapper() }
 func (c tenantCluster) GetAPIReader() client.Reader          { return APIReader(c.tenant) }

@@ -22,7 +22,7 @@ func Follow(ctx context.Context, t *tenant.Tenant, obj client.Object, changed fu
 		to, _ := after.(client.Object)
 		changed(from, to)
 	}
-	v := view{t, i}
+	v := tenantInformer{t, i}
 	registration, err := v.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
 		AddFunc: func(obj any) { call(nil, obj) }, UpdateFunc: call, DeleteFunc: func(obj any) { call(obj, nil) },
 	})

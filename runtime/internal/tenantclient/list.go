@@ -61,9 +61,9 @@ func (q query) byFields(e *endpoint.Endpoint, i *cache.Informer, cluster logical
 		case n > 0:
 			objects = slices.DeleteFunc(objects, func(obj client.Object) bool { return !slices.Contains(extract(obj), want.Value) })
 		case cluster == "":
-			objects = i.LookupAll(want.Field, want.Value, extract)
+			objects = i.ByIndexInAllClusters(want.Field, want.Value, extract)
 		default:
-			objects = i.Lookup(cluster, want.Field, want.Value, extract)
+			objects = i.ByIndex(cluster, want.Field, want.Value, extract)
 		}
 	}
 	return objects, nil
@@ -90,7 +90,7 @@ func (q query) fill(list client.ObjectList, objects []client.Object) ([]client.O
 }
 
 // A Fleet is the tenants of one export.
-type Fleet struct {
+type CrossTenantReader struct {
 	// Endpoints are those that have a tenant.
 	Endpoints []*endpoint.Endpoint
 	// Tenant returns nil for a cluster that is not served. Caches can still hold objects of one that has unbound.
@@ -98,7 +98,7 @@ type Fleet struct {
 }
 
 // List fills list from the caches of all endpoints, and returns whose each item is.
-func (f Fleet) List(ctx context.Context, list client.ObjectList, opts []client.ListOption) ([]*tenant.Tenant, error) {
+func (f CrossTenantReader) List(ctx context.Context, list client.ObjectList, opts []client.ListOption) ([]*tenant.Tenant, error) {
 	q, err := newQuery(opts)
 	if err != nil {
 		return nil, err
@@ -115,7 +115,7 @@ func (f Fleet) List(ctx context.Context, list client.ObjectList, opts []client.L
 			return nil, err
 		}
 		for _, obj := range found {
-			if t := f.Tenant(cache.KeyOf(obj).Cluster); t != nil && t.Endpoint == e && t.Terms().Permit(i.Resource()) == nil {
+			if t := f.Tenant(cache.KeyOf(obj).Cluster); t != nil && t.Endpoint == e && t.Grants().Check(i.Resource()) == nil {
 				objects, owners[obj] = append(objects, obj), t
 			}
 		}
@@ -134,14 +134,14 @@ func current(ctx context.Context, e *endpoint.Endpoint, list client.ObjectList) 
 	if err != nil {
 		return nil, err
 	}
-	if e.Caching(kind).Never {
+	if e.CacheRule(kind).Never {
 		return nil, fmt.Errorf("%s is not cached; give it a CacheRule, or read it tenant by tenant", kind)
 	}
-	i, err := e.Informers.For(kind)
+	i, err := e.Informers.GetOrStart(kind)
 	if err == nil {
-		err = i.Await(ctx)
+		err = i.WaitUntilReadable(ctx)
 	}
-	if err == nil && !errors.Is(i.Err(), listwatch.ErrPending) && !i.Dormant() {
+	if err == nil && !errors.Is(i.Err(), listwatch.ErrPending) && !i.IsUnboundForeignKind() {
 		err = i.Err()
 	}
 	return i, err

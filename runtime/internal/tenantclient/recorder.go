@@ -42,10 +42,10 @@ func (r recorder) AnnotatedEventf(obj runtime.Object, annotations map[string]str
 }
 
 func (r recorder) record(obj runtime.Object, event *corev1.Event) {
-	bound := endpoint.Event{Event: event, Cluster: r.tenant.Cluster, Log: r.tenant.Log(r.tenant.Endpoint.Log)}
+	bound := endpoint.Event{Event: event, Cluster: r.tenant.Cluster, Log: r.tenant.Logger(r.tenant.Endpoint.Log)}
 	involved, err := reference.GetReference(r.tenant.Endpoint.Scheme, obj)
 	if err != nil {
-		bound.ToLog(err)
+		bound.LogNotStored(err)
 		return
 	}
 	now := metav1.Now()
@@ -54,13 +54,13 @@ func (r recorder) record(obj runtime.Object, event *corev1.Event) {
 	event.FirstTimestamp, event.LastTimestamp, event.Count = now, now, 1
 	switch {
 	case r.tenant.Err() != nil:
-		bound.ToLog(r.tenant.Err())
-	case !r.tenant.Gate.IsHeld():
-		bound.ToLog(r.tenant.Elsewhere())
-	case r.tenant.Endpoint.Only == "" && !r.tenant.Terms().Accepts(corev1.Resource("events")):
-		bound.ToLog(errEventsUnclaimed)
+		bound.LogNotStored(r.tenant.Err())
+	case !r.tenant.Fence.AllowsWrites():
+		bound.LogNotStored(r.tenant.NotLeaderError())
+	case r.tenant.Endpoint.SingleCluster == "" && !r.tenant.Grants().InForce(corev1.Resource("events")):
+		bound.LogNotStored(errEventsUnclaimed)
 	default:
-		r.tenant.Endpoint.Record(bound)
+		r.tenant.Endpoint.RecordEvent(bound)
 	}
 }
 

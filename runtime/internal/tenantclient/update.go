@@ -10,14 +10,14 @@ import (
 // object, if that may lack fields of a new schema. An update would erase those.
 func (c liveClient) inPlaceOfUpdate(obj client.Object) client.Patch {
 	informers := c.tenant.Endpoint.Informers
-	if !informers.InDoubt() {
+	if !informers.SchemaChanging() {
 		return nil
 	}
 	kind, err := cache.KindOf(obj, c.Scheme())
 	if err != nil {
 		return nil
 	}
-	shown := informers.Doubtful(kind, cache.Key{Cluster: c.tenant.Cluster, ObjectKey: client.ObjectKeyFromObject(obj)}, obj.GetResourceVersion())
+	shown := informers.CachedBeforeSchemaChange(kind, cache.Key{Cluster: c.tenant.Cluster, ObjectKey: client.ObjectKeyFromObject(obj)}, obj.GetResourceVersion())
 	if shown == nil {
 		return nil
 	}

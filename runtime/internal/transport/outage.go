@@ -7,4 +7,4 @@ import (
 
 // OutagePause is the longest that work waits after an outage has failed it. Its own
 // backoff would keep it waiting for about as long again as the outage lasted.
-func OutagePause() time.Duration { return 5*time.Second + rand.N(3*time.Second) }
+func OutageRetryDelay() time.Duration { return 5*time.Second + rand.N(3*time.Second) }
