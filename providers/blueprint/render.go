@@ -49,7 +49,7 @@ func (o *renderOptions) render(out io.Writer, file string) error {
 
 func (o *renderOptions) renderOne(out io.Writer, g *graph.Graph, instance *unstructured.Unstructured, objects []provider.Object) error {
 	instance.SetNamespace(cmp.Or(instance.GetNamespace(), metav1.NamespaceDefault))
-	if err := g.Admit(instance); err != nil {
+	if err := g.DefaultAndValidate(instance); err != nil {
 		return err
 	}
 	var config map[string]string
@@ -65,21 +65,21 @@ func (o *renderOptions) renderOne(out io.Writer, g *graph.Graph, instance *unstr
 			return fmt.Errorf("%s: the values of a ConfigMap must be strings; quote them", objects[i].Source)
 		}
 	}
-	render := g.Begin(instance, o.path, "cluster-id", config)
+	render := g.NewRenderer(instance, o.path, "cluster-id", config)
 	render.AssumeReady = true
 	for _, r := range g.Requires {
-		name, err := render.NameOf(r)
+		name, err := render.RequiredName(r)
 		if err != nil {
 			return err
 		}
-		render.Meet(r, &unstructured.Unstructured{Object: map[string]any{}})
+		render.SetRequired(r, &unstructured.Unstructured{Object: map[string]any{}})
 		for _, obj := range objects {
 			if obj.GetName() == name && obj.GetKind() != "ConfigMap" && obj.GroupVersionKind() != g.Kind {
-				render.Meet(r, obj.Unstructured)
+				render.SetRequired(r, obj.Unstructured)
 			}
 		}
 	}
-	if err := render.Run(paper{out, instance.GetNamespace()}); err != nil {
+	if err := render.Run(printer{out, instance.GetNamespace()}); err != nil {
 		return err
 	}
 	for _, note := range render.Pending {
@@ -89,12 +89,12 @@ func (o *renderOptions) renderOne(out io.Writer, g *graph.Graph, instance *unstr
 }
 
 // paper is a world that prints children.
-type paper struct {
+type printer struct {
 	out       io.Writer
 	namespace string
 }
 
-func (paper) Stored(r *graph.Resource, _ string) (map[string][]byte, error) {
+func (printer) SecretData(r *graph.Resource, _ string) (map[string][]byte, error) {
 	placeholders := map[string][]byte{}
 	for key := range r.Generate {
 		placeholders[key] = []byte("GENERATED")
@@ -102,7 +102,7 @@ func (paper) Stored(r *graph.Resource, _ string) (map[string][]byte, error) {
 	return placeholders, nil
 }
 
-func (p paper) Apply(r *graph.Resource, child *unstructured.Unstructured) error {
+func (p printer) Apply(r *graph.Resource, child *unstructured.Unstructured) error {
 	text, err := yaml.Marshal(child)
 	fmt.Fprintf(p.out, "---\n# %s, in the %s\n%s", r.ID, map[bool]string{true: "backend", false: "tenant's workspace"}[r.InBackend()], text)
 	// What follows is what a server would do, for the expressions of later resources.

@@ -30,8 +30,8 @@ type loader struct {
 	// compiled has each revision's graph, so that it is compiled once.
 	compiled map[types.UID]compiled
 	// farewells has the Services for which there is a task at shutdown. Tasks cannot be removed.
-	farewells map[string]*atomic.Pointer[instance.Service]
-	problems  atomic.Pointer[error]
+	shutdownTasks map[string]*atomic.Pointer[instance.Service]
+	problems      atomic.Pointer[error]
 }
 
 type compiled struct {
@@ -40,10 +40,10 @@ type compiled struct {
 }
 
 func newLoader(m *runtime.Manager) *loader {
-	return &loader{Manager: m, changed: make(chan struct{}, 1), services: map[string]*instance.Service{}, farewells: map[string]*atomic.Pointer[instance.Service]{}}
+	return &loader{Manager: m, changed: make(chan struct{}, 1), services: map[string]*instance.Service{}, shutdownTasks: map[string]*atomic.Pointer[instance.Service]{}}
 }
 
-func (l *loader) raise(_, _ client.Object) {
+func (l *loader) notify(_, _ client.Object) {
 	select {
 	case l.changed <- struct{}{}:
 	default:
@@ -55,7 +55,7 @@ func (l *loader) run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	for _, kind := range []client.Object{&v1alpha1.Blueprint{}, &v1alpha1.BlueprintRevision{}} {
-		if err := l.FollowProvider(ctx, kind, l.raise); err != nil {
+		if err := l.FollowProvider(ctx, kind, l.notify); err != nil {
 			return err
 		}
 	}
@@ -166,12 +166,12 @@ func (l *loader) serve(ctx context.Context, name string, latest, versions map[st
 	if l.services[name] == nil {
 		l.services[name] = instance.New(l.Manager)
 	}
-	return errors.Join(append(errs, l.services[name].Use(ctx, c), l.planFarewell(name))...)
+	return errors.Join(append(errs, l.services[name].Use(ctx, c), l.ensureShutdownTask(name))...)
 }
 
-func (l *loader) planFarewell(name string) error {
+func (l *loader) ensureShutdownTask(name string) error {
 	service := l.services[name]
-	if planned := l.farewells[name]; planned != nil {
+	if planned := l.shutdownTasks[name]; planned != nil {
 		planned.Store(service)
 		return nil
 	}
@@ -180,10 +180,10 @@ func (l *loader) planFarewell(name string) error {
 	}
 	planned := &atomic.Pointer[instance.Service]{}
 	planned.Store(service)
-	l.farewells[name] = planned
+	l.shutdownTasks[name] = planned
 	return l.AddTask(runtime.Task{Name: "blueprint." + name, When: runtime.AtLastShutdown, Export: name,
 		RunTenant: func(ctx context.Context, req runtime.TenantRequest) error {
-			return planned.Load().Abandon(ctx, req.Tenant, req.Client)
+			return planned.Load().MarkUnknown(ctx, req.Tenant, req.Client)
 		},
 	})
 }

@@ -30,13 +30,13 @@ type request = runtime.Request[*v1alpha1.Blueprint]
 // recheck is how soon a Blueprint is tried again that waits for something which is not watched.
 const recheck = 15 * time.Second
 
-type desk struct{ *runtime.Manager }
+type reconciler struct{ *runtime.Manager }
 
 // Setup adds the controller of Blueprints, and the task that loads them.
 func Setup(m *runtime.Manager) error {
-	d := desk{m}
+	d := reconciler{m}
 	_, err := runtime.Register(m, runtime.Controller[*v1alpha1.Blueprint]{
-		Name: "blueprints", ProviderWorkspace: true, Reconcile: d.admit, Finalize: d.retire, Timeout: 5 * time.Minute,
+		Name: "blueprints", ProviderWorkspace: true, Reconcile: d.reconcile, Finalize: d.finalize, Timeout: 5 * time.Minute,
 		Watches: []runtime.Watch{
 			{Object: &v1alpha1.Blueprint{}, Map: d.waiting},
 			{Object: &v1alpha1.BlueprintRevision{}, Map: labelled},
@@ -57,7 +57,7 @@ func labelled(_ context.Context, req runtime.Request[client.Object]) ([]runtime.
 const reasonUnavailable = "Unavailable"
 
 // waiting returns the Blueprints that may have been waiting for another.
-func (d desk) waiting(ctx context.Context, req runtime.Request[client.Object]) (targets []runtime.Target, _ error) {
+func (d reconciler) waiting(ctx context.Context, req runtime.Request[client.Object]) (targets []runtime.Target, _ error) {
 	var all v1alpha1.BlueprintList
 	err := req.Client.List(ctx, &all)
 	for _, b := range all.Items {
@@ -78,7 +78,7 @@ func unavailable(err error) error {
 }
 
 // admit writes the revision after the export, and the status last. Until then the running version stays in service.
-func (d desk) admit(ctx context.Context, req request) (reconcile.Result, error) {
+func (d reconciler) reconcile(ctx context.Context, req request) (reconcile.Result, error) {
 	b := req.Object
 	g, err := graph.Compile(b.Name, b.Spec)
 	if err != nil {
@@ -137,7 +137,7 @@ func export(ctx context.Context, req request) (exists, own bool, _ error) {
 	return err == nil, found.Labels[v1alpha1.BlueprintLabel] == req.Object.Name, client.IgnoreNotFound(err)
 }
 
-func (d desk) checkExport(ctx context.Context, req request) error {
+func (d reconciler) checkExport(ctx context.Context, req request) error {
 	exists, own, err := export(ctx, req)
 	if exists && !own {
 		return runtime.WaitingError{Reason: "ExportTaken", After: recheck, Message: fmt.Sprintf(
@@ -146,7 +146,7 @@ func (d desk) checkExport(ctx context.Context, req request) error {
 	return err
 }
 
-func (d desk) publish(ctx context.Context, req request, g *graph.Graph, claims []publish.Claim) error {
+func (d reconciler) publish(ctx context.Context, req request, g *graph.Graph, claims []publish.Claim) error {
 	options := publish.Options{AllowBreaking: req.Object.Annotations[v1alpha1.AllowBreakingAnnotation] == g.Spec.Version, Wait: 2 * time.Minute}
 	// A version below the one in service is a rollback, which keeps the newer schema.
 	if running, err := semver.NewVersion(req.Object.Status.Version); err == nil {
@@ -172,7 +172,7 @@ func (d desk) publish(ctx context.Context, req request, g *graph.Graph, claims [
 }
 
 // retire leaves the export, which holds the identity of whatever tenants may yet store.
-func (d desk) retire(ctx context.Context, req request) (reconcile.Result, error) {
+func (d reconciler) finalize(ctx context.Context, req request) (reconcile.Result, error) {
 	_, own, err := export(ctx, req)
 	if err != nil {
 		return reconcile.Result{}, err

@@ -43,7 +43,7 @@ func backendOf(m *runtime.Manager, g *graph.Graph, accepted string) (string, err
 }
 
 // resolve asks the servers about what a version names, and returns the claims that follow from it.
-func (d desk) resolve(ctx context.Context, home logicalcluster.Path, g *graph.Graph, backend string) ([]publish.Claim, error) {
+func (d reconciler) resolve(ctx context.Context, home logicalcluster.Path, g *graph.Graph, backend string) ([]publish.Claim, error) {
 	others, err := d.inService(ctx)
 	if err != nil {
 		return nil, err
@@ -101,7 +101,7 @@ func mapping(c client.Client, kind schema.GroupVersionKind, where string) (*meta
 }
 
 // claimOn knows the kinds of other Blueprints, and those that the provider workspace has or binds.
-func (d desk) claimOn(kind schema.GroupVersionKind, home logicalcluster.Path, others map[string]v1alpha1.BlueprintSpec) (publish.Claim, error) {
+func (d reconciler) claimOn(kind schema.GroupVersionKind, home logicalcluster.Path, others map[string]v1alpha1.BlueprintSpec) (publish.Claim, error) {
 	for name, spec := range others {
 		if graph.KindOf(spec) == kind {
 			return publish.Claim{Group: kind.Group, Resource: graph.PluralOf(spec), From: home.Join(name).String()}, nil
@@ -115,7 +115,7 @@ func (d desk) claimOn(kind schema.GroupVersionKind, home logicalcluster.Path, ot
 }
 
 // inService returns the version in service of each Blueprint.
-func (d desk) inService(ctx context.Context) (map[string]v1alpha1.BlueprintSpec, error) {
+func (d reconciler) inService(ctx context.Context) (map[string]v1alpha1.BlueprintSpec, error) {
 	var blueprints v1alpha1.BlueprintList
 	var revisions v1alpha1.BlueprintRevisionList
 	if err := errors.Join(d.ProviderClient().List(ctx, &blueprints), d.ProviderClient().List(ctx, &revisions)); err != nil {

@@ -24,7 +24,7 @@ const (
 var ErrLimit = errors.New("it is past a limit")
 
 // A Run is the evaluation of one instance's templates, under one budget.
-type Run struct {
+type Evaluator struct {
 	Variables map[string]any
 	// Lenient leaves out a field of an object that cannot be evaluated.
 	Lenient    bool
@@ -32,16 +32,16 @@ type Run struct {
 }
 
 // Value returns what a template yields, which is nil for null and for an optional without a value.
-func (r *Run) Value(t *Template) (any, error) { return t.root(r) }
+func (r *Evaluator) Value(t *Template) (any, error) { return t.root(r) }
 
-func (r *Run) spend(field string, bytes int) error {
+func (r *Evaluator) spend(field string, bytes int) error {
 	if r.size += uint64(bytes) + 8; r.size > MaxRendered {
 		return Errorf(field, "%w: the children have more than %d MiB", ErrLimit, MaxRendered>>20)
 	}
 	return nil
 }
 
-func (r *Run) evaluate(field string, program cel.Program) (any, error) {
+func (r *Evaluator) evaluate(field string, program cel.Program) (any, error) {
 	if r.cost > maxRunCost {
 		return nil, fmt.Errorf("%w: the expressions cost more than %d together", ErrLimit, maxRunCost)
 	}
@@ -58,7 +58,7 @@ func (r *Run) evaluate(field string, program cel.Program) (any, error) {
 }
 
 // native returns a copy of a value as JSON has it.
-func (r *Run) native(field string, value ref.Val) (any, error) {
+func (r *Evaluator) native(field string, value ref.Val) (any, error) {
 	if text, _ := value.(types.String); r.spend(field, len(text)) != nil {
 		return nil, errors.Unwrap(r.spend(field, 0))
 	}
@@ -94,7 +94,7 @@ func (r *Run) native(field string, value ref.Val) (any, error) {
 	return nil, fmt.Errorf("JSON cannot hold this %s", value.Type().TypeName())
 }
 
-func (r *Run) nativeMap(field string, value traits.Mapper) (any, error) {
+func (r *Evaluator) nativeMap(field string, value traits.Mapper) (any, error) {
 	fields := map[string]any{}
 	for each := value.Iterator(); each.HasNext() == types.True; {
 		key, ok := each.Next().(types.String)

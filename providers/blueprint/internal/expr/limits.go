@@ -16,7 +16,7 @@ const maxRange, maxPairs = 10_000, 1_000_000
 
 // excessive says, for each function whose work can be far more than the size of its arguments, whether a call is too much.
 // CEL charges for a call only after it has run.
-var excessive = map[string]func(args []ref.Val) bool{
+var overLimit = map[string]func(args []ref.Val) bool{
 	"lists.range": func(args []ref.Val) bool {
 		n, _ := args[0].(types.Int)
 		return n > maxRange
@@ -58,7 +58,7 @@ func pairs(limit types.Int) func([]ref.Val) bool {
 
 func guard(step interpreter.Interpretable) (interpreter.Interpretable, error) {
 	call, ok := step.(interpreter.InterpretableCall)
-	if !ok || excessive[call.Function()] == nil {
+	if !ok || overLimit[call.Function()] == nil {
 		return step, nil
 	}
 	env, err := library()
@@ -88,7 +88,7 @@ func (g guarded) Eval(variables interpreter.Activation) ref.Val {
 		}
 	}
 	switch {
-	case excessive[g.Function()](args):
+	case overLimit[g.Function()](args):
 		return types.WrapErr(fmt.Errorf("%w: the work of %s is too large", ErrLimit, g.Function()))
 	case g.binding.Function != nil:
 		return g.binding.Function(args...)

@@ -12,7 +12,7 @@ import (
 // A Scope is the variables that an expression may name.
 type Scope struct {
 	env       *cel.Env
-	variables map[string]*Shape
+	variables map[string]*Type
 	objects   objects
 }
 
@@ -22,12 +22,12 @@ var library = sync.OnceValues(func() (*cel.Env, error) {
 })
 
 // NewScope declares variables.
-func NewScope(variables map[string]*Shape) (*Scope, error) {
+func NewScope(variables map[string]*Type) (*Scope, error) {
 	base, err := library()
 	if err != nil {
 		return nil, err
 	}
-	s := &Scope{variables: variables, objects: objects{base.CELTypeProvider(), map[string]*Shape{}}}
+	s := &Scope{variables: variables, objects: objects{base.CELTypeProvider(), map[string]*Type{}}}
 	options := []cel.EnvOption{cel.CustomTypeProvider(s.objects)}
 	for name, shape := range variables {
 		s.objects.add(shape)
@@ -38,7 +38,7 @@ func NewScope(variables map[string]*Shape) (*Scope, error) {
 }
 
 // With returns a scope that has some more variables.
-func (s *Scope) With(variables map[string]*Shape) (*Scope, error) {
+func (s *Scope) With(variables map[string]*Type) (*Scope, error) {
 	if len(variables) == 0 {
 		return s, nil
 	}
@@ -50,10 +50,10 @@ func (s *Scope) With(variables map[string]*Shape) (*Scope, error) {
 // objects gives the type checker the fields of shapes. When an expression runs, its objects are plain maps.
 type objects struct {
 	types.Provider
-	byName map[string]*Shape
+	byName map[string]*Type
 }
 
-func (o objects) add(s *Shape) {
+func (o objects) add(s *Type) {
 	if s == nil || o.byName[s.cel.TypeName()] != nil {
 		return
 	}
@@ -82,7 +82,7 @@ func (o objects) FindStructFieldType(name, field string) (*types.FieldType, bool
 }
 
 // shapeOf undoes celType.
-func (o objects) shapeOf(t *types.Type) *Shape {
+func (o objects) shapeOf(t *types.Type) *Type {
 	switch t.Kind() {
 	case types.ListKind:
 		return List(o.shapeOf(t.Parameters()[0]))
@@ -91,5 +91,5 @@ func (o objects) shapeOf(t *types.Type) *Shape {
 	case types.StructKind:
 		return o.byName[t.TypeName()]
 	}
-	return map[types.Kind]*Shape{types.StringKind: String, types.BoolKind: Bool, types.IntKind: Int, types.DoubleKind: Double}[t.Kind()]
+	return map[types.Kind]*Type{types.StringKind: String, types.BoolKind: Bool, types.IntKind: Int, types.DoubleKind: Double}[t.Kind()]
 }

@@ -18,12 +18,12 @@ type Template struct {
 	// Names are the variables that it uses.
 	Names sets.Set[string]
 	// Shape is that of its value, if it is one expression.
-	Shape *Shape
-	root  node
+	Type *Type
+	root node
 }
 
 // A node yields its value, and nil if that is to be left out.
-type node func(*Run) (any, error)
+type node func(*Evaluator) (any, error)
 
 // An Error is a mistake in one field of a Blueprint, or a failure to evaluate it.
 type Error struct {
@@ -42,7 +42,7 @@ func Errorf(field, format string, args ...any) error {
 }
 
 // Compile checks a value against the shape that it should have, and reports each mistake under its field.
-func (s *Scope) Compile(field string, value any, want *Shape) (*Template, error) {
+func (s *Scope) Compile(field string, value any, want *Type) (*Template, error) {
 	c := compiler{Scope: s, template: &Template{Names: sets.New[string]()}, top: field}
 	c.template.root = c.node(field, value, want)
 	return c.template, errors.Join(c.errs...)
@@ -59,14 +59,14 @@ func (c *compiler) fail(field, format string, args ...any) {
 	c.errs = append(c.errs, Errorf(field, format, args...))
 }
 
-func (c *compiler) expect(field string, want *Shape, got *types.Type) {
+func (c *compiler) expect(field string, want *Type, got *types.Type) {
 	if !want.accepts(got) {
 		hint := map[bool]string{true: "; quote it, or use string(...)"}[want == String]
 		c.fail(field, "it must be %s, and is %s%s", want, c.objects.shapeOf(got), hint)
 	}
 }
 
-func (c *compiler) node(field string, value any, want *Shape) node {
+func (c *compiler) node(field string, value any, want *Type) node {
 	switch value := value.(type) {
 	case map[string]any:
 		return c.object(field, value, want)
@@ -81,10 +81,10 @@ func (c *compiler) node(field string, value any, want *Shape) node {
 	case float64:
 		c.expect(field, want, types.DoubleType)
 	}
-	return func(*Run) (any, error) { return value, nil }
+	return func(*Evaluator) (any, error) { return value, nil }
 }
 
-func (c *compiler) object(field string, fields map[string]any, want *Shape) node {
+func (c *compiler) object(field string, fields map[string]any, want *Type) node {
 	if kind := types.NewMapType(types.StringType, types.DynType); !want.accepts(kind) {
 		c.expect(field, want, kind)
 		want = nil
@@ -100,7 +100,7 @@ func (c *compiler) object(field string, fields map[string]any, want *Shape) node
 		}
 		nodes[i] = c.node(field+"."+key, fields[key], shape)
 	}
-	return func(r *Run) (any, error) {
+	return func(r *Evaluator) (any, error) {
 		out := make(map[string]any, len(keys))
 		for i, n := range nodes {
 			if value, err := n(r); err != nil && !r.Lenient {
@@ -113,13 +113,13 @@ func (c *compiler) object(field string, fields map[string]any, want *Shape) node
 	}
 }
 
-func (c *compiler) list(field string, items []any, want *Shape) node {
+func (c *compiler) list(field string, items []any, want *Type) node {
 	c.expect(field, want, types.NewListType(types.DynType))
 	nodes := make([]node, len(items))
 	for i, item := range items {
 		nodes[i] = c.node(fmt.Sprintf("%s[%d]", field, i), item, want.Items())
 	}
-	return func(r *Run) (any, error) {
+	return func(r *Evaluator) (any, error) {
 		out := make([]any, 0, len(nodes))
 		for _, n := range nodes {
 			if value, err := n(r); err != nil {
@@ -132,7 +132,7 @@ func (c *compiler) list(field string, items []any, want *Shape) node {
 	}
 }
 
-func (c *compiler) text(field, text string, want *Shape) node {
+func (c *compiler) text(field, text string, want *Type) node {
 	parts, err := split(text)
 	if err != nil {
 		c.fail(field, "%w", err)
@@ -141,24 +141,24 @@ func (c *compiler) text(field, text string, want *Shape) node {
 	if len(parts) == 1 && parts[0].expression {
 		n, result := c.expression(field, parts[0].text)
 		if c.expect(field, want, result); field == c.top {
-			c.template.Shape = c.objects.shapeOf(result)
+			c.template.Type = c.objects.shapeOf(result)
 		}
 		return n
 	}
 	c.expect(field, want, types.StringType)
 	nodes := make([]node, len(parts))
 	for i, p := range parts {
-		if nodes[i] = func(r *Run) (any, error) { return p.text, r.spend(field, len(p.text)) }; p.expression {
+		if nodes[i] = func(r *Evaluator) (any, error) { return p.text, r.spend(field, len(p.text)) }; p.expression {
 			var result *types.Type
 			if nodes[i], result = c.expression(field, p.text); !String.accepts(result) && !Double.accepts(result) && !Bool.accepts(result) {
 				c.fail(field, "${%s} is %s, which cannot be part of a text", p.text, c.objects.shapeOf(result))
 			}
 		}
 	}
-	return func(r *Run) (any, error) { return join(r, field, nodes) }
+	return func(r *Evaluator) (any, error) { return join(r, field, nodes) }
 }
 
-func join(r *Run, field string, nodes []node) (any, error) {
+func join(r *Evaluator, field string, nodes []node) (any, error) {
 	var out strings.Builder
 	for _, n := range nodes {
 		value, err := n(r)
@@ -199,7 +199,7 @@ func (c *compiler) expression(field, source string) (node, *types.Type) {
 	if err != nil {
 		c.fail(field, "%w", err)
 	}
-	return func(r *Run) (any, error) {
+	return func(r *Evaluator) (any, error) {
 		value, err := r.evaluate(field, program)
 		if err != nil {
 			return nil, &Error{field, err, names}

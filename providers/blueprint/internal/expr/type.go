@@ -12,46 +12,46 @@ import (
 )
 
 // A Shape is what is known of a JSON value before there is one. A nil Shape may be anything.
-type Shape struct {
+type Type struct {
 	cel *types.Type
 	// fields is set for an object with known fields, and items for a list or a map.
-	fields map[string]*Shape
-	items  *Shape
+	fields map[string]*Type
+	items  *Type
 }
 
 // These are the shapes of single values.
 var (
-	String = &Shape{cel: types.StringType}
-	Bool   = &Shape{cel: types.BoolType}
-	Int    = &Shape{cel: types.IntType}
-	Double = &Shape{cel: types.DoubleType}
+	String = &Type{cel: types.StringType}
+	Bool   = &Type{cel: types.BoolType}
+	Int    = &Type{cel: types.IntType}
+	Double = &Type{cel: types.DoubleType}
 )
 
 // Object returns the shape of an object with known fields. Its name must be unique within a Scope.
-func Object(name string, fields map[string]*Shape) *Shape {
+func Object(name string, fields map[string]*Type) *Type {
 	// No identifier can be taken for a name with this mark.
-	return &Shape{cel: types.NewObjectType("@" + name), fields: fields}
+	return &Type{cel: types.NewObjectType("@" + name), fields: fields}
 }
 
 // List returns the shape of a list.
-func List(items *Shape) *Shape { return &Shape{cel: types.NewListType(items.celType()), items: items} }
+func List(items *Type) *Type { return &Type{cel: types.NewListType(items.celType()), items: items} }
 
 // Map returns the shape of an object with any keys.
-func Map(values *Shape) *Shape {
-	return &Shape{cel: types.NewMapType(types.StringType, values.celType()), items: values}
+func Map(values *Type) *Type {
+	return &Type{cel: types.NewMapType(types.StringType, values.celType()), items: values}
 }
 
-func (s *Shape) celType() *types.Type {
+func (s *Type) celType() *types.Type {
 	if s == nil {
 		return types.DynType
 	}
 	return s.cel
 }
 
-func (s *Shape) is(kind types.Kind) bool { return s.celType().Kind() == kind }
+func (s *Type) is(kind types.Kind) bool { return s.celType().Kind() == kind }
 
 // Field returns the shape of a field, and whether there may be one of that name.
-func (s *Shape) Field(name string) (*Shape, bool) {
+func (s *Type) Field(name string) (*Type, bool) {
 	switch {
 	case s == nil:
 		return nil, true
@@ -63,7 +63,7 @@ func (s *Shape) Field(name string) (*Shape, bool) {
 }
 
 // Items returns the shape of a list's items.
-func (s *Shape) Items() *Shape {
+func (s *Type) Items() *Type {
 	if s == nil {
 		return nil
 	}
@@ -71,7 +71,7 @@ func (s *Shape) Items() *Shape {
 }
 
 // FromSchema returns the shape of the values that a schema allows.
-func FromSchema(name string, s *apiextensionsv1.JSONSchemaProps) *Shape {
+func FromSchema(name string, s *apiextensionsv1.JSONSchemaProps) *Type {
 	switch {
 	case s.XPreserveUnknownFields != nil && *s.XPreserveUnknownFields || s.Nullable:
 		return nil
@@ -80,29 +80,29 @@ func FromSchema(name string, s *apiextensionsv1.JSONSchemaProps) *Shape {
 	case s.AdditionalProperties != nil && s.AdditionalProperties.Schema != nil:
 		return Map(FromSchema(name+"{}", s.AdditionalProperties.Schema))
 	case s.Type == "object" && s.AdditionalProperties == nil:
-		fields := map[string]*Shape{}
+		fields := map[string]*Type{}
 		for key, field := range s.Properties {
 			fields[key] = FromSchema(name+"."+key, &field)
 		}
 		return Object(name, fields)
 	}
-	return map[string]*Shape{"string": String, "boolean": Bool, "integer": Int, "number": Double}[s.Type]
+	return map[string]*Type{"string": String, "boolean": Bool, "integer": Int, "number": Double}[s.Type]
 }
 
 // goShapes is shared by all Blueprints, since most use the same few kinds.
 var goShapes = struct {
 	sync.Mutex
-	known map[reflect.Type]*Shape
-}{known: map[reflect.Type]*Shape{}}
+	known map[reflect.Type]*Type
+}{known: map[reflect.Type]*Type{}}
 
 // FromType returns the shape of a Go type's JSON.
-func FromType(t reflect.Type) *Shape {
+func FromType(t reflect.Type) *Type {
 	goShapes.Lock()
 	defer goShapes.Unlock()
 	return fromType(t)
 }
 
-func fromType(t reflect.Type) *Shape {
+func fromType(t reflect.Type) *Type {
 	if known, ok := goShapes.known[t]; ok {
 		return known
 	}
@@ -118,9 +118,9 @@ func fromType(t reflect.Type) *Shape {
 	case kind == reflect.Map:
 		return Map(fromType(t.Elem()))
 	case kind != reflect.Struct:
-		return map[reflect.Kind]*Shape{reflect.Bool: Bool, reflect.Int32: Int, reflect.Int64: Int}[kind]
+		return map[reflect.Kind]*Type{reflect.Bool: Bool, reflect.Int32: Int, reflect.Int64: Int}[kind]
 	}
-	s := Object(strings.TrimPrefix(t.PkgPath(), "k8s.io/api/")+"."+t.Name(), map[string]*Shape{})
+	s := Object(strings.TrimPrefix(t.PkgPath(), "k8s.io/api/")+"."+t.Name(), map[string]*Type{})
 	goShapes.known[t] = s
 	for field := range t.Fields() {
 		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name == "" && field.Anonymous {
@@ -133,7 +133,7 @@ func fromType(t reflect.Type) *Shape {
 }
 
 // Settle turns whole numbers into doubles where the shape has those. JSON does not tell the two apart, and CEL does.
-func (s *Shape) Settle(value any) any {
+func (s *Type) CoerceNumbers(value any) any {
 	if s == nil {
 		return value
 	}
@@ -144,19 +144,19 @@ func (s *Shape) Settle(value any) any {
 		}
 	case []any:
 		for i, item := range value {
-			value[i] = s.items.Settle(item)
+			value[i] = s.items.CoerceNumbers(item)
 		}
 	case map[string]any:
 		for key, inner := range value {
 			field, _ := s.Field(key)
-			value[key] = field.Settle(inner)
+			value[key] = field.CoerceNumbers(inner)
 		}
 	}
 	return value
 }
 
 // accepts looks as deep as both sides are lists or maps. The server checks the rest.
-func (s *Shape) accepts(t *types.Type) bool {
+func (s *Type) accepts(t *types.Type) bool {
 	if t.TypeName() == types.OptionalType.TypeName() {
 		t = t.Parameters()[0]
 	}
@@ -176,7 +176,7 @@ func (s *Shape) accepts(t *types.Type) bool {
 	}
 }
 
-func (s *Shape) String() string {
+func (s *Type) String() string {
 	if s.is(types.StructKind) {
 		return "an object"
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/expr"
 )
 
-func (p *Render) expand(world World, r *Resource) (children []*unstructured.Unstructured, _ error) {
+func (p *Renderer) expand(world Applier, r *Resource) (children []*unstructured.Unstructured, _ error) {
 	lists, count := make([][]any, len(r.forEach)), 1
 	for i, l := range r.forEach {
 		value, err := p.run.Value(l.items)
@@ -38,7 +38,7 @@ func (p *Render) expand(world World, r *Resource) (children []*unstructured.Unst
 	return children, nil
 }
 
-func (p *Render) child(world World, r *Resource) (*unstructured.Unstructured, error) {
+func (p *Renderer) child(world Applier, r *Resource) (*unstructured.Unstructured, error) {
 	generated, err := p.generate(world, r)
 	if err != nil {
 		return nil, err
@@ -68,7 +68,7 @@ func checkName(r *Resource, name string) error {
 	return nil
 }
 
-func (p *Render) check(r *Resource, child *unstructured.Unstructured) error {
+func (p *Renderer) check(r *Resource, child *unstructured.Unstructured) error {
 	for _, marks := range []string{"labels", "annotations"} {
 		if _, _, err := unstructured.NestedStringMap(child.Object, "metadata", marks); err != nil {
 			return expr.Errorf(r.Field+".template.metadata."+marks, "its values must be strings")
@@ -84,7 +84,7 @@ func (p *Render) check(r *Resource, child *unstructured.Unstructured) error {
 }
 
 // generate keeps the values that are stored, even if their length has been changed since.
-func (p *Render) generate(world World, r *Resource) (map[string]string, error) {
+func (p *Renderer) generate(world Applier, r *Resource) (map[string]string, error) {
 	if len(r.Generate) == 0 {
 		return nil, nil
 	}
@@ -93,7 +93,7 @@ func (p *Render) generate(world World, r *Resource) (map[string]string, error) {
 	if err := cmp.Or(err, checkName(r, name)); err != nil {
 		return nil, err
 	}
-	stored, err := world.Stored(r, name)
+	stored, err := world.SecretData(r, name)
 	values := map[string]string{}
 	for key, wanted := range r.Generate {
 		if values[key] = string(stored[key]); values[key] == "" {

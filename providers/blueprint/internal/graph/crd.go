@@ -57,11 +57,11 @@ func PluralOf(spec v1alpha1.BlueprintSpec) string {
 func (c *compiler) compileAPI() {
 	api, plural := c.Spec.API, PluralOf(c.Spec)
 	c.Kind = KindOf(c.Spec)
-	c.refuse(len(validation.IsDNS1123Subdomain(api.Group)) > 0 || !strings.Contains(api.Group, "."), "spec.api.group", "%q is not a domain, such as apps.example.com", api.Group)
-	c.refuse(apihelpers.IsProtectedCommunityGroup(api.Group) || strings.HasSuffix("."+api.Group, ".kcp.io"), "spec.api.group", "%q belongs to Kubernetes or kcp", api.Group)
-	c.refuse(!versionForm.MatchString(api.Version), "spec.api.version", "%q is not an API version, such as v1 or v1alpha1", api.Version)
-	_ = c.refuse(!kindForm.MatchString(api.Kind), "spec.api.kind", "%q is not a name in CamelCase", api.Kind) ||
-		c.refuse(len(validation.IsDNS1035Label(plural)) > 0, "spec.api.plural", "%q is not a lower-case name", plural)
+	c.failIf(len(validation.IsDNS1123Subdomain(api.Group)) > 0 || !strings.Contains(api.Group, "."), "spec.api.group", "%q is not a domain, such as apps.example.com", api.Group)
+	c.failIf(apihelpers.IsProtectedCommunityGroup(api.Group) || strings.HasSuffix("."+api.Group, ".kcp.io"), "spec.api.group", "%q belongs to Kubernetes or kcp", api.Group)
+	c.failIf(!versionForm.MatchString(api.Version), "spec.api.version", "%q is not an API version, such as v1 or v1alpha1", api.Version)
+	_ = c.failIf(!kindForm.MatchString(api.Kind), "spec.api.kind", "%q is not a name in CamelCase", api.Kind) ||
+		c.failIf(len(validation.IsDNS1035Label(plural)) > 0, "spec.api.plural", "%q is not a lower-case name", plural)
 
 	spec := c.specSchema()
 	spec.Description = cmp.Or(spec.Description, "Spec is what is asked for.")
@@ -89,11 +89,11 @@ func (c *compiler) specSchema() props {
 	spec, mistakes := props{Type: "object"}, len(c.errs)
 	if given := c.Spec.API.Schema; given != nil {
 		unknown, err := kjson.UnmarshalStrict(given.Raw, &spec)
-		c.refuse(err != nil || len(unknown) > 0, field, "%v", cmp.Or(append([]error{err}, unknown...)...))
+		c.failIf(err != nil || len(unknown) > 0, field, "%v", cmp.Or(append([]error{err}, unknown...)...))
 	}
 	_, used := spec.Properties["lifecycle"]
-	c.refuse(used, field+".properties.lifecycle", "that field is Bindery's; choose another name")
-	c.refuse(spec.Type != "object" || spec.AdditionalProperties != nil, field, "it must have the type object, and named properties")
+	c.failIf(used, field+".properties.lifecycle", "that field is Bindery's; choose another name")
+	c.failIf(spec.Type != "object" || spec.AdditionalProperties != nil, field, "it must have the type object, and named properties")
 	if spec.Properties == nil {
 		spec.Properties = map[string]props{}
 	}
@@ -115,13 +115,13 @@ func (c *compiler) checkStructure(at string, spec props) {
 	if err == nil {
 		s, err = structural.NewStructural(&internal)
 	}
-	if c.refuse(err != nil, at, "%v", err) {
+	if c.failIf(err != nil, at, "%v", err) {
 		return
 	}
 	// At the root of a schema, other rules apply to fields named kind or metadata.
 	root := &structural.Structural{Generic: structural.Generic{Type: "object"}, Properties: map[string]structural.Structural{"spec": *s}}
 	for _, problem := range structural.ValidateStructural(nil, root) {
-		c.refuse(true, at+strings.TrimPrefix(problem.Field, "properties[spec]"), "%s", problem.ErrorBody())
+		c.failIf(true, at+strings.TrimPrefix(problem.Field, "properties[spec]"), "%s", problem.ErrorBody())
 	}
 	c.checkTypes(at, s)
 }
@@ -130,10 +130,10 @@ func (c *compiler) checkTypes(at string, s *structural.Structural) {
 	if s == nil {
 		return
 	}
-	c.refuse(!slices.Contains([]string{"", "object", "array", "string", "integer", "number", "boolean"}, s.Type), at+".type", "%q is not a type of OpenAPI", s.Type)
+	c.failIf(!slices.Contains([]string{"", "object", "array", "string", "integer", "number", "boolean"}, s.Type), at+".type", "%q is not a type of OpenAPI", s.Type)
 	if s.Default.Object != nil && s.Type != "object" {
 		err := validate.AgainstSchema(s.ToKubeOpenAPI(), s.Default.Object, strfmt.Default)
-		c.refuse(err != nil, at+".default", "%s", strings.Join(strings.Fields(fmt.Sprint(err)), " "))
+		c.failIf(err != nil, at+".default", "%s", strings.Join(strings.Fields(fmt.Sprint(err)), " "))
 	}
 	c.checkTypes(at+".items", s.Items)
 	for _, name := range slices.Sorted(maps.Keys(s.Properties)) {

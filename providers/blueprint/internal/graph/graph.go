@@ -43,7 +43,7 @@ type Graph struct {
 	Resources []*Resource
 	Requires  []Requirement
 
-	spec   *expr.Shape
+	spec   *expr.Type
 	status *expr.Template
 	// secrets are the variables whose values may be in no message.
 	secrets sets.Set[string]
@@ -63,13 +63,13 @@ var (
 	reserved = sets.New(strings.Fields(`bindery schema tenant config each generated
 		true false null in as break const continue else for function if import let loop package namespace return var void while
 		int uint double bool string bytes list map type dyn optional base64 lists math sets strings`)...)
-	tenantShape = expr.Object("tenant", map[string]*expr.Shape{"path": expr.String, "cluster": expr.String})
+	tenantShape = expr.Object("tenant", map[string]*expr.Type{"path": expr.String, "cluster": expr.String})
 )
 
 type compiler struct {
 	*Graph
 	// variables has all but those that are local to one resource.
-	variables map[string]*expr.Shape
+	variables map[string]*expr.Type
 	errs      []error
 }
 
@@ -81,7 +81,7 @@ func (c *compiler) note(err error) {
 	}
 }
 
-func (c *compiler) refuse(wrong bool, field, format string, args ...any) bool {
+func (c *compiler) failIf(wrong bool, field, format string, args ...any) bool {
 	if wrong {
 		c.note(expr.Errorf(field, format, args...))
 	}
@@ -91,29 +91,29 @@ func (c *compiler) refuse(wrong bool, field, format string, args ...any) bool {
 // checkName reports whether a new variable may have a name.
 func (c *compiler) checkName(field, name string) bool {
 	_, taken := c.variables[name]
-	return !c.refuse(!identifier.MatchString(name), field, "%q is not a name in lowerCamelCase", name) &&
-		!c.refuse(reserved.Has(name), field, "%q is a reserved word", name) &&
-		!c.refuse(taken, field, "the name %q is taken", name)
+	return !c.failIf(!identifier.MatchString(name), field, "%q is not a name in lowerCamelCase", name) &&
+		!c.failIf(reserved.Has(name), field, "%q is a reserved word", name) &&
+		!c.failIf(taken, field, "the name %q is taken", name)
 }
 
 // Compile reports every mistake that can be found without a server, each on a line that starts with its field.
 func Compile(name string, spec v1alpha1.BlueprintSpec) (*Graph, error) {
 	c := &compiler{Graph: &Graph{Name: name, Spec: spec, secrets: sets.New("generated")}}
-	c.refuse(len(validation.IsDNS1123Subdomain(name)) > 0 || len(name) > 63, "metadata.name", "use up to 63 lower-case letters, digits, dots and dashes")
+	c.failIf(len(validation.IsDNS1123Subdomain(name)) > 0 || len(name) > 63, "metadata.name", "use up to 63 lower-case letters, digits, dots and dashes")
 	var err error
 	c.Version, err = semver.StrictNewVersion(spec.Version)
-	c.refuse(err != nil || len(spec.Version) > 63, "spec.version", "%q is not a semantic version, such as 1.0.0", spec.Version)
+	c.failIf(err != nil || len(spec.Version) > 63, "spec.version", "%q is not a semantic version, such as 1.0.0", spec.Version)
 	if config := spec.Config; config != nil {
-		c.refuse(len(validation.IsDNS1123Subdomain(config.Name)) > 0, "spec.config.name", "it is missing, or cannot name a ConfigMap")
-		c.refuse(config.Namespace != "" && len(validation.IsDNS1123Label(config.Namespace)) > 0, "spec.config.namespace", "it cannot name a namespace")
+		c.failIf(len(validation.IsDNS1123Subdomain(config.Name)) > 0, "spec.config.name", "it is missing, or cannot name a ConfigMap")
+		c.failIf(config.Namespace != "" && len(validation.IsDNS1123Label(config.Namespace)) > 0, "spec.config.namespace", "it cannot name a namespace")
 	}
 	definition, err := Definition(spec)
-	if c.note(err); c.refuse(len(spec.Resources) > maxResources, "spec.resources", "there are more than the limit of %d", maxResources) ||
-		c.refuse(len(definition) > MaxDefinition, "spec", "it is larger than the limit of %d KiB", MaxDefinition>>10) {
+	if c.note(err); c.failIf(len(spec.Resources) > maxResources, "spec.resources", "there are more than the limit of %d", maxResources) ||
+		c.failIf(len(definition) > MaxDefinition, "spec", "it is larger than the limit of %d KiB", MaxDefinition>>10) {
 		return nil, errors.Join(c.errs...)
 	}
 	c.compileAPI()
-	c.variables = map[string]*expr.Shape{"tenant": tenantShape, "schema": expr.Object("schema", map[string]*expr.Shape{
+	c.variables = map[string]*expr.Type{"tenant": tenantShape, "schema": expr.Object("schema", map[string]*expr.Type{
 		"apiVersion": expr.String, "kind": expr.String, "metadata": expr.FromType(reflect.TypeFor[metav1.ObjectMeta]()), "spec": c.spec,
 	})}
 	if spec.Config != nil {
@@ -145,12 +145,12 @@ func (c *compiler) compileRequirements() error {
 	}
 	for i, given := range c.Spec.Requires {
 		field, r := fmt.Sprintf("spec.requires[%d]", i), Requirement{Requirement: given}
-		c.refuse(r.Blueprint == c.Name || len(validation.IsDNS1123Subdomain(r.Blueprint)) > 0, field+".blueprint", "it must name another Blueprint")
+		c.failIf(r.Blueprint == c.Name || len(validation.IsDNS1123Subdomain(r.Blueprint)) > 0, field+".blueprint", "it must name another Blueprint")
 		if r.Version != "" {
 			r.Range, err = semver.NewConstraint(r.Version)
-			c.refuse(err != nil, field+".version", `%q is not a range of versions, such as ">=1.2.0 <2.0.0"`, r.Version)
+			c.failIf(err != nil, field+".version", `%q is not a range of versions, such as ">=1.2.0 <2.0.0"`, r.Version)
 		}
-		c.refuse(r.ID != "" && r.Name == "", field+".name", "it is needed with an id, or an instance could find itself using another one")
+		c.failIf(r.ID != "" && r.Name == "", field+".name", "it is needed with an id, or an instance could find itself using another one")
 		r.name, err = scope.Compile(field+".name", r.Name, expr.String)
 		if c.note(err); r.ID != "" && c.checkName(field+".id", r.ID) {
 			c.variables[r.ID] = nil
@@ -163,11 +163,11 @@ func (c *compiler) compileRequirements() error {
 // compileStatus knows only the metadata of Secrets.
 func (c *compiler) compileStatus() error {
 	var fields map[string]any
-	if c.Spec.Status != nil && c.refuse(json.Unmarshal(c.Spec.Status.Raw, &fields) != nil, "spec.status", "it must be a map") {
+	if c.Spec.Status != nil && c.failIf(json.Unmarshal(c.Spec.Status.Raw, &fields) != nil, "spec.status", "it must be a map") {
 		return nil
 	}
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		c.refuse(IsOwnStatus(name) || name == "lifecycle", "spec.status."+name, "that field is Bindery's; choose another name")
+		c.failIf(IsOwnStatus(name) || name == "lifecycle", "spec.status."+name, "that field is Bindery's; choose another name")
 	}
 	variables := maps.Clone(c.variables)
 	for _, r := range c.Resources {
@@ -188,7 +188,7 @@ func (c *compiler) sort() {
 	var visit func(r *Resource, path []string)
 	visit = func(r *Resource, path []string) {
 		if at := slices.Index(path, r.ID); at >= 0 {
-			c.refuse(true, r.Field, "it depends on itself: %s", strings.Join(append(path[at:], r.ID), " needs "))
+			c.failIf(true, r.Field, "it depends on itself: %s", strings.Join(append(path[at:], r.ID), " needs "))
 			return
 		}
 		if slices.Contains(sorted, r) {

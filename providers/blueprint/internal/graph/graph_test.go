@@ -98,7 +98,7 @@ func TestMistakesNameTheirField(t *testing.T) {
 // A memory is a world that keeps what it is given.
 type memory map[string]*unstructured.Unstructured
 
-func (m memory) Stored(_ *Resource, name string) (map[string][]byte, error) {
+func (m memory) SecretData(_ *Resource, name string) (map[string][]byte, error) {
 	var secret corev1.Secret
 	if m[name] == nil {
 		return nil, nil
@@ -112,14 +112,14 @@ func (m memory) Apply(_ *Resource, child *unstructured.Unstructured) error {
 	return nil
 }
 
-func render(t *testing.T, body, spec string, world memory) (*Render, error) {
+func render(t *testing.T, body, spec string, world memory) (*Renderer, error) {
 	t.Helper()
 	g, err := compile(t, body)
 	instance := &unstructured.Unstructured{}
 	if err := errors.Join(err, yaml.Unmarshal([]byte("{apiVersion: example.com/v1, kind: App, metadata: {name: app}, spec: "+spec+"}"), instance)); err != nil {
 		t.Fatal(err)
 	}
-	p := g.Begin(instance, "root:acme", "abc", map[string]string{"size": "big"})
+	p := g.NewRenderer(instance, "root:acme", "abc", map[string]string{"size": "big"})
 	return p, p.Run(world)
 }
 
@@ -169,7 +169,7 @@ func TestGeneratedValuesStayAndNeverShow(t *testing.T) {
 	var values []string
 	for range 2 {
 		p, err := render(t, body, "{}", world)
-		stored, _ := world.Stored(nil, "a")
+		stored, _ := world.SecretData(nil, "a")
 		if values = append(values, string(stored["key"])); err != nil || fmt.Sprint(p.Status()) != "map[name:a]" {
 			t.Fatal(p.Status(), err)
 		}

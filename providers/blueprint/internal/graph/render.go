@@ -12,9 +12,9 @@ import (
 )
 
 // A World is where children go.
-type World interface {
+type Applier interface {
 	// Stored returns the data of a Secret, which is empty if there is none.
-	Stored(r *Resource, name string) (map[string][]byte, error)
+	SecretData(r *Resource, name string) (map[string][]byte, error)
 	// Apply fills the child with what is stored.
 	Apply(r *Resource, child *unstructured.Unstructured) error
 }
@@ -28,7 +28,7 @@ type Child struct {
 }
 
 // A Render is one pass over one instance.
-type Render struct {
+type Renderer struct {
 	Children []Child
 	// Pending says of each resource that could not be rendered yet what it waits for.
 	Pending []string
@@ -36,57 +36,57 @@ type Render struct {
 	AssumeReady bool
 
 	graph *Graph
-	run   expr.Run
+	run   expr.Evaluator
 	// held and excluded have the resources that keep those which depend on them waiting, or out.
-	held, excluded sets.Set[string]
-	names          sets.Set[string]
+	blocked, excluded sets.Set[string]
+	names             sets.Set[string]
 }
 
 // Begin takes what the expressions of an instance start from. It may change the instance's spec.
-func (g *Graph) Begin(instance *unstructured.Unstructured, path, cluster string, config map[string]string) *Render {
+func (g *Graph) NewRenderer(instance *unstructured.Unstructured, path, cluster string, config map[string]string) *Renderer {
 	spec := instance.Object["spec"]
 	if spec == nil {
 		spec = map[string]any{}
 	}
 	// A watch can lack the defaults of a new schema until the object is next written.
 	fill("spec", spec, new(g.CRD.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"]))
-	return &Render{graph: g, held: sets.New[string](), excluded: sets.New[string](), names: sets.New[string](), run: expr.Run{Variables: map[string]any{
-		"schema": map[string]any{"apiVersion": instance.GetAPIVersion(), "kind": instance.GetKind(), "metadata": instance.Object["metadata"], "spec": g.spec.Settle(spec)},
+	return &Renderer{graph: g, blocked: sets.New[string](), excluded: sets.New[string](), names: sets.New[string](), run: expr.Evaluator{Variables: map[string]any{
+		"schema": map[string]any{"apiVersion": instance.GetAPIVersion(), "kind": instance.GetKind(), "metadata": instance.Object["metadata"], "spec": g.spec.CoerceNumbers(spec)},
 		"tenant": map[string]any{"path": path, "cluster": cluster}, "config": config,
 	}}}
 }
 
 // NameOf returns the name of the instance that a requirement asks for, which is empty if any will do.
-func (p *Render) NameOf(r Requirement) (string, error) {
+func (p *Renderer) RequiredName(r Requirement) (string, error) {
 	name, err := p.run.Value(r.name)
 	text, _ := name.(string)
 	return text, err
 }
 
 // Meet gives expressions the instance that meets a requirement.
-func (p *Render) Meet(r Requirement, instance *unstructured.Unstructured) {
+func (p *Renderer) SetRequired(r Requirement, instance *unstructured.Unstructured) {
 	p.run.Variables[r.ID] = instance.Object
 }
 
 // Run renders and applies the resources in order. It passes over those that wait, and stops at the first that fails.
-func (p *Render) Run(world World) error {
+func (p *Renderer) Run(world Applier) error {
 	for _, r := range p.graph.Resources {
 		var waitsFor string
 		switch {
 		case len(p.excluded) > 0 && r.needs.HasAny(p.excluded.UnsortedList()...):
 			p.excluded.Insert(r.ID)
-		case len(p.held) > 0 && r.needs.HasAny(p.held.UnsortedList()...):
-			waitsFor = strings.Join(sets.List(r.needs.Intersection(p.held)), " and ")
+		case len(p.blocked) > 0 && r.needs.HasAny(p.blocked.UnsortedList()...):
+			waitsFor = strings.Join(sets.List(r.needs.Intersection(p.blocked)), " and ")
 		default:
 			err := p.resource(world, r)
-			if field, ok := p.lacksData(r, err); ok {
+			if field, ok := p.missingData(r, err); ok {
 				waitsFor = "the data for " + field
 			} else if err != nil {
-				return p.discreet(err)
+				return p.redact(err)
 			}
 		}
 		if waitsFor != "" {
-			p.held.Insert(r.ID)
+			p.blocked.Insert(r.ID)
 			p.Pending = append(p.Pending, r.ID+" waits for "+waitsFor)
 		}
 	}
@@ -94,7 +94,7 @@ func (p *Render) Run(world World) error {
 }
 
 // lacksData is true of an expression that asks another object for a field which that may yet get.
-func (p *Render) lacksData(r *Resource, err error) (field string, _ bool) {
+func (p *Renderer) missingData(r *Resource, err error) (field string, _ bool) {
 	failure, ok := errors.AsType[*expr.Error](err)
 	if !ok || !slices.ContainsFunc([]string{"no such key", "index out of"}, func(s string) bool { return strings.HasPrefix(failure.Err.Error(), s) }) {
 		return "", false
@@ -109,14 +109,14 @@ func (p *Render) lacksData(r *Resource, err error) (field string, _ bool) {
 }
 
 // discreet drops the words of an error that may quote a secret value.
-func (p *Render) discreet(err error) error {
+func (p *Renderer) redact(err error) error {
 	if failure, ok := errors.AsType[*expr.Error](err); ok && !errors.Is(err, expr.ErrLimit) && failure.Names.Intersection(p.graph.secrets).Len() > 0 {
 		return expr.Errorf(failure.Field, "it cannot be evaluated; the cause is withheld, since it reads a Secret")
 	}
 	return err
 }
 
-func (p *Render) holds(conditions []*expr.Template) (bool, error) {
+func (p *Renderer) allTrue(conditions []*expr.Template) (bool, error) {
 	for _, condition := range conditions {
 		if value, err := p.run.Value(condition); value != true {
 			return false, err
@@ -125,8 +125,8 @@ func (p *Render) holds(conditions []*expr.Template) (bool, error) {
 	return true, nil
 }
 
-func (p *Render) resource(world World, r *Resource) error {
-	if included, err := p.holds(r.includeWhen); !included {
+func (p *Renderer) resource(world Applier, r *Resource) error {
+	if included, err := p.allTrue(r.includeWhen); !included {
 		if err == nil {
 			p.excluded.Insert(r.ID)
 		}
@@ -149,19 +149,19 @@ func (p *Render) resource(world World, r *Resource) error {
 	}
 	for _, child := range children {
 		p.run.Variables["each"] = child.Object
-		ready, err := p.holds(r.readyWhen)
-		if _, early := p.lacksData(r, err); err != nil && !early {
+		ready, err := p.allTrue(r.readyWhen)
+		if _, early := p.missingData(r, err); err != nil && !early {
 			return err
 		}
 		if p.Children = append(p.Children, Child{child, r, !ready}); !ready && !p.AssumeReady {
-			p.held.Insert(r.ID)
+			p.blocked.Insert(r.ID)
 		}
 	}
 	return nil
 }
 
 // Status returns the Blueprint's own fields, without those that cannot be evaluated yet. It must come after Run.
-func (p *Render) Status() map[string]any {
+func (p *Renderer) Status() map[string]any {
 	bare := func(secret any) any {
 		fields, _ := secret.(map[string]any)
 		metadata, _ := fields["metadata"].(map[string]any)

@@ -28,7 +28,7 @@ type Resource struct {
 	Secret bool
 
 	content                map[string]any
-	shape                  *expr.Shape
+	shape                  *expr.Type
 	template, name         *expr.Template
 	includeWhen, readyWhen []*expr.Template
 	forEach                []loop
@@ -46,7 +46,7 @@ func (r *Resource) InBackend() bool { return r.Target == v1alpha1.TargetBackend 
 func (r *Resource) isSecret() bool { return r.Kind.GroupKind() == schema.GroupKind{Kind: "Secret"} }
 
 // collect returns the shape of the resource's variable.
-func (r *Resource) collect(one *expr.Shape) *expr.Shape {
+func (r *Resource) collect(one *expr.Type) *expr.Type {
 	if len(r.ForEach) > 0 {
 		return expr.List(one)
 	}
@@ -79,24 +79,24 @@ var (
 
 func (c *compiler) declare(r *Resource) {
 	field := r.Field + ".template"
-	c.refuse(!slices.Contains([]v1alpha1.Target{"", v1alpha1.TargetTenant, v1alpha1.TargetBackend}, r.Target), r.Field+".target", "it must be Tenant or Backend")
+	c.failIf(!slices.Contains([]v1alpha1.Target{"", v1alpha1.TargetTenant, v1alpha1.TargetBackend}, r.Target), r.Field+".target", "it must be Tenant or Backend")
 	_ = json.Unmarshal(r.Template.Raw, &r.content) // What is no object has no kind.
 	obj := unstructured.Unstructured{Object: r.content}
 	r.Kind = obj.GroupVersionKind()
-	if c.refuse(r.Kind.Kind == "" || r.Kind.Version == "" || strings.Contains(obj.GetAPIVersion()+obj.GetKind(), "${"), field, "it needs an apiVersion and a kind, without expressions") {
+	if c.failIf(r.Kind.Kind == "" || r.Kind.Version == "" || strings.Contains(obj.GetAPIVersion()+obj.GetKind(), "${"), field, "it needs an apiVersion and a kind, without expressions") {
 		r.content = nil
 	} else if blank, err := clientgoscheme.Scheme.New(r.Kind); err == nil {
 		r.shape = expr.FromType(reflect.TypeOf(blank))
 		inKCP := kcpGroups.Has(r.Kind.Group) || r.Kind.Group == "" && tenantCoreKinds.Has(r.Kind.Kind)
-		_ = c.refuse(clusterKinds.Has(r.Kind.Kind), field+".kind", "%s is cluster-scoped, and children are kept in their instance's namespace", r.Kind.Kind) ||
-			c.refuse(!inKCP && !r.InBackend(), field+".kind", "a workspace has no %s; set the target to Backend", r.Kind.Kind)
+		_ = c.failIf(clusterKinds.Has(r.Kind.Kind), field+".kind", "%s is cluster-scoped, and children are kept in their instance's namespace", r.Kind.Kind) ||
+			c.failIf(!inKCP && !r.InBackend(), field+".kind", "a workspace has no %s; set the target to Backend", r.Kind.Kind)
 	} else {
-		c.refuse(clientgoscheme.Scheme.IsGroupRegistered(r.Kind.Group), field+".kind", "the kind %s is unknown in %s", r.Kind.Kind, r.Kind.GroupVersion())
-		c.refuse(r.Kind.GroupKind() == c.Kind.GroupKind() && !r.InBackend(), field+".kind", "an instance cannot have a child of its own kind")
+		c.failIf(clientgoscheme.Scheme.IsGroupRegistered(r.Kind.Group), field+".kind", "the kind %s is unknown in %s", r.Kind.Kind, r.Kind.GroupVersion())
+		c.failIf(r.Kind.GroupKind() == c.Kind.GroupKind() && !r.InBackend(), field+".kind", "an instance cannot have a child of its own kind")
 	}
 	if r.content != nil {
-		c.refuse(obj.GetName() == "", field+".metadata.name", "it is missing")
-		c.refuse(!slices.Contains([]string{"", "${schema.metadata.namespace}"}, obj.GetNamespace()), field+".metadata.namespace", "children are kept in their instance's namespace; leave it out")
+		c.failIf(obj.GetName() == "", field+".metadata.name", "it is missing")
+		c.failIf(!slices.Contains([]string{"", "${schema.metadata.namespace}"}, obj.GetNamespace()), field+".metadata.namespace", "children are kept in their instance's namespace; leave it out")
 		unstructured.RemoveNestedField(r.content, "metadata", "namespace")
 	}
 	if r.isSecret() {
@@ -108,13 +108,13 @@ func (c *compiler) declare(r *Resource) {
 }
 
 func (c *compiler) compileResource(scope *expr.Scope, r *Resource) (err error) {
-	compile := func(scope *expr.Scope, field string, value any, want *expr.Shape) *expr.Template {
+	compile := func(scope *expr.Scope, field string, value any, want *expr.Type) *expr.Template {
 		t, err := scope.Compile(r.Field+field, value, want)
 		c.note(err)
 		maps.Copy(r.needs, t.Names)
 		return t
 	}
-	ready, err := scope.With(map[bool]map[string]*expr.Shape{true: {"each": r.shape}}[len(r.ForEach) > 0])
+	ready, err := scope.With(map[bool]map[string]*expr.Type{true: {"each": r.shape}}[len(r.ForEach) > 0])
 	if err != nil {
 		return err
 	}
@@ -125,14 +125,14 @@ func (c *compiler) compileResource(scope *expr.Scope, r *Resource) (err error) {
 	for i, text := range r.IncludeWhen {
 		r.includeWhen = append(r.includeWhen, compile(scope, fmt.Sprintf(".includeWhen[%d]", i), text, expr.Bool))
 	}
-	locals := map[string]*expr.Shape{}
+	locals := map[string]*expr.Type{}
 	for i, entry := range r.ForEach {
 		field := fmt.Sprintf(".forEach[%d]", i)
-		c.refuse(len(entry) != 1, r.Field+field, "it must be one VARIABLE: ${LIST}")
+		c.failIf(len(entry) != 1, r.Field+field, "it must be one VARIABLE: ${LIST}")
 		for variable, text := range entry {
 			_, twice := locals[variable]
-			if items := compile(scope, field+"."+variable, text, expr.List(nil)); c.checkName(r.Field+field, variable) && !c.refuse(twice, r.Field+field, "the name %q is taken", variable) {
-				r.forEach, locals[variable] = append(r.forEach, loop{variable, items}), items.Shape.Items()
+			if items := compile(scope, field+"."+variable, text, expr.List(nil)); c.checkName(r.Field+field, variable) && !c.failIf(twice, r.Field+field, "the name %q is taken", variable) {
+				r.forEach, locals[variable] = append(r.forEach, loop{variable, items}), items.Type.Items()
 				if items.Names.Intersection(c.secrets).Len() > 0 {
 					c.secrets.Insert(variable)
 				}
@@ -145,7 +145,7 @@ func (c *compiler) compileResource(scope *expr.Scope, r *Resource) (err error) {
 	if len(r.Generate) > 0 {
 		// The stored values are found by the name, so that cannot depend on them.
 		r.name = compile(scope, ".template.metadata.name", (&unstructured.Unstructured{Object: r.content}).GetName(), expr.String)
-		if scope, err = scope.With(map[string]*expr.Shape{"generated": c.checkGenerated(r)}); err != nil {
+		if scope, err = scope.With(map[string]*expr.Type{"generated": c.checkGenerated(r)}); err != nil {
 			return err
 		}
 	}
@@ -154,12 +154,12 @@ func (c *compiler) compileResource(scope *expr.Scope, r *Resource) (err error) {
 	return nil
 }
 
-func (c *compiler) checkGenerated(r *Resource) *expr.Shape {
-	c.refuse(!r.isSecret(), r.Field+".generate", "only a Secret can have generated values")
+func (c *compiler) checkGenerated(r *Resource) *expr.Type {
+	c.failIf(!r.isSecret(), r.Field+".generate", "only a Secret can have generated values")
 	for _, key := range slices.Sorted(maps.Keys(r.Generate)) {
 		length := r.Generate[key].Length
-		c.refuse(len(validation.IsConfigMapKey(key)) > 0, r.Field+".generate", "%q cannot be a key of a Secret", key)
-		c.refuse(length != 0 && (length < 16 || length > 256), r.Field+".generate."+key+".length", "it must be from 16 to 256")
+		c.failIf(len(validation.IsConfigMapKey(key)) > 0, r.Field+".generate", "%q cannot be a key of a Secret", key)
+		c.failIf(length != 0 && (length < 16 || length > 256), r.Field+".generate."+key+".length", "it must be from 16 to 256")
 	}
 	return expr.Map(expr.String)
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // Admit does to an instance what the server would, but for validation rules: it fills in defaults, and checks it.
-func (g *Graph) Admit(instance *unstructured.Unstructured) error {
+func (g *Graph) DefaultAndValidate(instance *unstructured.Unstructured) error {
 	if instance.GroupVersionKind() != g.Kind {
 		return fmt.Errorf("it is a %s of %s, and not a %s of %s", instance.GetKind(), instance.GetAPIVersion(), g.Kind.Kind, g.Kind.GroupVersion())
 	}

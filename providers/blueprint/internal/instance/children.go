@@ -31,40 +31,40 @@ const (
 	resourceLabel = "blueprints.bindery.dev/resource"
 )
 
-func (p *pass) digest() string {
+func (p *reconciliation) digest() string {
 	sum := sha256.Sum256([]byte(p.Object.GetName()))
 	return hex.EncodeToString(sum[:16])
 }
 
 // clientIn returns the client and the namespace of the children in a backend, or in the tenant's workspace.
-func (p *pass) clientIn(place string) (client.Client, string) {
-	if place == "" {
+func (p *reconciliation) clientIn(backend string) (client.Client, string) {
+	if backend == "" {
 		return p.Client, p.Object.GetNamespace()
 	}
-	return p.Backends[place].Client, p.Backends[place].Namespace
+	return p.Backends[backend].Client, p.Backends[backend].Namespace
 }
 
 // A world applies one pass's children.
-type world struct {
+type applier struct {
 	ctx context.Context
-	*pass
+	*reconciliation
 }
 
-func (w *world) placeOf(r *graph.Resource) string {
+func (w *applier) backendOf(r *graph.Resource) string {
 	if r.InBackend() {
 		return w.catalog.Backends[w.graph.Spec.Version]
 	}
 	return ""
 }
 
-func (w *world) Stored(r *graph.Resource, name string) (map[string][]byte, error) {
-	c, namespace := w.clientIn(w.placeOf(r))
+func (w *applier) SecretData(r *graph.Resource, name string) (map[string][]byte, error) {
+	c, namespace := w.clientIn(w.backendOf(r))
 	secret := blank(r.Kind)
 	err := c.Get(w.ctx, client.ObjectKey{Namespace: namespace, Name: name}, secret)
 	return decode[corev1.Secret](secret).Data, client.IgnoreNotFound(err)
 }
 
-func (w *world) Apply(r *graph.Resource, child *unstructured.Unstructured) (err error) {
+func (w *applier) Apply(r *graph.Resource, child *unstructured.Unstructured) (err error) {
 	child.SetLabels(labels.Merge(child.GetLabels(), labels.Set{instanceLabel: w.digest(), resourceLabel: r.ID}))
 	// Another Blueprint's instance would take its volumes and generated Secrets with it.
 	if kind := r.Kind.GroupKind(); !r.Prunable && (len(r.Generate) > 0 || w.catalog.Offered.Has(kind) || kind == schema.GroupKind{Kind: "PersistentVolumeClaim"}) {
@@ -72,20 +72,20 @@ func (w *world) Apply(r *graph.Resource, child *unstructured.Unstructured) (err 
 	}
 	unstructured.RemoveNestedField(child.Object, "metadata", "annotations", stoppedKey) // A template may pass a tenant's annotations on.
 	w.markRestart(child)
-	place, scaled := w.placeOf(r), isScaled(child)
-	if place == "" {
-		err = w.pass.Apply(w.ctx, child)
+	backend, scaled := w.backendOf(r), isScaled(child)
+	if backend == "" {
+		err = w.reconciliation.Apply(w.ctx, child)
 	} else {
-		err = w.ApplyIn(w.ctx, place, child)
+		err = w.ApplyIn(w.ctx, backend, child)
 	}
 	if err != nil {
-		return refusal(r, child.GetName(), err)
+		return explainRejection(r, child.GetName(), err)
 	}
-	return w.start(w.ctx, place, child, scaled)
+	return w.start(w.ctx, backend, child, scaled)
 }
 
 // refusal names the fields that a server has refused, and not their values. Those go to the log, unless they may be secret.
-func refusal(r *graph.Resource, name string, err error) error {
+func explainRejection(r *graph.Resource, name string, err error) error {
 	refused, ok := errors.AsType[*apierrors.StatusError](err)
 	if !ok || !apierrors.IsInvalid(err) && !apierrors.IsBadRequest(err) && !apierrors.IsRequestEntityTooLargeError(err) {
 		return err
@@ -105,13 +105,13 @@ func refusal(r *graph.Resource, name string, err error) error {
 // A stored child is one that an earlier pass has applied.
 type stored struct {
 	*unstructured.Unstructured
-	place string
+	backend string
 }
 
 // children returns the instance's children of the kinds that a test admits. Those in a backend are read live.
-func (p *pass) children(ctx context.Context, admits func(schema.GroupVersionKind) bool) (children []stored, _ error) {
-	for place, kinds := range p.catalog.Kinds {
-		c, namespace := p.clientIn(place)
+func (p *reconciliation) children(ctx context.Context, admits func(schema.GroupVersionKind) bool) (children []stored, _ error) {
+	for backend, kinds := range p.catalog.Kinds {
+		c, namespace := p.clientIn(backend)
 		for _, kind := range kinds {
 			if admits != nil && !admits(kind) {
 				continue
@@ -119,13 +119,13 @@ func (p *pass) children(ctx context.Context, admits func(schema.GroupVersionKind
 			list := &unstructured.UnstructuredList{}
 			list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
 			// What a claim hides in a tenant's workspace goes with its owner all the same.
-			if err := c.List(ctx, list, client.InNamespace(namespace), client.MatchingLabels{instanceLabel: p.digest()}); err != nil && (place != "" || !apierrors.IsForbidden(err)) {
+			if err := c.List(ctx, list, client.InNamespace(namespace), client.MatchingLabels{instanceLabel: p.digest()}); err != nil && (backend != "" || !apierrors.IsForbidden(err)) {
 				return nil, err
 			}
 			for _, item := range list.Items {
 				// A workload's controller may pass the labels on to objects of its own.
-				if place == "" && metav1.IsControlledBy(&item, p.Object) || place != "" && metav1.GetControllerOf(&item) == nil {
-					children = append(children, stored{&item, place})
+				if backend == "" && metav1.IsControlledBy(&item, p.Object) || backend != "" && metav1.GetControllerOf(&item) == nil {
+					children = append(children, stored{&item, backend})
 				}
 			}
 		}
@@ -150,13 +150,13 @@ func (s *Service) finalize(ctx context.Context, req request) (reconcile.Result, 
 	return reconcile.Result{}, nil
 }
 
-func (p *pass) remove(ctx context.Context, id string, children []stored) (left bool, _ error) {
+func (p *reconciliation) remove(ctx context.Context, id string, children []stored) (left bool, _ error) {
 	for _, child := range children {
 		if child.GetLabels()[resourceLabel] != id {
 			continue
 		}
 		if left = true; child.GetDeletionTimestamp() == nil {
-			c, _ := p.clientIn(child.place)
+			c, _ := p.clientIn(child.backend)
 			err := c.Delete(ctx, child.Unstructured, client.Preconditions{UID: new(child.GetUID())}, client.PropagationPolicy(metav1.DeletePropagationBackground))
 			if err == nil {
 				p.Eventf(corev1.EventTypeNormal, "Deleting", "Deleted the %s %q.", child.GetKind(), child.GetName())

@@ -21,7 +21,7 @@ import (
 )
 
 // judge returns the health of one child, and why it is not Healthy.
-func judge(child graph.Child) (v1alpha1.Health, string) {
+func childHealth(child graph.Child) (v1alpha1.Health, string) {
 	what := fmt.Sprintf("%s %q", child.GetKind(), child.GetName())
 	result, err := kstatus.Compute(child.Unstructured)
 	if err != nil {
@@ -43,7 +43,7 @@ func healthOf(children []graph.Child, pending []string) (v1alpha1.Health, string
 	const most = 3
 	var failed, unready []string
 	for _, child := range children {
-		switch health, why := judge(child); health {
+		switch health, why := childHealth(child); health {
 		case v1alpha1.HealthDegraded:
 			failed = append(failed, why)
 		case v1alpha1.HealthProgressing:
@@ -61,7 +61,7 @@ func healthOf(children []graph.Child, pending []string) (v1alpha1.Health, string
 }
 
 // judgeStored is for an instance that cannot be rendered. Without knowing which children it should have, it cannot call it healthy.
-func (p *pass) judgeStored(ctx context.Context) {
+func (p *reconciliation) setHealthFromExisting(ctx context.Context) {
 	found, err := p.children(ctx, nil)
 	var children []graph.Child
 	for _, child := range found {
@@ -76,7 +76,7 @@ func (p *pass) judgeStored(ctx context.Context) {
 }
 
 // Abandon is one tenant's share of a shutdown after which nobody watches its instances.
-func (s *Service) Abandon(ctx context.Context, _ runtime.Tenant, c client.Client) error {
+func (s *Service) MarkUnknown(ctx context.Context, _ runtime.Tenant, c client.Client) error {
 	catalog := s.Catalog()
 	if catalog == nil || !catalog.Latest.Spec.UnknownOnShutdown {
 		return nil

@@ -28,7 +28,7 @@ import (
 const idle = 10 * time.Hour
 
 // A pass is one reconcile of one instance.
-type pass struct {
+type reconciliation struct {
 	request
 	manager   *runtime.Manager
 	catalog   *Catalog
@@ -52,8 +52,8 @@ func decode[T any](obj *unstructured.Unstructured, path ...string) (into T) {
 	return into
 }
 
-func (s *Service) begin(req request) *pass {
-	p := &pass{request: req, manager: s.manager, catalog: s.Catalog()}
+func (s *Service) begin(req request) *reconciliation {
+	p := &reconciliation{request: req, manager: s.manager, catalog: s.Catalog()}
 	p.lifecycle, p.status = decode[v1alpha1.Lifecycle](req.Object, "spec", "lifecycle"), decode[v1alpha1.InstanceStatus](req.Object, "status")
 	p.before = p.status.Health
 	return p
@@ -69,7 +69,7 @@ func (s *Service) reconcile(ctx context.Context, req request) (reconcile.Result,
 }
 
 // store leaves it to the runtime to find out whether anything has changed.
-func (p *pass) store() error {
+func (p *reconciliation) store() error {
 	status, err := kruntime.DefaultUnstructuredConverter.ToUnstructured(&p.status)
 	if stored, _ := p.Object.Object["status"].(map[string]any); p.fields == nil {
 		p.fields = maps.Clone(stored)
@@ -85,7 +85,7 @@ func waiting(reason, format string, args ...any) error {
 }
 
 // run returns an error unless every child has been applied, so that nothing is pruned otherwise.
-func (p *pass) run(ctx context.Context) (reconcile.Result, error) {
+func (p *reconciliation) run(ctx context.Context) (reconcile.Result, error) {
 	if p.lifecycle.Paused {
 		p.status.Health = v1alpha1.HealthUnknown
 		return reconcile.Result{}, waiting("Paused", "It is paused, and left as it is.")
@@ -96,10 +96,10 @@ func (p *pass) run(ctx context.Context) (reconcile.Result, error) {
 	render, err := p.prepare(ctx)
 	if err == nil {
 		p.beginRestart()
-		err = render.Run(&world{ctx, p})
+		err = render.Run(&applier{ctx, p})
 	}
 	if err != nil {
-		p.judgeStored(ctx)
+		p.setHealthFromExisting(ctx)
 		return reconcile.Result{}, err
 	}
 	p.fields = render.Status()
@@ -121,7 +121,7 @@ func (p *pass) run(ctx context.Context) (reconcile.Result, error) {
 	return result, nil
 }
 
-func (p *pass) prepare(ctx context.Context) (*graph.Render, error) {
+func (p *reconciliation) prepare(ctx context.Context) (*graph.Renderer, error) {
 	if err := p.choose(); err != nil {
 		return nil, err
 	}
@@ -131,16 +131,16 @@ func (p *pass) prepare(ctx context.Context) (*graph.Render, error) {
 			return nil, runtime.RetryError{Reason: "ConfigMissing", Message: "The provider's configuration cannot be read.", Err: err}
 		}
 	}
-	render := p.graph.Begin(p.Object, p.Tenant.Path.String(), p.Tenant.Cluster.String(), config.Data)
+	render := p.graph.NewRenderer(p.Object, p.Tenant.Path.String(), p.Tenant.Cluster.String(), config.Data)
 	for _, r := range p.graph.Requires {
-		if err := p.meet(ctx, render, r); err != nil {
+		if err := p.resolveRequirement(ctx, render, r); err != nil {
 			return nil, err
 		}
 	}
 	return render, nil
 }
 
-func (p *pass) choose() error {
+func (p *reconciliation) choose() error {
 	if p.graph = p.catalog.Latest; p.lifecycle.Version != "" {
 		p.graph = p.catalog.ByVersion[p.lifecycle.Version]
 	}
@@ -158,7 +158,7 @@ func (p *pass) choose() error {
 	return nil
 }
 
-func (p *pass) noteInstalled() {
+func (p *reconciliation) noteInstalled() {
 	from, to := p.status.InstalledVersion, p.graph.Spec.Version
 	switch installed, err := semver.NewVersion(from); {
 	case from == to:

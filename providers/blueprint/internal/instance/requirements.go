@@ -15,8 +15,8 @@ import (
 )
 
 // meet finds the instance that a requirement asks for. Its status is the same tenant's input.
-func (p *pass) meet(ctx context.Context, render *graph.Render, r graph.Requirement) error {
-	name, err := render.NameOf(r)
+func (p *reconciliation) resolveRequirement(ctx context.Context, render *graph.Renderer, r graph.Requirement) error {
+	name, err := render.RequiredName(r)
 	if err != nil {
 		return err
 	}
@@ -50,7 +50,7 @@ func (p *pass) meet(ctx context.Context, render *graph.Render, r graph.Requireme
 		case errVersion != nil || !meta.IsStatusConditionTrue(status.Conditions, "Ready"):
 			err = unmet("and %q is not ready", other.GetName())
 		default:
-			render.Meet(r, &other)
+			render.SetRequired(r, &other)
 			return nil
 		}
 	}

@@ -16,7 +16,7 @@ import (
 )
 
 // beginRestart takes up a new request. One that an instance is created with is no restart.
-func (p *pass) beginRestart() {
+func (p *reconciliation) beginRestart() {
 	request := p.lifecycle.Restart
 	if request == "" || request == p.status.LastRestart {
 		return
@@ -29,12 +29,12 @@ func (p *pass) beginRestart() {
 	p.Eventf(corev1.EventTypeNormal, "Restarting", "Restarting, as asked for by %q.", request)
 }
 
-func (p *pass) restarting() bool {
+func (p *reconciliation) restarting() bool {
 	return len(p.status.Restarts) > 0 && p.status.Restarts[0].State == v1alpha1.RestartInProgress
 }
 
 // followRestart returns the time that a restart in progress has left.
-func (p *pass) followRestart(render *graph.Render) time.Duration {
+func (p *reconciliation) followRestart(render *graph.Renderer) time.Duration {
 	if !p.restarting() {
 		return 0
 	}
@@ -60,7 +60,7 @@ func (p *pass) followRestart(render *graph.Render) time.Duration {
 	return 0
 }
 
-func (p *pass) finishRestart(state v1alpha1.RestartState, message string) {
+func (p *reconciliation) finishRestart(state v1alpha1.RestartState, message string) {
 	if !p.restarting() {
 		return
 	}

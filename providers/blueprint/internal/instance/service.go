@@ -37,16 +37,16 @@ type Catalog struct {
 
 // A Service is one Blueprint at work.
 type Service struct {
-	manager *runtime.Manager
-	catalog atomic.Pointer[Catalog]
-	wake    chan runtime.Target
+	manager    *runtime.Manager
+	catalog    atomic.Pointer[Catalog]
+	enqueueAll chan runtime.Target
 	// registration runs a controller for the catalog's kinds.
 	registration *runtime.Registration
 }
 
 // New returns a Service that does nothing until Use.
 func New(m *runtime.Manager) *Service {
-	return &Service{manager: m, wake: make(chan runtime.Target, 1)}
+	return &Service{manager: m, enqueueAll: make(chan runtime.Target, 1)}
 }
 
 // Catalog returns what is in use, or nil.
@@ -58,7 +58,7 @@ func (s *Service) Use(ctx context.Context, next *Catalog) error {
 		maps.Equal(last.Required, next.Required) && s.configs(last).Equal(s.configs(next)) {
 		if s.catalog.Store(next); last.Latest != next.Latest || !maps.Equal(last.ByVersion, next.ByVersion) {
 			select {
-			case s.wake <- runtime.Target{}:
+			case s.enqueueAll <- runtime.Target{}:
 			default:
 			}
 		}
@@ -105,14 +105,14 @@ func (s *Service) controller(c *Catalog) runtime.Controller[*unstructured.Unstru
 	// The name is in stored finalizers and in the records on children, so it must never change.
 	controller := runtime.Controller[*unstructured.Unstructured]{
 		Name: "blueprint." + name, Export: name, Kind: c.Latest.Kind, Prune: len(c.Kinds) > 0, OwnsIn: map[string][]client.Object{},
-		Watches: []runtime.Watch{{Channel: s.wake}}, Reconcile: s.reconcile, Finalize: s.finalize,
+		Watches: []runtime.Watch{{Channel: s.enqueueAll}}, Reconcile: s.reconcile, Finalize: s.finalize,
 	}
-	for place, kinds := range c.Kinds {
+	for backend, kinds := range c.Kinds {
 		for _, kind := range kinds {
-			if place == "" {
+			if backend == "" {
 				controller.Owns = append(controller.Owns, blank(kind))
 			} else {
-				controller.OwnsIn[place] = append(controller.OwnsIn[place], blank(kind))
+				controller.OwnsIn[backend] = append(controller.OwnsIn[backend], blank(kind))
 			}
 		}
 	}

@@ -52,7 +52,7 @@ func (w workload) value(obj *unstructured.Unstructured) any {
 func isScaled(child *unstructured.Unstructured) bool { return workloadOf(child).value(child) != nil }
 
 // stop renders nothing, so that it works whatever state the instance and its Blueprint are in.
-func (p *pass) stop(ctx context.Context) error {
+func (p *reconciliation) stop(ctx context.Context) error {
 	children, err := p.children(ctx, func(kind schema.GroupVersionKind) bool { return workloads[kind.GroupKind()].field != "" })
 	if err != nil {
 		return err
@@ -73,7 +73,7 @@ func (p *pass) stop(ctx context.Context) error {
 }
 
 // start gives a workload whose template does not set it the value from before the stop, which may be an autoscaler's.
-func (p *pass) start(ctx context.Context, place string, child *unstructured.Unstructured, scaled bool) error {
+func (p *reconciliation) start(ctx context.Context, backend string, child *unstructured.Unstructured, scaled bool) error {
 	w := workloadOf(child)
 	if w.field == "" || child.GetAnnotations()[stoppedKey] == "" {
 		return nil
@@ -82,14 +82,14 @@ func (p *pass) start(ctx context.Context, place string, child *unstructured.Unst
 	if !scaled {
 		_ = json.Unmarshal([]byte(child.GetAnnotations()[stoppedKey]), &value) // If it is damaged, the value stays.
 	}
-	err := p.scale(ctx, stored{child, place}, value, nil)
+	err := p.scale(ctx, stored{child, backend}, value, nil)
 	if err == nil {
 		p.Eventf(corev1.EventTypeNormal, "Started", "Started the %s %q.", child.GetKind(), child.GetName())
 	}
 	return err
 }
 
-func (p *pass) scale(ctx context.Context, child stored, value any, before *string) error {
+func (p *reconciliation) scale(ctx context.Context, child stored, value any, before *string) error {
 	patch, err := json.Marshal(map[string]any{
 		"metadata": map[string]any{"resourceVersion": child.GetResourceVersion(), "annotations": map[string]*string{stoppedKey: before}},
 		"spec":     map[string]any{workloadOf(child.Unstructured).field: value},
@@ -97,11 +97,11 @@ func (p *pass) scale(ctx context.Context, child stored, value any, before *strin
 	if err != nil {
 		return err
 	}
-	c, _ := p.clientIn(child.place)
+	c, _ := p.clientIn(child.backend)
 	return c.Patch(ctx, child.Unstructured, client.RawPatch(types.MergePatchType, patch))
 }
 
-func (p *pass) markRestart(child *unstructured.Unstructured) {
+func (p *reconciliation) markRestart(child *unstructured.Unstructured) {
 	if workloadOf(child).rolls && p.status.LastRestart != "" {
 		// If the template has no such map, the server says so.
 		_ = unstructured.SetNestedField(child.Object, fmt.Sprintf("%.63s", p.status.LastRestart), "spec", "template", "metadata", "annotations", restartKey)
