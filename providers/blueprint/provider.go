@@ -1,5 +1,8 @@
-// Package blueprint offers applications as services: each Blueprint in the provider
-// workspace becomes an APIExport, whose instances Bindery installs and looks after.
+// Package blueprint is the built-in provider that offers applications as services.
+//
+// Each Blueprint in the provider workspace becomes an APIExport. Tenants bind it and create instances, and Bindery
+// installs, upgrades and removes the objects that each instance consists of. This package has the provider's
+// declaration and the "bindery blueprint" commands. The controllers are in internal/catalog and internal/instance.
 package blueprint
 
 import (
@@ -28,25 +31,55 @@ var sample []byte
 //go:embed tour.sh
 var tour string
 
-// Provider returns the service, for cli.Main.
+// Provider returns the Blueprint provider, to be passed to cli.Main.
 func Provider() provider.Provider {
-	group := []string{v1alpha1.GroupVersion.Group}
-	greetings, greeting := &v1alpha1.Blueprint{}, &unstructured.Unstructured{Object: map[string]any{
-		"apiVersion": "demo.example.com/v1", "kind": "Greeting", "metadata": map[string]any{"name": "hello"},
-	}}
-	utilruntime.Must(yaml.UnmarshalStrict(sample, greetings))
 	return provider.Provider{
-		Name:        "blueprint",
-		CRDs:        publish.MustReadCRDs(v1alpha1.CRDs),
-		AddToScheme: []func(*kruntime.Scheme) error{v1alpha1.AddToScheme},
-		RBAC: slices.Concat(provider.ExportRules(), provider.EventRules(), []rbacv1.PolicyRule{
-			{APIGroups: group, Resources: []string{"blueprints", "blueprints/status"}, Verbs: []string{"get", "list", "watch", "patch"}},
-			{APIGroups: group, Resources: []string{"blueprintrevisions"}, Verbs: []string{"get", "list", "watch", "create", "deletecollection"}},
-			{APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"list", "watch"}},
-		}),
+		Name:          "blueprint",
+		CRDs:          publish.MustReadCRDs(v1alpha1.CRDs),
+		AddToScheme:   []func(*kruntime.Scheme) error{v1alpha1.AddToScheme},
+		RBAC:          slices.Concat(provider.ExportRules(), provider.EventRules(), blueprintRules()),
 		NamespaceRBAC: provider.RecordRules(),
 		Setup:         func(_ context.Context, m *runtime.Manager) error { return catalog.Setup(m) },
-		Commands:      func() []*cobra.Command { return []*cobra.Command{command()} },
-		Samples:       provider.Samples{InProvider: []client.Object{greetings}, Exports: []string{greetings.Name}, InTenant: []client.Object{greeting}, Tour: tour},
+		Commands:      func() []*cobra.Command { return []*cobra.Command{newCommand()} },
+		Samples:       samples(),
+	}
+}
+
+// blueprintRules are the RBAC rules for the provider's own kinds, and for the ConfigMaps that spec.config names.
+func blueprintRules() []rbacv1.PolicyRule {
+	group := []string{v1alpha1.GroupVersion.Group}
+	return []rbacv1.PolicyRule{
+		{
+			APIGroups: group,
+			Resources: []string{"blueprints", "blueprints/status"},
+			Verbs:     []string{"get", "list", "watch", "patch"},
+		},
+		{
+			APIGroups: group,
+			Resources: []string{"blueprintrevisions"},
+			Verbs:     []string{"get", "list", "watch", "create", "deletecollection"},
+		},
+		{
+			APIGroups: []string{""},
+			Resources: []string{"configmaps"},
+			Verbs:     []string{"list", "watch"},
+		},
+	}
+}
+
+// samples are what "bindery dev" creates: one Blueprint, and an instance of it in each sample tenant.
+func samples() provider.Samples {
+	blueprint := &v1alpha1.Blueprint{}
+	utilruntime.Must(yaml.UnmarshalStrict(sample, blueprint))
+	instance := &unstructured.Unstructured{Object: map[string]any{
+		"apiVersion": "demo.example.com/v1",
+		"kind":       "Greeting",
+		"metadata":   map[string]any{"name": "hello"},
+	}}
+	return provider.Samples{
+		InProvider: []client.Object{blueprint},
+		Exports:    []string{blueprint.Name},
+		InTenant:   []client.Object{instance},
+		Tour:       tour,
 	}
 }

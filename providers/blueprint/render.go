@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
@@ -16,84 +17,137 @@ import (
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/graph"
 )
 
-type renderOptions struct{ instance, path string }
+type renderOptions struct {
+	instanceFile string
+	tenantPath   string
+}
 
-func (o *renderOptions) render(out io.Writer, file string) error {
-	graphs, objects, err := load(file)
+func newRenderCommand() *cobra.Command {
+	o := &renderOptions{}
+	cmd := &cobra.Command{
+		Use:   "render FILE --instance FILE",
+		Short: "Print the children of an instance",
+		Long: `Print the children of an instance.
+
+Put the ConfigMap of spec.config, and any required instances, into either file.
+Every readyWhen counts as true, and generated values are placeholders. A child
+that needs a field which only a server fills in is left out, with a note.`,
+		Example: "  bindery blueprint render webapp.yaml --instance shop.yaml --tenant root:acme",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return o.render(cmd.OutOrStdout(), args[0])
+		},
+	}
+	cmd.Flags().StringVar(&o.instanceFile, "instance", "", "`file` with the instance")
+	cmd.Flags().StringVar(&o.tenantPath, "tenant", "root:tenant", "`path` of the tenant's workspace")
+	cobra.CheckErr(cmd.MarkFlagRequired("instance"))
+	return cmd
+}
+
+// render prints the children of every instance in the instance file. It prints nothing if any instance fails.
+func (o *renderOptions) render(out io.Writer, blueprintFile string) error {
+	graphs, others, err := load(blueprintFile)
 	if err != nil {
 		return err
 	}
-	instances, err := provider.ReadFile(o.instance)
+	instances, err := provider.ReadFile(o.instanceFile)
 	if err != nil {
 		return err
 	}
-	objects = slices.Concat(instances, objects)
-	var text bytes.Buffer
+	objects := slices.Concat(instances, others)
+
+	var buffer bytes.Buffer
 	found := false
 	for _, instance := range instances {
 		for _, g := range graphs {
-			if instance.GroupVersionKind().GroupKind() == g.Kind.GroupKind() {
-				found = true
-				if err := o.renderOne(&text, g, instance.DeepCopy(), objects); err != nil {
-					return fmt.Errorf("%s: %s %q: %w", instance.Source, g.Kind.Kind, instance.GetName(), err)
-				}
+			if instance.GroupVersionKind().GroupKind() != g.Kind.GroupKind() {
+				continue
+			}
+			found = true
+			if err := o.renderInstance(&buffer, g, instance.DeepCopy(), objects); err != nil {
+				return fmt.Errorf("%s: %s %q: %w", instance.Source, g.Kind.Kind, instance.GetName(), err)
 			}
 		}
 	}
 	if !found {
-		return fmt.Errorf("%s: found no %s of %s", o.instance, graphs[0].Kind.Kind, graphs[0].Kind.GroupVersion())
+		kind := graphs[0].Kind
+		return fmt.Errorf("%s: found no %s of %s", o.instanceFile, kind.Kind, kind.GroupVersion())
 	}
-	_, err = text.WriteTo(out)
+
+	_, err = buffer.WriteTo(out)
 	return err
 }
 
-func (o *renderOptions) renderOne(out io.Writer, g *graph.Graph, instance *unstructured.Unstructured, objects []provider.Object) error {
+// renderInstance prints the children of one instance. It looks for the ConfigMap and required instances in objects.
+func (o *renderOptions) renderInstance(
+	out io.Writer, g *graph.Graph, instance *unstructured.Unstructured, objects []provider.Object,
+) error {
 	instance.SetNamespace(cmp.Or(instance.GetNamespace(), metav1.NamespaceDefault))
 	if err := g.DefaultAndValidate(instance); err != nil {
 		return err
 	}
-	var config map[string]string
-	if g.Spec.Config != nil {
-		i := slices.IndexFunc(objects, func(obj provider.Object) bool {
-			return obj.GetKind() == "ConfigMap" && obj.GetName() == g.Spec.Config.Name
-		})
-		if i < 0 {
-			return fmt.Errorf("it needs the ConfigMap %q; put that into either file", g.Spec.Config.Name)
-		}
-		var err error
-		if config, _, err = unstructured.NestedStringMap(objects[i].Object, "data"); err != nil {
-			return fmt.Errorf("%s: the values of a ConfigMap must be strings; quote them", objects[i].Source)
-		}
+	config, err := findConfig(g, objects)
+	if err != nil {
+		return err
 	}
-	render := g.NewRenderer(instance, o.path, "cluster-id", config)
-	render.AssumeReady = true
-	for _, r := range g.Requires {
-		name, err := render.RequiredName(r)
+
+	renderer := g.NewRenderer(instance, o.tenantPath, "cluster-id", config)
+	renderer.AssumeReady = true
+	for _, required := range g.Requires {
+		name, err := renderer.RequiredName(required)
 		if err != nil {
 			return err
 		}
-		render.SetRequired(r, &unstructured.Unstructured{Object: map[string]any{}})
-		for _, obj := range objects {
-			if obj.GetName() == name && obj.GetKind() != "ConfigMap" && obj.GroupVersionKind() != g.Kind {
-				render.SetRequired(r, obj.Unstructured)
-			}
-		}
+		renderer.SetRequired(required, findRequired(g, name, objects))
 	}
-	if err := render.Run(printer{out, instance.GetNamespace()}); err != nil {
+
+	if err := renderer.Run(printer{out: out, namespace: instance.GetNamespace()}); err != nil {
 		return err
 	}
-	for _, note := range render.Pending {
-		fmt.Fprintf(out, "# Left out: %+q\n", note)
+	for _, message := range renderer.Pending {
+		fmt.Fprintf(out, "# Left out: %+q\n", message)
 	}
 	return nil
 }
 
-// paper is a world that prints children.
+// findConfig returns the data of the ConfigMap that spec.config names, or nil if the Blueprint has none.
+func findConfig(g *graph.Graph, objects []provider.Object) (map[string]string, error) {
+	if g.Spec.Config == nil {
+		return nil, nil
+	}
+	for _, obj := range objects {
+		if obj.GetKind() != "ConfigMap" || obj.GetName() != g.Spec.Config.Name {
+			continue
+		}
+		data, _, err := unstructured.NestedStringMap(obj.Object, "data")
+		if err != nil {
+			return nil, fmt.Errorf("%s: the values of a ConfigMap must be strings; quote them", obj.Source)
+		}
+		return data, nil
+	}
+	return nil, fmt.Errorf("it needs the ConfigMap %q; put that into either file", g.Spec.Config.Name)
+}
+
+// findRequired returns the last object with the given name that could be an instance of another Blueprint.
+// Without one it returns an empty object, so that only the resources which read it are left out.
+func findRequired(g *graph.Graph, name string, objects []provider.Object) *unstructured.Unstructured {
+	for _, obj := range slices.Backward(objects) {
+		isOtherKind := obj.GetKind() != "ConfigMap" && obj.GroupVersionKind() != g.Kind
+		if isOtherKind && obj.GetName() == name {
+			return obj.Unstructured
+		}
+	}
+	return &unstructured.Unstructured{Object: map[string]any{}}
+}
+
+// A printer is a graph.Applier that prints children as YAML.
 type printer struct {
-	out       io.Writer
+	out io.Writer
+	// namespace is that of the instance.
 	namespace string
 }
 
+// SecretData returns a placeholder for each generated value, so that the output is the same every time.
 func (printer) SecretData(r *graph.Resource, _ string) (map[string][]byte, error) {
 	placeholders := map[string][]byte{}
 	for key := range r.Generate {
@@ -102,15 +156,34 @@ func (printer) SecretData(r *graph.Resource, _ string) (map[string][]byte, error
 	return placeholders, nil
 }
 
+// Apply prints a child. It then changes the child as a server would, because later expressions may read it.
 func (p printer) Apply(r *graph.Resource, child *unstructured.Unstructured) error {
-	text, err := yaml.Marshal(child)
-	fmt.Fprintf(p.out, "---\n# %s, in the %s\n%s", r.ID, map[bool]string{true: "backend", false: "tenant's workspace"}[r.InBackend()], text)
-	// What follows is what a server would do, for the expressions of later resources.
-	child.SetNamespace(map[bool]string{true: "backend-namespace", false: p.namespace}[r.InBackend()])
-	plain, _, _ := unstructured.NestedStringMap(child.Object, "stringData")
-	for key, value := range plain {
-		err = cmp.Or(err, unstructured.SetNestedField(child.Object, base64.StdEncoding.EncodeToString([]byte(value)), "data", key))
+	location := "tenant's workspace"
+	namespace := p.namespace
+	if r.InBackend() {
+		location = "backend"
+		namespace = "backend-namespace"
 	}
-	delete(child.Object, "stringData")
-	return err
+
+	text, err := yaml.Marshal(child)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(p.out, "---\n# %s, in the %s\n%s", r.ID, location, text)
+
+	child.SetNamespace(namespace)
+	return moveStringData(child)
+}
+
+// moveStringData moves a Secret's stringData into its data.
+func moveStringData(secret *unstructured.Unstructured) error {
+	stringData, _, _ := unstructured.NestedStringMap(secret.Object, "stringData")
+	for key, value := range stringData {
+		encoded := base64.StdEncoding.EncodeToString([]byte(value))
+		if err := unstructured.SetNestedField(secret.Object, encoded, "data", key); err != nil {
+			return err
+		}
+	}
+	delete(secret.Object, "stringData")
+	return nil
 }

@@ -22,25 +22,36 @@ import (
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
-// A loader keeps one Service for each Blueprint that has a version in service.
+// A loader runs one instance.Service for each Blueprint that has a version in service.
 type loader struct {
-	*runtime.Manager
+	manager *runtime.Manager
+	// changed is signalled when a Blueprint or a revision changes.
 	changed  chan struct{}
 	services map[string]*instance.Service
-	// compiled has each revision's graph, so that it is compiled once.
-	compiled map[types.UID]compiled
-	// farewells has the Services for which there is a task at shutdown. Tasks cannot be removed.
+	// compiled caches the result for each revision, so that it is compiled only once.
+	compiled map[types.UID]compileResult
+	// shutdownTasks has the Service that each Blueprint's shutdown task acts on. A task cannot be removed from the
+	// manager, so a Blueprint that is deleted and created again points the existing task at its new Service.
 	shutdownTasks map[string]*atomic.Pointer[instance.Service]
-	problems      atomic.Pointer[error]
+	// lastResult points to the error of the last load. It is nil before the first load.
+	lastResult atomic.Pointer[error]
 }
 
-type compiled struct {
-	*graph.Graph
-	err error
+type compileResult struct {
+	graph *graph.Graph
+	err   error
 }
+
+// graphsByVersion has the compiled revisions of one Blueprint.
+type graphsByVersion = map[string]*graph.Graph
 
 func newLoader(m *runtime.Manager) *loader {
-	return &loader{Manager: m, changed: make(chan struct{}, 1), services: map[string]*instance.Service{}, shutdownTasks: map[string]*atomic.Pointer[instance.Service]{}}
+	return &loader{
+		manager:       m,
+		changed:       make(chan struct{}, 1),
+		services:      map[string]*instance.Service{},
+		shutdownTasks: map[string]*atomic.Pointer[instance.Service]{},
+	}
 }
 
 func (l *loader) notify(_, _ client.Object) {
@@ -50,26 +61,25 @@ func (l *loader) notify(_, _ client.Object) {
 	}
 }
 
-// run follows the kinds itself. A controller would not do: it runs on the leader alone.
+// run loads all Blueprints at the start and after every change, until ctx ends. It is a task with its own event
+// handlers, because a controller of the provider workspace runs only on the leader.
 func (l *loader) run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	for _, kind := range []client.Object{&v1alpha1.Blueprint{}, &v1alpha1.BlueprintRevision{}} {
-		if err := l.FollowProvider(ctx, kind, l.notify); err != nil {
+		if err := l.manager.FollowProvider(ctx, kind, l.notify); err != nil {
 			return err
 		}
 	}
-	cache := l.ProviderClient()
+
+	cache := l.manager.ProviderClient()
 	for {
-		var blueprints v1alpha1.BlueprintList
-		var revisions v1alpha1.BlueprintRevisionList
-		if err := errors.Join(cache.List(ctx, &blueprints, client.UnsafeDisableDeepCopy), cache.List(ctx, &revisions, client.UnsafeDisableDeepCopy)); err != nil {
+		blueprints, revisions, err := listBlueprints(ctx, cache, client.UnsafeDisableDeepCopy)
+		if err != nil {
 			return err
 		}
-		err := l.load(ctx, blueprints.Items, revisions.Items)
-		if last := l.problems.Swap(&err); err != nil && (last == nil || fmt.Sprint(*last) != err.Error()) {
-			logr.FromContextOrDiscard(ctx).Error(err, "A Blueprint is not served")
-		}
+		l.recordResult(ctx, l.load(ctx, blueprints, revisions))
+
 		select {
 		case <-ctx.Done():
 			return nil
@@ -78,112 +88,171 @@ func (l *loader) run(ctx context.Context) error {
 	}
 }
 
-func (l *loader) ready(context.Context) error {
-	return *cmp.Or(l.problems.Load(), new(errors.New("they are not loaded yet")))
+// recordResult keeps the result of a load for the readiness check, and logs an error unless it repeats the last one.
+func (l *loader) recordResult(ctx context.Context, err error) {
+	previous := l.lastResult.Swap(&err)
+	if err == nil {
+		return
+	}
+	if previous == nil || fmt.Sprint(*previous) != err.Error() {
+		logr.FromContextOrDiscard(ctx).Error(err, "A Blueprint is not served")
+	}
 }
 
-// load goes on after a Blueprint that fails, which keeps what it had.
+// ready is the readiness check. It fails while any Blueprint cannot be served.
+func (l *loader) ready(context.Context) error {
+	result := l.lastResult.Load()
+	if result == nil {
+		return errors.New("the Blueprints are not loaded yet")
+	}
+	return *result
+}
+
+// load starts, updates and stops Services to match the Blueprints. A Blueprint that fails to load keeps the
+// Service that it had, and does not affect the others.
 func (l *loader) load(ctx context.Context, blueprints []v1alpha1.Blueprint, revisions []v1alpha1.BlueprintRevision) error {
 	versions, errs := l.compile(revisions)
-	latest, offered := map[string]*graph.Graph{}, sets.New[schema.GroupKind]()
+
+	// latest has an entry for every Blueprint. The entry is nil if no version is in service.
+	latest := map[string]*graph.Graph{}
+	blueprintKinds := sets.New[schema.GroupKind]()
 	for _, b := range blueprints {
-		if latest[b.Name] = versions[b.Name][b.Status.Version]; latest[b.Name] != nil {
-			offered.Insert(latest[b.Name].Kind.GroupKind())
+		g := versions[b.Name][b.Status.Version]
+		latest[b.Name] = g
+		if g != nil {
+			blueprintKinds.Insert(g.Kind.GroupKind())
 		}
 	}
+
 	for name, service := range l.services {
-		if _, exists := latest[name]; !exists {
-			errs = append(errs, service.Stop(ctx), l.Withdraw(name))
-			delete(l.services, name)
+		if _, exists := latest[name]; exists {
+			continue
 		}
+		errs = append(errs, service.Stop(ctx))
+		errs = append(errs, l.manager.Withdraw(name))
+		delete(l.services, name)
 	}
+
 	for _, name := range slices.Sorted(maps.Keys(latest)) {
 		if latest[name] == nil {
 			continue
 		}
-		if err := l.serve(ctx, name, latest, versions[name], offered); err != nil {
+		catalog, err := newCatalog(name, latest, versions[name], l.manager.Backends())
+		if catalog != nil {
+			catalog.BlueprintKinds = blueprintKinds
+			err = errors.Join(err, l.serve(ctx, name, catalog))
+		}
+		if err != nil {
 			errs = append(errs, fmt.Errorf("%s: %w", name, err))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-// compile returns the graphs by Blueprint and version.
-func (l *loader) compile(revisions []v1alpha1.BlueprintRevision) (versions map[string]map[string]*graph.Graph, errs []error) {
-	before := l.compiled
-	versions, l.compiled = map[string]map[string]*graph.Graph{}, map[types.UID]compiled{}
+// compile returns the graphs of the revisions by the name of their Blueprint, and an error for each that is invalid.
+func (l *loader) compile(revisions []v1alpha1.BlueprintRevision) (map[string]graphsByVersion, []error) {
+	// Rebuilding the cache drops the revisions that have been deleted.
+	cached := l.compiled
+	l.compiled = map[types.UID]compileResult{}
+
 	slices.SortFunc(revisions, func(a, b v1alpha1.BlueprintRevision) int { return cmp.Compare(a.Name, b.Name) })
-	for _, r := range revisions {
-		c, known := before[r.UID]
-		if !known {
-			var spec v1alpha1.BlueprintSpec
-			if c.err = json.Unmarshal([]byte(r.Spec.Definition), &spec); c.err == nil {
-				spec.Backend = r.Spec.Backend
-				c.Graph, c.err = graph.Compile(r.Spec.Blueprint, spec)
-			}
+	versions := map[string]graphsByVersion{}
+	var errs []error
+	for _, revision := range revisions {
+		result, ok := cached[revision.UID]
+		if !ok {
+			result.graph, result.err = compileRevision(revision.Spec)
 		}
-		if l.compiled[r.UID] = c; c.err != nil {
-			errs = append(errs, fmt.Errorf("the revision %s: %w", r.Name, c.err))
+		l.compiled[revision.UID] = result
+		if result.err != nil {
+			errs = append(errs, fmt.Errorf("the revision %s: %w", revision.Name, result.err))
 			continue
 		}
-		if versions[c.Name] == nil {
-			versions[c.Name] = map[string]*graph.Graph{}
+
+		g := result.graph
+		if versions[g.Name] == nil {
+			versions[g.Name] = graphsByVersion{}
 		}
-		versions[c.Name][c.Spec.Version] = c.Graph
+		versions[g.Name][g.Spec.Version] = g
 	}
 	return versions, errs
 }
 
-func (l *loader) serve(ctx context.Context, name string, latest, versions map[string]*graph.Graph, offered sets.Set[schema.GroupKind]) error {
-	c := &instance.Catalog{
-		Latest: latest[name], ByVersion: versions, Offered: offered,
-		Required: map[string]schema.GroupVersionKind{}, Backends: map[string]string{}, Kinds: map[string][]schema.GroupVersionKind{},
+func compileRevision(revision v1alpha1.BlueprintRevisionSpec) (*graph.Graph, error) {
+	var spec v1alpha1.BlueprintSpec
+	if err := json.Unmarshal([]byte(revision.Definition), &spec); err != nil {
+		return nil, err
 	}
+	spec.Backend = revision.Backend
+	return graph.Compile(revision.Blueprint, spec)
+}
+
+// newCatalog collects the versions of the named Blueprint. latest has the version in service of every Blueprint.
+//
+// An old version whose backend is missing is left out: newCatalog then returns both a catalog and an error.
+// If the backend of the version in service is missing, it returns no catalog.
+func newCatalog(
+	name string, latest map[string]*graph.Graph, versions graphsByVersion, backends []string,
+) (*instance.Catalog, error) {
+	catalog := &instance.Catalog{
+		Latest:        latest[name],
+		ByVersion:     graphsByVersion{},
+		RequiredKinds: map[string]schema.GroupVersionKind{},
+		Backends:      map[string]string{},
+		ChildKinds:    map[string][]schema.GroupVersionKind{},
+	}
+
 	var errs []error
 	for _, version := range slices.Sorted(maps.Keys(versions)) {
 		g := versions[version]
-		backend, err := backendOf(l.Manager, g, "")
+		backend, err := chooseBackend(backends, g, "")
 		if err != nil {
-			// An old version whose backend is gone is left out, and the others are served.
-			if errs = append(errs, fmt.Errorf("version %s: %w", version, err)); g == c.Latest {
-				return errors.Join(errs...)
+			errs = append(errs, fmt.Errorf("version %s: %w", version, err))
+			if g == catalog.Latest {
+				return nil, errors.Join(errs...)
 			}
-			delete(versions, version)
 			continue
 		}
-		c.Backends[version] = backend
-		for _, r := range g.Resources {
-			if place := map[bool]string{true: backend}[r.InBackend()]; !slices.Contains(c.Kinds[place], r.Kind) {
-				c.Kinds[place] = append(c.Kinds[place], r.Kind)
-			}
-		}
-		for _, r := range g.Requires {
-			if other := latest[r.Blueprint]; other != nil {
-				c.Required[r.Blueprint] = other.Kind
+
+		catalog.AddVersion(g, backend)
+		for _, required := range g.Requires {
+			if other := latest[required.Blueprint]; other != nil {
+				catalog.RequiredKinds[required.Blueprint] = other.Kind
 			}
 		}
 	}
-	if l.services[name] == nil {
-		l.services[name] = instance.New(l.Manager)
-	}
-	return errors.Join(append(errs, l.services[name].Use(ctx, c), l.ensureShutdownTask(name))...)
+	return catalog, errors.Join(errs...)
 }
 
+// serve starts the Blueprint's Service, or gives the running one a new catalog.
+func (l *loader) serve(ctx context.Context, name string, catalog *instance.Catalog) error {
+	if l.services[name] == nil {
+		l.services[name] = instance.New(l.manager)
+	}
+	updateErr := l.services[name].Update(ctx, catalog)
+	return errors.Join(updateErr, l.ensureShutdownTask(name))
+}
+
+// ensureShutdownTask adds the task that implements spec.unknownOnShutdown, once a version in service asks for it.
 func (l *loader) ensureShutdownTask(name string) error {
 	service := l.services[name]
-	if planned := l.shutdownTasks[name]; planned != nil {
-		planned.Store(service)
+	if current := l.shutdownTasks[name]; current != nil {
+		current.Store(service)
 		return nil
 	}
 	if !service.Catalog().Latest.Spec.UnknownOnShutdown {
 		return nil
 	}
-	planned := &atomic.Pointer[instance.Service]{}
-	planned.Store(service)
-	l.shutdownTasks[name] = planned
-	return l.AddTask(runtime.Task{Name: "blueprint." + name, When: runtime.AtLastShutdown, Export: name,
+
+	current := &atomic.Pointer[instance.Service]{}
+	current.Store(service)
+	l.shutdownTasks[name] = current
+	return l.manager.AddTask(runtime.Task{
+		Name:   "blueprint." + name,
+		When:   runtime.AtLastShutdown,
+		Export: name,
 		RunTenant: func(ctx context.Context, req runtime.TenantRequest) error {
-			return planned.Load().MarkUnknown(ctx, req.Tenant, req.Client)
+			return current.Load().MarkUnknown(ctx, req.Client)
 		},
 	})
 }

@@ -20,138 +20,206 @@ import (
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
 	"github.com/bindery-kcp/bindery/pkg/publish"
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/graph"
-	"github.com/bindery-kcp/bindery/runtime"
 )
 
-// backendOf returns the name of the backend that a version needs, if it needs one. accepted is that of its revision.
-func backendOf(m *runtime.Manager, g *graph.Graph, accepted string) (string, error) {
-	wanted := cmp.Or(accepted, g.Spec.Backend)
-	switch names := m.Backends(); {
-	case !slices.ContainsFunc(g.Resources, (*graph.Resource).InBackend):
+// specsByName has one spec for each Blueprint.
+type specsByName = map[string]v1alpha1.BlueprintSpec
+
+// chooseBackend returns the backend that a version runs in, or "" if none of its resources needs one.
+// accepted is the backend in the version's revision, if it has one. It takes precedence over spec.backend.
+func chooseBackend(available []string, g *graph.Graph, accepted string) (string, error) {
+	if !slices.ContainsFunc(g.Resources, (*graph.Resource).InBackend) {
 		return "", nil
-	case slices.Contains(names, wanted):
+	}
+
+	wanted := cmp.Or(accepted, g.Spec.Backend)
+	switch {
+	case slices.Contains(available, wanted):
 		return wanted, nil
 	case wanted != "":
 		return "", fmt.Errorf("spec.backend: there is no %q; start the server with --backend %s=KUBECONFIG", wanted, wanted)
-	case len(names) == 1:
-		return names[0], nil
-	case len(names) == 0:
+	case len(available) == 1:
+		return available[0], nil
+	case len(available) == 0:
 		return "", errors.New("spec.backend: there is none; start the server with --backend NAME=KUBECONFIG")
 	default:
-		return "", fmt.Errorf("spec.backend: it must be one of %s", strings.Join(names, ", "))
+		return "", fmt.Errorf("spec.backend: it must be one of %s", strings.Join(available, ", "))
 	}
 }
 
-// resolve asks the servers about what a version names, and returns the claims that follow from it.
-func (d reconciler) resolve(ctx context.Context, home logicalcluster.Path, g *graph.Graph, backend string) ([]publish.Claim, error) {
-	others, err := d.inService(ctx)
+// resolve checks that the kinds and Blueprints that a version refers to exist, and returns the permission claims
+// that its export needs. workspace is the path of the provider workspace.
+func (r reconciler) resolve(
+	ctx context.Context, workspace logicalcluster.Path, g *graph.Graph, backend string,
+) ([]publish.Claim, error) {
+	specs, err := specsInService(ctx, r.manager.ProviderClient())
 	if err != nil {
 		return nil, err
 	}
-	others[g.Name] = g.Spec
-	if path := cycle(others, []string{g.Name}, sets.New[string]()); path != nil {
-		return nil, unavailable(fmt.Errorf("spec: it depends on itself, through its requires or its children: %s", strings.Join(path, " needs ")))
+	specs[g.Name] = g.Spec
+	if cycle := findCycle(specs, []string{g.Name}, sets.New[string]()); cycle != nil {
+		return nil, unavailable(fmt.Errorf(
+			"spec: it depends on itself, through its requires or its children: %s", strings.Join(cycle, " needs ")))
 	}
-	errs, claims := []error{}, []publish.Claim{{Resource: "events", Verbs: []string{"create", "patch"}}}
-	for name, spec := range others {
+
+	errs := checkOtherBlueprints(g, specs)
+	claims := []publish.Claim{{Resource: "events", Verbs: []string{"create", "patch"}}}
+	for _, resource := range g.Resources {
+		var err error
+		if resource.InBackend() {
+			_, err = namespacedMapping(r.manager.BackendClient(backend), resource.Kind, "the backend "+backend)
+		} else {
+			var claim publish.Claim
+			claim, err = r.claimFor(resource.Kind, workspace, specs)
+			claims = append(claims, claim)
+		}
+		if err != nil {
+			errs = append(errs, fmt.Errorf("%s.template.kind: %w", resource.Field, err))
+		}
+	}
+	if len(errs) > 0 {
+		return nil, unavailable(errors.Join(errs...))
+	}
+	return uniqueClaims(claims), nil
+}
+
+// checkOtherBlueprints checks that no other Blueprint offers g's kind, and that those which g requires are in service.
+func checkOtherBlueprints(g *graph.Graph, specs specsByName) []error {
+	var errs []error
+	for name, spec := range specs {
 		if name != g.Name && graph.KindOf(spec).GroupKind() == g.Kind.GroupKind() {
 			errs = append(errs, fmt.Errorf("spec.api.kind: the Blueprint %s offers it already", name))
 		}
 	}
-	for i, r := range g.Requires {
-		if _, ok := others[r.Blueprint]; !ok {
-			errs = append(errs, fmt.Errorf("spec.requires[%d].blueprint: no Blueprint %q is in service", i, r.Blueprint))
+	for i, required := range g.Requires {
+		if _, ok := specs[required.Blueprint]; !ok {
+			errs = append(errs, fmt.Errorf("spec.requires[%d].blueprint: no Blueprint %q is in service", i, required.Blueprint))
 		}
 	}
-	for _, r := range g.Resources {
-		var err error
-		if !r.InBackend() {
-			var claim publish.Claim
-			claim, err = d.claimOn(r.Kind, home, others)
-			claims = append(claims, claim)
-		} else {
-			_, err = mapping(d.BackendClient(backend), r.Kind, "the backend "+backend)
-		}
-		if err != nil {
-			errs = append(errs, fmt.Errorf("%s.template.kind: %w", r.Field, err))
-		}
-	}
-	if err := errors.Join(errs...); err != nil {
-		return nil, unavailable(err)
-	}
-	// The last claim on a resource wins, so that a template of an Event gets all verbs.
-	byResource := map[string]publish.Claim{}
+	return errs
+}
+
+// uniqueClaims returns one claim for each resource, sorted. The last claim wins, so that a Blueprint with an Event
+// among its templates gets all verbs on events, and not only those of the default claim.
+func uniqueClaims(claims []publish.Claim) []publish.Claim {
+	byResource := map[schema.GroupResource]publish.Claim{}
 	for _, claim := range claims {
-		byResource[claim.Resource+"."+claim.Group] = claim
+		byResource[schema.GroupResource{Group: claim.Group, Resource: claim.Resource}] = claim
 	}
 	return slices.SortedFunc(maps.Values(byResource), func(a, b publish.Claim) int {
 		return cmp.Or(cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Group, b.Group))
-	}), nil
+	})
 }
 
-func mapping(c client.Client, kind schema.GroupVersionKind, where string) (*meta.RESTMapping, error) {
-	found, err := c.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
-	switch {
-	case meta.IsNoMatchError(err):
+// namespacedMapping looks a kind up by discovery, and fails unless it is namespaced. where names the server in errors.
+func namespacedMapping(c client.Client, kind schema.GroupVersionKind, where string) (*meta.RESTMapping, error) {
+	mapping, err := c.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
+	if meta.IsNoMatchError(err) {
 		return nil, fmt.Errorf("the kind %s of %s is unknown in %s", kind.Kind, kind.GroupVersion(), where)
-	case err == nil && found.Scope.Name() != meta.RESTScopeNameNamespace:
+	}
+	if err != nil {
+		return nil, err
+	}
+	if mapping.Scope.Name() != meta.RESTScopeNameNamespace {
 		return nil, fmt.Errorf("%s is cluster-scoped, and children are kept in their instance's namespace", kind.Kind)
 	}
-	return found, err
+	return mapping, nil
 }
 
-// claimOn knows the kinds of other Blueprints, and those that the provider workspace has or binds.
-func (d reconciler) claimOn(kind schema.GroupVersionKind, home logicalcluster.Path, others map[string]v1alpha1.BlueprintSpec) (publish.Claim, error) {
-	for name, spec := range others {
+// claimFor returns the permission claim for children of a kind in tenants' workspaces.
+// The kind must be another Blueprint's, or be served in the provider workspace.
+func (r reconciler) claimFor(
+	kind schema.GroupVersionKind, workspace logicalcluster.Path, specs specsByName,
+) (publish.Claim, error) {
+	for name, spec := range specs {
 		if graph.KindOf(spec) == kind {
-			return publish.Claim{Group: kind.Group, Resource: graph.PluralOf(spec), From: home.Join(name).String()}, nil
+			export := workspace.Join(name).String()
+			return publish.Claim{Group: kind.Group, Resource: graph.PluralOf(spec), From: export}, nil
 		}
 	}
-	found, err := mapping(d.ProviderClient(), kind, "the provider workspace; bind the export that offers it there")
+
+	const where = "the provider workspace; bind the export that offers it there"
+	mapping, err := namespacedMapping(r.manager.ProviderClient(), kind, where)
 	if err != nil {
 		return publish.Claim{}, err
 	}
-	return publish.Claim{Group: kind.Group, Resource: found.Resource.Resource}, nil
+	return publish.Claim{Group: kind.Group, Resource: mapping.Resource.Resource}, nil
 }
 
-// inService returns the version in service of each Blueprint.
-func (d reconciler) inService(ctx context.Context) (map[string]v1alpha1.BlueprintSpec, error) {
-	var blueprints v1alpha1.BlueprintList
-	var revisions v1alpha1.BlueprintRevisionList
-	if err := errors.Join(d.ProviderClient().List(ctx, &blueprints), d.ProviderClient().List(ctx, &revisions)); err != nil {
+// specsInService returns, for each Blueprint, the spec of the version that its status names.
+func specsInService(ctx context.Context, reader client.Reader) (specsByName, error) {
+	blueprints, revisions, err := listBlueprints(ctx, reader)
+	if err != nil {
 		return nil, err
 	}
-	specs := map[string]v1alpha1.BlueprintSpec{}
-	for _, r := range revisions.Items {
-		var spec v1alpha1.BlueprintSpec
-		if slices.ContainsFunc(blueprints.Items, func(b v1alpha1.Blueprint) bool {
-			return b.Name == r.Spec.Blueprint && b.Status.Version == r.Spec.Version
-		}) &&
-			json.Unmarshal([]byte(r.Spec.Definition), &spec) == nil {
-			specs[r.Spec.Blueprint] = spec
+	versions := map[string]string{}
+	for _, b := range blueprints {
+		versions[b.Name] = b.Status.Version
+	}
+
+	specs := specsByName{}
+	for _, revision := range revisions {
+		version, exists := versions[revision.Spec.Blueprint]
+		if !exists || version != revision.Spec.Version {
+			continue
 		}
+		var spec v1alpha1.BlueprintSpec
+		if err := json.Unmarshal([]byte(revision.Spec.Definition), &spec); err != nil {
+			continue // The loader reports a revision that cannot be decoded.
+		}
+		specs[revision.Spec.Blueprint] = spec
 	}
 	return specs, nil
 }
 
-// cycle returns a way from the last Blueprint of a path back to its first, or nil.
-func cycle(specs map[string]v1alpha1.BlueprintSpec, path []string, seen sets.Set[string]) []string {
-	spec := specs[path[len(path)-1]]
+// listBlueprints lists all Blueprints and all revisions.
+func listBlueprints(
+	ctx context.Context, reader client.Reader, options ...client.ListOption,
+) ([]v1alpha1.Blueprint, []v1alpha1.BlueprintRevision, error) {
+	var blueprints v1alpha1.BlueprintList
+	var revisions v1alpha1.BlueprintRevisionList
+	blueprintsErr := reader.List(ctx, &blueprints, options...)
+	revisionsErr := reader.List(ctx, &revisions, options...)
+	return blueprints.Items, revisions.Items, errors.Join(blueprintsErr, revisionsErr)
+}
+
+// findCycle extends a path of dependent Blueprints until it leads back to its start. It returns nil if none does.
+func findCycle(specs specsByName, path []string, visited sets.Set[string]) []string {
+	current := specs[path[len(path)-1]]
 	for _, name := range slices.Sorted(maps.Keys(specs)) {
-		needed := slices.ContainsFunc(spec.Requires, func(r v1alpha1.Requirement) bool { return r.Blueprint == name }) ||
-			slices.ContainsFunc(spec.Resources, func(r v1alpha1.Resource) bool {
-				var child metav1.TypeMeta
-				return r.Target != v1alpha1.TargetBackend && json.Unmarshal(r.Template.Raw, &child) == nil && child.GroupVersionKind() == graph.KindOf(specs[name])
-			})
-		if !needed || seen.Has(name) {
+		if visited.Has(name) || !dependsOn(current, name, graph.KindOf(specs[name])) {
 			continue
 		}
+		longer := append(slices.Clip(path), name)
 		if name == path[0] {
-			return append(path, name)
+			return longer
 		}
-		if found := cycle(specs, append(slices.Clip(path), name), seen.Insert(name)); found != nil {
-			return found
+
+		visited.Insert(name)
+		if cycle := findCycle(specs, longer, visited); cycle != nil {
+			return cycle
 		}
 	}
 	return nil
+}
+
+// dependsOn reports whether a spec requires the named Blueprint, or has a child of that Blueprint's kind
+// in the tenant's workspace.
+func dependsOn(spec v1alpha1.BlueprintSpec, name string, kind schema.GroupVersionKind) bool {
+	for _, required := range spec.Requires {
+		if required.Blueprint == name {
+			return true
+		}
+	}
+	for _, resource := range spec.Resources {
+		if resource.Target == v1alpha1.TargetBackend {
+			continue
+		}
+		var child metav1.TypeMeta
+		err := json.Unmarshal(resource.Template.Raw, &child)
+		if err == nil && child.GroupVersionKind() == kind {
+			return true
+		}
+	}
+	return false
 }

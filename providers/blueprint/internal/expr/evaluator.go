@@ -12,103 +12,115 @@ import (
 	"github.com/google/cel-go/interpreter"
 )
 
-const (
-	maxSource = 10_000
-	// maxCost is for one expression, and maxRunCost for all those of one instance.
-	maxCost, maxRunCost = 100_000, 1_000_000
-	// MaxRendered bounds the bytes that the expressions of one instance may yield.
-	MaxRendered = 4 << 20
-)
+// bytesPerValue is added to the size of every value, so that a huge list of numbers or empty strings counts too.
+const bytesPerValue = 8
 
-// ErrLimit is the cause of a failure that more data cannot mend.
-var ErrLimit = errors.New("it is past a limit")
-
-// A Run is the evaluation of one instance's templates, under one budget.
+// An Evaluator evaluates the Templates of one instance. They share its limits of cost and size.
 type Evaluator struct {
+	// Variables has the value of each variable.
 	Variables map[string]any
-	// Lenient leaves out a field of an object that cannot be evaluated.
-	Lenient    bool
-	cost, size uint64
+	// SkipFailedFields leaves a field out of its object if it cannot be evaluated, instead of returning the error.
+	SkipFailedFields bool
+
+	cost uint64
+	size uint64
 }
 
-// Value returns what a template yields, which is nil for null and for an optional without a value.
-func (r *Evaluator) Value(t *Template) (any, error) { return t.root(r) }
+// Value evaluates a Template. The result is nil for null and for an optional without a value.
+func (e *Evaluator) Value(t *Template) (any, error) {
+	return t.root(e)
+}
 
-func (r *Evaluator) spend(field string, bytes int) error {
-	if r.size += uint64(bytes) + 8; r.size > MaxRendered {
-		return Errorf(field, "%w: the children have more than %d MiB", ErrLimit, MaxRendered>>20)
+// addSize counts one value towards maxRenderedBytes.
+func (e *Evaluator) addSize(bytes int) error {
+	e.size += uint64(bytes) + bytesPerValue
+	if e.size > maxRenderedBytes {
+		return fmt.Errorf("%w: the children have more than %d MiB", ErrLimit, maxRenderedBytes>>20)
 	}
 	return nil
 }
 
-func (r *Evaluator) evaluate(field string, program cel.Program) (any, error) {
-	if r.cost > maxRunCost {
-		return nil, fmt.Errorf("%w: the expressions cost more than %d together", ErrLimit, maxRunCost)
+// evaluate runs one expression, and returns its result as a JSON value.
+func (e *Evaluator) evaluate(program cel.Program) (any, error) {
+	if e.cost > maxTotalCost {
+		return nil, fmt.Errorf("%w: the expressions cost more than %d together", ErrLimit, maxTotalCost)
 	}
-	value, details, err := program.Eval(r.Variables)
+
+	value, details, err := program.Eval(e.Variables)
 	if cost := details.ActualCost(); cost != nil {
-		r.cost += *cost
+		e.cost += *cost
 	}
 	if _, cancelled := errors.AsType[interpreter.EvalCancelledError](err); cancelled {
-		return nil, fmt.Errorf("%w: it costs more than %d", ErrLimit, maxCost)
-	} else if err != nil {
+		return nil, fmt.Errorf("%w: the expression costs more than %d", ErrLimit, maxExpressionCost)
+	}
+	if err != nil {
 		return nil, err
 	}
-	return r.native(field, value)
+	return e.toJSON(value)
 }
 
-// native returns a copy of a value as JSON has it.
-func (r *Evaluator) native(field string, value ref.Val) (any, error) {
-	if text, _ := value.(types.String); r.spend(field, len(text)) != nil {
-		return nil, errors.Unwrap(r.spend(field, 0))
+// toJSON copies a CEL value into the Go types that an unstructured object holds.
+func (e *Evaluator) toJSON(value ref.Val) (any, error) {
+	if err := e.addSize(len(stringOf(value))); err != nil {
+		return nil, err
 	}
+
 	switch value := value.(type) {
 	case types.Null:
 		return nil, nil
 	case types.String, types.Int, types.Bool:
 		return value.Value(), nil
 	case types.Uint:
-		return r.native(field, value.ConvertToType(types.IntType))
+		return e.toJSON(value.ConvertToType(types.IntType))
 	case types.Double:
-		if !math.IsNaN(float64(value)) && !math.IsInf(float64(value), 0) {
+		if isFinite(float64(value)) {
 			return value.Value(), nil
 		}
 	case *types.Optional:
 		if !value.HasValue() {
 			return nil, nil
 		}
-		return r.native(field, value.GetValue())
+		return e.toJSON(value.GetValue())
 	case traits.Mapper:
-		return r.nativeMap(field, value)
+		return e.mapToJSON(value)
 	case traits.Lister:
-		items := []any{}
-		for each := value.Iterator(); each.HasNext() == types.True; {
-			item, err := r.native(field, each.Next())
-			if err != nil {
-				return nil, err
-			}
-			items = append(items, item)
-		}
-		return items, nil
+		return e.listToJSON(value)
 	}
 	return nil, fmt.Errorf("JSON cannot hold this %s", value.Type().TypeName())
 }
 
-func (r *Evaluator) nativeMap(field string, value traits.Mapper) (any, error) {
-	fields := map[string]any{}
-	for each := value.Iterator(); each.HasNext() == types.True; {
-		key, ok := each.Next().(types.String)
-		if !ok {
-			return nil, errors.New("the keys of a map must be strings")
-		}
-		r.size += uint64(len(key))
-		inner, err := r.native(field, value.Get(key))
+func isFinite(number float64) bool {
+	return !math.IsNaN(number) && !math.IsInf(number, 0)
+}
+
+func (e *Evaluator) listToJSON(list traits.Lister) (any, error) {
+	result := []any{}
+	for items := list.Iterator(); items.HasNext() == types.True; {
+		item, err := e.toJSON(items.Next())
 		if err != nil {
 			return nil, err
 		}
-		if inner != nil {
-			fields[string(key)] = inner
+		result = append(result, item)
+	}
+	return result, nil
+}
+
+func (e *Evaluator) mapToJSON(m traits.Mapper) (any, error) {
+	result := map[string]any{}
+	for keys := m.Iterator(); keys.HasNext() == types.True; {
+		key, ok := keys.Next().(types.String)
+		if !ok {
+			return nil, errors.New("the keys of a map must be strings")
+		}
+		e.size += uint64(len(key))
+
+		value, err := e.toJSON(m.Get(key))
+		if err != nil {
+			return nil, err
+		}
+		if value != nil {
+			result[string(key)] = value
 		}
 	}
-	return fields, nil
+	return result, nil
 }

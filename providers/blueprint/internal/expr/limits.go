@@ -12,88 +12,143 @@ import (
 	"github.com/google/cel-go/interpreter"
 )
 
-const maxRange, maxPairs = 10_000, 1_000_000
+const (
+	// maxSourceLength limits the characters of one expression.
+	maxSourceLength = 10_000
+	// maxExpressionCost limits the CEL cost of one expression.
+	maxExpressionCost = 100_000
+	// maxTotalCost limits the CEL cost of all expressions of one instance.
+	maxTotalCost = 1_000_000
+	// maxRenderedBytes limits the size of the values that the expressions of one instance produce.
+	maxRenderedBytes = 4 << 20
+	// maxRangeLength limits the argument of lists.range.
+	maxRangeLength = 10_000
+	// maxComparisons limits the work of a function that takes quadratic time.
+	maxComparisons = 1_000_000
+)
 
-// excessive says, for each function whose work can be far more than the size of its arguments, whether a call is too much.
-// CEL charges for a call only after it has run.
+// ErrLimit is wrapped by every error that reports an exceeded limit. Waiting for more data does not fix such an error.
+var ErrLimit = errors.New("limit exceeded")
+
+// overLimit has a check for each function whose work can be far larger than its arguments.
+// CEL's own cost limit does not stop these, because it charges for a call only after the call has run.
 var overLimit = map[string]func(args []ref.Val) bool{
-	"lists.range": func(args []ref.Val) bool {
-		n, _ := args[0].(types.Int)
-		return n > maxRange
-	},
-	"replace": func(args []ref.Val) bool {
-		text, old, with := textOf(args[0]), textOf(args[1]), textOf(args[2])
-		return len(text)+strings.Count(text, old)*len(with) > MaxRendered
-	},
-	"join": func(args []ref.Val) bool {
-		list, ok := args[0].(traits.Lister)
-		size, separator := 0, len(textOf(args[len(args)-1]))
-		if !ok {
-			return false
-		}
-		for each := list.Iterator(); each.HasNext() == types.True && size <= MaxRendered; {
-			size += len(textOf(each.Next())) + separator
-		}
-		return size > MaxRendered
-	},
-	"distinct": pairs(maxPairs), "sets.contains": pairs(maxPairs), "sets.equivalent": pairs(maxPairs), "sets.intersects": pairs(maxPairs),
-	"indexOf": pairs(100 * maxPairs), "lastIndexOf": pairs(100 * maxPairs),
+	"lists.range":     rangeTooLong,
+	"replace":         replaceTooLarge,
+	"join":            joinTooLarge,
+	"distinct":        comparesMoreThan(maxComparisons),
+	"sets.contains":   comparesMoreThan(maxComparisons),
+	"sets.equivalent": comparesMoreThan(maxComparisons),
+	"sets.intersects": comparesMoreThan(maxComparisons),
+	"indexOf":         comparesMoreThan(100 * maxComparisons),
+	"lastIndexOf":     comparesMoreThan(100 * maxComparisons),
 }
 
-func textOf(value ref.Val) string {
+func rangeTooLong(args []ref.Val) bool {
+	length, _ := args[0].(types.Int)
+	return length > maxRangeLength
+}
+
+func replaceTooLarge(args []ref.Val) bool {
+	text := stringOf(args[0])
+	matches := strings.Count(text, stringOf(args[1]))
+	replacement := stringOf(args[2])
+	return len(text)+matches*len(replacement) > maxRenderedBytes
+}
+
+func joinTooLarge(args []ref.Val) bool {
+	list, ok := args[0].(traits.Lister)
+	if !ok {
+		return false
+	}
+
+	// Without a separator the last argument is the list itself, for which stringOf returns "".
+	separator := stringOf(args[len(args)-1])
+	size := 0
+	for items := list.Iterator(); items.HasNext() == types.True; {
+		size += len(stringOf(items.Next())) + len(separator)
+		if size > maxRenderedBytes {
+			return true
+		}
+	}
+	return false
+}
+
+// comparesMoreThan returns the check for a function that compares each item of its first argument with each item
+// of its second. A function with one argument compares that argument with itself.
+func comparesMoreThan(limit types.Int) func([]ref.Val) bool {
+	return func(args []ref.Val) bool {
+		other := args[0]
+		if len(args) > 1 {
+			other = args[1]
+		}
+		return sizeOf(args[0])*sizeOf(other) > limit
+	}
+}
+
+// stringOf returns the content of a CEL string, and "" for any other value.
+func stringOf(value ref.Val) string {
 	text, _ := value.(types.String)
 	return string(text)
 }
 
-// pairs is for a function that compares each item of its first argument with each of its second, or with each of its own.
-func pairs(limit types.Int) func([]ref.Val) bool {
-	size := func(value ref.Val) (n types.Int) {
-		if sized, ok := value.(traits.Sizer); ok {
-			n, _ = sized.Size().(types.Int)
-		}
-		return n
+// sizeOf returns the size of a CEL string, list or map, and 0 for any other value.
+func sizeOf(value ref.Val) types.Int {
+	sized, ok := value.(traits.Sizer)
+	if !ok {
+		return 0
 	}
-	return func(args []ref.Val) bool { return size(args[0])*size(args[min(1, len(args)-1)]) > limit }
+	size, _ := sized.Size().(types.Int)
+	return size
 }
 
-func guard(step interpreter.Interpretable) (interpreter.Interpretable, error) {
+// limitCalls is a CEL decorator. It wraps each call of a function in overLimit in a limitedCall.
+func limitCalls(step interpreter.Interpretable) (interpreter.Interpretable, error) {
 	call, ok := step.(interpreter.InterpretableCall)
 	if !ok || overLimit[call.Function()] == nil {
 		return step, nil
 	}
-	env, err := library()
+
+	env, err := baseEnv()
 	if err != nil {
 		return nil, err
 	}
 	bindings, err := env.Functions()[call.Function()].Bindings()
 	for _, binding := range bindings {
 		if binding.Operator == call.Function() {
-			return guarded{call, binding}, nil
+			return limitedCall{InterpretableCall: call, binding: binding}, nil
 		}
 	}
-	return nil, errors.Join(fmt.Errorf("the function %s cannot be guarded", call.Function()), err)
+	return nil, errors.Join(fmt.Errorf("the function %s has no implementation to limit", call.Function()), err)
 }
 
-// A guarded call evaluates its arguments once, and calls the function itself.
-type guarded struct {
+// A limitedCall checks its arguments against overLimit before it calls the function.
+// It calls the implementation itself, because the wrapped call would evaluate the arguments a second time.
+type limitedCall struct {
 	interpreter.InterpretableCall
 	binding *functions.Overload
 }
 
-func (g guarded) Eval(variables interpreter.Activation) ref.Val {
-	args := make([]ref.Val, len(g.Args()))
-	for i, arg := range g.Args() {
-		if args[i] = arg.Eval(variables); types.IsError(args[i]) {
+// Eval implements interpreter.Interpretable.
+func (c limitedCall) Eval(variables interpreter.Activation) ref.Val {
+	args := make([]ref.Val, len(c.Args()))
+	for i, arg := range c.Args() {
+		args[i] = arg.Eval(variables)
+		if types.IsError(args[i]) {
 			return args[i]
 		}
 	}
-	switch {
-	case overLimit[g.Function()](args):
-		return types.WrapErr(fmt.Errorf("%w: the work of %s is too large", ErrLimit, g.Function()))
-	case g.binding.Function != nil:
-		return g.binding.Function(args...)
-	case len(args) == 1:
-		return g.binding.Unary(args[0])
+
+	if overLimit[c.Function()](args) {
+		return types.WrapErr(fmt.Errorf("%w: the work of %s is too large", ErrLimit, c.Function()))
 	}
-	return g.binding.Binary(args[0], args[1])
+
+	switch {
+	case c.binding.Function != nil:
+		return c.binding.Function(args...)
+	case len(args) == 1:
+		return c.binding.Unary(args[0])
+	default:
+		return c.binding.Binary(args[0], args[1])
+	}
 }

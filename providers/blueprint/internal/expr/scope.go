@@ -9,35 +9,50 @@ import (
 	"github.com/google/cel-go/ext"
 )
 
-// A Scope is the variables that an expression may name.
+// A Scope is the set of variables that an expression may use.
 type Scope struct {
 	env       *cel.Env
 	variables map[string]*Type
-	objects   objects
+	types     typeProvider
 }
 
-var library = sync.OnceValues(func() (*cel.Env, error) {
-	return cel.NewEnv(cel.OptionalTypes(), ext.Strings(), ext.Encoders(), ext.Lists(), ext.Sets(), ext.Math(), ext.TwoVarComprehensions(),
-		orderedFunction, cel.CrossTypeNumericComparisons(true), cel.ParserExpressionSizeLimit(maxSource))
+// baseEnv returns the CEL environment that every Scope extends. It has the functions and no variables.
+var baseEnv = sync.OnceValues(func() (*cel.Env, error) {
+	return cel.NewEnv(
+		cel.OptionalTypes(),
+		ext.Strings(),
+		ext.Encoders(),
+		ext.Lists(),
+		ext.Sets(),
+		ext.Math(),
+		ext.TwoVarComprehensions(),
+		orderedFunction,
+		cel.CrossTypeNumericComparisons(true),
+		cel.ParserExpressionSizeLimit(maxSourceLength),
+	)
 })
 
-// NewScope declares variables.
+// NewScope returns a Scope that declares the given variables.
 func NewScope(variables map[string]*Type) (*Scope, error) {
-	base, err := library()
+	base, err := baseEnv()
 	if err != nil {
 		return nil, err
 	}
-	s := &Scope{variables: variables, objects: objects{base.CELTypeProvider(), map[string]*Type{}}}
-	options := []cel.EnvOption{cel.CustomTypeProvider(s.objects)}
-	for name, shape := range variables {
-		s.objects.add(shape)
-		options = append(options, cel.Variable(name, shape.celType()))
+
+	s := &Scope{
+		variables: variables,
+		types:     typeProvider{Provider: base.CELTypeProvider(), objects: map[string]*Type{}},
+	}
+	options := []cel.EnvOption{cel.CustomTypeProvider(s.types)}
+	for name, t := range variables {
+		s.types.register(t)
+		options = append(options, cel.Variable(name, t.celType()))
 	}
 	s.env, err = base.Extend(options...)
 	return s, err
 }
 
-// With returns a scope that has some more variables.
+// With returns a Scope that has the variables of s and the given ones. It does not change s.
 func (s *Scope) With(variables map[string]*Type) (*Scope, error) {
 	if len(variables) == 0 {
 		return s, nil
@@ -47,49 +62,63 @@ func (s *Scope) With(variables map[string]*Type) (*Scope, error) {
 	return NewScope(all)
 }
 
-// objects gives the type checker the fields of shapes. When an expression runs, its objects are plain maps.
-type objects struct {
+// A typeProvider tells CEL's type checker which fields each object Type has.
+// Only the checker uses it: during evaluation, objects are plain maps.
+type typeProvider struct {
 	types.Provider
-	byName map[string]*Type
+	// objects has the object Types by their CEL name.
+	objects map[string]*Type
 }
 
-func (o objects) add(s *Type) {
-	if s == nil || o.byName[s.cel.TypeName()] != nil {
+// register adds every object Type that can be reached from t.
+func (p typeProvider) register(t *Type) {
+	if t == nil || p.objects[t.cel.TypeName()] != nil {
 		return
 	}
-	if s.is(types.StructKind) {
-		o.byName[s.cel.TypeName()] = s
+	if t.is(types.StructKind) {
+		p.objects[t.cel.TypeName()] = t
 	}
-	o.add(s.items)
-	for _, field := range s.fields {
-		o.add(field)
+	p.register(t.items)
+	for _, field := range t.fields {
+		p.register(field)
 	}
 }
 
-func (o objects) FindStructType(name string) (*types.Type, bool) {
-	if s := o.byName[name]; s != nil {
-		return types.NewTypeTypeWithParam(s.cel), true
+// FindStructType implements types.Provider.
+func (p typeProvider) FindStructType(name string) (*types.Type, bool) {
+	if object := p.objects[name]; object != nil {
+		return types.NewTypeTypeWithParam(object.cel), true
 	}
-	return o.Provider.FindStructType(name)
+	return p.Provider.FindStructType(name)
 }
 
-func (o objects) FindStructFieldType(name, field string) (*types.FieldType, bool) {
-	if s := o.byName[name]; s != nil {
-		found, ok := s.fields[field]
-		return &types.FieldType{Type: found.celType()}, ok
+// FindStructFieldType implements types.Provider.
+func (p typeProvider) FindStructFieldType(name, field string) (*types.FieldType, bool) {
+	if object := p.objects[name]; object != nil {
+		fieldType, ok := object.fields[field]
+		return &types.FieldType{Type: fieldType.celType()}, ok
 	}
-	return o.Provider.FindStructFieldType(name, field)
+	return p.Provider.FindStructFieldType(name, field)
 }
 
-// shapeOf undoes celType.
-func (o objects) shapeOf(t *types.Type) *Type {
+// fromCEL returns the Type that corresponds to a CEL type. It is the inverse of Type.celType.
+func (p typeProvider) fromCEL(t *types.Type) *Type {
 	switch t.Kind() {
 	case types.ListKind:
-		return List(o.shapeOf(t.Parameters()[0]))
+		return List(p.fromCEL(t.Parameters()[0]))
 	case types.MapKind:
-		return Map(o.shapeOf(t.Parameters()[1]))
+		return Map(p.fromCEL(t.Parameters()[1]))
 	case types.StructKind:
-		return o.byName[t.TypeName()]
+		return p.objects[t.TypeName()]
+	case types.StringKind:
+		return String
+	case types.BoolKind:
+		return Bool
+	case types.IntKind:
+		return Int
+	case types.DoubleKind:
+		return Double
+	default:
+		return nil
 	}
-	return map[types.Kind]*Type{types.StringKind: String, types.BoolKind: Bool, types.IntKind: Int, types.DoubleKind: Double}[t.Kind()]
 }

@@ -1,4 +1,3 @@
-// Package expr compiles and evaluates the ${...} expressions in a Blueprint's values.
 package expr
 
 import (
@@ -6,41 +5,47 @@ import (
 	"strings"
 )
 
-// A part of a text is literal, or else the source of one expression.
+// A part is a piece of a string: literal text, or the source of one expression without its ${ and }.
 type part struct {
-	text       string
-	expression bool
+	text         string
+	isExpression bool
 }
 
-// split parts a text at its expressions. Braces in an expression nest, and those in its strings do not count.
-func split(text string) (parts []part, _ error) {
+// split cuts a string into literal text and expressions.
+// Braces inside an expression nest, and braces inside its string literals are ignored.
+func split(text string) ([]part, error) {
+	var parts []part
 	for text != "" {
-		before, rest, found := strings.Cut(text, "${")
-		if before != "" {
-			parts = append(parts, part{text: before})
+		literal, rest, found := strings.Cut(text, "${")
+		if literal != "" {
+			parts = append(parts, part{text: literal})
 		}
 		if !found {
 			break
 		}
-		end := closing(rest)
+
+		end := closingBrace(rest)
 		if end < 0 {
 			return nil, errors.New(`a ${ has no }; for those two characters themselves, write ${"${"}`)
 		}
-		parts, text = append(parts, part{rest[:end], true}), rest[end+1:]
+		parts = append(parts, part{text: rest[:end], isExpression: true})
+		text = rest[end+1:]
 	}
 	return parts, nil
 }
 
-// closing returns the position of the brace that ends an expression, or -1.
-func closing(source string) int {
-	for i, depth := 0, 0; i < len(source); i++ {
+// closingBrace returns the index of the brace that ends an expression, or -1 if there is none.
+func closingBrace(source string) int {
+	depth := 0
+	for i := 0; i < len(source); i++ {
 		switch source[i] {
 		case '{':
 			depth++
 		case '}':
-			if depth--; depth < 0 {
+			if depth == 0 {
 				return i
 			}
+			depth--
 		case '"', '\'':
 			i = endOfString(source, i)
 		}
@@ -48,19 +53,21 @@ func closing(source string) int {
 	return -1
 }
 
-// endOfString returns the position of the last quote of the CEL string that opens at start.
+// endOfString returns the index of the last quote of the CEL string literal that opens at start.
+// It returns len(source) if the literal is not closed.
 func endOfString(source string, start int) int {
 	quote := source[start : start+1]
 	if triple := strings.Repeat(quote, 3); strings.HasPrefix(source[start:], triple) {
 		quote = triple
 	}
-	raw := start > 0 && (source[start-1] == 'r' || source[start-1] == 'R')
+	isRaw := start > 0 && (source[start-1] == 'r' || source[start-1] == 'R')
+
 	for i := start + len(quote); i < len(source); i++ {
 		if strings.HasPrefix(source[i:], quote) {
 			return i + len(quote) - 1
 		}
-		if source[i] == '\\' && !raw {
-			i++
+		if source[i] == '\\' && !isRaw {
+			i++ // Skip the escaped character.
 		}
 	}
 	return len(source)

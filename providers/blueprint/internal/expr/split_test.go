@@ -24,7 +24,7 @@ func TestSplit(t *testing.T) {
 		parts, err := split(text)
 		got := map[bool]string{true: "error"}[err != nil]
 		for _, p := range parts {
-			got += fmt.Sprintf(map[bool]string{true: "<%s>", false: "%s"}[p.expression], p.text)
+			got += fmt.Sprintf(map[bool]string{true: "<%s>", false: "%s"}[p.isExpression], p.text)
 		}
 		if got != want {
 			t.Errorf("%s: got %s, want %s", text, got, want)
@@ -45,7 +45,7 @@ func FuzzSplit(f *testing.F) {
 		parts, err := split(text)
 		var again string
 		for _, p := range parts {
-			if again += fmt.Sprintf(map[bool]string{true: "${%s}", false: "%s"}[p.expression], p.text); !p.expression && strings.Contains(p.text, "${") {
+			if again += fmt.Sprintf(map[bool]string{true: "${%s}", false: "%s"}[p.isExpression], p.text); !p.isExpression && strings.Contains(p.text, "${") {
 				t.Errorf("%q is literal", p.text)
 			}
 		}

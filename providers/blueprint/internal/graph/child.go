@@ -4,32 +4,43 @@ import (
 	"cmp"
 	"crypto/rand"
 	"encoding/base64"
-	"fmt"
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/expr"
 )
 
-func (p *Renderer) expand(world Applier, r *Resource) (children []*unstructured.Unstructured, _ error) {
-	lists, count := make([][]any, len(r.forEach)), 1
-	for i, l := range r.forEach {
-		value, err := p.run.Value(l.items)
-		var isList bool
-		if lists[i], isList = value.([]any); err != nil || value != nil && !isList {
-			return nil, cmp.Or(err, expr.Errorf(r.Field+".forEach", "%s is not given a list", l.variable))
-		}
-		count = min(count*len(lists[i]), maxEach+1)
+const defaultGeneratedLength = 32
+
+// A childKey identifies a child among those of one instance.
+type childKey struct {
+	inBackend bool
+	kind      schema.GroupKind
+	name      string
+}
+
+// renderChildren renders one child for each combination of the resource's forEach items, or one if it has no forEach.
+func (rd *Renderer) renderChildren(applier Applier, r *Resource) ([]*unstructured.Unstructured, error) {
+	lists, err := rd.forEachLists(r)
+	if err != nil {
+		return nil, err
 	}
-	if count > maxEach || len(p.Children)+count > maxChildren {
-		return nil, expr.Errorf(r.Field, "%w: a forEach may have %d children, and an instance %d", expr.ErrLimit, maxEach, maxChildren)
+
+	count := 1
+	for _, list := range lists {
+		count = min(count*len(list), maxForEachChildren+1) // The cap keeps the product from overflowing.
 	}
+	if count > maxForEachChildren || len(rd.Children)+count > maxChildren {
+		return nil, expr.Errorf(r.Field, "%w: a forEach may have %d children, and an instance %d",
+			expr.ErrLimit, maxForEachChildren, maxChildren)
+	}
+
+	var children []*unstructured.Unstructured
 	for n := range count {
-		for i := len(lists) - 1; i >= 0; i-- {
-			p.run.Variables[r.forEach[i].variable], n = lists[i][n%len(lists[i])], n/len(lists[i])
-		}
-		child, err := p.child(world, r)
+		rd.setLoopVariables(r, lists, n)
+		child, err := rd.renderChild(applier, r)
 		if err != nil {
 			return nil, err
 		}
@@ -38,73 +49,116 @@ func (p *Renderer) expand(world Applier, r *Resource) (children []*unstructured.
 	return children, nil
 }
 
-func (p *Renderer) child(world Applier, r *Resource) (*unstructured.Unstructured, error) {
-	generated, err := p.generate(world, r)
+// forEachLists evaluates the list of each loop. Null counts as an empty list.
+func (rd *Renderer) forEachLists(r *Resource) ([][]any, error) {
+	lists := make([][]any, len(r.forEach))
+	for i, l := range r.forEach {
+		value, err := rd.evaluator.Value(l.items)
+		if err != nil {
+			return nil, err
+		}
+		list, isList := value.([]any)
+		if value != nil && !isList {
+			return nil, expr.Errorf(r.Field+".forEach", "the expression for %s does not yield a list", l.variable)
+		}
+		lists[i] = list
+	}
+	return lists, nil
+}
+
+// setLoopVariables sets the loop variables to the nth combination of their items. The last loop varies fastest.
+func (rd *Renderer) setLoopVariables(r *Resource, lists [][]any, n int) {
+	for i := len(lists) - 1; i >= 0; i-- {
+		list := lists[i]
+		rd.evaluator.Variables[r.forEach[i].variable] = list[n%len(list)]
+		n /= len(list)
+	}
+}
+
+func (rd *Renderer) renderChild(applier Applier, r *Resource) (*unstructured.Unstructured, error) {
+	generated, err := rd.generateValues(applier, r)
 	if err != nil {
 		return nil, err
 	}
-	value, err := p.run.Value(r.template)
+
+	value, err := rd.evaluator.Value(r.template)
 	if err != nil {
 		return nil, err
 	}
 	fields, _ := value.(map[string]any)
 	child := &unstructured.Unstructured{Object: fields}
-	if err := p.check(r, child); err != nil {
+	if err := rd.checkChild(r, child); err != nil {
 		return nil, err
 	}
+
 	for key, value := range generated {
 		unstructured.RemoveNestedField(fields, "stringData", key)
-		if unstructured.SetNestedField(fields, base64.StdEncoding.EncodeToString([]byte(value)), "data", key) != nil {
+		encoded := base64.StdEncoding.EncodeToString([]byte(value))
+		if err := unstructured.SetNestedField(fields, encoded, "data", key); err != nil {
 			return nil, expr.Errorf(r.Field+".template.data", "it is not a map")
 		}
 	}
 	return child, nil
 }
 
-func checkName(r *Resource, name string) error {
+// checkChild checks the metadata of a rendered child, and that no earlier child is the same object.
+func (rd *Renderer) checkChild(r *Resource, child *unstructured.Unstructured) error {
+	for _, field := range []string{"labels", "annotations"} {
+		if _, _, err := unstructured.NestedStringMap(child.Object, "metadata", field); err != nil {
+			return expr.Errorf(r.Field+".template.metadata."+field, "its values must be strings")
+		}
+	}
+
+	// Two templates for one object would overwrite each other on every reconcile.
+	key := childKey{inBackend: r.InBackend(), kind: r.Kind.GroupKind(), name: child.GetName()}
+	if rd.rendered.Has(key) {
+		return expr.Errorf(r.Field+".template.metadata.name", "two children would be the %s %q", r.Kind.Kind, key.name)
+	}
+	rd.rendered.Insert(key)
+
+	return checkChildName(r, key.name)
+}
+
+func checkChildName(r *Resource, name string) error {
 	if name == "" || len(name) > 253 || len(content.IsPathSegmentName(name)) > 0 {
 		return expr.Errorf(r.Field+".template.metadata.name", "it does not yield a valid name")
 	}
 	return nil
 }
 
-func (p *Renderer) check(r *Resource, child *unstructured.Unstructured) error {
-	for _, marks := range []string{"labels", "annotations"} {
-		if _, _, err := unstructured.NestedStringMap(child.Object, "metadata", marks); err != nil {
-			return expr.Errorf(r.Field+".template.metadata."+marks, "its values must be strings")
-		}
-	}
-	// Two entries for one object would overwrite each other without end.
-	identity := fmt.Sprint(r.InBackend(), r.Kind.GroupKind(), " ", child.GetName())
-	if p.names.Has(identity) {
-		return expr.Errorf(r.Field+".template.metadata.name", "two children would be the %s %q", r.Kind.Kind, child.GetName())
-	}
-	p.names.Insert(identity)
-	return checkName(r, child.GetName())
-}
-
-// generate keeps the values that are stored, even if their length has been changed since.
-func (p *Renderer) generate(world Applier, r *Resource) (map[string]string, error) {
+// generateValues returns the generated values of a Secret, and sets the variable "generated" to them.
+// A value that the Secret already has is kept, even if the Blueprint now asks for another length.
+func (rd *Renderer) generateValues(applier Applier, r *Resource) (map[string]string, error) {
 	if len(r.Generate) == 0 {
 		return nil, nil
 	}
-	value, err := p.run.Value(r.name)
-	name, _ := value.(string)
-	if err := cmp.Or(err, checkName(r, name)); err != nil {
+
+	value, err := rd.evaluator.Value(r.name)
+	if err != nil {
 		return nil, err
 	}
-	stored, err := world.SecretData(r, name)
+	name, _ := value.(string)
+	if err := checkChildName(r, name); err != nil {
+		return nil, err
+	}
+	existing, err := applier.SecretData(r, name)
+	if err != nil {
+		return nil, err
+	}
+
 	values := map[string]string{}
-	for key, wanted := range r.Generate {
-		if values[key] = string(stored[key]); values[key] == "" {
-			values[key] = random(int(cmp.Or(wanted.Length, 32)))
+	for key, options := range r.Generate {
+		values[key] = string(existing[key])
+		if values[key] == "" {
+			values[key] = randomString(int(cmp.Or(options.Length, defaultGeneratedLength)))
 		}
 	}
-	p.run.Variables["generated"] = values
-	return values, err
+	rd.evaluator.Variables["generated"] = values
+	return values, nil
 }
 
-func random(length int) (text string) {
+func randomString(length int) string {
+	text := ""
 	for len(text) < length {
 		text += rand.Text()
 	}

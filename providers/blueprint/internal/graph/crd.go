@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/kube-openapi/pkg/validation/strfmt"
 	"k8s.io/kube-openapi/pkg/validation/validate"
@@ -26,117 +27,190 @@ import (
 
 type props = apiextensionsv1.JSONSchemaProps
 
-var kindForm, versionForm = regexp.MustCompile(`^[A-Z][a-zA-Z0-9]{0,50}$`), regexp.MustCompile(`^v[1-9]\d*((alpha|beta)[1-9]\d*)?$`)
+var (
+	kindPattern       = regexp.MustCompile(`^[A-Z][a-zA-Z0-9]{0,50}$`)
+	apiVersionPattern = regexp.MustCompile(`^v[1-9]\d*((alpha|beta)[1-9]\d*)?$`)
+	pluralWithS       = regexp.MustCompile(`[aeiou]y$`)
+	pluralWithES      = regexp.MustCompile(`(x|ch|sh)$`)
 
-func object(description string, fields map[string]props) props {
-	return props{Type: "object", Description: description, Properties: fields}
-}
+	openAPITypes = sets.New("", "object", "array", "string", "integer", "number", "boolean")
+)
 
 // KindOf returns the kind of a Blueprint's instances.
 func KindOf(spec v1alpha1.BlueprintSpec) schema.GroupVersionKind {
 	return schema.GroupVersionKind{Group: spec.API.Group, Version: spec.API.Version, Kind: spec.API.Kind}
 }
 
-// PluralOf returns their resource.
+// PluralOf returns the plural resource name of a Blueprint's instances.
 func PluralOf(spec v1alpha1.BlueprintSpec) string {
 	if spec.API.Plural != "" {
 		return spec.API.Plural
 	}
-	// The guess makes "gatewaies" and "boxs".
-	name := strings.ToLower(spec.API.Kind)
-	switch guessed, _ := meta.UnsafeGuessKindToResource(KindOf(spec)); {
-	case regexp.MustCompile(`[aeiou]y$`).MatchString(name):
-		return name + "s"
-	case regexp.MustCompile(`(x|ch|sh)$`).MatchString(name):
-		return name + "es"
-	default:
-		return guessed.Resource
+
+	// apimachinery's guess is wrong for these endings: it gives "gatewaies" and "boxs".
+	singular := strings.ToLower(spec.API.Kind)
+	if pluralWithS.MatchString(singular) {
+		return singular + "s"
 	}
+	if pluralWithES.MatchString(singular) {
+		return singular + "es"
+	}
+
+	guessed, _ := meta.UnsafeGuessKindToResource(KindOf(spec))
+	return guessed.Resource
 }
 
+// compileAPI checks spec.api, and builds the CRD of the instances from it.
 func (c *compiler) compileAPI() {
-	api, plural := c.Spec.API, PluralOf(c.Spec)
 	c.Kind = KindOf(c.Spec)
-	c.failIf(len(validation.IsDNS1123Subdomain(api.Group)) > 0 || !strings.Contains(api.Group, "."), "spec.api.group", "%q is not a domain, such as apps.example.com", api.Group)
-	c.failIf(apihelpers.IsProtectedCommunityGroup(api.Group) || strings.HasSuffix("."+api.Group, ".kcp.io"), "spec.api.group", "%q belongs to Kubernetes or kcp", api.Group)
-	c.failIf(!versionForm.MatchString(api.Version), "spec.api.version", "%q is not an API version, such as v1 or v1alpha1", api.Version)
-	_ = c.failIf(!kindForm.MatchString(api.Kind), "spec.api.kind", "%q is not a name in CamelCase", api.Kind) ||
-		c.failIf(len(validation.IsDNS1035Label(plural)) > 0, "spec.api.plural", "%q is not a lower-case name", plural)
+	plural := PluralOf(c.Spec)
+	c.checkAPINames(plural)
 
-	spec := c.specSchema()
+	spec := c.compileSpecSchema()
 	spec.Description = cmp.Or(spec.Description, "Spec is what is asked for.")
-	root := object(fmt.Sprintf("%s is an instance of %s.", api.Kind, c.Name), map[string]props{"spec": spec, "status": ownStatus()})
+	description := fmt.Sprintf("%s is an instance of %s.", c.Kind.Kind, c.Name)
+	root := objectSchema(description, map[string]props{"spec": spec, "status": statusSchema()})
 	if len(spec.Required) > 0 {
 		root.Required = []string{"spec"}
 	}
-	c.CRD = &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: plural + "." + api.Group}, Spec: apiextensionsv1.CustomResourceDefinitionSpec{
-		Group: api.Group, Scope: apiextensionsv1.NamespaceScoped, Names: apiextensionsv1.CustomResourceDefinitionNames{Kind: api.Kind, Plural: plural},
-		Versions: []apiextensionsv1.CustomResourceDefinitionVersion{{
-			Name: api.Version, Served: true, Storage: true, Schema: &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: &root},
-			Subresources: &apiextensionsv1.CustomResourceSubresources{Status: &apiextensionsv1.CustomResourceSubresourceStatus{}},
-			AdditionalPrinterColumns: []apiextensionsv1.CustomResourceColumnDefinition{
-				{Name: "Version", Type: "string", JSONPath: ".status.installedVersion"},
-				{Name: "Health", Type: "string", JSONPath: ".status.health"},
-				{Name: "Reason", Type: "string", JSONPath: `.status.conditions[?(@.type=="Ready")].reason`},
-				{Name: "Age", Type: "date", JSONPath: ".metadata.creationTimestamp"},
-			},
-		}},
-	}}
+	c.CRD = newCRD(c.Kind, plural, &root)
 }
 
-func (c *compiler) specSchema() props {
-	const field = "spec.api.schema"
-	spec, mistakes := props{Type: "object"}, len(c.errs)
-	if given := c.Spec.API.Schema; given != nil {
-		unknown, err := kjson.UnmarshalStrict(given.Raw, &spec)
-		c.failIf(err != nil || len(unknown) > 0, field, "%v", cmp.Or(append([]error{err}, unknown...)...))
+func (c *compiler) checkAPINames(plural string) {
+	api := c.Spec.API
+	if !isDNSSubdomain(api.Group) || !strings.Contains(api.Group, ".") {
+		c.fail("spec.api.group", "%q is not a domain, such as apps.example.com", api.Group)
 	}
-	_, used := spec.Properties["lifecycle"]
-	c.failIf(used, field+".properties.lifecycle", "that field is Bindery's; choose another name")
-	c.failIf(spec.Type != "object" || spec.AdditionalProperties != nil, field, "it must have the type object, and named properties")
+	if apihelpers.IsProtectedCommunityGroup(api.Group) || strings.HasSuffix("."+api.Group, ".kcp.io") {
+		c.fail("spec.api.group", "%q belongs to Kubernetes or kcp", api.Group)
+	}
+	if !apiVersionPattern.MatchString(api.Version) {
+		c.fail("spec.api.version", "%q is not an API version, such as v1 or v1alpha1", api.Version)
+	}
+
+	// The plural is usually derived from the kind, so a wrong kind is reported alone.
+	switch {
+	case !kindPattern.MatchString(api.Kind):
+		c.fail("spec.api.kind", "%q is not a name in CamelCase", api.Kind)
+	case len(validation.IsDNS1035Label(plural)) > 0:
+		c.fail("spec.api.plural", "%q is not a lower-case name", plural)
+	}
+}
+
+func newCRD(kind schema.GroupVersionKind, plural string, root *props) *apiextensionsv1.CustomResourceDefinition {
+	version := apiextensionsv1.CustomResourceDefinitionVersion{
+		Name:    kind.Version,
+		Served:  true,
+		Storage: true,
+		Schema:  &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: root},
+		Subresources: &apiextensionsv1.CustomResourceSubresources{
+			Status: &apiextensionsv1.CustomResourceSubresourceStatus{},
+		},
+		AdditionalPrinterColumns: []apiextensionsv1.CustomResourceColumnDefinition{
+			{Name: "Version", Type: "string", JSONPath: ".status.installedVersion"},
+			{Name: "Health", Type: "string", JSONPath: ".status.health"},
+			{Name: "Reason", Type: "string", JSONPath: `.status.conditions[?(@.type=="Ready")].reason`},
+			{Name: "Age", Type: "date", JSONPath: ".metadata.creationTimestamp"},
+		},
+	}
+	return &apiextensionsv1.CustomResourceDefinition{
+		ObjectMeta: metav1.ObjectMeta{Name: plural + "." + kind.Group},
+		Spec: apiextensionsv1.CustomResourceDefinitionSpec{
+			Group:    kind.Group,
+			Scope:    apiextensionsv1.NamespaceScoped,
+			Names:    apiextensionsv1.CustomResourceDefinitionNames{Kind: kind.Kind, Plural: plural},
+			Versions: []apiextensionsv1.CustomResourceDefinitionVersion{version},
+		},
+	}
+}
+
+// compileSpecSchema returns the schema of an instance's spec: the author's schema, plus the field lifecycle.
+func (c *compiler) compileSpecSchema() props {
+	const field = "spec.api.schema"
+	errorsBefore := len(c.errs)
+
+	spec := props{Type: "object"}
+	if given := c.Spec.API.Schema; given != nil {
+		strictErrs, err := kjson.UnmarshalStrict(given.Raw, &spec)
+		switch {
+		case err != nil:
+			c.fail(field, "%v", err)
+		case len(strictErrs) > 0:
+			c.fail(field, "%v", strictErrs[0])
+		}
+	}
+	if _, taken := spec.Properties["lifecycle"]; taken {
+		c.fail(field+".properties.lifecycle", "that field is reserved for Bindery; choose another name")
+	}
+	if spec.Type != "object" || spec.AdditionalProperties != nil {
+		c.fail(field, "it must have the type object, and named properties")
+	}
+
 	if spec.Properties == nil {
 		spec.Properties = map[string]props{}
 	}
-	spec.Properties["lifecycle"] = lifecycle()
-	if c.checkStructure(field, spec); len(c.errs) == mistakes {
-		c.spec = expr.FromSchema("schema.spec", &spec)
+	spec.Properties["lifecycle"] = lifecycleSchema()
+	c.checkStructural(field, spec)
+
+	// Expressions are not checked against a wrong schema, which would only add misleading errors.
+	if len(c.errs) == errorsBefore {
+		c.specType = expr.FromSchema("schema.spec", &spec)
 	}
-	// The defaults of its fields then also reach an instance without a spec.
-	if len(spec.Required) == 0 && len(spec.XValidations) == 0 && spec.Default == nil {
+
+	// If an empty spec is valid, make it the default, so that an instance without a spec gets the fields' defaults.
+	emptyIsValid := len(spec.Required) == 0 && len(spec.XValidations) == 0
+	if emptyIsValid && spec.Default == nil {
 		spec.Default = &apiextensionsv1.JSON{Raw: []byte("{}")}
 	}
 	return spec
 }
 
-func (c *compiler) checkStructure(at string, spec props) {
-	var internal apiextensions.JSONSchemaProps
-	err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(&spec, &internal, nil)
-	var s *structural.Structural
-	if err == nil {
-		s, err = structural.NewStructural(&internal)
-	}
-	if c.failIf(err != nil, at, "%v", err) {
+// checkStructural checks that the schema of the spec is a structural schema, as a CRD requires.
+func (c *compiler) checkStructural(field string, spec props) {
+	s, err := toStructural(spec)
+	if err != nil {
+		c.fail(field, "%v", err)
 		return
 	}
-	// At the root of a schema, other rules apply to fields named kind or metadata.
-	root := &structural.Structural{Generic: structural.Generic{Type: "object"}, Properties: map[string]structural.Structural{"spec": *s}}
-	for _, problem := range structural.ValidateStructural(nil, root) {
-		c.failIf(true, at+strings.TrimPrefix(problem.Field, "properties[spec]"), "%s", problem.ErrorBody())
+
+	// Validate it below a root, because special rules apply to fields named kind or metadata at the root.
+	root := &structural.Structural{
+		Generic:    structural.Generic{Type: "object"},
+		Properties: map[string]structural.Structural{"spec": *s},
 	}
-	c.checkTypes(at, s)
+	for _, problem := range structural.ValidateStructural(nil, root) {
+		c.fail(field+strings.TrimPrefix(problem.Field, "properties[spec]"), "%s", problem.ErrorBody())
+	}
+	c.checkTypesAndDefaults(field, s)
 }
 
-func (c *compiler) checkTypes(at string, s *structural.Structural) {
+func toStructural(s props) (*structural.Structural, error) {
+	var internal apiextensions.JSONSchemaProps
+	err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(&s, &internal, nil)
+	if err != nil {
+		return nil, err
+	}
+	return structural.NewStructural(&internal)
+}
+
+// checkTypesAndDefaults checks, recursively, that each type exists and that each default fits its schema.
+func (c *compiler) checkTypesAndDefaults(field string, s *structural.Structural) {
 	if s == nil {
 		return
 	}
-	c.failIf(!slices.Contains([]string{"", "object", "array", "string", "integer", "number", "boolean"}, s.Type), at+".type", "%q is not a type of OpenAPI", s.Type)
-	if s.Default.Object != nil && s.Type != "object" {
-		err := validate.AgainstSchema(s.ToKubeOpenAPI(), s.Default.Object, strfmt.Default)
-		c.failIf(err != nil, at+".default", "%s", strings.Join(strings.Fields(fmt.Sprint(err)), " "))
+	if !openAPITypes.Has(s.Type) {
+		c.fail(field+".type", "%q is not a type of OpenAPI", s.Type)
 	}
-	c.checkTypes(at+".items", s.Items)
+	if s.Default.Object != nil && s.Type != "object" {
+		if err := validate.AgainstSchema(s.ToKubeOpenAPI(), s.Default.Object, strfmt.Default); err != nil {
+			oneLine := strings.Join(strings.Fields(err.Error()), " ")
+			c.fail(field+".default", "%s", oneLine)
+		}
+	}
+
+	c.checkTypesAndDefaults(field+".items", s.Items)
 	for _, name := range slices.Sorted(maps.Keys(s.Properties)) {
-		c.checkTypes(at+".properties."+name, new(s.Properties[name]))
+		property := s.Properties[name]
+		c.checkTypesAndDefaults(field+".properties."+name, &property)
 	}
 }

@@ -2,7 +2,6 @@ package graph
 
 import (
 	"errors"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -11,174 +10,238 @@ import (
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/expr"
 )
 
-// A World is where children go.
+// An Applier receives the children that a Renderer produces.
 type Applier interface {
-	// Stored returns the data of a Secret, which is empty if there is none.
+	// SecretData returns the data of an existing Secret of the resource. It is empty if there is no such Secret.
 	SecretData(r *Resource, name string) (map[string][]byte, error)
-	// Apply fills the child with what is stored.
+	// Apply creates or updates a child, and replaces its content with the object that the server has stored.
 	Apply(r *Resource, child *unstructured.Unstructured) error
 }
 
-// A Child has been applied.
+// A Child is an object that has been applied.
 type Child struct {
 	*unstructured.Unstructured
 	Resource *Resource
-	// Unready is set if a readyWhen is not true of it.
-	Unready bool
+	// NotReady is set if one of the resource's readyWhen expressions is not true for this child.
+	NotReady bool
 }
 
-// A Render is one pass over one instance.
+// A Renderer renders and applies the children of one instance, once.
 type Renderer struct {
-	Children []Child
-	// Pending says of each resource that could not be rendered yet what it waits for.
-	Pending []string
-	// AssumeReady lets no readyWhen hold anything up.
+	// AssumeReady renders a resource even if the readyWhen of one of its dependencies is not true.
 	AssumeReady bool
 
-	graph *Graph
-	run   expr.Evaluator
-	// held and excluded have the resources that keep those which depend on them waiting, or out.
-	blocked, excluded sets.Set[string]
-	names             sets.Set[string]
+	// Children are those that Run has applied.
+	Children []Child
+	// Pending has a message for each resource that Run could not render yet, which says what it waits for.
+	Pending []string
+
+	graph     *Graph
+	evaluator expr.Evaluator
+	// blocked has the IDs of the resources that are pending or not ready. Their dependents wait.
+	blocked sets.Set[string]
+	// excluded has the IDs of the resources that includeWhen leaves out. Their dependents are left out too.
+	excluded sets.Set[string]
+	// rendered identifies the children so far, to detect duplicates.
+	rendered sets.Set[childKey]
 }
 
-// Begin takes what the expressions of an instance start from. It may change the instance's spec.
+// NewRenderer returns a Renderer for an instance in the workspace with the given path and logical cluster.
+// config is the data of the Blueprint's ConfigMap. NewRenderer may change the instance's spec.
 func (g *Graph) NewRenderer(instance *unstructured.Unstructured, path, cluster string, config map[string]string) *Renderer {
 	spec := instance.Object["spec"]
 	if spec == nil {
 		spec = map[string]any{}
 	}
-	// A watch can lack the defaults of a new schema until the object is next written.
-	fill("spec", spec, new(g.CRD.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"]))
-	return &Renderer{graph: g, blocked: sets.New[string](), excluded: sets.New[string](), names: sets.New[string](), run: expr.Evaluator{Variables: map[string]any{
-		"schema": map[string]any{"apiVersion": instance.GetAPIVersion(), "kind": instance.GetKind(), "metadata": instance.Object["metadata"], "spec": g.spec.CoerceNumbers(spec)},
-		"tenant": map[string]any{"path": path, "cluster": cluster}, "config": config,
-	}}}
+	// After a schema change, an object from a watch can lack the new defaults until it is next written.
+	setDefaults("spec", spec, schemaOfField(g.rootSchema(), "spec"))
+
+	variables := map[string]any{
+		"schema": map[string]any{
+			"apiVersion": instance.GetAPIVersion(),
+			"kind":       instance.GetKind(),
+			"metadata":   instance.Object["metadata"],
+			"spec":       g.specType.CoerceNumbers(spec),
+		},
+		"tenant": map[string]any{"path": path, "cluster": cluster},
+		"config": config,
+	}
+	return &Renderer{
+		graph:     g,
+		evaluator: expr.Evaluator{Variables: variables},
+		blocked:   sets.New[string](),
+		excluded:  sets.New[string](),
+		rendered:  sets.New[childKey](),
+	}
 }
 
-// NameOf returns the name of the instance that a requirement asks for, which is empty if any will do.
-func (p *Renderer) RequiredName(r Requirement) (string, error) {
-	name, err := p.run.Value(r.name)
-	text, _ := name.(string)
-	return text, err
+// RequiredName returns the name of the instance that a requirement asks for. It is empty if any instance will do.
+func (rd *Renderer) RequiredName(r Requirement) (string, error) {
+	value, err := rd.evaluator.Value(r.name)
+	name, _ := value.(string)
+	return name, err
 }
 
-// Meet gives expressions the instance that meets a requirement.
-func (p *Renderer) SetRequired(r Requirement, instance *unstructured.Unstructured) {
-	p.run.Variables[r.ID] = instance.Object
+// SetRequired makes the instance that satisfies a requirement available to expressions, under the requirement's ID.
+func (rd *Renderer) SetRequired(r Requirement, instance *unstructured.Unstructured) {
+	rd.evaluator.Variables[r.ID] = instance.Object
 }
 
-// Run renders and applies the resources in order. It passes over those that wait, and stops at the first that fails.
-func (p *Renderer) Run(world Applier) error {
-	for _, r := range p.graph.Resources {
-		var waitsFor string
-		switch {
-		case len(p.excluded) > 0 && r.needs.HasAny(p.excluded.UnsortedList()...):
-			p.excluded.Insert(r.ID)
-		case len(p.blocked) > 0 && r.needs.HasAny(p.blocked.UnsortedList()...):
-			waitsFor = strings.Join(sets.List(r.needs.Intersection(p.blocked)), " and ")
-		default:
-			err := p.resource(world, r)
-			if field, ok := p.missingData(r, err); ok {
-				waitsFor = "the data for " + field
-			} else if err != nil {
-				return p.redact(err)
-			}
+// Run renders and applies the resources in dependency order.
+// It skips a resource that has to wait, and stops at the first one that fails.
+func (rd *Renderer) Run(applier Applier) error {
+	for _, r := range rd.graph.Resources {
+		if r.dependencies.HasAny(rd.excluded.UnsortedList()...) {
+			rd.excluded.Insert(r.ID)
+			continue
 		}
-		if waitsFor != "" {
-			p.blocked.Insert(r.ID)
-			p.Pending = append(p.Pending, r.ID+" waits for "+waitsFor)
+		if r.dependencies.HasAny(rd.blocked.UnsortedList()...) {
+			blockers := sets.List(r.dependencies.Intersection(rd.blocked))
+			rd.markPending(r, strings.Join(blockers, " and "))
+			continue
+		}
+
+		err := rd.applyResource(applier, r)
+		if field, missing := missingData(r, err); missing {
+			rd.markPending(r, "the data for "+field)
+			continue
+		}
+		if err != nil {
+			return rd.redact(err)
 		}
 	}
 	return nil
 }
 
-// lacksData is true of an expression that asks another object for a field which that may yet get.
-func (p *Renderer) missingData(r *Resource, err error) (field string, _ bool) {
+func (rd *Renderer) markPending(r *Resource, waitsFor string) {
+	rd.blocked.Insert(r.ID)
+	rd.Pending = append(rd.Pending, r.ID+" waits for "+waitsFor)
+}
+
+// missingData reports whether err means that an expression read a field that another object does not have yet,
+// such as a status that is still to be written. If so, it also returns the path of the expression.
+func missingData(r *Resource, err error) (field string, missing bool) {
 	failure, ok := errors.AsType[*expr.Error](err)
-	if !ok || !slices.ContainsFunc([]string{"no such key", "index out of"}, func(s string) bool { return strings.HasPrefix(failure.Err.Error(), s) }) {
+	if !ok {
 		return "", false
 	}
-	names := failure.Names.Clone()
+	// CEL has no typed errors for these two cases.
+	message := failure.Err.Error()
+	if !strings.HasPrefix(message, "no such key") && !strings.HasPrefix(message, "index out of") {
+		return "", false
+	}
+
+	// A loop variable stands for the variables that its list was computed from.
+	variables := failure.Variables.Clone()
 	for _, l := range r.forEach {
-		if names.Has(l.variable) {
-			names = names.Delete(l.variable).Union(l.items.Names)
+		if variables.Has(l.variable) {
+			variables.Delete(l.variable)
+			variables = variables.Union(l.items.Variables)
 		}
 	}
-	return failure.Field, names.Delete("schema", "tenant", "config", "generated").Len() > 0
+
+	// Waiting does not add fields to the built-in variables. Any other variable is another object.
+	variables.Delete("schema", "tenant", "config", "generated")
+	return failure.Field, variables.Len() > 0
 }
 
-// discreet drops the words of an error that may quote a secret value.
-func (p *Renderer) redact(err error) error {
-	if failure, ok := errors.AsType[*expr.Error](err); ok && !errors.Is(err, expr.ErrLimit) && failure.Names.Intersection(p.graph.secrets).Len() > 0 {
-		return expr.Errorf(failure.Field, "it cannot be evaluated; the cause is withheld, since it reads a Secret")
+// redact replaces the message of an expression that failed while it read a Secret, since CEL's errors quote values.
+func (rd *Renderer) redact(err error) error {
+	failure, ok := errors.AsType[*expr.Error](err)
+	if !ok || errors.Is(err, expr.ErrLimit) || !rd.graph.usesSecret(failure.Variables) {
+		return err
 	}
-	return err
+	return expr.Errorf(failure.Field, "it cannot be evaluated; the cause is withheld, since it reads a Secret")
 }
 
-func (p *Renderer) allTrue(conditions []*expr.Template) (bool, error) {
+func (rd *Renderer) allTrue(conditions []*expr.Template) (bool, error) {
 	for _, condition := range conditions {
-		if value, err := p.run.Value(condition); value != true {
+		value, err := rd.evaluator.Value(condition)
+		if err != nil {
 			return false, err
+		}
+		if value != true {
+			return false, nil
 		}
 	}
 	return true, nil
 }
 
-func (p *Renderer) resource(world Applier, r *Resource) error {
-	if included, err := p.allTrue(r.includeWhen); !included {
-		if err == nil {
-			p.excluded.Insert(r.ID)
-		}
+// applyResource renders and applies the children of one resource, and makes them available to later expressions.
+func (rd *Renderer) applyResource(applier Applier, r *Resource) error {
+	included, err := rd.allTrue(r.includeWhen)
+	if err != nil {
 		return err
 	}
-	// None of a collection is applied unless all of it can be rendered.
-	children, err := p.expand(world, r)
+	if !included {
+		rd.excluded.Insert(r.ID)
+		return nil
+	}
+
+	// Render all children first, so that a forEach with one bad item applies nothing.
+	children, err := rd.renderChildren(applier, r)
 	if err != nil {
 		return err
 	}
 	objects := make([]any, len(children))
 	for i, child := range children {
-		if err := world.Apply(r, child); err != nil {
+		if err := applier.Apply(r, child); err != nil {
 			return err
 		}
 		objects[i] = child.Object
 	}
-	if p.run.Variables[r.ID] = objects; len(r.forEach) == 0 {
-		p.run.Variables[r.ID] = objects[0]
+
+	if len(r.forEach) > 0 {
+		rd.evaluator.Variables[r.ID] = objects
+	} else {
+		rd.evaluator.Variables[r.ID] = objects[0]
 	}
+	return rd.recordChildren(r, children)
+}
+
+// recordChildren evaluates readyWhen for each applied child, and adds the child to Children.
+func (rd *Renderer) recordChildren(r *Resource, children []*unstructured.Unstructured) error {
 	for _, child := range children {
-		p.run.Variables["each"] = child.Object
-		ready, err := p.allTrue(r.readyWhen)
-		if _, early := p.missingData(r, err); err != nil && !early {
+		rd.evaluator.Variables["each"] = child.Object
+		ready, err := rd.allTrue(r.readyWhen)
+		// A field that the child does not have yet only means that the child is not ready.
+		_, missing := missingData(r, err)
+		if err != nil && !missing {
 			return err
 		}
-		if p.Children = append(p.Children, Child{child, r, !ready}); !ready && !p.AssumeReady {
-			p.blocked.Insert(r.ID)
+
+		rd.Children = append(rd.Children, Child{Unstructured: child, Resource: r, NotReady: !ready})
+		if !ready && !rd.AssumeReady {
+			rd.blocked.Insert(r.ID)
 		}
 	}
 	return nil
 }
 
-// Status returns the Blueprint's own fields, without those that cannot be evaluated yet. It must come after Run.
-func (p *Renderer) Status() map[string]any {
-	bare := func(secret any) any {
-		fields, _ := secret.(map[string]any)
-		metadata, _ := fields["metadata"].(map[string]any)
-		return map[string]any{"apiVersion": "v1", "kind": "Secret", "metadata": metadata}
-	}
-	for id := range p.graph.secrets {
-		switch value := p.run.Variables[id].(type) {
+// Status evaluates the status fields that the Blueprint defines, and leaves out those that cannot be evaluated yet.
+// Call it last, after Run.
+func (rd *Renderer) Status() map[string]any {
+	// Type checking alone does not hide the data of Secrets, because dyn() gets around it.
+	for name := range rd.graph.secretVariables {
+		switch value := rd.evaluator.Variables[name].(type) {
 		case []any:
 			for i := range value {
-				value[i] = bare(value[i])
+				value[i] = metadataOnly(value[i])
 			}
 		case map[string]any:
-			p.run.Variables[id] = bare(value)
+			rd.evaluator.Variables[name] = metadataOnly(value)
 		}
 	}
-	p.run.Lenient = true
-	value, _ := p.run.Value(p.graph.status) // A lenient object does not fail.
+
+	rd.evaluator.SkipFailedFields = true
+	value, _ := rd.evaluator.Value(rd.graph.status) // With SkipFailedFields, an object does not fail.
 	fields, _ := value.(map[string]any)
 	return fields
+}
+
+// metadataOnly returns a Secret without its data.
+func metadataOnly(secret any) any {
+	fields, _ := secret.(map[string]any)
+	metadata, _ := fields["metadata"].(map[string]any)
+	return map[string]any{"apiVersion": "v1", "kind": "Secret", "metadata": metadata}
 }

@@ -18,148 +18,253 @@ import (
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/expr"
 )
 
-// A Resource is a compiled entry of spec.resources.
-type Resource struct {
-	v1alpha1.Resource
-	// Field is its path in the Blueprint.
-	Field string
-	Kind  schema.GroupVersionKind
-	// Secret is set if it is a Secret or reads one.
-	Secret bool
+var (
+	validTargets = sets.New("", v1alpha1.TargetTenant, v1alpha1.TargetBackend)
 
-	content                map[string]any
-	shape                  *expr.Type
-	template, name         *expr.Template
-	includeWhen, readyWhen []*expr.Template
-	forEach                []loop
-	needs                  sets.Set[string]
-}
+	// workspaceGroups are the API groups of Kubernetes that a kcp workspace serves in full.
+	workspaceGroups = sets.New("rbac.authorization.k8s.io", "coordination.k8s.io", "events.k8s.io")
+	// workspaceCoreKinds are the namespaced kinds of the core group that a kcp workspace serves.
+	workspaceCoreKinds = sets.New("ConfigMap", "Secret", "ServiceAccount", "ResourceQuota", "Event")
 
-type loop struct {
-	variable string
-	items    *expr.Template
-}
+	clusterScopedKinds = sets.New(
+		"Namespace", "Node", "PersistentVolume", "ClusterRole", "ClusterRoleBinding",
+		"StorageClass", "PriorityClass", "IngressClass",
+	)
+)
 
-// InBackend reports whether the children go to a backend.
-func (r *Resource) InBackend() bool { return r.Target == v1alpha1.TargetBackend }
-
-func (r *Resource) isSecret() bool { return r.Kind.GroupKind() == schema.GroupKind{Kind: "Secret"} }
-
-// collect returns the shape of the resource's variable.
-func (r *Resource) collect(one *expr.Type) *expr.Type {
-	if len(r.ForEach) > 0 {
-		return expr.List(one)
+// servedInWorkspace reports whether a kcp workspace serves one of Kubernetes' built-in kinds.
+func servedInWorkspace(kind schema.GroupVersionKind) bool {
+	if kind.Group == "" {
+		return workspaceCoreKinds.Has(kind.Kind)
 	}
-	return one
+	return workspaceGroups.Has(kind.Group)
 }
 
+// compileResources declares all resources before it compiles any, so that one may refer to a later one.
 func (c *compiler) compileResources() error {
-	for i, given := range c.Spec.Resources {
-		r := &Resource{Resource: given, Field: fmt.Sprintf("spec.resources[%d]", i), needs: sets.New[string]()}
-		if c.checkName(r.Field+".id", r.ID) {
-			c.declare(r)
+	for i, spec := range c.Spec.Resources {
+		r := &Resource{Resource: spec, Field: fmt.Sprintf("spec.resources[%d]", i), dependencies: sets.New[string]()}
+		if c.checkVariableName(r.Field+".id", r.ID) {
+			c.declareResource(r)
 		}
 	}
-	scope, err := expr.NewScope(c.variables)
-	for _, r := range c.Resources {
-		if err == nil && r.content != nil {
-			err = c.compileResource(scope, r)
-		}
-	}
-	c.sort()
+
+	err := c.compileDeclaredResources()
+	c.sortResources()
 	return err
 }
 
-// kcpGroups are the groups of Kubernetes that a workspace has. Of the core group it has only tenantCoreKinds.
-var (
-	kcpGroups       = sets.New("rbac.authorization.k8s.io", "coordination.k8s.io", "events.k8s.io")
-	tenantCoreKinds = sets.New("ConfigMap", "Secret", "ServiceAccount", "ResourceQuota", "Event")
-	clusterKinds    = sets.New("Namespace", "Node", "PersistentVolume", "ClusterRole", "ClusterRoleBinding", "StorageClass", "PriorityClass", "IngressClass")
-)
-
-func (c *compiler) declare(r *Resource) {
-	field := r.Field + ".template"
-	c.failIf(!slices.Contains([]v1alpha1.Target{"", v1alpha1.TargetTenant, v1alpha1.TargetBackend}, r.Target), r.Field+".target", "it must be Tenant or Backend")
-	_ = json.Unmarshal(r.Template.Raw, &r.content) // What is no object has no kind.
-	obj := unstructured.Unstructured{Object: r.content}
-	r.Kind = obj.GroupVersionKind()
-	if c.failIf(r.Kind.Kind == "" || r.Kind.Version == "" || strings.Contains(obj.GetAPIVersion()+obj.GetKind(), "${"), field, "it needs an apiVersion and a kind, without expressions") {
-		r.content = nil
-	} else if blank, err := clientgoscheme.Scheme.New(r.Kind); err == nil {
-		r.shape = expr.FromType(reflect.TypeOf(blank))
-		inKCP := kcpGroups.Has(r.Kind.Group) || r.Kind.Group == "" && tenantCoreKinds.Has(r.Kind.Kind)
-		_ = c.failIf(clusterKinds.Has(r.Kind.Kind), field+".kind", "%s is cluster-scoped, and children are kept in their instance's namespace", r.Kind.Kind) ||
-			c.failIf(!inKCP && !r.InBackend(), field+".kind", "a workspace has no %s; set the target to Backend", r.Kind.Kind)
-	} else {
-		c.failIf(clientgoscheme.Scheme.IsGroupRegistered(r.Kind.Group), field+".kind", "the kind %s is unknown in %s", r.Kind.Kind, r.Kind.GroupVersion())
-		c.failIf(r.Kind.GroupKind() == c.Kind.GroupKind() && !r.InBackend(), field+".kind", "an instance cannot have a child of its own kind")
-	}
-	if r.content != nil {
-		c.failIf(obj.GetName() == "", field+".metadata.name", "it is missing")
-		c.failIf(!slices.Contains([]string{"", "${schema.metadata.namespace}"}, obj.GetNamespace()), field+".metadata.namespace", "children are kept in their instance's namespace; leave it out")
-		unstructured.RemoveNestedField(r.content, "metadata", "namespace")
-	}
-	if r.isSecret() {
-		if c.secrets.Insert(r.ID); len(r.ForEach) > 0 {
-			c.secrets.Insert("each")
-		}
-	}
-	c.Resources, c.variables[r.ID] = append(c.Resources, r), r.collect(r.shape)
-}
-
-func (c *compiler) compileResource(scope *expr.Scope, r *Resource) (err error) {
-	compile := func(scope *expr.Scope, field string, value any, want *expr.Type) *expr.Template {
-		t, err := scope.Compile(r.Field+field, value, want)
-		c.note(err)
-		maps.Copy(r.needs, t.Names)
-		return t
-	}
-	ready, err := scope.With(map[bool]map[string]*expr.Type{true: {"each": r.shape}}[len(r.ForEach) > 0])
+func (c *compiler) compileDeclaredResources() error {
+	scope, err := expr.NewScope(c.variables)
 	if err != nil {
 		return err
 	}
-	for i, text := range r.ReadyWhen {
-		r.readyWhen = append(r.readyWhen, compile(ready, fmt.Sprintf(".readyWhen[%d]", i), text, expr.Bool))
-	}
-	r.needs.Delete(r.ID)
-	for i, text := range r.IncludeWhen {
-		r.includeWhen = append(r.includeWhen, compile(scope, fmt.Sprintf(".includeWhen[%d]", i), text, expr.Bool))
-	}
-	locals := map[string]*expr.Type{}
-	for i, entry := range r.ForEach {
-		field := fmt.Sprintf(".forEach[%d]", i)
-		c.failIf(len(entry) != 1, r.Field+field, "it must be one VARIABLE: ${LIST}")
-		for variable, text := range entry {
-			_, twice := locals[variable]
-			if items := compile(scope, field+"."+variable, text, expr.List(nil)); c.checkName(r.Field+field, variable) && !c.failIf(twice, r.Field+field, "the name %q is taken", variable) {
-				r.forEach, locals[variable] = append(r.forEach, loop{variable, items}), items.Type.Items()
-				if items.Names.Intersection(c.secrets).Len() > 0 {
-					c.secrets.Insert(variable)
-				}
-			}
+	for _, r := range c.Resources {
+		if r.content == nil {
+			continue
 		}
-	}
-	if scope, err = scope.With(locals); err != nil {
-		return err
-	}
-	if len(r.Generate) > 0 {
-		// The stored values are found by the name, so that cannot depend on them.
-		r.name = compile(scope, ".template.metadata.name", (&unstructured.Unstructured{Object: r.content}).GetName(), expr.String)
-		if scope, err = scope.With(map[string]*expr.Type{"generated": c.checkGenerated(r)}); err != nil {
+		if err := c.compileResource(scope, r); err != nil {
 			return err
 		}
 	}
-	r.template = compile(scope, ".template", r.content, r.shape)
-	r.Secret = r.isSecret() || r.needs.Intersection(c.secrets).Len() > 0
 	return nil
 }
 
-func (c *compiler) checkGenerated(r *Resource) *expr.Type {
-	c.failIf(!r.isSecret(), r.Field+".generate", "only a Secret can have generated values")
-	for _, key := range slices.Sorted(maps.Keys(r.Generate)) {
-		length := r.Generate[key].Length
-		c.failIf(len(validation.IsConfigMapKey(key)) > 0, r.Field+".generate", "%q cannot be a key of a Secret", key)
-		c.failIf(length != 0 && (length < 16 || length > 256), r.Field+".generate."+key+".length", "it must be from 16 to 256")
+// declareResource checks the parts of a resource that have no expressions, and declares its ID as a variable.
+func (c *compiler) declareResource(r *Resource) {
+	if !validTargets.Has(r.Target) {
+		c.fail(r.Field+".target", "it must be Tenant or Backend")
 	}
-	return expr.Map(expr.String)
+	c.decodeTemplate(r)
+
+	if r.isSecret() {
+		c.secretVariables.Insert(r.ID)
+		if len(r.ForEach) > 0 {
+			c.secretVariables.Insert("each")
+		}
+	}
+	c.Resources = append(c.Resources, r)
+	c.variables[r.ID] = r.variableType(r.childType)
+}
+
+// decodeTemplate sets the resource's kind, content and child type.
+func (c *compiler) decodeTemplate(r *Resource) {
+	field := r.Field + ".template"
+	var template unstructured.Unstructured
+	_ = json.Unmarshal(r.Template.Raw, &template.Object) // A template that is not an object is reported as having no kind.
+
+	r.Kind = template.GroupVersionKind()
+	hasExpression := strings.Contains(template.GetAPIVersion()+template.GetKind(), "${")
+	if r.Kind.Kind == "" || r.Kind.Version == "" || hasExpression {
+		c.fail(field, "it needs an apiVersion and a kind, without expressions")
+		return
+	}
+	c.resolveKind(r)
+
+	if template.GetName() == "" {
+		c.fail(field+".metadata.name", "it is missing")
+	}
+	if namespace := template.GetNamespace(); namespace != "" && namespace != "${schema.metadata.namespace}" {
+		c.fail(field+".metadata.namespace", "children are kept in their instance's namespace; leave it out")
+	}
+	unstructured.RemoveNestedField(template.Object, "metadata", "namespace")
+	r.content = template.Object
+}
+
+// resolveKind checks the resource's kind as far as is possible without a server.
+// For one of Kubernetes' built-in kinds, it also sets the child type.
+func (c *compiler) resolveKind(r *Resource) {
+	field := r.Field + ".template.kind"
+	builtin, err := clientgoscheme.Scheme.New(r.Kind)
+	if err != nil {
+		if clientgoscheme.Scheme.IsGroupRegistered(r.Kind.Group) {
+			c.fail(field, "the kind %s is unknown in %s", r.Kind.Kind, r.Kind.GroupVersion())
+		}
+		if r.Kind.GroupKind() == c.Kind.GroupKind() && !r.InBackend() {
+			c.fail(field, "an instance cannot have a child of its own kind")
+		}
+		return
+	}
+
+	r.childType = expr.FromGoType(reflect.TypeOf(builtin))
+	switch {
+	case clusterScopedKinds.Has(r.Kind.Kind):
+		c.fail(field, "%s is cluster-scoped, and children are kept in their instance's namespace", r.Kind.Kind)
+	case !r.InBackend() && !servedInWorkspace(r.Kind):
+		c.fail(field, "a workspace has no %s; set the target to Backend", r.Kind.Kind)
+	}
+}
+
+// compileResource compiles the expressions of a resource. It records mistakes in the Blueprint, and returns only
+// a failure to build a scope.
+func (c *compiler) compileResource(scope *expr.Scope, r *Resource) error {
+	if err := c.compileReadyWhen(scope, r); err != nil {
+		return err
+	}
+	for i, text := range r.IncludeWhen {
+		condition := c.compileField(scope, r, fmt.Sprintf(".includeWhen[%d]", i), text, expr.Bool)
+		r.includeWhen = append(r.includeWhen, condition)
+	}
+
+	loopVariables := c.compileForEach(scope, r)
+	scope, err := scope.With(loopVariables)
+	if err != nil {
+		return err
+	}
+
+	if len(r.Generate) > 0 {
+		// The name is compiled before "generated" is in scope. The existing values are read from the Secret
+		// of that name, so the name cannot depend on them.
+		template := unstructured.Unstructured{Object: r.content}
+		r.name = c.compileField(scope, r, ".template.metadata.name", template.GetName(), expr.String)
+		c.checkGenerate(r)
+		scope, err = scope.With(map[string]*expr.Type{"generated": expr.Map(expr.String)})
+		if err != nil {
+			return err
+		}
+	}
+
+	r.template = c.compileField(scope, r, ".template", r.content, r.childType)
+	r.Sensitive = r.isSecret() || c.usesSecret(r.dependencies)
+	return nil
+}
+
+// compileField compiles one field of a resource, and adds the variables that it uses to the resource's dependencies.
+func (c *compiler) compileField(scope *expr.Scope, r *Resource, path string, value any, want *expr.Type) *expr.Template {
+	template, err := scope.Compile(r.Field+path, value, want)
+	c.addError(err)
+	maps.Copy(r.dependencies, template.Variables)
+	return template
+}
+
+// compileReadyWhen must run before the resource's other fields are compiled: only readyWhen may use the
+// resource's own ID, and anywhere else that ID has to remain among the dependencies, to be reported as a cycle.
+func (c *compiler) compileReadyWhen(scope *expr.Scope, r *Resource) error {
+	if len(r.ForEach) > 0 {
+		var err error
+		scope, err = scope.With(map[string]*expr.Type{"each": r.childType})
+		if err != nil {
+			return err
+		}
+	}
+	for i, text := range r.ReadyWhen {
+		condition := c.compileField(scope, r, fmt.Sprintf(".readyWhen[%d]", i), text, expr.Bool)
+		r.readyWhen = append(r.readyWhen, condition)
+	}
+	r.dependencies.Delete(r.ID)
+	return nil
+}
+
+// compileForEach compiles the resource's loops, and returns the types of their variables.
+func (c *compiler) compileForEach(scope *expr.Scope, r *Resource) map[string]*expr.Type {
+	variables := map[string]*expr.Type{}
+	for i, entry := range r.ForEach {
+		path := fmt.Sprintf(".forEach[%d]", i)
+		if len(entry) != 1 {
+			c.fail(r.Field+path, "it must have exactly one entry, of the form VARIABLE: ${LIST}")
+		}
+
+		for variable, text := range entry {
+			items := c.compileField(scope, r, path+"."+variable, text, expr.List(nil))
+			if !c.checkVariableName(r.Field+path, variable) {
+				continue
+			}
+			if _, taken := variables[variable]; taken {
+				c.fail(r.Field+path, "the name %q is taken", variable)
+				continue
+			}
+
+			r.forEach = append(r.forEach, loop{variable: variable, items: items})
+			variables[variable] = items.Type.Items()
+			if c.usesSecret(items.Variables) {
+				c.secretVariables.Insert(variable)
+			}
+		}
+	}
+	return variables
+}
+
+func (c *compiler) checkGenerate(r *Resource) {
+	field := r.Field + ".generate"
+	if !r.isSecret() {
+		c.fail(field, "only a Secret can have generated values")
+	}
+	for _, key := range slices.Sorted(maps.Keys(r.Generate)) {
+		if len(validation.IsConfigMapKey(key)) > 0 {
+			c.fail(field, "%q cannot be a key of a Secret", key)
+		}
+		length := r.Generate[key].Length
+		if length != 0 && (length < 16 || length > 256) {
+			c.fail(field+"."+key+".length", "it must be from 16 to 256")
+		}
+	}
+}
+
+// sortResources puts each resource after its dependencies. Otherwise it keeps the order of the Blueprint.
+func (c *compiler) sortResources() {
+	var sorted []*Resource
+	for _, r := range c.Resources {
+		sorted = c.appendAfterDependencies(sorted, r, nil)
+	}
+	c.Resources = sorted
+}
+
+// appendAfterDependencies is one step of a depth-first search. path has the IDs that led to r, to detect cycles.
+func (c *compiler) appendAfterDependencies(sorted []*Resource, r *Resource, path []string) []*Resource {
+	if start := slices.Index(path, r.ID); start >= 0 {
+		cycle := append(slices.Clone(path[start:]), r.ID)
+		c.fail(r.Field, "it depends on itself: %s", strings.Join(cycle, " needs "))
+		return sorted
+	}
+	if slices.Contains(sorted, r) {
+		return sorted
+	}
+
+	path = append(slices.Clip(path), r.ID)
+	for _, other := range c.Resources {
+		if r.dependencies.Has(other.ID) {
+			sorted = c.appendAfterDependencies(sorted, other, path)
+		}
+	}
+	return append(sorted, r)
 }

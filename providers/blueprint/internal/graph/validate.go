@@ -1,7 +1,6 @@
 package graph
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,48 +12,80 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/validate"
 )
 
-// Admit does to an instance what the server would, but for validation rules: it fills in defaults, and checks it.
+// DefaultAndValidate sets the defaults of an instance and checks it against the schema, as an API server would.
+// It does not evaluate x-kubernetes-validations.
 func (g *Graph) DefaultAndValidate(instance *unstructured.Unstructured) error {
 	if instance.GroupVersionKind() != g.Kind {
-		return fmt.Errorf("it is a %s of %s, and not a %s of %s", instance.GetKind(), instance.GetAPIVersion(), g.Kind.Kind, g.Kind.GroupVersion())
+		return fmt.Errorf("it is a %s of %s, and not a %s of %s",
+			instance.GetKind(), instance.GetAPIVersion(), g.Kind.Kind, g.Kind.GroupVersion())
 	}
-	root := g.CRD.Spec.Versions[0].Schema.OpenAPIV3Schema
-	if unknown := fill("", instance.Object, root); len(unknown) > 0 {
+	if unknown := setDefaults("", instance.Object, g.rootSchema()); len(unknown) > 0 {
 		return fmt.Errorf("%s: there is no such field", slices.Min(unknown))
 	}
-	var rules spec.Schema
-	text, err := json.Marshal(root)
-	return cmp.Or(err, json.Unmarshal(text, &rules), validate.AgainstSchema(&rules, instance.Object, strfmt.Default))
+
+	// The validator has its own Go type for schemas, with the same JSON.
+	text, err := json.Marshal(g.rootSchema())
+	if err != nil {
+		return err
+	}
+	var openAPISchema spec.Schema
+	if err := json.Unmarshal(text, &openAPISchema); err != nil {
+		return err
+	}
+	return validate.AgainstSchema(&openAPISchema, instance.Object, strfmt.Default)
 }
 
-// fill sets defaults at and below the fields of value, and returns the paths of those that the schema does not have.
-func fill(at string, value any, s *props) (unknown []string) {
-	if items, _ := value.([]any); s.Items != nil && s.Items.Schema != nil {
-		for _, item := range items {
-			unknown = append(unknown, fill(at+"[*]", item, s.Items.Schema)...)
+// setDefaults sets the defaults inside value, in place and recursively.
+// It returns the paths of the fields that the schema does not allow. path is empty for the root of an object.
+func setDefaults(path string, value any, s *props) (unknown []string) {
+	switch value := value.(type) {
+	case []any:
+		if s.Items == nil || s.Items.Schema == nil {
+			return nil
 		}
-	}
-	fields, isObject := value.(map[string]any)
-	if !isObject {
+		for _, item := range value {
+			unknown = append(unknown, setDefaults(path+"[*]", item, s.Items.Schema)...)
+		}
 		return unknown
+	case map[string]any:
+		return setObjectDefaults(path, value, s)
+	default:
+		return nil
 	}
-	for name, field := range s.Properties {
-		if _, set := fields[name]; !set && field.Default != nil {
-			var filled any
-			_ = json.Unmarshal(field.Default.Raw, &filled) // It was read from JSON.
-			fields[name] = filled
+}
+
+func setObjectDefaults(path string, object map[string]any, s *props) (unknown []string) {
+	for name, property := range s.Properties {
+		if _, isSet := object[name]; isSet || property.Default == nil {
+			continue
 		}
+		var value any
+		_ = json.Unmarshal(property.Default.Raw, &value) // The default was itself decoded from valid JSON.
+		object[name] = value
 	}
-	for name, inner := range fields {
-		field, known := s.Properties[name]
-		if !known && s.AdditionalProperties != nil && s.AdditionalProperties.Schema != nil {
-			field, known = *s.AdditionalProperties.Schema, true
-		}
-		if path := strings.TrimPrefix(at+"."+name, "."); known {
-			unknown = append(unknown, fill(path, inner, &field)...)
-		} else if at != "" && s.XPreserveUnknownFields == nil && s.AdditionalProperties == nil {
-			unknown = append(unknown, path)
+
+	// The root has apiVersion, kind and metadata, which the schema does not list.
+	allowsUnknown := path == "" || s.XPreserveUnknownFields != nil || s.AdditionalProperties != nil
+	for name, value := range object {
+		fieldPath := strings.TrimPrefix(path+"."+name, ".")
+		fieldSchema := schemaOfField(s, name)
+		switch {
+		case fieldSchema != nil:
+			unknown = append(unknown, setDefaults(fieldPath, value, fieldSchema)...)
+		case !allowsUnknown:
+			unknown = append(unknown, fieldPath)
 		}
 	}
 	return unknown
+}
+
+// schemaOfField returns the schema of one field of an object, or nil if there is none.
+func schemaOfField(object *props, name string) *props {
+	if property, ok := object.Properties[name]; ok {
+		return &property
+	}
+	if object.AdditionalProperties != nil {
+		return object.AdditionalProperties.Schema
+	}
+	return nil
 }

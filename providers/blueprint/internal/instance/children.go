@@ -1,169 +1,157 @@
 package instance
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-
-	"github.com/bindery-kcp/bindery/providers/blueprint/internal/graph"
-	"github.com/bindery-kcp/bindery/runtime"
 )
 
 // These labels are stored on children, so they must never change.
 const (
-	// instanceLabel has a digest of the instance's name, which may be too long for a label.
+	// instanceLabel has a hash of the instance's name. The name itself may be too long for a label.
 	instanceLabel = "blueprints.bindery.dev/instance"
+	// resourceLabel has the ID of the resource that the child was rendered from.
 	resourceLabel = "blueprints.bindery.dev/resource"
 )
 
-func (p *reconciliation) digest() string {
-	sum := sha256.Sum256([]byte(p.Object.GetName()))
-	return hex.EncodeToString(sum[:16])
-}
-
-// clientIn returns the client and the namespace of the children in a backend, or in the tenant's workspace.
-func (p *reconciliation) clientIn(backend string) (client.Client, string) {
-	if backend == "" {
-		return p.Client, p.Object.GetNamespace()
-	}
-	return p.Backends[backend].Client, p.Backends[backend].Namespace
-}
-
-// A world applies one pass's children.
-type applier struct {
-	ctx context.Context
-	*reconciliation
-}
-
-func (w *applier) backendOf(r *graph.Resource) string {
-	if r.InBackend() {
-		return w.catalog.Backends[w.graph.Spec.Version]
-	}
-	return ""
-}
-
-func (w *applier) SecretData(r *graph.Resource, name string) (map[string][]byte, error) {
-	c, namespace := w.clientIn(w.backendOf(r))
-	secret := blank(r.Kind)
-	err := c.Get(w.ctx, client.ObjectKey{Namespace: namespace, Name: name}, secret)
-	return decode[corev1.Secret](secret).Data, client.IgnoreNotFound(err)
-}
-
-func (w *applier) Apply(r *graph.Resource, child *unstructured.Unstructured) (err error) {
-	child.SetLabels(labels.Merge(child.GetLabels(), labels.Set{instanceLabel: w.digest(), resourceLabel: r.ID}))
-	// Another Blueprint's instance would take its volumes and generated Secrets with it.
-	if kind := r.Kind.GroupKind(); !r.Prunable && (len(r.Generate) > 0 || w.catalog.Offered.Has(kind) || kind == schema.GroupKind{Kind: "PersistentVolumeClaim"}) {
-		child.SetAnnotations(labels.Merge(child.GetAnnotations(), labels.Set{runtime.KeepAnnotation: "true"}))
-	}
-	unstructured.RemoveNestedField(child.Object, "metadata", "annotations", stoppedKey) // A template may pass a tenant's annotations on.
-	w.markRestart(child)
-	backend, scaled := w.backendOf(r), isScaled(child)
-	if backend == "" {
-		err = w.reconciliation.Apply(w.ctx, child)
-	} else {
-		err = w.ApplyIn(w.ctx, backend, child)
-	}
-	if err != nil {
-		return explainRejection(r, child.GetName(), err)
-	}
-	return w.start(w.ctx, backend, child, scaled)
-}
-
-// refusal names the fields that a server has refused, and not their values. Those go to the log, unless they may be secret.
-func explainRejection(r *graph.Resource, name string, err error) error {
-	refused, ok := errors.AsType[*apierrors.StatusError](err)
-	if !ok || !apierrors.IsInvalid(err) && !apierrors.IsBadRequest(err) && !apierrors.IsRequestEntityTooLargeError(err) {
-		return err
-	}
-	causes := []string{string(refused.ErrStatus.Reason)}
-	if details := refused.ErrStatus.Details; details != nil {
-		for _, cause := range details.Causes {
-			causes = append(causes, fmt.Sprintf("%s (%s)", cause.Field, cause.Type))
-		}
-	}
-	if r.Secret {
-		err = nil
-	}
-	return runtime.StalledError{Reason: "ChildRefused", Err: err, Message: fmt.Sprintf("The server refuses the %s %q of the resource %s: %s.", r.Kind.Kind, name, r.ID, strings.Join(causes, ", "))}
-}
-
-// A stored child is one that an earlier pass has applied.
-type stored struct {
+// An existingChild is a child as its server has stored it.
+type existingChild struct {
 	*unstructured.Unstructured
+	// backend is where the child is, or noBackend.
 	backend string
 }
 
-// children returns the instance's children of the kinds that a test admits. Those in a backend are read live.
-func (p *reconciliation) children(ctx context.Context, admits func(schema.GroupVersionKind) bool) (children []stored, _ error) {
-	for backend, kinds := range p.catalog.Kinds {
-		c, namespace := p.clientIn(backend)
+// nameHash returns the value of instanceLabel.
+func (r *reconciliation) nameHash() string {
+	sum := sha256.Sum256([]byte(r.Object.GetName()))
+	return hex.EncodeToString(sum[:16])
+}
+
+// clientFor returns the client and the namespace for the instance's children in a backend, or in noBackend.
+func (r *reconciliation) clientFor(backend string) (client.Client, string) {
+	if backend == noBackend {
+		return r.Client, r.Object.GetNamespace()
+	}
+	return r.Backends[backend].Client, r.Backends[backend].Namespace
+}
+
+func anyKind(schema.GroupVersionKind) bool { return true }
+
+// listChildren returns the instance's children of the kinds that include accepts. A backend is read without a cache.
+func (r *reconciliation) listChildren(
+	ctx context.Context, include func(schema.GroupVersionKind) bool,
+) ([]existingChild, error) {
+	var all []existingChild
+	for backend, kinds := range r.catalog.ChildKinds {
 		for _, kind := range kinds {
-			if admits != nil && !admits(kind) {
+			if !include(kind) {
 				continue
 			}
-			list := &unstructured.UnstructuredList{}
-			list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-			// What a claim hides in a tenant's workspace goes with its owner all the same.
-			if err := c.List(ctx, list, client.InNamespace(namespace), client.MatchingLabels{instanceLabel: p.digest()}); err != nil && (backend != "" || !apierrors.IsForbidden(err)) {
+			children, err := r.listChildrenOfKind(ctx, backend, kind)
+			if err != nil {
 				return nil, err
 			}
-			for _, item := range list.Items {
-				// A workload's controller may pass the labels on to objects of its own.
-				if backend == "" && metav1.IsControlledBy(&item, p.Object) || backend != "" && metav1.GetControllerOf(&item) == nil {
-					children = append(children, stored{&item, backend})
-				}
-			}
+			all = append(all, children...)
+		}
+	}
+	return all, nil
+}
+
+func (r *reconciliation) listChildrenOfKind(
+	ctx context.Context, backend string, kind schema.GroupVersionKind,
+) ([]existingChild, error) {
+	c, namespace := r.clientFor(backend)
+	list := &unstructured.UnstructuredList{}
+	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+	err := c.List(ctx, list, client.InNamespace(namespace), client.MatchingLabels{instanceLabel: r.nameHash()})
+
+	// A claim that the tenant has not accepted must not block a deletion. kcp's garbage collector removes
+	// the children that it hides, by their owner references.
+	hiddenByClaim := backend == noBackend && apierrors.IsForbidden(err)
+	if err != nil && !hiddenByClaim {
+		return nil, err
+	}
+
+	var children []existingChild
+	for _, item := range list.Items {
+		if r.isDirectChild(&item, backend) {
+			children = append(children, existingChild{Unstructured: &item, backend: backend})
 		}
 	}
 	return children, nil
 }
 
-// finalize deletes the children of one resource at a time, in reverse order. The runtime and kcp remove any others afterwards.
+// isDirectChild reports whether an object with the instance's label was applied for the instance. The label alone
+// does not prove that, because another controller may copy a child's labels to objects of its own.
+func (r *reconciliation) isDirectChild(obj *unstructured.Unstructured, backend string) bool {
+	if backend == noBackend {
+		return metav1.IsControlledBy(obj, r.Object)
+	}
+	// An owner reference cannot point to another cluster, so a child in a backend has no controller.
+	return metav1.GetControllerOf(obj) == nil
+}
+
+// finalize deletes the children of one resource at a time, in reverse dependency order.
+// Afterwards, the runtime and kcp's garbage collector remove any children that other versions left behind.
 func (s *Service) finalize(ctx context.Context, req request) (reconcile.Result, error) {
-	p := s.begin(req)
-	children, err := p.children(ctx, nil)
+	r := newReconciliation(s.manager, s.Catalog(), req)
+	children, err := r.listChildren(ctx, anyKind)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	for _, r := range slices.Backward(cmp.Or(p.catalog.ByVersion[p.status.InstalledVersion], p.catalog.Latest).Resources) {
-		if left, err := p.remove(ctx, r.ID, children); err != nil {
+
+	installed := r.catalog.ByVersion[r.status.InstalledVersion]
+	if installed == nil {
+		installed = r.catalog.Latest
+	}
+	for _, resource := range slices.Backward(installed.Resources) {
+		found, err := r.deleteChildrenOf(ctx, resource.ID, children)
+		if err != nil {
 			return reconcile.Result{}, err
-		} else if left {
-			return reconcile.Result{RequeueAfter: time.Minute}, nil // The deletions wake it sooner.
+		}
+		if found {
+			// The watch on the children normally triggers the next step sooner.
+			return reconcile.Result{RequeueAfter: time.Minute}, nil
 		}
 	}
 	return reconcile.Result{}, nil
 }
 
-func (p *reconciliation) remove(ctx context.Context, id string, children []stored) (left bool, _ error) {
+// deleteChildrenOf deletes those children that belong to one resource. It reports whether there were any.
+func (r *reconciliation) deleteChildrenOf(ctx context.Context, resourceID string, children []existingChild) (bool, error) {
+	found := false
 	for _, child := range children {
-		if child.GetLabels()[resourceLabel] != id {
+		if child.GetLabels()[resourceLabel] != resourceID {
 			continue
 		}
-		if left = true; child.GetDeletionTimestamp() == nil {
-			c, _ := p.clientIn(child.backend)
-			err := c.Delete(ctx, child.Unstructured, client.Preconditions{UID: new(child.GetUID())}, client.PropagationPolicy(metav1.DeletePropagationBackground))
-			if err == nil {
-				p.Eventf(corev1.EventTypeNormal, "Deleting", "Deleted the %s %q.", child.GetKind(), child.GetName())
-			} else if !apierrors.IsNotFound(err) {
-				return true, err
-			}
+		found = true
+		if child.GetDeletionTimestamp() != nil {
+			continue
+		}
+		if err := r.deleteChild(ctx, child); err != nil {
+			return true, err
 		}
 	}
-	return left, nil
+	return found, nil
+}
+
+func (r *reconciliation) deleteChild(ctx context.Context, child existingChild) error {
+	c, _ := r.clientFor(child.backend)
+	sameObject := client.Preconditions{UID: new(child.GetUID())}
+	err := c.Delete(ctx, child.Unstructured, sameObject, client.PropagationPolicy(metav1.DeletePropagationBackground))
+	if err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	r.Eventf(corev1.EventTypeNormal, "Deleting", "Deleted the %s %q.", child.GetKind(), child.GetName())
+	return nil
 }

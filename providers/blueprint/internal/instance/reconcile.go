@@ -6,16 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
-	"strings"
 	"time"
 
-	"github.com/Masterminds/semver/v3"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kruntime "k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
@@ -24,148 +22,191 @@ import (
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
-// idle is how long an instance waits for what a watch will tell it of anyway.
-const idle = 10 * time.Hour
+// fallbackRequeue is the requeue delay of an instance that waits for a watched object. The watch normally comes first.
+const fallbackRequeue = 10 * time.Hour
 
-// A pass is one reconcile of one instance.
+// manager is the part of *runtime.Manager that a reconciliation uses.
+type manager interface {
+	Namespace() string
+	TenantClient(runtime.Tenant) (client.Client, error)
+}
+
+// A reconciliation is the state of one reconcile of one instance.
 type reconciliation struct {
 	request
-	manager   *runtime.Manager
+	manager   manager
 	catalog   *Catalog
 	lifecycle v1alpha1.Lifecycle
-	// status starts as the tenant's input. Nothing outside the tenant's own instance depends on it.
+
+	// status has the built-in status fields. It starts as the stored status, which the tenant can write,
+	// so nothing outside this instance may be decided from it.
 	status v1alpha1.InstanceStatus
-	// fields are the Blueprint's own in the status, if they have been evaluated.
-	fields map[string]any
-	// before is the health that was stored.
-	before v1alpha1.Health
-	graph  *graph.Graph
-	// refused is set if graph is the installed version, in place of a downgrade.
-	refused error
+	// blueprintStatus has the status fields that the Blueprint defines. It is nil until they have been evaluated.
+	blueprintStatus map[string]any
+	previousHealth  v1alpha1.Health
+
+	// graph is the version that is being applied. It is nil until chooseVersion has found one.
+	graph *graph.Graph
+	// downgradeErr is set if a downgrade was refused. graph is then the installed version.
+	downgradeErr error
 }
 
-func decode[T any](obj *unstructured.Unstructured, path ...string) (into T) {
+// decode converts the field at path into a T. It returns the zero T if the field is not set.
+func decode[T any](obj *unstructured.Unstructured, path ...string) T {
+	var result T
 	value, _, _ := unstructured.NestedFieldNoCopy(obj.Object, path...)
 	if fields, ok := value.(map[string]any); ok {
-		_ = kruntime.DefaultUnstructuredConverter.FromUnstructured(fields, &into) // The schema has checked the types.
+		// The API server has validated the types against the schema.
+		_ = kruntime.DefaultUnstructuredConverter.FromUnstructured(fields, &result)
 	}
-	return into
+	return result
 }
 
-func (s *Service) begin(req request) *reconciliation {
-	p := &reconciliation{request: req, manager: s.manager, catalog: s.Catalog()}
-	p.lifecycle, p.status = decode[v1alpha1.Lifecycle](req.Object, "spec", "lifecycle"), decode[v1alpha1.InstanceStatus](req.Object, "status")
-	p.before = p.status.Health
-	return p
+func newReconciliation(m manager, catalog *Catalog, req request) *reconciliation {
+	status := decode[v1alpha1.InstanceStatus](req.Object, "status")
+	return &reconciliation{
+		request:        req,
+		manager:        m,
+		catalog:        catalog,
+		lifecycle:      decode[v1alpha1.Lifecycle](req.Object, "spec", "lifecycle"),
+		status:         status,
+		previousHealth: status.Health,
+	}
 }
 
 func (s *Service) reconcile(ctx context.Context, req request) (reconcile.Result, error) {
-	p := s.begin(req)
-	result, err := p.run(ctx)
+	r := newReconciliation(s.manager, s.Catalog(), req)
+	result, err := r.run(ctx)
+	if statusErr := r.setStatus(); statusErr != nil {
+		return result, statusErr
+	}
+
 	if failure, ok := errors.AsType[*expr.Error](err); ok {
-		err = runtime.StalledError{Reason: "RenderFailed", Message: fmt.Sprintf("The Blueprint cannot be rendered for this instance, at %s.", failure)}
+		message := fmt.Sprintf("The Blueprint cannot be rendered for this instance, at %s.", failure)
+		return result, runtime.StalledError{Reason: "RenderFailed", Message: message}
 	}
-	return result, cmp.Or(p.store(), err)
+	return result, err
 }
 
-// store leaves it to the runtime to find out whether anything has changed.
-func (p *reconciliation) store() error {
-	status, err := kruntime.DefaultUnstructuredConverter.ToUnstructured(&p.status)
-	if stored, _ := p.Object.Object["status"].(map[string]any); p.fields == nil {
-		p.fields = maps.Clone(stored)
-		maps.DeleteFunc(p.fields, func(name string, _ any) bool { return graph.IsOwnStatus(name) })
-	}
-	maps.Copy(status, p.fields)
-	p.Object.Object["status"] = status
-	return err
-}
-
-func waiting(reason, format string, args ...any) error {
-	return runtime.WaitingError{Reason: reason, Message: fmt.Sprintf(format, args...), After: idle}
-}
-
-// run returns an error unless every child has been applied, so that nothing is pruned otherwise.
-func (p *reconciliation) run(ctx context.Context) (reconcile.Result, error) {
-	if p.lifecycle.Paused {
-		p.status.Health = v1alpha1.HealthUnknown
-		return reconcile.Result{}, waiting("Paused", "It is paused, and left as it is.")
-	}
-	if p.lifecycle.Stopped {
-		return reconcile.Result{}, p.stop(ctx)
-	}
-	render, err := p.prepare(ctx)
-	if err == nil {
-		p.beginRestart()
-		err = render.Run(&applier{ctx, p})
-	}
+// setStatus puts the status into the request's object. The runtime writes it if it has changed.
+func (r *reconciliation) setStatus() error {
+	status, err := kruntime.DefaultUnstructuredConverter.ToUnstructured(&r.status)
 	if err != nil {
-		p.setHealthFromExisting(ctx)
-		return reconcile.Result{}, err
+		return err
 	}
-	p.fields = render.Status()
-	health, why := healthOf(render.Children, render.Pending)
-	result := reconcile.Result{RequeueAfter: p.followRestart(render)}
-	if p.status.Health = health; p.refused != nil {
-		return reconcile.Result{}, p.refused
-	}
-	if len(render.Pending) > 0 {
-		return reconcile.Result{}, runtime.WaitingError{Reason: string(health), Message: why, After: cmp.Or(result.RequeueAfter, idle)}
-	}
-	p.noteInstalled()
-	if health != v1alpha1.HealthHealthy {
-		meta.SetStatusCondition(&p.status.Conditions, metav1.Condition{Type: "Ready", Status: metav1.ConditionFalse, Reason: string(health), Message: why})
-	}
-	if health != p.before {
-		p.Eventf(map[bool]string{true: corev1.EventTypeWarning, false: corev1.EventTypeNormal}[health == v1alpha1.HealthDegraded], string(health), "%s", why)
-	}
-	return result, nil
-}
 
-func (p *reconciliation) prepare(ctx context.Context) (*graph.Renderer, error) {
-	if err := p.choose(); err != nil {
-		return nil, err
-	}
-	var config corev1.ConfigMap
-	if p.graph.Spec.Config != nil {
-		if err := p.ProviderClient.Get(ctx, configKey(p.manager, p.graph), &config); err != nil {
-			return nil, runtime.RetryError{Reason: "ConfigMissing", Message: "The provider's configuration cannot be read.", Err: err}
+	// If nothing was rendered, the Blueprint's fields keep their stored values.
+	if r.blueprintStatus == nil {
+		stored, _ := r.Object.Object["status"].(map[string]any)
+		for name, value := range stored {
+			if !graph.IsBuiltinStatusField(name) {
+				status[name] = value
+			}
 		}
 	}
-	render := p.graph.NewRenderer(p.Object, p.Tenant.Path.String(), p.Tenant.Cluster.String(), config.Data)
-	for _, r := range p.graph.Requires {
-		if err := p.resolveRequirement(ctx, render, r); err != nil {
-			return nil, err
-		}
-	}
-	return render, nil
-}
-
-func (p *reconciliation) choose() error {
-	if p.graph = p.catalog.Latest; p.lifecycle.Version != "" {
-		p.graph = p.catalog.ByVersion[p.lifecycle.Version]
-	}
-	if p.graph == nil {
-		return runtime.StalledError{Reason: "NoSuchVersion", Message: fmt.Sprintf("There is no version %q. Set spec.lifecycle.version to one of %s, or remove it.",
-			p.lifecycle.Version, strings.Join(slices.Sorted(maps.Keys(p.catalog.ByVersion)), ", "))}
-	}
-	if installed, err := semver.NewVersion(p.status.InstalledVersion); err == nil && p.graph.Version.LessThan(installed) && !p.lifecycle.ForceDowngrade {
-		p.refused = runtime.StalledError{Reason: "DowngradeRefused", Message: fmt.Sprintf(
-			"Version %s is below the installed %s. Pin that in spec.lifecycle.version, or set spec.lifecycle.forceDowngrade.", p.graph.Version, installed)}
-		if p.graph = p.catalog.ByVersion[p.status.InstalledVersion]; p.graph == nil {
-			return p.refused
-		}
-	}
+	maps.Copy(status, r.blueprintStatus)
+	r.Object.Object["status"] = status
 	return nil
 }
 
-func (p *reconciliation) noteInstalled() {
-	from, to := p.status.InstalledVersion, p.graph.Spec.Version
-	switch installed, err := semver.NewVersion(from); {
-	case from == to:
-	case err != nil:
-		p.Eventf(corev1.EventTypeNormal, "Installed", "Installed version %s.", to)
-	default:
-		p.Eventf(corev1.EventTypeNormal, map[bool]string{true: "Downgraded", false: "Upgraded"}[p.graph.Version.LessThan(installed)], "Moved from version %s to %s.", installed, to)
+// waiting returns the outcome for an instance that needs no retry, because a watch reports what it waits for.
+func waiting(reason, message string) error {
+	return runtime.WaitingError{Reason: reason, Message: message, After: fallbackRequeue}
+}
+
+// run reconciles the instance. The runtime prunes children after a nil error, so run returns nil only if it has
+// applied every child.
+func (r *reconciliation) run(ctx context.Context) (reconcile.Result, error) {
+	if r.lifecycle.Paused {
+		r.status.Health = v1alpha1.HealthUnknown
+		return reconcile.Result{}, waiting("Paused", "The instance is paused, so its children are left as they are.")
 	}
-	p.status.InstalledVersion = to
+	if r.lifecycle.Stopped {
+		return reconcile.Result{}, r.stop(ctx)
+	}
+
+	renderer, err := r.applyChildren(ctx)
+	if err != nil {
+		r.setHealthFromExisting(ctx)
+		return reconcile.Result{}, err
+	}
+
+	r.blueprintStatus = renderer.Status()
+	health, message := aggregateHealth(renderer.Children, renderer.Pending)
+	untilRestartTimeout := r.updateRestart(renderer)
+	r.status.Health = health
+
+	if r.downgradeErr != nil {
+		return reconcile.Result{}, r.downgradeErr
+	}
+	if len(renderer.Pending) > 0 {
+		after := cmp.Or(untilRestartTimeout, fallbackRequeue)
+		return reconcile.Result{}, runtime.WaitingError{Reason: string(health), Message: message, After: after}
+	}
+
+	r.recordInstalledVersion()
+	r.reportHealth(message)
+	return reconcile.Result{RequeueAfter: untilRestartTimeout}, nil
+}
+
+// reportHealth sets Ready to false unless the instance is healthy, and emits an event if its health has changed.
+func (r *reconciliation) reportHealth(message string) {
+	health := r.status.Health
+	if health != v1alpha1.HealthHealthy {
+		meta.SetStatusCondition(&r.status.Conditions, metav1.Condition{
+			Type:    "Ready",
+			Status:  metav1.ConditionFalse,
+			Reason:  string(health),
+			Message: message,
+		})
+	}
+	if health == r.previousHealth {
+		return
+	}
+
+	eventType := corev1.EventTypeNormal
+	if health == v1alpha1.HealthDegraded {
+		eventType = corev1.EventTypeWarning
+	}
+	r.Eventf(eventType, string(health), "%s", message)
+}
+
+// applyChildren chooses a version, gathers its inputs, and renders and applies its children.
+func (r *reconciliation) applyChildren(ctx context.Context) (*graph.Renderer, error) {
+	if err := r.chooseVersion(); err != nil {
+		return nil, err
+	}
+	config, err := r.readConfig(ctx)
+	if err != nil {
+		return nil, err
+	}
+
+	renderer := r.graph.NewRenderer(r.Object, r.Tenant.Path.String(), r.Tenant.Cluster.String(), config)
+	for _, requirement := range r.graph.Requires {
+		if err := r.resolveRequirement(ctx, renderer, requirement); err != nil {
+			return nil, err
+		}
+	}
+
+	r.beginRestart()
+	if err := renderer.Run(&applier{ctx: ctx, reconciliation: r}); err != nil {
+		return nil, err
+	}
+	return renderer, nil
+}
+
+// readConfig returns the data of the ConfigMap that spec.config names, or nil if the version has none.
+func (r *reconciliation) readConfig(ctx context.Context) (map[string]string, error) {
+	if r.graph.Spec.Config == nil {
+		return nil, nil
+	}
+	var config corev1.ConfigMap
+	if err := r.ProviderClient.Get(ctx, configKey(r.graph, r.manager.Namespace()), &config); err != nil {
+		return nil, runtime.RetryError{
+			Reason:  "ConfigMissing",
+			Message: "The provider's configuration cannot be read.",
+			Err:     err,
+		}
+	}
+	return config.Data, nil
 }

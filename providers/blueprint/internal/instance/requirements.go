@@ -14,45 +14,70 @@ import (
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
-// meet finds the instance that a requirement asks for. Its status is the same tenant's input.
-func (p *reconciliation) resolveRequirement(ctx context.Context, render *graph.Renderer, r graph.Requirement) error {
-	name, err := render.RequiredName(r)
+// resolveRequirement finds the instance that satisfies a requirement, and passes it to the renderer.
+// It trusts that instance's status, which the tenant can write, because only the same tenant is affected.
+func (r *reconciliation) resolveRequirement(ctx context.Context, renderer *graph.Renderer, required graph.Requirement) error {
+	name, err := renderer.RequiredName(required)
 	if err != nil {
 		return err
 	}
-	wanted := "an instance of " + r.Blueprint
-	if name != "" {
-		wanted = fmt.Sprintf("the instance %.253q of %s", name, r.Blueprint)
+
+	kind, inService := r.catalog.RequiredKinds[required.Blueprint]
+	if !inService {
+		return requirementNotMet(required, name, "which the provider does not offer now")
 	}
-	unmet := func(format string, args ...any) error {
-		return waiting("RequirementNotMet", "It needs %s in this namespace, %s.", wanted, fmt.Sprintf(format, args...))
-	}
-	kind, offered := p.catalog.Required[r.Blueprint]
-	if !offered {
-		return unmet("which the provider does not offer now")
-	}
-	c, err := p.manager.TenantClient(runtime.Tenant{Export: r.Blueprint, Cluster: p.Tenant.Cluster})
+	c, err := r.manager.TenantClient(runtime.Tenant{Export: required.Blueprint, Cluster: r.Tenant.Cluster})
 	if err != nil {
-		return unmet("and so a binding of that export")
+		return requirementNotMet(required, name, "and so a binding of that export")
 	}
-	list := &unstructured.UnstructuredList{}
-	list.SetGroupVersionKind(kind)
-	if err := c.List(ctx, list, client.InNamespace(p.Object.GetNamespace())); err != nil {
+
+	candidates := &unstructured.UnstructuredList{}
+	candidates.SetGroupVersionKind(kind)
+	if err := c.List(ctx, candidates, client.InNamespace(r.Object.GetNamespace())); err != nil {
 		return err
 	}
-	err = unmet("and there is none")
-	for _, other := range list.Items {
-		status := decode[v1alpha1.InstanceStatus](&other, "status")
-		switch installed, errVersion := semver.NewVersion(status.InstalledVersion); {
-		case name != "" && other.GetName() != name || other.GetDeletionTimestamp() != nil:
-		case errVersion == nil && r.Range != nil && !r.Range.Check(installed):
-			err = unmet("at a version %s, and %q has %s", r.Version, other.GetName(), installed)
-		case errVersion != nil || !meta.IsStatusConditionTrue(status.Conditions, "Ready"):
-			err = unmet("and %q is not ready", other.GetName())
+	match, problem := findRequired(candidates.Items, required, name)
+	if match == nil {
+		return requirementNotMet(required, name, problem)
+	}
+	renderer.SetRequired(required, match)
+	return nil
+}
+
+// findRequired returns the first candidate that satisfies a requirement. If name is not empty, only the candidate
+// with that name counts. If none does, it returns the end of a sentence that says what is wrong with the last one.
+func findRequired(
+	candidates []unstructured.Unstructured, required graph.Requirement, name string,
+) (match *unstructured.Unstructured, problem string) {
+	problem = "and there is none"
+	for _, candidate := range candidates {
+		if name != "" && candidate.GetName() != name {
+			continue
+		}
+		if candidate.GetDeletionTimestamp() != nil {
+			continue
+		}
+
+		status := decode[v1alpha1.InstanceStatus](&candidate, "status")
+		version, err := semver.NewVersion(status.InstalledVersion)
+		isInstalled := err == nil
+		switch {
+		case isInstalled && required.Range != nil && !required.Range.Check(version):
+			problem = fmt.Sprintf("at a version %s, and %q has %s", required.Version, candidate.GetName(), version)
+		case !isInstalled || !meta.IsStatusConditionTrue(status.Conditions, "Ready"):
+			problem = fmt.Sprintf("and %q is not ready", candidate.GetName())
 		default:
-			render.SetRequired(r, &other)
-			return nil
+			return &candidate, ""
 		}
 	}
-	return err
+	return nil, problem
+}
+
+// requirementNotMet returns the outcome for an instance that waits for another. problem ends the message.
+func requirementNotMet(required graph.Requirement, name, problem string) error {
+	wanted := "an instance of " + required.Blueprint
+	if name != "" {
+		wanted = fmt.Sprintf("the instance %.253q of %s", name, required.Blueprint)
+	}
+	return waiting("RequirementNotMet", fmt.Sprintf("It needs %s in this namespace, %s.", wanted, problem))
 }

@@ -9,73 +9,123 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/graph"
 )
 
-// beginRestart takes up a new request. One that an instance is created with is no restart.
-func (p *reconciliation) beginRestart() {
-	request := p.lifecycle.Restart
-	if request == "" || request == p.status.LastRestart {
+const (
+	// restartAnnotation has the last restart request. It is stored in Pod templates, so it must never change.
+	restartAnnotation = "blueprints.bindery.dev/restart"
+
+	defaultRestartTimeoutSeconds = 600
+	defaultRestartsKept          = 3
+)
+
+// beginRestart records a new value of spec.lifecycle.restart in the status. setRestartAnnotation then rolls it out.
+func (r *reconciliation) beginRestart() {
+	request := r.lifecycle.Restart
+	if request == "" || request == r.status.LastRestart {
 		return
 	}
-	if p.status.LastRestart = request; p.status.InstalledVersion == "" {
+	r.status.LastRestart = request
+	if r.status.InstalledVersion == "" {
+		return // An instance that is created with a value has nothing to restart yet.
+	}
+
+	r.finishRestart(v1alpha1.RestartFailed, "Another restart was asked for.")
+	restart := v1alpha1.Restart{Request: request, State: v1alpha1.RestartInProgress, StartedAt: metav1.Now()}
+	r.status.Restarts = slices.Insert(r.status.Restarts, 0, restart)
+	r.Eventf(corev1.EventTypeNormal, "Restarting", "Restarting, as asked for by %q.", request)
+}
+
+// setRestartAnnotation puts the last restart request into a rendered workload's Pod template.
+// A new value replaces the Pods, as "kubectl rollout restart" does.
+func (r *reconciliation) setRestartAnnotation(child *unstructured.Unstructured) {
+	if !workloadOf(child).rollsOut || r.status.LastRestart == "" {
 		return
 	}
-	p.finishRestart(v1alpha1.RestartFailed, "Another restart was asked for.")
-	p.status.Restarts = slices.Insert(p.status.Restarts, 0, v1alpha1.Restart{Request: request, State: v1alpha1.RestartInProgress, StartedAt: metav1.Now()})
-	p.Eventf(corev1.EventTypeNormal, "Restarting", "Restarting, as asked for by %q.", request)
+	value := fmt.Sprintf("%.63s", r.status.LastRestart)
+	// This fails only for a malformed template, which the API server then rejects with a better message.
+	_ = unstructured.SetNestedField(child.Object, value, "spec", "template", "metadata", "annotations", restartAnnotation)
 }
 
-func (p *reconciliation) restarting() bool {
-	return len(p.status.Restarts) > 0 && p.status.Restarts[0].State == v1alpha1.RestartInProgress
+func (r *reconciliation) restartInProgress() bool {
+	return len(r.status.Restarts) > 0 && r.status.Restarts[0].State == v1alpha1.RestartInProgress
 }
 
-// followRestart returns the time that a restart in progress has left.
-func (p *reconciliation) followRestart(render *graph.Renderer) time.Duration {
-	if !p.restarting() {
+// updateRestart finishes the restart in progress if the workloads are ready, have failed or have run out of time.
+// It returns the time until the restart times out, or 0 if none is in progress any more.
+func (r *reconciliation) updateRestart(renderer *graph.Renderer) time.Duration {
+	if !r.restartInProgress() {
 		return 0
 	}
-	// It goes by kstatus alone: a readyWhen may well be true of the old Pods.
-	var rolling []graph.Child
-	for _, child := range render.Children {
-		if workloadOf(child.Unstructured).rolls {
-			rolling = append(rolling, graph.Child{Unstructured: child.Unstructured})
+
+	// The children are copied without their Resource, so that only kstatus decides.
+	// A readyWhen expression may still be true because of the old Pods.
+	var restarted []graph.Child
+	for _, child := range renderer.Children {
+		if workloadOf(child.Unstructured).rollsOut {
+			restarted = append(restarted, graph.Child{Unstructured: child.Unstructured})
 		}
 	}
-	timeout := time.Duration(cmp.Or(p.graph.Spec.Restarts.TimeoutSeconds, 600)) * time.Second
-	left := timeout - time.Since(p.status.Restarts[0].StartedAt.Time)
-	switch health, why := healthOf(rolling, render.Pending); {
+	health, message := aggregateHealth(restarted, renderer.Pending)
+
+	timeout := time.Duration(cmp.Or(r.graph.Spec.Restarts.TimeoutSeconds, defaultRestartTimeoutSeconds)) * time.Second
+	remaining := timeout - time.Since(r.status.Restarts[0].StartedAt.Time)
+	switch {
 	case health == v1alpha1.HealthHealthy:
-		p.finishRestart(v1alpha1.RestartSucceeded, "")
+		r.finishRestart(v1alpha1.RestartSucceeded, "")
 	case health == v1alpha1.HealthDegraded:
-		p.finishRestart(v1alpha1.RestartFailed, why)
-	case left <= 0:
-		p.finishRestart(v1alpha1.RestartFailed, fmt.Sprintf("After %s, %s", timeout, why))
+		r.finishRestart(v1alpha1.RestartFailed, message)
+	case remaining <= 0:
+		r.finishRestart(v1alpha1.RestartFailed, fmt.Sprintf("After %s, %s", timeout, message))
 	default:
-		return left
+		return remaining
 	}
 	return 0
 }
 
-func (p *reconciliation) finishRestart(state v1alpha1.RestartState, message string) {
-	if !p.restarting() {
+// finishRestart gives the restart in progress, if there is one, its final state.
+func (r *reconciliation) finishRestart(state v1alpha1.RestartState, message string) {
+	if !r.restartInProgress() {
 		return
 	}
-	last := &p.status.Restarts[0]
-	last.State, last.Message, last.FinishedAt = state, fmt.Sprintf("%.1024s", message), new(metav1.Now())
-	eventType := map[bool]string{true: corev1.EventTypeWarning, false: corev1.EventTypeNormal}[state == v1alpha1.RestartFailed]
-	p.Eventf(eventType, "Restart"+string(state), "The restart %.63q has %s. %s", last.Request, strings.ToLower(string(state)), message)
+	restart := &r.status.Restarts[0]
+	restart.State = state
+	restart.Message = fmt.Sprintf("%.1024s", message)
+	restart.FinishedAt = new(metav1.Now())
 
-	settings := cmp.Or(p.graph, p.catalog.Latest).Spec.Restarts
-	room := map[v1alpha1.RestartState]int32{v1alpha1.RestartSucceeded: ptr.Deref(settings.KeepSuccessful, 3), v1alpha1.RestartFailed: ptr.Deref(settings.KeepFailed, 3)}
+	eventType := corev1.EventTypeNormal
+	if state == v1alpha1.RestartFailed {
+		eventType = corev1.EventTypeWarning
+	}
+	r.Eventf(eventType, "Restart"+string(state), "The restart %.63q has %s. %s",
+		restart.Request, strings.ToLower(string(state)), message)
+
+	// No version has been chosen for an instance that is being stopped.
+	g := r.graph
+	if g == nil {
+		g = r.catalog.Latest
+	}
+	r.status.Restarts = trimRestarts(r.status.Restarts, g.Spec.Restarts)
+}
+
+// trimRestarts returns the newest finished restarts, as many of each state as the Blueprint keeps.
+func trimRestarts(restarts []v1alpha1.Restart, settings v1alpha1.Restarts) []v1alpha1.Restart {
+	remaining := map[v1alpha1.RestartState]int32{
+		v1alpha1.RestartSucceeded: ptr.Deref(settings.KeepSuccessful, defaultRestartsKept),
+		v1alpha1.RestartFailed:    ptr.Deref(settings.KeepFailed, defaultRestartsKept),
+	}
+
 	var kept []v1alpha1.Restart
-	for _, restart := range p.status.Restarts {
-		if room[restart.State]--; room[restart.State] >= 0 {
+	for _, restart := range restarts {
+		if remaining[restart.State] > 0 {
+			remaining[restart.State]--
 			kept = append(kept, restart)
 		}
 	}
-	p.status.Restarts = kept
+	return kept
 }

@@ -1,4 +1,8 @@
-// Package instance reconciles the instances of one Blueprint.
+// Package instance reconciles the instances of one Blueprint, in all tenants.
+//
+// Package catalog creates a Service for each Blueprint and gives it the compiled versions. The Service registers
+// a controller with the runtime. For each instance, that controller chooses a version, renders it with package graph,
+// applies the children, and reports their health. It also implements spec.lifecycle: pause, stop and restart.
 package instance
 
 import (
@@ -21,111 +25,141 @@ import (
 
 type request = runtime.Request[*unstructured.Unstructured]
 
-// A Catalog is the versions of a Blueprint. It is never changed.
-type Catalog struct {
-	Latest    *graph.Graph
-	ByVersion map[string]*graph.Graph
-	// Required has the kind of each required Blueprint that is in service.
-	Required map[string]schema.GroupVersionKind
-	// Offered has the kinds of all Blueprints.
-	Offered sets.Set[schema.GroupKind]
-	// Backends has the backend of each version that needs one.
-	Backends map[string]string
-	// Kinds has, for the tenant's workspace as "" and for each backend, the kinds that some version has children of.
-	Kinds map[string][]schema.GroupVersionKind
-}
-
-// A Service is one Blueprint at work.
+// A Service runs the controller for the instances of one Blueprint.
 type Service struct {
-	manager    *runtime.Manager
-	catalog    atomic.Pointer[Catalog]
-	enqueueAll chan runtime.Target
-	// registration runs a controller for the catalog's kinds.
+	manager *runtime.Manager
+	catalog atomic.Pointer[Catalog]
+	// enqueue is a source of the controller. An empty Target enqueues every instance.
+	enqueue chan runtime.Target
+	// registration is the running controller, or nil.
 	registration *runtime.Registration
 }
 
-// New returns a Service that does nothing until Use.
+// New returns a Service. Its controller starts with the first call of Update.
 func New(m *runtime.Manager) *Service {
-	return &Service{manager: m, enqueueAll: make(chan runtime.Target, 1)}
+	return &Service{manager: m, enqueue: make(chan runtime.Target, 1)}
 }
 
-// Catalog returns what is in use, or nil.
-func (s *Service) Catalog() *Catalog { return s.catalog.Load() }
+// Catalog returns the current catalog, or nil before the first call of Update.
+func (s *Service) Catalog() *Catalog {
+	return s.catalog.Load()
+}
 
-// Use moves every instance to a catalog. It and Stop must not run at once.
-func (s *Service) Use(ctx context.Context, next *Catalog) error {
-	if last := s.catalog.Load(); s.registration != nil && last.Latest.Kind == next.Latest.Kind && reflect.DeepEqual(last.Kinds, next.Kinds) &&
-		maps.Equal(last.Required, next.Required) && s.configs(last).Equal(s.configs(next)) {
-		if s.catalog.Store(next); last.Latest != next.Latest || !maps.Equal(last.ByVersion, next.ByVersion) {
-			select {
-			case s.enqueueAll <- runtime.Target{}:
-			default:
-			}
+// Update switches to a new catalog. It restarts the controller only if that has to watch something else.
+// Update and Stop must not be called concurrently.
+func (s *Service) Update(ctx context.Context, next *Catalog) error {
+	previous := s.catalog.Load()
+	if s.registration != nil && sameWatches(previous, next, s.manager.Namespace()) {
+		s.catalog.Store(next)
+		if previous.Latest != next.Latest || !maps.Equal(previous.ByVersion, next.ByVersion) {
+			s.enqueueAll()
 		}
 		return nil
 	}
+
 	err := s.Stop(ctx)
-	if s.catalog.Store(next); err == nil {
-		s.registration, err = runtime.Register(s.manager, s.controller(next))
+	s.catalog.Store(next)
+	if err != nil {
+		return err
 	}
+	s.registration, err = runtime.Register(s.manager, s.controller(next))
 	return err
 }
 
-// Stop ends the controller.
+// Stop stops the controller, if one is running.
 func (s *Service) Stop(ctx context.Context) error {
 	registration := s.registration
-	if s.registration = nil; registration == nil {
+	if registration == nil {
 		return nil
 	}
+	s.registration = nil
 	return registration.Stop(ctx)
 }
 
-func configKey(m *runtime.Manager, g *graph.Graph) client.ObjectKey {
-	return client.ObjectKey{Namespace: cmp.Or(g.Spec.Config.Namespace, m.Namespace()), Name: g.Spec.Config.Name}
+func (s *Service) enqueueAll() {
+	select {
+	case s.enqueue <- runtime.Target{}:
+	default: // An earlier request is still in the channel, and covers this one.
+	}
 }
 
-func (s *Service) configs(c *Catalog) sets.Set[client.ObjectKey] {
+// sameWatches reports whether the controllers for two catalogs would watch the same objects.
+func sameWatches(a, b *Catalog, defaultNamespace string) bool {
+	return a.Latest.Kind == b.Latest.Kind &&
+		reflect.DeepEqual(a.ChildKinds, b.ChildKinds) &&
+		maps.Equal(a.RequiredKinds, b.RequiredKinds) &&
+		configKeys(a, defaultNamespace).Equal(configKeys(b, defaultNamespace))
+}
+
+// configKey returns the key of the ConfigMap that spec.config names, which must be set.
+func configKey(g *graph.Graph, defaultNamespace string) client.ObjectKey {
+	return client.ObjectKey{Namespace: cmp.Or(g.Spec.Config.Namespace, defaultNamespace), Name: g.Spec.Config.Name}
+}
+
+// configKeys returns the keys of the ConfigMaps of all versions.
+func configKeys(c *Catalog, defaultNamespace string) sets.Set[client.ObjectKey] {
 	keys := sets.New[client.ObjectKey]()
 	for _, g := range c.ByVersion {
 		if g.Spec.Config != nil {
-			keys.Insert(configKey(s.manager, g))
+			keys.Insert(configKey(g, defaultNamespace))
 		}
 	}
 	return keys
 }
 
-func blank(kind schema.GroupVersionKind) *unstructured.Unstructured {
+func newObject(kind schema.GroupVersionKind) *unstructured.Unstructured {
 	obj := &unstructured.Unstructured{}
 	obj.SetGroupVersionKind(kind)
 	return obj
 }
 
+// controller describes the controller for a catalog.
 func (s *Service) controller(c *Catalog) runtime.Controller[*unstructured.Unstructured] {
-	name := c.Latest.Name
-	// The name is in stored finalizers and in the records on children, so it must never change.
 	controller := runtime.Controller[*unstructured.Unstructured]{
-		Name: "blueprint." + name, Export: name, Kind: c.Latest.Kind, Prune: len(c.Kinds) > 0, OwnsIn: map[string][]client.Object{},
-		Watches: []runtime.Watch{{Channel: s.enqueueAll}}, Reconcile: s.reconcile, Finalize: s.finalize,
+		// The name is stored in finalizers and in annotations on children, so it must never change.
+		Name:      "blueprint." + c.Latest.Name,
+		Export:    c.Latest.Name,
+		Kind:      c.Latest.Kind,
+		Prune:     len(c.ChildKinds) > 0,
+		OwnsIn:    map[string][]client.Object{},
+		Watches:   []runtime.Watch{{Channel: s.enqueue}},
+		Reconcile: s.reconcile,
+		Finalize:  s.finalize,
 	}
-	for backend, kinds := range c.Kinds {
+
+	for backend, kinds := range c.ChildKinds {
 		for _, kind := range kinds {
-			if backend == "" {
-				controller.Owns = append(controller.Owns, blank(kind))
+			if backend == noBackend {
+				controller.Owns = append(controller.Owns, newObject(kind))
 			} else {
-				controller.OwnsIn[backend] = append(controller.OwnsIn[backend], blank(kind))
+				controller.OwnsIn[backend] = append(controller.OwnsIn[backend], newObject(kind))
 			}
 		}
 	}
-	if keys := s.configs(c); keys.Len() > 0 {
-		controller.Watches = append(controller.Watches, runtime.Watch{Object: &corev1.ConfigMap{}, ProviderWorkspace: true, Predicates: []predicate.Predicate{
-			predicate.NewPredicateFuncs(func(obj client.Object) bool { return keys.Has(client.ObjectKeyFromObject(obj)) }),
-		}})
+
+	if keys := configKeys(c, s.manager.Namespace()); keys.Len() > 0 {
+		controller.Watches = append(controller.Watches, watchConfigMaps(keys))
 	}
-	for export, kind := range c.Required {
-		controller.Watches = append(controller.Watches, runtime.Watch{Object: blank(kind), Export: export,
-			Map: func(_ context.Context, req runtime.Request[client.Object]) ([]runtime.Target, error) {
-				return []runtime.Target{{Namespace: req.Object.GetNamespace()}}, nil
-			}})
+	for export, kind := range c.RequiredKinds {
+		watch := runtime.Watch{Object: newObject(kind), Export: export, Map: instancesInSameNamespace}
+		controller.Watches = append(controller.Watches, watch)
 	}
 	return controller
+}
+
+// watchConfigMaps enqueues every instance when one of the given ConfigMaps in the provider workspace changes.
+func watchConfigMaps(keys sets.Set[client.ObjectKey]) runtime.Watch {
+	isConfig := predicate.NewPredicateFuncs(func(obj client.Object) bool {
+		return keys.Has(client.ObjectKeyFromObject(obj))
+	})
+	return runtime.Watch{
+		Object:            &corev1.ConfigMap{},
+		ProviderWorkspace: true,
+		Predicates:        []predicate.Predicate{isConfig},
+	}
+}
+
+// instancesInSameNamespace maps an instance of a required Blueprint to the instances that may be waiting for it.
+func instancesInSameNamespace(_ context.Context, req runtime.Request[client.Object]) ([]runtime.Target, error) {
+	return []runtime.Target{{Namespace: req.Object.GetNamespace()}}, nil
 }

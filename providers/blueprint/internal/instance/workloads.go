@@ -1,9 +1,7 @@
 package instance
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -15,95 +13,111 @@ import (
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
 )
 
-// These annotations are stored on workloads, so they must never change.
-const (
-	// stoppedKey has, as JSON, the value that a workload had before it was stopped.
-	stoppedKey = "blueprints.bindery.dev/before-stop"
-	restartKey = "blueprints.bindery.dev/restart"
-)
+// beforeStopAnnotation has, as JSON, the value that a workload's stop field had before the instance was stopped.
+// It is stored on workloads, so it must never change.
+const beforeStopAnnotation = "blueprints.bindery.dev/before-stop"
 
-// A workload is a kind that runs Pods.
+// A workload describes a kind that runs Pods.
 type workload struct {
-	// field of the spec stops it if it has the value off.
-	field string
-	off   any
-	// rolls is set if a change of its Pod template replaces the Pods.
-	rolls bool
+	// stopField is the field of the spec that stops the Pods when it is set to stopValue.
+	stopField string
+	stopValue any
+	// rollsOut is set if a change of the Pod template replaces the running Pods.
+	rollsOut bool
 }
 
 var workloads = map[schema.GroupKind]workload{
-	{Group: "apps", Kind: "Deployment"}:  {"replicas", int64(0), true},
-	{Group: "apps", Kind: "StatefulSet"}: {"replicas", int64(0), true},
-	{Group: "apps", Kind: "ReplicaSet"}:  {"replicas", int64(0), false},
-	{Group: "batch", Kind: "CronJob"}:    {"suspend", true, false},
-	{Group: "batch", Kind: "Job"}:        {"suspend", true, false},
+	{Group: "apps", Kind: "Deployment"}:  {stopField: "replicas", stopValue: int64(0), rollsOut: true},
+	{Group: "apps", Kind: "StatefulSet"}: {stopField: "replicas", stopValue: int64(0), rollsOut: true},
+	{Group: "apps", Kind: "ReplicaSet"}:  {stopField: "replicas", stopValue: int64(0)},
+	{Group: "batch", Kind: "CronJob"}:    {stopField: "suspend", stopValue: true},
+	{Group: "batch", Kind: "Job"}:        {stopField: "suspend", stopValue: true},
 }
 
+func isWorkload(kind schema.GroupVersionKind) bool {
+	_, ok := workloads[kind.GroupKind()]
+	return ok
+}
+
+// workloadOf returns the zero workload for an object that does not run Pods.
 func workloadOf(obj *unstructured.Unstructured) workload {
 	return workloads[obj.GroupVersionKind().GroupKind()]
 }
 
-func (w workload) value(obj *unstructured.Unstructured) any {
-	value, _, _ := unstructured.NestedFieldNoCopy(obj.Object, "spec", w.field)
+// stopFieldValue returns the current value of a workload's stop field, or nil if that is not set.
+func stopFieldValue(obj *unstructured.Unstructured) any {
+	value, _, _ := unstructured.NestedFieldNoCopy(obj.Object, "spec", workloadOf(obj).stopField)
 	return value
 }
 
-// isScaled reports whether a rendered child sets the field that stops it.
-func isScaled(child *unstructured.Unstructured) bool { return workloadOf(child).value(child) != nil }
-
-// stop renders nothing, so that it works whatever state the instance and its Blueprint are in.
-func (p *reconciliation) stop(ctx context.Context) error {
-	children, err := p.children(ctx, func(kind schema.GroupVersionKind) bool { return workloads[kind.GroupKind()].field != "" })
+// stop stops all workloads of the instance. It patches the existing children and renders nothing,
+// so it also works for an instance that cannot be rendered.
+func (r *reconciliation) stop(ctx context.Context) error {
+	children, err := r.listChildren(ctx, isWorkload)
 	if err != nil {
 		return err
 	}
 	for _, child := range children {
-		w := workloadOf(child.Unstructured)
-		if w.value(child.Unstructured) == w.off {
-			continue
-		}
-		before, err := json.Marshal(w.value(child.Unstructured))
-		if err := cmp.Or(err, p.scale(ctx, child, w.off, new(cmp.Or(child.GetAnnotations()[stoppedKey], string(before))))); err != nil {
+		if err := r.stopWorkload(ctx, child); err != nil {
 			return err
 		}
 	}
-	p.finishRestart(v1alpha1.RestartFailed, "The instance was stopped.")
-	p.status.Health = v1alpha1.HealthStopped
-	return waiting("Stopped", "It is stopped, and keeps its data.")
+
+	r.finishRestart(v1alpha1.RestartFailed, "The instance was stopped.")
+	r.status.Health = v1alpha1.HealthStopped
+	return waiting("Stopped", "The instance is stopped, and keeps its data.")
 }
 
-// start gives a workload whose template does not set it the value from before the stop, which may be an autoscaler's.
-func (p *reconciliation) start(ctx context.Context, backend string, child *unstructured.Unstructured, scaled bool) error {
-	w := workloadOf(child)
-	if w.field == "" || child.GetAnnotations()[stoppedKey] == "" {
+func (r *reconciliation) stopWorkload(ctx context.Context, child existingChild) error {
+	current := stopFieldValue(child.Unstructured)
+	stopValue := workloadOf(child.Unstructured).stopValue
+	if current == stopValue {
 		return nil
 	}
-	value := w.value(child)
-	if !scaled {
-		_ = json.Unmarshal([]byte(child.GetAnnotations()[stoppedKey]), &value) // If it is damaged, the value stays.
+
+	// If somebody scaled the workload up during the stop, keep the value that was saved first.
+	saved := child.GetAnnotations()[beforeStopAnnotation]
+	if saved == "" {
+		encoded, err := json.Marshal(current)
+		if err != nil {
+			return err
+		}
+		saved = string(encoded)
 	}
-	err := p.scale(ctx, stored{child, backend}, value, nil)
-	if err == nil {
-		p.Eventf(corev1.EventTypeNormal, "Started", "Started the %s %q.", child.GetKind(), child.GetName())
-	}
-	return err
+	return r.patchStopField(ctx, child, stopValue, &saved)
 }
 
-func (p *reconciliation) scale(ctx context.Context, child stored, value any, before *string) error {
+// startIfStopped undoes stopWorkload for a child that has just been applied. If the template sets the stop field,
+// the apply has already restored it. Otherwise the saved value is restored, which an autoscaler may have chosen.
+func (r *reconciliation) startIfStopped(ctx context.Context, child existingChild, templateSetsStopField bool) error {
+	saved := child.GetAnnotations()[beforeStopAnnotation]
+	if saved == "" || !isWorkload(child.GroupVersionKind()) {
+		return nil
+	}
+
+	value := stopFieldValue(child.Unstructured)
+	if !templateSetsStopField {
+		_ = json.Unmarshal([]byte(saved), &value) // If the annotation is not JSON, the current value stays.
+	}
+	if err := r.patchStopField(ctx, child, value, nil); err != nil {
+		return err
+	}
+	r.Eventf(corev1.EventTypeNormal, "Started", "Started the %s %q.", child.GetKind(), child.GetName())
+	return nil
+}
+
+// patchStopField sets a workload's stop field and its beforeStopAnnotation in one write. A nil annotation removes it.
+func (r *reconciliation) patchStopField(ctx context.Context, child existingChild, value any, annotation *string) error {
 	patch, err := json.Marshal(map[string]any{
-		"metadata": map[string]any{"resourceVersion": child.GetResourceVersion(), "annotations": map[string]*string{stoppedKey: before}},
-		"spec":     map[string]any{workloadOf(child.Unstructured).field: value},
+		"metadata": map[string]any{
+			"resourceVersion": child.GetResourceVersion(),
+			"annotations":     map[string]*string{beforeStopAnnotation: annotation},
+		},
+		"spec": map[string]any{workloadOf(child.Unstructured).stopField: value},
 	})
 	if err != nil {
 		return err
 	}
-	c, _ := p.clientIn(child.backend)
+	c, _ := r.clientFor(child.backend)
 	return c.Patch(ctx, child.Unstructured, client.RawPatch(types.MergePatchType, patch))
-}
-
-func (p *reconciliation) markRestart(child *unstructured.Unstructured) {
-	if workloadOf(child).rolls && p.status.LastRestart != "" {
-		// If the template has no such map, the server says so.
-		_ = unstructured.SetNestedField(child.Object, fmt.Sprintf("%.63s", p.status.LastRestart), "spec", "template", "metadata", "annotations", restartKey)
-	}
 }

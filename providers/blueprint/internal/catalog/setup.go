@@ -1,0 +1,38 @@
+// Package catalog turns the Blueprints in the provider workspace into running services. It has two parts.
+//
+// The reconciler runs on the leader. It validates each new version of a Blueprint, publishes the APIExport, and
+// stores the version as a BlueprintRevision. The loader runs on every replica. It compiles the stored revisions
+// with package graph, and runs one instance.Service for each Blueprint.
+package catalog
+
+import (
+	"errors"
+	"time"
+
+	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
+
+	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
+	"github.com/bindery-kcp/bindery/runtime"
+)
+
+// Setup adds the reconciler and the loader to a manager.
+func Setup(m *runtime.Manager) error {
+	r := reconciler{manager: m}
+	_, registerErr := runtime.Register(m, runtime.Controller[*v1alpha1.Blueprint]{
+		Name:              "blueprints",
+		ProviderWorkspace: true,
+		Reconcile:         r.reconcile,
+		Finalize:          r.finalize,
+		Timeout:           5 * time.Minute,
+		Watches: []runtime.Watch{
+			{Object: &v1alpha1.Blueprint{}, Map: unavailableBlueprints},
+			{Object: &v1alpha1.BlueprintRevision{}, Map: blueprintFromLabel},
+			{Object: &apisv1alpha1.APIExport{}, Map: blueprintFromLabel},
+		},
+	})
+
+	l := newLoader(m)
+	checkErr := m.AddReadyCheck("blueprints", l.ready)
+	taskErr := m.AddTask(runtime.Task{Name: "blueprints", When: runtime.OnEveryReplica, Run: l.run})
+	return errors.Join(registerErr, checkErr, taskErr)
+}

@@ -1,0 +1,172 @@
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// Compile compiles the JSON value of a field, and checks it against the type that it should have.
+//
+// The error joins one *Error for each mistake. The Template is returned even then, so that the caller can go on
+// to find more mistakes, but it must not be evaluated.
+func (s *Scope) Compile(field string, value any, want *Type) (*Template, error) {
+	c := compiler{
+		scope:     s,
+		template:  &Template{Variables: sets.New[string]()},
+		rootField: field,
+	}
+	c.template.root = c.compileValue(field, value, want)
+	return c.template, errors.Join(c.errs...)
+}
+
+// A compiler builds one Template, and collects the mistakes in it.
+type compiler struct {
+	scope     *Scope
+	template  *Template
+	rootField string
+	errs      []error
+}
+
+func (c *compiler) fail(field, format string, args ...any) {
+	c.errs = append(c.errs, Errorf(field, format, args...))
+}
+
+// checkType records a mistake unless a field of type want accepts a value of type got. It reports whether it does.
+func (c *compiler) checkType(field string, want *Type, got *types.Type) bool {
+	if want.accepts(got) {
+		return true
+	}
+	hint := ""
+	if want == String {
+		hint = "; quote it, or use string(...)"
+	}
+	c.fail(field, "it must be %s, and is %s%s", want, c.scope.types.fromCEL(got), hint)
+	return false
+}
+
+func (c *compiler) compileValue(field string, value any, want *Type) node {
+	switch value := value.(type) {
+	case map[string]any:
+		return c.compileObject(field, value, want)
+	case []any:
+		return c.compileList(field, value, want)
+	case string:
+		return c.compileString(field, value, want)
+	case bool:
+		c.checkType(field, want, types.BoolType)
+	case int64:
+		c.checkType(field, want, types.IntType)
+	case float64:
+		c.checkType(field, want, types.DoubleType)
+	}
+	return constantNode(value)
+}
+
+func (c *compiler) compileObject(field string, object map[string]any, want *Type) node {
+	if !c.checkType(field, want, types.NewMapType(types.StringType, types.DynType)) {
+		want = nil // One mistake is enough: do not also report each key as unknown.
+	}
+
+	keys := slices.Sorted(maps.Keys(object))
+	values := make([]node, len(keys))
+	for i, key := range keys {
+		fieldType, known := want.Field(key)
+		switch {
+		case strings.Contains(key, "${"):
+			c.fail(field, "the key %q cannot contain an expression; write the whole map as one expression", key)
+		case !known:
+			c.fail(field+"."+key, "there is no such field")
+		}
+		values[i] = c.compileValue(field+"."+key, object[key], fieldType)
+	}
+	return objectNode(keys, values)
+}
+
+func (c *compiler) compileList(field string, list []any, want *Type) node {
+	c.checkType(field, want, types.NewListType(types.DynType))
+
+	items := make([]node, len(list))
+	for i, item := range list {
+		items[i] = c.compileValue(fmt.Sprintf("%s[%d]", field, i), item, want.Items())
+	}
+	return listNode(items)
+}
+
+func (c *compiler) compileString(field, text string, want *Type) node {
+	parts, err := split(text)
+	if err != nil {
+		c.fail(field, "%w", err)
+		return nil
+	}
+
+	// A string that is exactly one expression keeps the type of that expression.
+	if len(parts) == 1 && parts[0].isExpression {
+		expression, got := c.compileExpression(field, parts[0].text)
+		c.checkType(field, want, got)
+		if field == c.rootField {
+			c.template.Type = c.scope.types.fromCEL(got)
+		}
+		return expression
+	}
+
+	c.checkType(field, want, types.StringType)
+	nodes := make([]node, len(parts))
+	for i, p := range parts {
+		nodes[i] = c.compilePart(field, p)
+	}
+	return concatNode(field, nodes)
+}
+
+// compilePart compiles one part of a string that has several.
+func (c *compiler) compilePart(field string, p part) node {
+	if !p.isExpression {
+		return literalNode(field, p.text)
+	}
+
+	expression, got := c.compileExpression(field, p.text)
+	isScalar := String.accepts(got) || Double.accepts(got) || Bool.accepts(got)
+	if !isScalar {
+		c.fail(field, "${%s} is %s, which cannot be part of a string", p.text, c.scope.types.fromCEL(got))
+	}
+	return expression
+}
+
+// compileExpression compiles CEL source, and also returns the type of its result.
+func (c *compiler) compileExpression(field, source string) (node, *types.Type) {
+	checked, issues := c.parseAndCheck(source)
+	if issues.Err() != nil {
+		message := strings.TrimSuffix(issues.Errors()[0].Message, " (in container '')")
+		c.fail(field, "in ${%.100s}: %s", source, message)
+		return nil, types.DynType
+	}
+
+	variables := sets.New[string]()
+	for _, reference := range checked.NativeRep().ReferenceMap() {
+		if _, declared := c.scope.variables[reference.Name]; declared {
+			variables.Insert(reference.Name)
+		}
+	}
+	maps.Copy(c.template.Variables, variables)
+
+	program, err := c.scope.env.Program(checked, cel.CostLimit(maxExpressionCost), cel.CustomDecorator(limitCalls))
+	if err != nil {
+		c.fail(field, "%w", err)
+	}
+	return expressionNode(field, program, variables), checked.OutputType()
+}
+
+func (c *compiler) parseAndCheck(source string) (*cel.Ast, *cel.Issues) {
+	parsed, issues := c.scope.env.Parse(source)
+	if issues.Err() != nil {
+		return nil, issues
+	}
+	sortLoops(parsed.NativeRep())
+	return c.scope.env.Check(parsed)
+}
