@@ -1,0 +1,317 @@
+package catalog
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/kcp-dev/logicalcluster/v3"
+	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kruntime "k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+	"sigs.k8s.io/yaml"
+
+	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
+	"github.com/bindery-kcp/bindery/pkg/publish"
+	"github.com/bindery-kcp/bindery/providers/blueprint/internal/graph"
+	"github.com/bindery-kcp/bindery/runtime"
+)
+
+const (
+	tenantConfigMap  = "resources: [{id: a, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}}]"
+	backendConfigMap = "resources: [{id: a, target: Backend, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}}]"
+)
+
+// withChild returns YAML for a spec with one child of a kind of example.com/v1.
+func withChild(kind string) string {
+	return "resources: [{id: a, template: {apiVersion: example.com/v1, kind: " + kind + ", metadata: {name: a}}}]"
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func checkEqual(t *testing.T, what string, want, got any) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+// checkError fails unless err contains want, or both are empty.
+func checkError(t *testing.T, want string, err error) {
+	t.Helper()
+	if (err == nil) != (want == "") || !strings.Contains(fmt.Sprint(err), want) {
+		t.Errorf("got the error %v, want %q", err, want)
+	}
+}
+
+func reasonOf(err error) string {
+	if stalled, ok := errors.AsType[runtime.StalledError](err); ok {
+		return stalled.Reason
+	}
+	if retry, ok := errors.AsType[runtime.RetryError](err); ok {
+		return retry.Reason
+	}
+	if waiting, ok := errors.AsType[runtime.WaitingError](err); ok {
+		return waiting.Reason
+	}
+	return fmt.Sprint(err)
+}
+
+// newBlueprint returns version 1.0.0 of a Blueprint for a kind, with the fields of overlay set on top.
+func newBlueprint(t *testing.T, kind, overlay string) *v1alpha1.Blueprint {
+	t.Helper()
+	b := &v1alpha1.Blueprint{ObjectMeta: metav1.ObjectMeta{Name: strings.ToLower(kind) + "s"}}
+	b.Spec = v1alpha1.BlueprintSpec{Version: "1.0.0", API: v1alpha1.API{Group: "example.com", Version: "v1", Kind: kind}}
+	must(t, yaml.UnmarshalStrict([]byte(overlay), &b.Spec))
+	return b
+}
+
+func compile(t *testing.T, b *v1alpha1.Blueprint) *graph.Graph {
+	t.Helper()
+	g, err := graph.Compile(b.Name, b.Spec)
+	must(t, err)
+	return g
+}
+
+func revisionOf(t *testing.T, b *v1alpha1.Blueprint) *v1alpha1.BlueprintRevision {
+	t.Helper()
+	revision, err := newRevision(b)
+	must(t, err)
+	return revision
+}
+
+// inService returns the objects of a Blueprint whose version is in service.
+func inService(t *testing.T, b *v1alpha1.Blueprint) []client.Object {
+	t.Helper()
+	b.Status.Version = b.Spec.Version
+	return []client.Object{b, revisionOf(t, b)}
+}
+
+// fakeClients has no backends. Its provider workspace serves ConfigMaps, and the cluster-scoped kind Global.
+type fakeClients struct{ client.Client }
+
+func (fakeClients) ProviderConfig() *rest.Config       { return nil }
+func (f fakeClients) ProviderClient() client.Client    { return f.Client }
+func (fakeClients) Backends() []string                 { return nil }
+func (fakeClients) BackendClient(string) client.Client { return nil }
+
+func newFakeClients(t *testing.T, objects ...client.Object) fakeClients {
+	t.Helper()
+	scheme := kruntime.NewScheme()
+	must(t, errors.Join(v1alpha1.AddToScheme(scheme), apisv1alpha1.AddToScheme(scheme)))
+	mapper := meta.NewDefaultRESTMapper(nil)
+	mapper.Add(schema.GroupVersionKind{Version: "v1", Kind: "ConfigMap"}, meta.RESTScopeNamespace)
+	mapper.Add(schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Global"}, meta.RESTScopeRoot)
+	return fakeClients{fake.NewClientBuilder().WithScheme(scheme).WithRESTMapper(mapper).WithObjects(objects...).Build()}
+}
+
+func TestChooseBackend(t *testing.T) {
+	cases := map[string]struct {
+		overlay, accepted string
+		available         []string
+		want, wantErr     string
+	}{
+		"none is needed":              {overlay: tenantConfigMap, available: []string{"a"}},
+		"the only one is the default": {overlay: backendConfigMap, available: []string{"a"}, want: "a"},
+		"the spec chooses":            {overlay: backendConfigMap + "\nbackend: b", available: []string{"a", "b"}, want: "b"},
+		"a version keeps its backend": {overlay: backendConfigMap, accepted: "b", available: []string{"a", "b"}, want: "b"},
+		"even if that is gone":        {overlay: backendConfigMap, accepted: "b", available: []string{"a"}, wantErr: `there is no "b"`},
+		"there is none":               {overlay: backendConfigMap, wantErr: "there is none"},
+		"several need a choice":       {overlay: backendConfigMap, available: []string{"a", "b"}, wantErr: "one of a, b"},
+	}
+	for name, tc := range cases {
+		t.Run(name, func(t *testing.T) {
+			got, err := chooseBackend(tc.available, compile(t, newBlueprint(t, "App", tc.overlay)), tc.accepted)
+			checkError(t, tc.wantErr, err)
+			checkEqual(t, "backend", tc.want, got)
+		})
+	}
+}
+
+func TestResolve(t *testing.T) {
+	events := publish.Claim{Resource: "events", Verbs: []string{"create", "patch"}}
+	sameKind := newBlueprint(t, "App", "")
+	sameKind.Name = "others"
+	unpublished := newBlueprint(t, "Database", "")
+
+	cases := map[string]struct {
+		overlay string
+		others  []client.Object
+		want    []publish.Claim
+		wantErr string
+	}{
+		"events are always claimed": {want: []publish.Claim{events}},
+		"a child's kind is claimed": {overlay: tenantConfigMap, want: []publish.Claim{{Resource: "configmaps"}, events}},
+		"another Blueprint's kind is claimed from its export": {
+			overlay: withChild("Database"),
+			others:  inService(t, newBlueprint(t, "Database", "")),
+			want:    []publish.Claim{{Group: "example.com", Resource: "databases", From: "root:provider:databases"}, events},
+		},
+		"an unknown kind":                {overlay: withChild("Nothing"), wantErr: "the kind Nothing of example.com/v1 is unknown"},
+		"a cluster-scoped kind":          {overlay: withChild("Global"), wantErr: "Global is cluster-scoped"},
+		"a kind that is offered already": {others: inService(t, sameKind), wantErr: "the Blueprint others offers it"},
+		"a revision alone is not in service": {
+			overlay: "requires: [{blueprint: databases}]",
+			others:  []client.Object{unpublished, revisionOf(t, unpublished)},
+			wantErr: `no Blueprint "databases" is in service`,
+		},
+		"a cycle through a requirement and a child": {
+			overlay: "requires: [{blueprint: databases}]",
+			others:  inService(t, newBlueprint(t, "Database", withChild("App"))),
+			wantErr: "apps needs databases needs apps",
+		},
+	}
+	for name, tc := range cases {
+		t.Run(name, func(t *testing.T) {
+			r := reconciler{manager: newFakeClients(t, tc.others...)}
+			g := compile(t, newBlueprint(t, "App", tc.overlay))
+			got, err := r.resolve(t.Context(), logicalcluster.NewPath("root:provider"), g, "")
+			checkError(t, tc.wantErr, err)
+			checkEqual(t, "claims", tc.want, got)
+		})
+	}
+}
+
+func TestReconcileRefusesBeforeItPublishes(t *testing.T) {
+	cases := map[string]struct {
+		overlay  string
+		existing []client.Object
+		want     string
+	}{
+		"a mistake in the spec": {overlay: "version: one", want: "Invalid"},
+		"a changed spec with an old version": {
+			overlay:  tenantConfigMap,
+			existing: []client.Object{revisionOf(t, newBlueprint(t, "App", ""))},
+			want:     "VersionExists",
+		},
+		"somebody else's export": {
+			existing: []client.Object{&apisv1alpha1.APIExport{ObjectMeta: metav1.ObjectMeta{Name: "apps"}}},
+			want:     "ExportTaken",
+		},
+		"a missing backend": {overlay: backendConfigMap, want: "Unavailable"},
+	}
+	for name, tc := range cases {
+		t.Run(name, func(t *testing.T) {
+			c := newFakeClients(t, tc.existing...)
+			b := newBlueprint(t, "App", tc.overlay)
+			_, err := reconciler{manager: c}.reconcile(t.Context(), request{Object: b, Client: c, APIReader: c})
+			checkEqual(t, "reason", tc.want, reasonOf(err))
+			checkEqual(t, "version in service", "", b.Status.Version)
+		})
+	}
+}
+
+func TestFinalizeWithoutAnExport(t *testing.T) {
+	cases := map[string]struct {
+		versionInService, wantErr string
+		wantRevisions             int
+	}{
+		"a published Blueprint waits, as it may have instances": {versionInService: "1.0.0", wantErr: "cannot be counted", wantRevisions: 2},
+		"an unpublished one deletes only its own revisions":     {wantRevisions: 1},
+	}
+	for name, tc := range cases {
+		t.Run(name, func(t *testing.T) {
+			b := newBlueprint(t, "App", "")
+			b.Status.Version = tc.versionInService
+			c := newFakeClients(t, revisionOf(t, b), revisionOf(t, newBlueprint(t, "Database", "")))
+
+			_, err := reconciler{manager: c}.finalize(t.Context(), request{Object: b, Client: c, APIReader: c})
+			checkError(t, tc.wantErr, err)
+			var revisions v1alpha1.BlueprintRevisionList
+			must(t, c.List(t.Context(), &revisions))
+			checkEqual(t, "revisions", tc.wantRevisions, len(revisions.Items))
+		})
+	}
+}
+
+func TestPublishOptions(t *testing.T) {
+	cases := map[string]struct {
+		inService, annotation string
+		wantAllow, wantKeep   bool
+	}{
+		"the first version":                 {},
+		"an upgrade replaces the schema":    {inService: "0.9.0"},
+		"a rollback keeps the newer schema": {inService: "2.0.0", wantKeep: true},
+		"so does a later reconcile of it":   {inService: "1.0.0", wantKeep: true},
+		"the annotation allows a break":     {inService: "2.0.0", annotation: "1.0.0", wantAllow: true},
+		"but only for the version it names": {inService: "0.9.0", annotation: "0.9.0"},
+	}
+	for name, tc := range cases {
+		t.Run(name, func(t *testing.T) {
+			b := newBlueprint(t, "App", "")
+			b.Status.Version = tc.inService
+			b.Annotations = map[string]string{v1alpha1.AllowBreakingAnnotation: tc.annotation}
+			got := publishOptions(b, compile(t, b))
+			checkEqual(t, "AllowBreaking", tc.wantAllow, got.AllowBreaking)
+			checkEqual(t, "KeepNewer", tc.wantKeep, got.KeepNewer)
+		})
+	}
+}
+
+func TestNewCatalogWithAMissingBackend(t *testing.T) {
+	versions := graphsByVersion{
+		"1.0.0": compile(t, newBlueprint(t, "App", backendConfigMap+"\nbackend: gone")),
+		"2.0.0": compile(t, newBlueprint(t, "App", backendConfigMap+"\nversion: 2.0.0")),
+	}
+	cases := map[string]struct {
+		latest string
+		want   []string
+	}{
+		"an old version is left out":              {latest: "2.0.0", want: []string{"2.0.0"}},
+		"the version in service gives no catalog": {latest: "1.0.0"},
+	}
+	for name, tc := range cases {
+		t.Run(name, func(t *testing.T) {
+			latest := map[string]*graph.Graph{"apps": versions[tc.latest]}
+			catalog, err := newCatalog("apps", latest, versions, []string{"compute"})
+			checkError(t, `version 1.0.0: spec.backend: there is no "gone"`, err)
+			var got []string
+			if catalog != nil {
+				got = slices.Sorted(maps.Keys(catalog.ByVersion))
+			}
+			checkEqual(t, "versions", tc.want, got)
+		})
+	}
+}
+
+func TestLoaderCompilesEachRevisionOnce(t *testing.T) {
+	valid := revisionOf(t, newBlueprint(t, "App", backendConfigMap))
+	valid.UID = "valid"
+	valid.Spec.Backend = "compute"
+	broken := v1alpha1.BlueprintRevision{ObjectMeta: metav1.ObjectMeta{Name: "broken", UID: "broken"}}
+	l := newLoader(nil)
+
+	first, errs := l.compile([]v1alpha1.BlueprintRevision{broken, *valid})
+	checkError(t, "the revision broken", errors.Join(errs...))
+	checkEqual(t, "backend", "compute", first["apps"]["1.0.0"].Spec.Backend)
+
+	second, errs := l.compile([]v1alpha1.BlueprintRevision{*valid})
+	checkError(t, "", errors.Join(errs...))
+	if first["apps"]["1.0.0"] != second["apps"]["1.0.0"] {
+		t.Error("the revision was compiled again, which would enqueue every instance")
+	}
+	checkEqual(t, "cached revisions", 1, len(l.compiled))
+}
+
+func TestLoaderIsReadyOnlyAfterASuccessfulLoad(t *testing.T) {
+	l := newLoader(nil)
+	checkError(t, "not loaded yet", l.ready(t.Context()))
+	l.recordResult(t.Context(), errors.New("broken"))
+	checkError(t, "broken", l.ready(t.Context()))
+	l.recordResult(t.Context(), nil)
+	checkError(t, "", l.ready(t.Context()))
+}
