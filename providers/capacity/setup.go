@@ -7,14 +7,14 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/bindery-kcp/bindery/providers/capacity/internal/agenda"
 	"github.com/bindery-kcp/bindery/providers/capacity/internal/allocator"
 	"github.com/bindery-kcp/bindery/providers/capacity/internal/gateway"
 	"github.com/bindery-kcp/bindery/providers/capacity/internal/inventory"
 	"github.com/bindery-kcp/bindery/providers/capacity/internal/ledger"
 	"github.com/bindery-kcp/bindery/providers/capacity/internal/nodes"
 	"github.com/bindery-kcp/bindery/providers/capacity/internal/peers"
-	"github.com/bindery-kcp/bindery/providers/capacity/internal/storefront"
+	"github.com/bindery-kcp/bindery/providers/capacity/internal/tenantapi"
+	"github.com/bindery-kcp/bindery/providers/capacity/internal/work"
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
@@ -55,11 +55,11 @@ func (o *options) check() error {
 }
 
 func (o *options) setup(ctx context.Context, m *runtime.Manager) error {
-	l, settled := ledger.New(m.ProviderClient(), m.ProviderReader()), agenda.NewBell()
+	l, settled := ledger.New(m.ProviderClient(), m.ProviderReader()), work.NewBell()
 	stock := &inventory.Keeper{Ledger: l, File: o.inventory, MaxRemoval: o.maxRemoval, Settled: settled}
 	sales := &allocator.Allocator{Ledger: l, Client: m.ProviderClient(), Inventory: stock, Settled: settled}
 	sellers := &peers.Directory{Ledger: l}
-	shop := &storefront.Storefront{Ledger: l, Peers: sellers}
+	shop := &tenantapi.Storefront{Ledger: l, Peers: sellers}
 	clusters := &nodes.Controller{Ledger: l}
 
 	everywhere := func(ctx context.Context) error {

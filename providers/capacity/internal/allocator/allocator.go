@@ -11,8 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/api/capacity/v1alpha1"
-	"github.com/bindery-kcp/bindery/providers/capacity/internal/agenda"
 	"github.com/bindery-kcp/bindery/providers/capacity/internal/ledger"
+	"github.com/bindery-kcp/bindery/providers/capacity/internal/work"
 )
 
 // stepTimeout bounds one step. One that is cut short carries on where it was.
@@ -30,13 +30,13 @@ type Allocator struct {
 	Client    client.Client
 	Inventory Inventory
 	// Settled rings when the inventory's state has changed.
-	Settled agenda.Bell
+	Settled work.Bell
 }
 
 // Run works until ctx ends.
 func (a *Allocator) Run(ctx context.Context) {
-	l, bell := a.Ledger, agenda.NewBell()
-	transactions, instances, offerings := agenda.New(ctx, "transaction", bell), agenda.New(ctx, "instance", bell), agenda.New(ctx, "offering", bell)
+	l, bell := a.Ledger, work.NewBell()
+	transactions, instances, offerings := work.New(ctx, "transaction", bell), work.New(ctx, "instance", bell), work.New(ctx, "offering", bell)
 	lookAt := func(key ledger.Key) {
 		for _, i := range l.Instances.Under(key) {
 			instances.Add(i.Name)
@@ -85,7 +85,7 @@ func (a *Allocator) Run(ctx context.Context) {
 	}
 }
 
-func limited(step agenda.Step) agenda.Step {
+func limited(step work.Step) work.Step {
 	return func(ctx context.Context, name string) (time.Duration, error) {
 		ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 		defer cancel()

@@ -15,8 +15,8 @@ import (
 
 	gatewayv1 "github.com/bindery-kcp/bindery/api/capacity/gateway/v1"
 	"github.com/bindery-kcp/bindery/api/capacity/v1alpha1"
-	"github.com/bindery-kcp/bindery/providers/capacity/internal/agenda"
 	"github.com/bindery-kcp/bindery/providers/capacity/internal/ledger"
+	"github.com/bindery-kcp/bindery/providers/capacity/internal/work"
 )
 
 const (
@@ -82,7 +82,7 @@ func (s *service) await(ctx context.Context, t *v1alpha1.Transaction) *v1alpha1.
 		if decided(now) {
 			return now
 		}
-		if !agenda.Sleep(ctx, 10*time.Millisecond) {
+		if !work.Sleep(ctx, 10*time.Millisecond) {
 			return t
 		}
 	}

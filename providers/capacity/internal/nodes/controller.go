@@ -18,8 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/bindery-kcp/bindery/api/capacity/v1alpha1"
-	"github.com/bindery-kcp/bindery/providers/capacity/internal/agenda"
 	"github.com/bindery-kcp/bindery/providers/capacity/internal/ledger"
+	"github.com/bindery-kcp/bindery/providers/capacity/internal/work"
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
@@ -84,7 +84,7 @@ func (c *Controller) report(_ context.Context, req runtime.Request[*v1alpha1.Ten
 
 // Run works until ctx ends.
 func (c *Controller) Run(ctx context.Context) {
-	l, crew := c.Ledger, agenda.NewCrew(ctx, c.tend)
+	l, crew := c.Ledger, work.NewCrew(ctx, c.tend)
 	wake := func(name string) { crew.Set(name, func() bool { return l.Clusters.Get(name) != nil }) }
 	wakeFor := func(buyer v1alpha1.Buyer) {
 		for _, cluster := range l.ClustersOf(buyer) {
@@ -116,11 +116,11 @@ func (c *Controller) Run(ctx context.Context) {
 }
 
 // tend follows one cluster until ctx ends.
-func (c *Controller) tend(ctx context.Context, name string, bell agenda.Bell) {
+func (c *Controller) tend(ctx context.Context, name string, bell work.Bell) {
 	defer clusterUp.DeleteLabelValues(name)
 	defer c.outcomes.Delete(name)
 	var conn *connection
-	for agenda.Sleep(ctx, roundGap) {
+	for work.Sleep(ctx, roundGap) {
 		cluster := c.Ledger.Clusters.Get(name)
 		if cluster == nil {
 			continue
@@ -147,7 +147,7 @@ func (c *Controller) tend(ctx context.Context, name string, bell agenda.Bell) {
 }
 
 // untilRung runs a watch until that ends, the bell rings or quietPeriod is over.
-func untilRung(ctx context.Context, bell agenda.Bell, watch func(context.Context) error) error {
+func untilRung(ctx context.Context, bell work.Bell, watch func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, quietPeriod)
 	var waiting sync.WaitGroup
 	defer waiting.Wait()

@@ -14,8 +14,8 @@ import (
 
 	gatewayv1 "github.com/bindery-kcp/bindery/api/capacity/gateway/v1"
 	"github.com/bindery-kcp/bindery/api/capacity/v1alpha1"
-	"github.com/bindery-kcp/bindery/providers/capacity/internal/agenda"
 	"github.com/bindery-kcp/bindery/providers/capacity/internal/ledger"
+	"github.com/bindery-kcp/bindery/providers/capacity/internal/work"
 )
 
 // A seller is asked about a reservation after a tenth of its age, within these bounds.
@@ -35,8 +35,8 @@ func (d *Directory) Broker(ctx context.Context) {
 		}
 		return t.Spec.Seller
 	}
-	crew := agenda.NewCrew(ctx, func(ctx context.Context, peer string, bell agenda.Bell) {
-		due, pace := agenda.New(ctx, "transaction", bell), rate.NewLimiter(callsPerSecond, callsPerSecond)
+	crew := work.NewCrew(ctx, func(ctx context.Context, peer string, bell work.Bell) {
+		due, pace := work.New(ctx, "transaction", bell), rate.NewLimiter(callsPerSecond, callsPerSecond)
 		add := func(t *v1alpha1.Transaction) {
 			if t != nil && t.Spec.Seller != "" && !ledger.Over(t) && lane(t) == peer {
 				due.Add(t.Name)

@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/bindery-kcp/bindery/api/capacity/v1alpha1"
-	"github.com/bindery-kcp/bindery/providers/capacity/internal/agenda"
 	"github.com/bindery-kcp/bindery/providers/capacity/internal/ledger"
+	"github.com/bindery-kcp/bindery/providers/capacity/internal/work"
 )
 
 // countsPeriod keeps a burst of sales from becoming as many writes of one Offering.
@@ -34,8 +34,8 @@ var (
 func (a *Allocator) keepCounts(ctx context.Context) {
 	defer instancesGauge.Reset()
 	defer waitingGauge.Reset()
-	bell := agenda.NewBell()
-	due := agenda.New(ctx, "offering", bell)
+	bell := work.NewBell()
+	due := work.New(ctx, "offering", bell)
 	a.Ledger.Offerings.Touched(ctx, func(o *v1alpha1.Offering) { due.Add(o.Name) })
 	a.Ledger.Instances.Touched(ctx, func(i *v1alpha1.Instance) { due.Add(i.Spec.Offering) })
 	a.Ledger.Transactions.Touched(ctx, func(t *v1alpha1.Transaction) { due.Add(t.Spec.Offering) })

@@ -20,8 +20,8 @@ import (
 
 	gatewayv1 "github.com/bindery-kcp/bindery/api/capacity/gateway/v1"
 	"github.com/bindery-kcp/bindery/api/capacity/v1alpha1"
-	"github.com/bindery-kcp/bindery/providers/capacity/internal/agenda"
 	"github.com/bindery-kcp/bindery/providers/capacity/internal/ledger"
+	"github.com/bindery-kcp/bindery/providers/capacity/internal/work"
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
@@ -102,7 +102,7 @@ func (d *Directory) seller(name string) *v1alpha1.PeerSeller {
 
 // Follow keeps the catalogs until ctx ends, and calls changed when one differs.
 func (d *Directory) Follow(ctx context.Context, changed func()) {
-	crew := agenda.NewCrew(ctx, func(ctx context.Context, name string, bell agenda.Bell) {
+	crew := work.NewCrew(ctx, func(ctx context.Context, name string, bell work.Bell) {
 		defer changed()
 		defer d.forget(name)
 		for pause := time.Duration(0); bell.WaitAtMost(ctx, pause); {

@@ -1,6 +1,6 @@
-// Package storefront is what tenants see. It enters their Reservations in the ledger, and copies the outcome back.
+// Package tenantapi is what tenants see. It enters their Reservations in the ledger, and copies the outcome back.
 // Nothing is read from a tenant's workspace but the spec of a Reservation, and whether that exists.
-package storefront
+package tenantapi
 
 import (
 	"cmp"
@@ -14,9 +14,9 @@ import (
 
 	"github.com/bindery-kcp/bindery/api/capacity/v1alpha1"
 	"github.com/bindery-kcp/bindery/pkg/provider"
-	"github.com/bindery-kcp/bindery/providers/capacity/internal/agenda"
 	"github.com/bindery-kcp/bindery/providers/capacity/internal/ledger"
 	"github.com/bindery-kcp/bindery/providers/capacity/internal/peers"
+	"github.com/bindery-kcp/bindery/providers/capacity/internal/work"
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
@@ -63,7 +63,7 @@ func wake(ctx context.Context, controller chan<- runtime.Target, target runtime.
 
 // Run wakes tenants' objects as the ledger changes, until ctx ends.
 func (s *Storefront) Run(ctx context.Context) {
-	l, stock := s.Ledger, agenda.NewBell()
+	l, stock := s.Ledger, work.NewBell()
 	changed := func(t *v1alpha1.Transaction) {
 		if t != nil && t.Spec.Buyer.Cluster != "" {
 			wake(ctx, s.reservations, runtime.Target{Cluster: logicalcluster.Name(t.Spec.Buyer.Cluster), Namespace: t.Spec.Namespace, Name: t.Spec.Name})
@@ -81,6 +81,6 @@ func (s *Storefront) Run(ctx context.Context) {
 	following.Go(func() { s.Peers.Follow(ctx, stock.Ring) })
 	for stock.Wait(ctx) {
 		wake(ctx, s.discoveries, runtime.Target{})
-		agenda.Sleep(ctx, countsPeriod)
+		work.Sleep(ctx, countsPeriod)
 	}
 }

@@ -1,4 +1,4 @@
-package agenda
+package work
 
 import (
 	"context"

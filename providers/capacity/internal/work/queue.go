@@ -1,6 +1,6 @@
-// Package agenda keeps the names of things that need a look. Unlike a work queue, it hands out
+// Package work keeps the names of things that need a look. Unlike a work queue, it hands out
 // all that are due at once, so that its owner can finish one sort of work before it starts the next.
-package agenda
+package work
 
 import (
 	"context"

@@ -16,8 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/bindery-kcp/bindery/api/capacity/v1alpha1"
-	"github.com/bindery-kcp/bindery/providers/capacity/internal/agenda"
 	"github.com/bindery-kcp/bindery/providers/capacity/internal/ledger"
+	"github.com/bindery-kcp/bindery/providers/capacity/internal/work"
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
@@ -42,7 +42,7 @@ type Keeper struct {
 	// MaxRemoval is the percentage of the stock that one change may remove without confirmation.
 	MaxRemoval int
 	// Settled is rung after each reading.
-	Settled agenda.Bell
+	Settled work.Bell
 
 	client client.Client
 	wake   chan runtime.Target
@@ -162,7 +162,7 @@ func (k *Keeper) read() ([]Entry, error) {
 // apply only marks what is removed. The allocator deletes it, once it has no holder.
 func (k *Keeper) apply(ctx context.Context, c change) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(agenda.Workers)
+	group.SetLimit(work.Workers)
 	for _, e := range c.edits {
 		group.Go(func() (err error) {
 			if e.stored == nil {

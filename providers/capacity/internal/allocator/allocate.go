@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bindery-kcp/bindery/api/capacity/v1alpha1"
-	"github.com/bindery-kcp/bindery/providers/capacity/internal/agenda"
 	"github.com/bindery-kcp/bindery/providers/capacity/internal/ledger"
+	"github.com/bindery-kcp/bindery/providers/capacity/internal/work"
 )
 
 // serve decides on all who wait for one offering.
@@ -26,7 +26,7 @@ func (a *Allocator) serve(ctx context.Context, name string) (time.Duration, erro
 		}
 	}
 	var group errgroup.Group
-	group.SetLimit(agenda.Workers)
+	group.SetLimit(work.Workers)
 	for _, v := range s.plan(waiting) {
 		if t := v.transaction; v.instances != nil {
 			group.Go(func() error { return a.grant(ctx, t, s.offering, v.instances) })
