@@ -55,11 +55,11 @@ func (o *options) check() error {
 }
 
 func (o *options) setup(ctx context.Context, m *runtime.Manager) error {
-	l, settled := ledger.New(m.ProviderClient(), m.ProviderReader()), work.NewBell()
-	stock := &inventory.Keeper{Ledger: l, File: o.inventory, MaxRemoval: o.maxRemoval, Settled: settled}
+	l, settled := ledger.New(m.ProviderClient(), m.ProviderReader()), work.NewSignal()
+	stock := &inventory.Controller{Ledger: l, File: o.inventory, MaxRemoval: o.maxRemoval, Settled: settled}
 	sales := &allocator.Allocator{Ledger: l, Client: m.ProviderClient(), Inventory: stock, Settled: settled}
-	sellers := &peers.Directory{Ledger: l}
-	shop := &tenantapi.Storefront{Ledger: l, Peers: sellers}
+	sellers := &peers.Sellers{Ledger: l}
+	shop := &tenantapi.Controller{Ledger: l, Peers: sellers}
 	clusters := &nodes.Controller{Ledger: l}
 
 	everywhere := func(ctx context.Context) error {

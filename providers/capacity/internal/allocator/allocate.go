@@ -15,13 +15,13 @@ import (
 
 // serve decides on all who wait for one offering.
 func (a *Allocator) serve(ctx context.Context, name string) (time.Duration, error) {
-	waiting := a.Ledger.Transactions.Under(ledger.Waiting.Of(name))
+	waiting := a.Ledger.Transactions.List(ledger.Waiting.Of(name))
 	if len(waiting) == 0 {
 		return 0, nil
 	}
 	s := a.survey(name, waiting)
 	if s.offering == nil {
-		if live, err := a.Ledger.Offerings.Live(ctx, name); err != nil || live != nil {
+		if live, err := a.Ledger.Offerings.GetLive(ctx, name); err != nil || live != nil {
 			return time.Second, err
 		}
 	}
@@ -30,7 +30,7 @@ func (a *Allocator) serve(ctx context.Context, name string) (time.Duration, erro
 	for _, v := range s.plan(waiting) {
 		if t := v.transaction; v.instances != nil {
 			group.Go(func() error { return a.grant(ctx, t, s.offering, v.instances) })
-		} else if partial := a.Ledger.Instances.Under(ledger.ClaimedBy.Of(t.Name)); v.phase != t.Status.Phase || claimsAny(t, partial) {
+		} else if partial := a.Ledger.Instances.List(ledger.ClaimedBy.Of(t.Name)); v.phase != t.Status.Phase || claimsAny(t, partial) {
 			group.Go(func() error { return a.deny(ctx, v, claimsAny(t, partial)) })
 		}
 	}
@@ -41,15 +41,15 @@ func claimsAny(t *v1alpha1.Transaction, instances []*v1alpha1.Instance) bool {
 	return slices.ContainsFunc(instances, func(i *v1alpha1.Instance) bool { return ledger.Claims(t, i) })
 }
 
-func (a *Allocator) survey(name string, waiting []*v1alpha1.Transaction) *shelf {
+func (a *Allocator) survey(name string, waiting []*v1alpha1.Transaction) *planner {
 	l, wanted := a.Ledger, 0
-	s := &shelf{name: name, offering: l.Offerings.Get(name), limits: l.LimitsOf, usage: map[string]ledger.Usage{}, claimed: map[string][]*v1alpha1.Instance{}}
+	s := &planner{name: name, offering: l.Offerings.Get(name), limits: l.LimitsOf, usage: map[string]ledger.Usage{}, claimed: map[string][]*v1alpha1.Instance{}}
 	// The state is read first: once it is settled, the stock is whole.
 	s.settled, s.readable = a.Inventory.State()
 	s.stock = l.Instances.Count(ledger.Stock.Of(name))
 	for _, t := range waiting {
 		wanted += int(t.Spec.Count)
-		s.claimed[t.Name] = slices.DeleteFunc(l.Instances.Under(ledger.ClaimedBy.Of(t.Name)), func(i *v1alpha1.Instance) bool {
+		s.claimed[t.Name] = slices.DeleteFunc(l.Instances.List(ledger.ClaimedBy.Of(t.Name)), func(i *v1alpha1.Instance) bool {
 			return !ledger.Claims(t, i) || !ledger.InService(i) || i.Spec.Offering != name
 		})
 		if _, known := s.usage[ledger.BuyerKey(t.Spec.Buyer)]; !known {
@@ -57,7 +57,7 @@ func (a *Allocator) survey(name string, waiting []*v1alpha1.Transaction) *shelf 
 		}
 	}
 	// An Instance that was deleted by hand comes back from the file without its holder.
-	s.free = slices.DeleteFunc(l.Instances.Some(ledger.Free.Of(name), wanted), func(i *v1alpha1.Instance) bool {
+	s.free = slices.DeleteFunc(l.Instances.ListUpTo(ledger.Free.Of(name), wanted), func(i *v1alpha1.Instance) bool {
 		return l.Transactions.Count(ledger.Granted.Of(i.Spec.ID)) > 0
 	})
 	return s
@@ -65,7 +65,7 @@ func (a *Allocator) survey(name string, waiting []*v1alpha1.Transaction) *shelf 
 
 // usage counts what a buyer has of an offering, without what it waits for.
 func (a *Allocator) usage(buyer v1alpha1.Buyer, offering string) (usage ledger.Usage) {
-	for _, t := range a.Ledger.Transactions.Under(ledger.Open.Of(ledger.BuyerKey(buyer))) {
+	for _, t := range a.Ledger.Transactions.List(ledger.Open.Of(ledger.BuyerKey(buyer))) {
 		if ledger.Committed(t) && !t.Spec.Released && t.Spec.Seller == "" && t.Spec.Offering == offering {
 			usage = usage.Plus(t)
 		}
@@ -74,8 +74,8 @@ func (a *Allocator) usage(buyer v1alpha1.Buyer, offering string) (usage ledger.U
 		return usage
 	}
 	// A tenant can keep its Node from going. Were that free, it could take the whole stock off the market.
-	for _, i := range a.Ledger.Instances.Under(ledger.Workspace.Of(buyer.Cluster)) {
-		if i.Spec.Offering == offering && ledger.NodeLingers(i) {
+	for _, i := range a.Ledger.Instances.List(ledger.Workspace.Of(buyer.Cluster)) {
+		if i.Spec.Offering == offering && ledger.NodeDeletionOverdue(i) {
 			usage = usage.Keeping()
 		}
 	}
@@ -103,7 +103,7 @@ func (a *Allocator) grant(ctx context.Context, t *v1alpha1.Transaction, offering
 		t.Status = v1alpha1.TransactionStatus{
 			Phase: v1alpha1.PhaseHeld, Attempt: t.Status.Attempt, Instances: items, Price: new(offering.Spec.Price), Term: new(offering.Spec.Term),
 			// Stored times have whole seconds, and a hold should not be shorter than promised.
-			ExpiresAt: ledger.Stamp(time.Now().Add(offering.Spec.HoldFor.Duration + time.Second)),
+			ExpiresAt: ledger.StoredTime(time.Now().Add(offering.Spec.HoldFor.Duration + time.Second)),
 		}
 		if t.Spec.Purchase {
 			purchase(t)
@@ -113,7 +113,7 @@ func (a *Allocator) grant(ctx context.Context, t *v1alpha1.Transaction, offering
 }
 
 // deny stores why a transaction gets nothing. With giveBack, it also abandons what an interrupted grant has claimed.
-func (a *Allocator) deny(ctx context.Context, v verdict, giveBack bool) error {
+func (a *Allocator) deny(ctx context.Context, v decision, giveBack bool) error {
 	_, err := a.Ledger.Transactions.Update(ctx, v.transaction, func(t *v1alpha1.Transaction) {
 		if v.phase == v1alpha1.PhaseFailed {
 			ledger.End(t, v.phase, v.reason, v.message)

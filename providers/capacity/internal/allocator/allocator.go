@@ -30,25 +30,25 @@ type Allocator struct {
 	Client    client.Client
 	Inventory Inventory
 	// Settled rings when the inventory's state has changed.
-	Settled work.Bell
+	Settled work.Signal
 }
 
 // Run works until ctx ends.
 func (a *Allocator) Run(ctx context.Context) {
-	l, bell := a.Ledger, work.NewBell()
+	l, bell := a.Ledger, work.NewSignal()
 	transactions, instances, offerings := work.New(ctx, "transaction", bell), work.New(ctx, "instance", bell), work.New(ctx, "offering", bell)
 	lookAt := func(key ledger.Key) {
-		for _, i := range l.Instances.Under(key) {
+		for _, i := range l.Instances.List(key) {
 			instances.Add(i.Name)
 		}
 	}
-	l.Transactions.Touched(ctx, func(t *v1alpha1.Transaction) {
+	l.Transactions.ObserveObjects(ctx, func(t *v1alpha1.Transaction) {
 		if transactions.Add(t.Name); t.Spec.Seller == "" && t.Spec.Offering != "" {
 			lookAt(ledger.ClaimedBy.Of(t.Name))
 			offerings.Add(t.Spec.Offering)
 		}
 	})
-	l.Instances.Touched(ctx, func(i *v1alpha1.Instance) {
+	l.Instances.ObserveObjects(ctx, func(i *v1alpha1.Instance) {
 		instances.Add(i.Name)
 		if offerings.Add(i.Spec.Offering); i.Status.Holder != nil {
 			transactions.Add(i.Status.Holder.Transaction)

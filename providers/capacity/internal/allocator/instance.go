@@ -21,7 +21,7 @@ func (a *Allocator) recover(ctx context.Context, name string) (again time.Durati
 	i := stored.DeepCopy()
 	if i.Status.Holder == nil {
 		i.Status = v1alpha1.InstanceStatus{}
-		for _, t := range l.Transactions.Some(ledger.Granted.Of(i.Spec.ID), 1) {
+		for _, t := range l.Transactions.ListUpTo(ledger.Granted.Of(i.Spec.ID), 1) {
 			i.Status.Holder = ledger.HolderOf(t)
 		}
 	} else if i.Status.ReleasedAt == nil {
@@ -30,7 +30,7 @@ func (a *Allocator) recover(ctx context.Context, name string) (again time.Durati
 	if node := i.Status.Node; err == nil && i.Status.ReleasedAt != nil && node != nil && l.Clusters.Get(node.Cluster) == nil && len(l.ClustersOf(i.Status.Holder.Buyer)) == 0 {
 		// By deleting the TenantCluster and making no other, the operator has said that its Nodes no longer count.
 		var cluster *v1alpha1.TenantCluster
-		if cluster, err = l.Clusters.Live(ctx, node.Cluster); cluster == nil {
+		if cluster, err = l.Clusters.GetLive(ctx, node.Cluster); cluster == nil {
 			i.Status.Node = nil
 		}
 	}
@@ -57,13 +57,13 @@ func (a *Allocator) release(ctx context.Context, i *v1alpha1.Instance) (err erro
 	holder := i.Status.Holder
 	t := a.Ledger.Transactions.Get(holder.Transaction)
 	if t == nil || t.Spec.Nonce != holder.Nonce {
-		if t, err = a.Ledger.Transactions.Live(ctx, holder.Transaction); err != nil {
+		if t, err = a.Ledger.Transactions.GetLive(ctx, holder.Transaction); err != nil {
 			return err
 		}
 	}
 	if ledger.Abandoned(i, t) {
 		// Without the record, nobody knows that it was not used.
-		i.Status.Used = t == nil || t.Spec.Nonce != holder.Nonce || t.Status.PurchasedAt != nil && ledger.Lists(t, i)
+		i.Status.Used = t == nil || t.Spec.Nonce != holder.Nonce || t.Status.PurchasedAt != nil && ledger.Includes(t, i)
 		i.Status.ReleasedAt = new(metav1.NowMicro())
 	}
 	return nil

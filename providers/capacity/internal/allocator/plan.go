@@ -9,7 +9,7 @@ import (
 )
 
 // A shelf is what is known of one offering.
-type shelf struct {
+type planner struct {
 	name string
 	// offering is nil if there is none of that name.
 	offering *v1alpha1.Offering
@@ -24,7 +24,7 @@ type shelf struct {
 }
 
 // A verdict is what becomes of one transaction that waits.
-type verdict struct {
+type decision struct {
 	transaction *v1alpha1.Transaction
 	// instances are those that it gets. Without any, it has a phase, a reason and a message.
 	instances       []*v1alpha1.Instance
@@ -33,9 +33,9 @@ type verdict struct {
 }
 
 // plan goes through the transactions in order of arrival, and uses up the shelf.
-func (s *shelf) plan(waiting []*v1alpha1.Transaction) (verdicts []verdict) {
+func (s *planner) plan(waiting []*v1alpha1.Transaction) (verdicts []decision) {
 	for _, t := range slices.SortedFunc(slices.Values(waiting), ledger.ByArrival) {
-		v := verdict{transaction: t, phase: v1alpha1.PhaseFailed}
+		v := decision{transaction: t, phase: v1alpha1.PhaseFailed}
 		if v.reason, v.message = s.refusal(t); v.reason == "" {
 			buyer := ledger.BuyerKey(t.Spec.Buyer)
 			s.usage[buyer] = s.usage[buyer].Plus(t)
@@ -48,7 +48,7 @@ func (s *shelf) plan(waiting []*v1alpha1.Transaction) (verdicts []verdict) {
 	return verdicts
 }
 
-func (s *shelf) refusal(t *v1alpha1.Transaction) (reason, message string) {
+func (s *planner) refusal(t *v1alpha1.Transaction) (reason, message string) {
 	if s.offering == nil {
 		return "UnknownOffering", fmt.Sprintf("There is no offering %q. A Discovery lists those that there are.", s.name)
 	}
@@ -62,7 +62,7 @@ func (s *shelf) refusal(t *v1alpha1.Transaction) (reason, message string) {
 	return "", ""
 }
 
-func (s *shelf) take(t *v1alpha1.Transaction) []*v1alpha1.Instance {
+func (s *planner) take(t *v1alpha1.Transaction) []*v1alpha1.Instance {
 	claimed := s.claimed[t.Name]
 	claimed = claimed[:min(len(claimed), int(t.Spec.Count))]
 	missing := int(t.Spec.Count) - len(claimed)

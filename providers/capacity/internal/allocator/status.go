@@ -34,11 +34,11 @@ var (
 func (a *Allocator) keepCounts(ctx context.Context) {
 	defer instancesGauge.Reset()
 	defer waitingGauge.Reset()
-	bell := work.NewBell()
+	bell := work.NewSignal()
 	due := work.New(ctx, "offering", bell)
-	a.Ledger.Offerings.Touched(ctx, func(o *v1alpha1.Offering) { due.Add(o.Name) })
-	a.Ledger.Instances.Touched(ctx, func(i *v1alpha1.Instance) { due.Add(i.Spec.Offering) })
-	a.Ledger.Transactions.Touched(ctx, func(t *v1alpha1.Transaction) { due.Add(t.Spec.Offering) })
+	a.Ledger.Offerings.ObserveObjects(ctx, func(o *v1alpha1.Offering) { due.Add(o.Name) })
+	a.Ledger.Instances.ObserveObjects(ctx, func(i *v1alpha1.Instance) { due.Add(i.Spec.Offering) })
+	a.Ledger.Transactions.ObserveObjects(ctx, func(t *v1alpha1.Transaction) { due.Add(t.Spec.Offering) })
 	due.Pace(ctx, countsPeriod, limited(a.count))
 }
 

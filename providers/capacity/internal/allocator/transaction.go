@@ -20,14 +20,14 @@ func (a *Allocator) advance(ctx context.Context, name string) (time.Duration, er
 	switch {
 	case t == nil:
 		return 0, nil
-	case ledger.Over(t):
+	case ledger.Ended(t):
 		return a.retire(ctx, t)
 	case t.Spec.Seller != "":
 		return 0, nil // It follows the peer's ledger.
 	case t.Spec.Released:
 		edit = ledger.EndReleased
-	case ledger.Lapsed(t, time.Now()):
-		edit = ledger.EndLapsed
+	case ledger.PastDeadline(t, time.Now()):
+		edit = ledger.EndAtDeadline
 	case t.Status.Phase == v1alpha1.PhaseHeld && a.withdrawn(t):
 		edit = func(t *v1alpha1.Transaction) {
 			ledger.End(t, v1alpha1.PhaseExpired, "InstanceWithdrawn", "An instance of the hold is being taken out of service. Make another reservation.")
@@ -51,10 +51,10 @@ func (a *Allocator) withdrawn(t *v1alpha1.Transaction) bool {
 }
 
 func purchase(t *v1alpha1.Transaction) {
-	start := ledger.Stamp(time.Now())
+	start := ledger.StoredTime(time.Now())
 	t.Status.Phase, t.Status.PurchasedAt = v1alpha1.PhasePurchased, start
 	if t.Status.Term != nil {
-		t.Status.ExpiresAt = ledger.Stamp(start.Add(t.Status.Term.Duration))
+		t.Status.ExpiresAt = ledger.StoredTime(start.Add(t.Status.Term.Duration))
 	}
 }
 
@@ -65,7 +65,7 @@ func (a *Allocator) retire(ctx context.Context, t *v1alpha1.Transaction) (time.D
 	if !ofPeer && !t.Spec.Closed {
 		return 0, nil
 	}
-	if slices.ContainsFunc(a.Ledger.Instances.Under(ledger.ClaimedBy.Of(t.Name)), func(i *v1alpha1.Instance) bool { return i.Status.ReleasedAt == nil }) {
+	if slices.ContainsFunc(a.Ledger.Instances.List(ledger.ClaimedBy.Of(t.Name)), func(i *v1alpha1.Instance) bool { return i.Status.ReleasedAt == nil }) {
 		return 0, nil
 	}
 	if t.Status.EndedAt != nil && (ofPeer || t.Status.Sent || t.Status.PurchasedAt != nil) {

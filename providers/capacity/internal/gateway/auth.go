@@ -63,7 +63,7 @@ func (g *guard) admit(r *http.Request) (peer string, _ *connect.Error) {
 	}
 	// Looking up a hash tells a caller nothing about a token by the time that it takes.
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	found := g.ledger.Peers.Some(ledger.Token.Of(fmt.Sprintf("%x", sha256.Sum256([]byte(token)))), 2)
+	found := g.ledger.Peers.ListUpTo(ledger.Token.Of(fmt.Sprintf("%x", sha256.Sum256([]byte(token)))), 2)
 	if !strings.EqualFold(scheme, "Bearer") || token == "" || len(found) != 1 {
 		return "", connect.NewError(connect.CodeUnauthenticated, errors.New("the call needs the bearer token of a Peer"))
 	}

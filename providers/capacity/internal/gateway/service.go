@@ -60,7 +60,7 @@ func (s *service) find(ctx context.Context, id string) (*v1alpha1.Transaction, e
 	if err := checkID(id); err != nil {
 		return nil, err
 	}
-	t, err := s.ledger.Transactions.Live(ctx, ledger.TransactionName(v1alpha1.Buyer{Peer: peerOf(ctx)}, id))
+	t, err := s.ledger.Transactions.GetLive(ctx, ledger.TransactionName(v1alpha1.Buyer{Peer: peerOf(ctx)}, id))
 	if err != nil {
 		return nil, s.failed(ctx, err)
 	}
@@ -75,7 +75,7 @@ func (s *service) await(ctx context.Context, t *v1alpha1.Transaction) *v1alpha1.
 	ctx, cancel := context.WithTimeout(ctx, decisionPatience)
 	defer cancel()
 	decided := func(now *v1alpha1.Transaction) bool {
-		return now != nil && now.Spec.Nonce == t.Spec.Nonce && (ledger.Over(now) ||
+		return now != nil && now.Spec.Nonce == t.Spec.Nonce && (ledger.Ended(now) ||
 			!t.Spec.Released && now.Status.Phase != "" && now.Spec.Purchase == t.Spec.Purchase && (now.Status.Phase != v1alpha1.PhaseHeld || !t.Spec.Purchase))
 	}
 	for now := t; ; now = s.ledger.Transactions.Get(t.Name) {
@@ -111,7 +111,7 @@ func (s *service) Reserve(ctx context.Context, req *gatewayv1.ReserveRequest) (*
 		Buyer: v1alpha1.Buyer{Peer: peerOf(ctx), Customer: req.GetCustomer()}, ID: req.GetId(),
 		Offering: req.GetOffering(), Count: req.GetCount(), Purchase: req.GetPurchase(), ArrivedAt: metav1.NowMicro(),
 	}
-	t, err := s.ledger.Enter(ctx, spec)
+	t, err := s.ledger.Submit(ctx, spec)
 	if err == nil && t.Spec.Offering != "" && (t.Spec.Offering != spec.Offering || t.Spec.Count != spec.Count || t.Spec.Buyer != spec.Buyer) {
 		return nil, refuse(connect.CodeAlreadyExists, "the id %q is that of a reservation with another offering, count or customer", spec.ID)
 	}
@@ -158,7 +158,7 @@ func (s *service) Release(ctx context.Context, req *gatewayv1.ReleaseRequest) (*
 	if err := checkID(req.GetId()); err != nil {
 		return nil, err
 	}
-	t, err := s.ledger.Enter(ctx, v1alpha1.TransactionSpec{Buyer: v1alpha1.Buyer{Peer: peerOf(ctx)}, ID: req.GetId(), Released: true, Closed: true, ArrivedAt: metav1.NowMicro()})
+	t, err := s.ledger.Submit(ctx, v1alpha1.TransactionSpec{Buyer: v1alpha1.Buyer{Peer: peerOf(ctx)}, ID: req.GetId(), Released: true, Closed: true, ArrivedAt: metav1.NowMicro()})
 	if err == nil {
 		err = s.ledger.Release(ctx, t)
 	}
@@ -173,7 +173,7 @@ func (s *service) Release(ctx context.Context, req *gatewayv1.ReleaseRequest) (*
 }
 
 func (s *service) ListContracts(ctx context.Context, req *gatewayv1.ListContractsRequest) (*gatewayv1.ListContractsResponse, error) {
-	open := s.ledger.Transactions.Under(ledger.Open.Of(ledger.BuyerKey(v1alpha1.Buyer{Peer: peerOf(ctx)})))
+	open := s.ledger.Transactions.List(ledger.Open.Of(ledger.BuyerKey(v1alpha1.Buyer{Peer: peerOf(ctx)})))
 	open = slices.DeleteFunc(open, func(t *v1alpha1.Transaction) bool {
 		return t.Status.Phase != v1alpha1.PhasePurchased || t.Spec.ID <= req.GetPageToken() || req.GetCustomer() != "" && t.Spec.Buyer.Customer != req.GetCustomer()
 	})

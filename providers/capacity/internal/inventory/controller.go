@@ -36,13 +36,13 @@ var inForce = promauto.With(metrics.Registry).NewGaugeVec(prometheus.GaugeOpts{
 }, nil)
 
 // A Keeper applies the file on the leader. Without a File it leaves the stock as it is.
-type Keeper struct {
+type Controller struct {
 	Ledger *ledger.Ledger
 	File   string
 	// MaxRemoval is the percentage of the stock that one change may remove without confirmation.
 	MaxRemoval int
 	// Settled is rung after each reading.
-	Settled work.Bell
+	Settled work.Signal
 
 	client client.Client
 	wake   chan runtime.Target
@@ -52,12 +52,12 @@ type Keeper struct {
 }
 
 // State implements allocator.Inventory.
-func (k *Keeper) State() (settled, readable bool) {
+func (k *Controller) State() (settled, readable bool) {
 	return k.File == "" || k.answered.Load() == k.asked.Load(), k.accepted.Load()
 }
 
 // Register adds the controller.
-func (k *Keeper) Register(m *runtime.Manager) error {
+func (k *Controller) Register(m *runtime.Manager) error {
 	if k.client, k.wake = m.ProviderClient(), make(chan runtime.Target, 1); k.File == "" {
 		return nil
 	}
@@ -72,7 +72,7 @@ func (k *Keeper) Register(m *runtime.Manager) error {
 }
 
 // Lead begins a term as leader, which ends with ctx.
-func (k *Keeper) Lead(ctx context.Context) error {
+func (k *Controller) Lead(ctx context.Context) error {
 	if k.File == "" {
 		return nil
 	}
@@ -94,7 +94,7 @@ func (k *Keeper) Lead(ctx context.Context) error {
 	return nil
 }
 
-func (k *Keeper) ask() {
+func (k *Controller) ask() {
 	k.asked.Add(1)
 	select {
 	case k.wake <- runtime.Target{}:
@@ -102,11 +102,11 @@ func (k *Keeper) ask() {
 	}
 }
 
-func (k *Keeper) createReport(ctx context.Context) error {
+func (k *Controller) createReport(ctx context.Context) error {
 	return client.IgnoreAlreadyExists(k.client.Create(ctx, &v1alpha1.Inventory{ObjectMeta: metav1.ObjectMeta{Name: reportName}}))
 }
 
-func (k *Keeper) reconcile(ctx context.Context, req runtime.Request[*v1alpha1.Inventory]) (reconcile.Result, error) {
+func (k *Controller) reconcile(ctx context.Context, req runtime.Request[*v1alpha1.Inventory]) (reconcile.Result, error) {
 	if err := k.Ledger.Await(ctx); err != nil {
 		return reconcile.Result{}, err
 	}
@@ -114,7 +114,7 @@ func (k *Keeper) reconcile(ctx context.Context, req runtime.Request[*v1alpha1.In
 	conclude := func(accepted bool) {
 		k.accepted.Store(accepted)
 		k.answered.Store(asked)
-		k.Settled.Ring()
+		k.Settled.Notify()
 		inForce.WithLabelValues().Set(map[bool]float64{true: 1}[accepted])
 	}
 	entries, err := k.read()
@@ -149,7 +149,7 @@ func (k *Keeper) reconcile(ctx context.Context, req runtime.Request[*v1alpha1.In
 	return reconcile.Result{RequeueAfter: rereadPeriod}, nil
 }
 
-func (k *Keeper) read() ([]Entry, error) {
+func (k *Controller) read() ([]Entry, error) {
 	entries, err := Read(k.File)
 	for _, e := range entries {
 		if k.Ledger.Offerings.Get(e.Offering) == nil {
@@ -160,7 +160,7 @@ func (k *Keeper) read() ([]Entry, error) {
 }
 
 // apply only marks what is removed. The allocator deletes it, once it has no holder.
-func (k *Keeper) apply(ctx context.Context, c change) error {
+func (k *Controller) apply(ctx context.Context, c change) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(work.Workers)
 	for _, e := range c.edits {

@@ -67,11 +67,11 @@ func instanceKeys(i *v1alpha1.Instance) (keys []Key) {
 
 func transactionKeys(t *v1alpha1.Transaction) []Key {
 	keys := []Key{BoughtBy.Of(BuyerKey(t.Spec.Buyer))}
-	if !Over(t) {
+	if !Ended(t) {
 		keys = append(keys, Open.Of(BuyerKey(t.Spec.Buyer)))
 	}
 	switch {
-	case Over(t) || t.Spec.Seller != "":
+	case Ended(t) || t.Spec.Seller != "":
 	case Committed(t):
 		for _, item := range t.Status.Instances {
 			keys = append(keys, Granted.Of(item.ID))

@@ -22,11 +22,11 @@ import (
 
 // A Ledger is one replica's view. Every replica keeps one.
 type Ledger struct {
-	Offerings    Table[*v1alpha1.Offering]
-	Instances    Table[*v1alpha1.Instance]
-	Transactions Table[*v1alpha1.Transaction]
-	Peers        Table[*v1alpha1.Peer]
-	Clusters     Table[*v1alpha1.TenantCluster]
+	Offerings    Store[*v1alpha1.Offering]
+	Instances    Store[*v1alpha1.Instance]
+	Transactions Store[*v1alpha1.Transaction]
+	Peers        Store[*v1alpha1.Peer]
+	Clusters     Store[*v1alpha1.TenantCluster]
 
 	loaded chan struct{}
 }
@@ -91,12 +91,12 @@ func (l *Ledger) Listings() (listings []v1alpha1.Listing) {
 
 // ClustersOf returns the TenantClusters of a buyer.
 func (l *Ledger) ClustersOf(buyer v1alpha1.Buyer) []*v1alpha1.TenantCluster {
-	return append(l.Clusters.Under(Workspace.Of(buyer.Cluster)), l.Clusters.Under(Workspace.Of(buyer.Path))...)
+	return append(l.Clusters.List(Workspace.Of(buyer.Cluster)), l.Clusters.List(Workspace.Of(buyer.Path))...)
 }
 
 // Notices returns what has happened to the instances of a contract that is in force.
 func (l *Ledger) Notices(t *v1alpha1.Transaction) (notices v1alpha1.Notices) {
-	if Over(t) {
+	if Ended(t) {
 		return notices
 	}
 	if t.Spec.Seller != "" {

@@ -17,7 +17,7 @@ func countWrite(err error) {
 	switch {
 	case err == nil:
 		successes.Inc()
-	case Raced(err):
+	case IsStale(err):
 		conflicts.Inc()
 	default:
 		failures.Inc()

@@ -18,7 +18,7 @@ const maxRecords = 10_000
 var ErrFull = fmt.Errorf("the limit of %d reservations on record for one buyer is reached", maxRecords)
 
 // Enter records a request, unless one with its ID is there, and returns the record.
-func (l *Ledger) Enter(ctx context.Context, spec v1alpha1.TransactionSpec) (*v1alpha1.Transaction, error) {
+func (l *Ledger) Submit(ctx context.Context, spec v1alpha1.TransactionSpec) (*v1alpha1.Transaction, error) {
 	name := TransactionName(spec.Buyer, spec.ID)
 	if t := l.Transactions.Get(name); t != nil {
 		return t, nil
@@ -33,7 +33,7 @@ func (l *Ledger) Enter(ctx context.Context, spec v1alpha1.TransactionSpec) (*v1a
 	spec.Nonce = rand.Text()
 	t := &v1alpha1.Transaction{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}, Spec: spec}
 	err := l.Transactions.Create(ctx, t)
-	if other := l.Transactions.Get(name); Raced(err) && other != nil {
+	if other := l.Transactions.Get(name); IsStale(err) && other != nil {
 		return other, nil
 	}
 	return t, err
@@ -42,7 +42,7 @@ func (l *Ledger) Enter(ctx context.Context, spec v1alpha1.TransactionSpec) (*v1a
 // Purchase records the wish to purchase, unless it comes too late.
 func (l *Ledger) Purchase(ctx context.Context, t *v1alpha1.Transaction) (*v1alpha1.Transaction, error) {
 	return l.amend(ctx, t, func(spec *v1alpha1.TransactionSpec) { spec.Purchase = true }, func(t *v1alpha1.Transaction) bool {
-		return !t.Spec.Purchase && !t.Spec.Released && !Over(t) && !Lapsed(t, time.Now())
+		return !t.Spec.Purchase && !t.Spec.Released && !Ended(t) && !PastDeadline(t, time.Now())
 	})
 }
 
@@ -56,10 +56,10 @@ func (l *Ledger) Release(ctx context.Context, t *v1alpha1.Transaction) error {
 func (l *Ledger) amend(ctx context.Context, t *v1alpha1.Transaction, edit func(*v1alpha1.TransactionSpec), needed func(*v1alpha1.Transaction) bool) (*v1alpha1.Transaction, error) {
 	for t != nil && needed(t) {
 		stored, err := l.Transactions.Update(ctx, t, func(t *v1alpha1.Transaction) { edit(&t.Spec) })
-		if !Raced(err) {
+		if !IsStale(err) {
 			return stored, err
 		}
-		if t, err = l.Transactions.Live(ctx, t.Name); err != nil {
+		if t, err = l.Transactions.GetLive(ctx, t.Name); err != nil {
 			return nil, err
 		}
 	}

@@ -13,7 +13,7 @@ import (
 
 // A Table has the objects of one kind in memory, with indexes. Unlike a cache, it shows this
 // replica's own writes at once. What it returns is shared, and must not be modified.
-type Table[T interface {
+type Store[T interface {
 	client.Object
 	comparable
 }] struct {
@@ -30,20 +30,20 @@ type Table[T interface {
 	observers map[*func(before, after T)]bool
 }
 
-func (t *Table[T]) init(c client.Client, r client.Reader, empty T, keysOf func(T) []Key) {
+func (t *Store[T]) init(c client.Client, r client.Reader, empty T, keysOf func(T) []Key) {
 	t.client, t.reader, t.empty, t.keysOf = c, r, empty, keysOf
 	t.rows, t.index, t.ahead, t.observers = map[string]T{}, map[Key]sets.Set[string]{}, sets.New[string](), map[*func(before, after T)]bool{}
 }
 
 // Get returns nil for an unknown name.
-func (t *Table[T]) Get(name string) T {
+func (t *Store[T]) Get(name string) T {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	return t.rows[name]
 }
 
 // All returns every row, in no order.
-func (t *Table[T]) All() []T {
+func (t *Store[T]) All() []T {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	all := make([]T, 0, len(t.rows))
@@ -54,17 +54,17 @@ func (t *Table[T]) All() []T {
 }
 
 // Count returns the number of rows under a key.
-func (t *Table[T]) Count(key Key) int {
+func (t *Store[T]) Count(key Key) int {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	return len(t.index[key])
 }
 
 // Under returns the rows under a key, in no order.
-func (t *Table[T]) Under(key Key) []T { return t.Some(key, -1) }
+func (t *Store[T]) List(key Key) []T { return t.ListUpTo(key, -1) }
 
 // Some returns up to limit rows under a key, in a time that does not grow with the others.
-func (t *Table[T]) Some(key Key, limit int) (rows []T) {
+func (t *Store[T]) ListUpTo(key Key, limit int) (rows []T) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	for name := range t.index[key] {
@@ -77,7 +77,7 @@ func (t *Table[T]) Some(key Key, limit int) (rows []T) {
 }
 
 // Observe calls changed with each row, and then after each change until ctx ends. Calls can overlap.
-func (t *Table[T]) Observe(ctx context.Context, changed func(before, after T)) {
+func (t *Store[T]) Observe(ctx context.Context, changed func(before, after T)) {
 	t.mu.Lock()
 	t.observers[&changed] = true
 	t.mu.Unlock()
@@ -93,7 +93,7 @@ func (t *Table[T]) Observe(ctx context.Context, changed func(before, after T)) {
 }
 
 // Touched is Observe for a caller that treats the old and the new state of a row alike.
-func (t *Table[T]) Touched(ctx context.Context, touched func(T)) {
+func (t *Store[T]) ObserveObjects(ctx context.Context, touched func(T)) {
 	t.Observe(ctx, func(before, after T) {
 		var none T
 		for _, row := range []T{before, after} {
@@ -105,7 +105,7 @@ func (t *Table[T]) Touched(ctx context.Context, touched func(T)) {
 }
 
 // Live asks the server, and returns nil if the object does not exist.
-func (t *Table[T]) Live(ctx context.Context, name string) (none T, _ error) {
+func (t *Store[T]) GetLive(ctx context.Context, name string) (none T, _ error) {
 	obj := copyOf(t.empty)
 	if err := t.reader.Get(ctx, client.ObjectKey{Name: name}, obj); err != nil {
 		return none, ignoreGone(err)
@@ -123,13 +123,13 @@ func ignoreGone(err error) error {
 }
 
 // Create stores a new object.
-func (t *Table[T]) Create(ctx context.Context, obj T) error {
+func (t *Store[T]) Create(ctx context.Context, obj T) error {
 	var none T
 	return t.wrote(ctx, obj.GetName(), none, obj, t.client.Create(ctx, obj))
 }
 
 // Update stores an edited copy of base, unless the object has changed since that.
-func (t *Table[T]) Update(ctx context.Context, base T, edit func(T)) (T, error) {
+func (t *Store[T]) Update(ctx context.Context, base T, edit func(T)) (T, error) {
 	obj := copyOf(base)
 	edit(obj)
 	return obj, t.wrote(ctx, base.GetName(), base, obj, t.client.Update(ctx, obj))
@@ -137,19 +137,19 @@ func (t *Table[T]) Update(ctx context.Context, base T, edit func(T)) (T, error) 
 
 // Delete removes an object, unless it has changed since base. Its row goes when the watch
 // says so: dropped now, it could come back in an older state.
-func (t *Table[T]) Delete(ctx context.Context, base T) error {
+func (t *Store[T]) Delete(ctx context.Context, base T) error {
 	err := t.client.Delete(ctx, base, client.Preconditions{UID: new(base.GetUID()), ResourceVersion: new(base.GetResourceVersion())})
 	return t.wrote(ctx, base.GetName(), base, base, ignoreGone(err))
 }
 
 // wrote brings a row up to date after a write, also after one that lost a race.
-func (t *Table[T]) wrote(ctx context.Context, name string, base, stored T, err error) error {
+func (t *Store[T]) wrote(ctx context.Context, name string, base, stored T, err error) error {
 	if countWrite(err); err != nil {
-		if !Raced(err) {
+		if !IsStale(err) {
 			return err
 		}
 		var errLive error
-		if stored, errLive = t.Live(ctx, name); errLive != nil {
+		if stored, errLive = t.GetLive(ctx, name); errLive != nil {
 			return errLive
 		}
 	}
@@ -161,12 +161,12 @@ func (t *Table[T]) wrote(ctx context.Context, name string, base, stored T, err e
 }
 
 // Raced reports whether a write failed only because it was based on an old state.
-func Raced(err error) bool {
+func IsStale(err error) bool {
 	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || err != nil && ignoreGone(err) == nil
 }
 
 // watched takes an event of the watch.
-func (t *Table[T]) watched(before, after client.Object) {
+func (t *Store[T]) watched(before, after client.Object) {
 	event := after
 	if after == nil {
 		event = before
@@ -184,7 +184,7 @@ func (t *Table[T]) watched(before, after client.Object) {
 	})
 }
 
-func (t *Table[T]) change(name string, to T, ahead bool, allowed func(row T) bool) {
+func (t *Store[T]) change(name string, to T, ahead bool, allowed func(row T) bool) {
 	var none T
 	t.mu.Lock()
 	from := t.rows[name]

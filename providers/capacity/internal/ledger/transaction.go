@@ -50,7 +50,7 @@ func NodeName(i *v1alpha1.Instance) string { return cmp.Or(i.Spec.NodeName, i.Sp
 func InService(i *v1alpha1.Instance) bool { return !i.Spec.Draining && !i.Spec.Removed }
 
 // NodeLingers reports whether an instance was released over a minute ago, and still has its Node.
-func NodeLingers(i *v1alpha1.Instance) bool {
+func NodeDeletionOverdue(i *v1alpha1.Instance) bool {
 	return i.Status.Node != nil && i.Status.ReleasedAt != nil && time.Since(i.Status.ReleasedAt.Time) > time.Minute
 }
 
@@ -68,7 +68,7 @@ func EndOf(t *v1alpha1.Transaction) *metav1.Time {
 }
 
 // Over reports whether a transaction has ended for good.
-func Over(t *v1alpha1.Transaction) bool {
+func Ended(t *v1alpha1.Transaction) bool {
 	return t.Status.Phase == v1alpha1.PhaseExpired || t.Status.Phase == v1alpha1.PhaseFailed
 }
 
@@ -78,7 +78,7 @@ func Committed(t *v1alpha1.Transaction) bool {
 }
 
 // Lists reports whether a transaction was committed to an instance.
-func Lists(t *v1alpha1.Transaction, i *v1alpha1.Instance) bool {
+func Includes(t *v1alpha1.Transaction, i *v1alpha1.Instance) bool {
 	return slices.ContainsFunc(t.Status.Instances, func(item v1alpha1.SoldInstance) bool { return item.ID == i.Spec.ID })
 }
 
@@ -96,7 +96,7 @@ func Claims(t *v1alpha1.Transaction, i *v1alpha1.Instance) bool {
 // Abandoned reports whether the holder of an instance, t, will never use it again. Once true it stays true,
 // so t may be of any age. A nil t must come from a live read.
 func Abandoned(i *v1alpha1.Instance, t *v1alpha1.Transaction) bool {
-	return t == nil || t.Spec.Nonce != i.Status.Holder.Nonce || Over(t) || t.Status.Attempt > i.Status.Holder.Attempt || Committed(t) && !Lists(t, i)
+	return t == nil || t.Spec.Nonce != i.Status.Holder.Nonce || Ended(t) || t.Status.Attempt > i.Status.Holder.Attempt || Committed(t) && !Includes(t, i)
 }
 
 // ByArrival orders transactions.
@@ -105,11 +105,11 @@ func ByArrival(a, b *v1alpha1.Transaction) int {
 }
 
 // Stamp returns a time as the server stores it.
-func Stamp(t time.Time) *metav1.Time { return new(metav1.NewTime(t).Rfc3339Copy()) }
+func StoredTime(t time.Time) *metav1.Time { return new(metav1.NewTime(t).Rfc3339Copy()) }
 
 // End makes a transaction Expired or Failed.
 func End(t *v1alpha1.Transaction, phase v1alpha1.Phase, reason, message string) {
-	t.Status.Phase, t.Status.Reason, t.Status.Message, t.Status.EndedAt = phase, reason, message, Stamp(time.Now())
+	t.Status.Phase, t.Status.Reason, t.Status.Message, t.Status.EndedAt = phase, reason, message, StoredTime(time.Now())
 }
 
 // EndReleased ends a transaction that was released.
@@ -118,7 +118,7 @@ func EndReleased(t *v1alpha1.Transaction) {
 }
 
 // EndLapsed ends a transaction whose time is up.
-func EndLapsed(t *v1alpha1.Transaction) {
+func EndAtDeadline(t *v1alpha1.Transaction) {
 	if t.Status.Phase == v1alpha1.PhaseHeld {
 		End(t, v1alpha1.PhaseExpired, "HoldExpired", "The hold has expired without a purchase. Make another reservation.")
 	} else {
@@ -127,6 +127,6 @@ func EndLapsed(t *v1alpha1.Transaction) {
 }
 
 // Lapsed reports whether a hold or a contract is past its time. A purchase that was recorded during the hold still counts.
-func Lapsed(t *v1alpha1.Transaction, now time.Time) bool {
+func PastDeadline(t *v1alpha1.Transaction, now time.Time) bool {
 	return Committed(t) && t.Status.ExpiresAt != nil && !now.Before(t.Status.ExpiresAt.Time) && (t.Status.Phase == v1alpha1.PhasePurchased || !t.Spec.Purchase)
 }

@@ -84,7 +84,7 @@ func (c *Controller) report(_ context.Context, req runtime.Request[*v1alpha1.Ten
 
 // Run works until ctx ends.
 func (c *Controller) Run(ctx context.Context) {
-	l, crew := c.Ledger, work.NewCrew(ctx, c.tend)
+	l, crew := c.Ledger, work.NewGroup(ctx, c.runCluster)
 	wake := func(name string) { crew.Set(name, func() bool { return l.Clusters.Get(name) != nil }) }
 	wakeFor := func(buyer v1alpha1.Buyer) {
 		for _, cluster := range l.ClustersOf(buyer) {
@@ -99,12 +99,12 @@ func (c *Controller) Run(ctx context.Context) {
 			wakeFor(v1alpha1.Buyer{Path: before.Spec.Workspace})
 		}
 	})
-	l.Transactions.Touched(ctx, func(t *v1alpha1.Transaction) {
+	l.Transactions.ObserveObjects(ctx, func(t *v1alpha1.Transaction) {
 		if t.Status.Phase == v1alpha1.PhasePurchased {
 			wakeFor(t.Spec.Buyer)
 		}
 	})
-	l.Instances.Touched(ctx, func(i *v1alpha1.Instance) {
+	l.Instances.ObserveObjects(ctx, func(i *v1alpha1.Instance) {
 		if i.Status.Node != nil {
 			wake(i.Status.Node.Cluster)
 		}
@@ -116,7 +116,7 @@ func (c *Controller) Run(ctx context.Context) {
 }
 
 // tend follows one cluster until ctx ends.
-func (c *Controller) tend(ctx context.Context, name string, bell work.Bell) {
+func (c *Controller) runCluster(ctx context.Context, name string, bell work.Signal) {
 	defer clusterUp.DeleteLabelValues(name)
 	defer c.outcomes.Delete(name)
 	var conn *connection
@@ -125,14 +125,14 @@ func (c *Controller) tend(ctx context.Context, name string, bell work.Bell) {
 		if cluster == nil {
 			continue
 		}
-		r := &round{ledger: c.Ledger, cluster: cluster}
+		r := &nodeSync{ledger: c.Ledger, cluster: cluster}
 		var watch func(context.Context) error
 		next, err := c.connection(ctx, cluster, conn)
 		if err == nil {
 			conn = next
 			watch, err = r.begin(ctx, conn)
 		}
-		if ledger.Raced(err) && watch != nil {
+		if ledger.IsStale(err) && watch != nil {
 			continue
 		}
 		if err == nil {
@@ -147,7 +147,7 @@ func (c *Controller) tend(ctx context.Context, name string, bell work.Bell) {
 }
 
 // untilRung runs a watch until that ends, the bell rings or quietPeriod is over.
-func untilRung(ctx context.Context, bell work.Bell, watch func(context.Context) error) error {
+func untilRung(ctx context.Context, bell work.Signal, watch func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, quietPeriod)
 	var waiting sync.WaitGroup
 	defer waiting.Wait()
@@ -160,7 +160,7 @@ func untilRung(ctx context.Context, bell work.Bell, watch func(context.Context) 
 }
 
 // begin runs the round, and returns what waits for a change that calls for the next.
-func (r *round) begin(ctx context.Context, conn *connection) (watch func(context.Context) error, err error) {
+func (r *nodeSync) begin(ctx context.Context, conn *connection) (watch func(context.Context) error, err error) {
 	ctx, cancel := context.WithTimeout(ctx, roundTimeout)
 	defer cancel()
 	listing, cancelList := context.WithTimeout(ctx, listTimeout)
@@ -191,7 +191,7 @@ func (c *Controller) connection(ctx context.Context, cluster *v1alpha1.TenantClu
 	return connect(secret)
 }
 
-func (c *Controller) conclude(ctx context.Context, r *round, err error) {
+func (c *Controller) conclude(ctx context.Context, r *nodeSync, err error) {
 	if ctx.Err() != nil {
 		return
 	}

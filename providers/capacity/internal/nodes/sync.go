@@ -17,7 +17,7 @@ import (
 )
 
 // A round makes one cluster's Nodes follow the ledger, from one live list.
-type round struct {
+type nodeSync struct {
 	ledger  *ledger.Ledger
 	cluster *v1alpha1.TenantCluster
 	client  client.Client
@@ -30,19 +30,19 @@ type round struct {
 
 // instancesOf returns those that have a Node in a cluster, and then those that may get one, or whose TenantCluster is gone.
 func instancesOf(l *ledger.Ledger, cluster *v1alpha1.TenantCluster) []*v1alpha1.Instance {
-	candidates := slices.DeleteFunc(l.Instances.Under(ledger.Workspace.Of(cluster.Spec.Workspace)), func(i *v1alpha1.Instance) bool {
+	candidates := slices.DeleteFunc(l.Instances.List(ledger.Workspace.Of(cluster.Spec.Workspace)), func(i *v1alpha1.Instance) bool {
 		if i.Status.Node != nil {
 			return l.Clusters.Get(i.Status.Node.Cluster) != nil
 		}
 		t := l.Transactions.Get(i.Status.Holder.Transaction)
-		return i.Spec.Removed || t == nil || t.Status.Phase != v1alpha1.PhasePurchased || !ledger.Claims(t, i) || !ledger.Lists(t, i)
+		return i.Spec.Removed || t == nil || t.Status.Phase != v1alpha1.PhasePurchased || !ledger.Claims(t, i) || !ledger.Includes(t, i)
 	})
 	slices.SortFunc(candidates, func(a, b *v1alpha1.Instance) int { return cmp.Compare(a.Name, b.Name) })
-	return append(l.Instances.Under(ledger.NodeIn.Of(cluster.Name)), candidates...)
+	return append(l.Instances.List(ledger.NodeIn.Of(cluster.Name)), candidates...)
 }
 
 // run goes on after a Node that fails, but not after the cluster has stopped answering.
-func (r *round) run(ctx context.Context, instances []*v1alpha1.Instance) (first error) {
+func (r *nodeSync) run(ctx context.Context, instances []*v1alpha1.Instance) (first error) {
 	for _, i := range instances {
 		ref := referenceTo(i, r.cluster.Name)
 		if err := r.follow(ctx, i, ref); err != nil {
@@ -55,7 +55,7 @@ func (r *round) run(ctx context.Context, instances []*v1alpha1.Instance) (first 
 	return first
 }
 
-func (r *round) follow(ctx context.Context, i *v1alpha1.Instance, ref v1alpha1.NodeReference) error {
+func (r *nodeSync) follow(ctx context.Context, i *v1alpha1.Instance, ref v1alpha1.NodeReference) error {
 	node := r.nodes[ref.Name]
 	ended := i.Status.ReleasedAt != nil || i.Spec.Removed
 	switch {
@@ -80,7 +80,7 @@ func (r *round) follow(ctx context.Context, i *v1alpha1.Instance, ref v1alpha1.N
 	case ended && node.DeletionTimestamp == nil:
 		return client.IgnoreNotFound(r.client.Delete(ctx, node, client.Preconditions{UID: &node.UID}))
 	case ended:
-		if ledger.NodeLingers(i) {
+		if ledger.NodeDeletionOverdue(i) {
 			r.stuck = max(r.stuck, node.Name)
 		}
 		return nil
@@ -92,7 +92,7 @@ func (r *round) follow(ctx context.Context, i *v1alpha1.Instance, ref v1alpha1.N
 	return r.client.Patch(ctx, want, client.MergeFromWithOptions(node, client.MergeFromWithOptimisticLock{}))
 }
 
-func (r *round) record(ctx context.Context, i *v1alpha1.Instance, ref *v1alpha1.NodeReference) error {
+func (r *nodeSync) record(ctx context.Context, i *v1alpha1.Instance, ref *v1alpha1.NodeReference) error {
 	_, err := r.ledger.Instances.Update(ctx, i, func(i *v1alpha1.Instance) { i.Status.Node = ref })
 	return err
 }

@@ -26,7 +26,7 @@ const leastPoll, mostPoll = time.Second, time.Minute
 const callsPerSecond, maxSent = 20, 200
 
 // Broker makes the transactions that name a seller follow that seller's ledger, until ctx ends. It runs on the leader.
-func (d *Directory) Broker(ctx context.Context) {
+func (d *Sellers) Broker(ctx context.Context) {
 	l := d.Ledger
 	// The name "" stands for all sellers that have no Peer, so that tenants cannot start goroutines by naming some.
 	lane := func(t *v1alpha1.Transaction) string {
@@ -35,10 +35,10 @@ func (d *Directory) Broker(ctx context.Context) {
 		}
 		return t.Spec.Seller
 	}
-	crew := work.NewCrew(ctx, func(ctx context.Context, peer string, bell work.Bell) {
+	crew := work.NewGroup(ctx, func(ctx context.Context, peer string, bell work.Signal) {
 		due, pace := work.New(ctx, "transaction", bell), rate.NewLimiter(callsPerSecond, callsPerSecond)
 		add := func(t *v1alpha1.Transaction) {
-			if t != nil && t.Spec.Seller != "" && !ledger.Over(t) && lane(t) == peer {
+			if t != nil && t.Spec.Seller != "" && !ledger.Ended(t) && lane(t) == peer {
 				due.Add(t.Name)
 			}
 		}
@@ -57,25 +57,25 @@ func (d *Directory) Broker(ctx context.Context) {
 			})
 		}
 		due.Pace(ctx, 0, func(ctx context.Context, name string) (time.Duration, error) {
-			if t := l.Transactions.Get(name); t != nil && !ledger.Over(t) && lane(t) == peer {
+			if t := l.Transactions.Get(name); t != nil && !ledger.Ended(t) && lane(t) == peer {
 				return d.follow(ctx, t, pace)
 			}
 			return 0, nil
 		})
 	})
 	crew.Set("", func() bool { return true })
-	l.Peers.Touched(ctx, func(p *v1alpha1.Peer) { crew.Set(p.Name, func() bool { return d.seller(p.Name) != nil }) })
+	l.Peers.ObserveObjects(ctx, func(p *v1alpha1.Peer) { crew.Set(p.Name, func() bool { return d.seller(p.Name) != nil }) })
 	crew.Wait()
 }
 
-func (d *Directory) follow(ctx context.Context, stored *v1alpha1.Transaction, pace *rate.Limiter) (again time.Duration, err error) {
+func (d *Sellers) follow(ctx context.Context, stored *v1alpha1.Transaction, pace *rate.Limiter) (again time.Duration, err error) {
 	t := stored.DeepCopy()
 	switch {
 	case t.Status.Phase == "":
 		// The seller is first called after this is stored, so that a release knows whether it has to be told.
 		err = d.admit(ctx, t)
-	case ledger.Lapsed(t, time.Now()):
-		ledger.EndLapsed(t)
+	case ledger.PastDeadline(t, time.Now()):
+		ledger.EndAtDeadline(t)
 	case d.seller(t.Spec.Seller) == nil:
 		// The seller's record lives on, so this one waits for the Peer to come back.
 		if t.Status.Reason, t.Status.Message = "PeerMissing", fmt.Sprintf("The peer %q is no longer known here.", t.Spec.Seller); stored.Status.Reason != t.Status.Reason {
@@ -103,12 +103,12 @@ func (d *Directory) follow(ctx context.Context, stored *v1alpha1.Transaction, pa
 }
 
 // admit applies the limits here. The seller's are for this installation as a whole, which one tenant should not use up.
-func (d *Directory) admit(ctx context.Context, t *v1alpha1.Transaction) error {
+func (d *Sellers) admit(ctx context.Context, t *v1alpha1.Transaction) error {
 	if t.Spec.Released {
 		ledger.EndReleased(t)
 		return nil
 	}
-	peer, err := d.Ledger.Peers.Live(ctx, t.Spec.Seller)
+	peer, err := d.Ledger.Peers.GetLive(ctx, t.Spec.Seller)
 	if err != nil {
 		return err
 	}
@@ -119,12 +119,12 @@ func (d *Directory) admit(ctx context.Context, t *v1alpha1.Transaction) error {
 	var usage ledger.Usage
 	var undecided []*v1alpha1.Transaction
 	sent := 0
-	for _, other := range d.Ledger.Transactions.Under(ledger.BoughtBy.Of(ledger.BuyerKey(t.Spec.Buyer))) {
+	for _, other := range d.Ledger.Transactions.List(ledger.BoughtBy.Of(ledger.BuyerKey(t.Spec.Buyer))) {
 		if other.Spec.Seller == t.Spec.Seller && other.Status.Sent {
 			sent++
 		}
 		switch {
-		case other.Spec.Seller != t.Spec.Seller || other.Name == t.Name || other.Spec.Released || ledger.Over(other):
+		case other.Spec.Seller != t.Spec.Seller || other.Name == t.Name || other.Spec.Released || ledger.Ended(other):
 		case other.Status.Phase != "":
 			usage = usage.Plus(other)
 		case ledger.ByArrival(other, t) < 0:

@@ -37,7 +37,7 @@ type line struct {
 }
 
 // call runs one exchange with a seller. Its error never has the token, even if the peer sends that back.
-func (d *Directory) call(ctx context.Context, peer string, exchange func(context.Context, gatewayv1.GatewayServiceClient) error) error {
+func (d *Sellers) call(ctx context.Context, peer string, exchange func(context.Context, gatewayv1.GatewayServiceClient) error) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	l, err := d.line(ctx, peer)
@@ -50,7 +50,7 @@ func (d *Directory) call(ctx context.Context, peer string, exchange func(context
 	return nil
 }
 
-func (d *Directory) line(ctx context.Context, peer string) (*line, error) {
+func (d *Sellers) line(ctx context.Context, peer string) (*line, error) {
 	seller := d.seller(peer)
 	if seller == nil {
 		return nil, fmt.Errorf("peer %q: %w", peer, errNoSeller)

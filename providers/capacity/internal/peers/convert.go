@@ -67,7 +67,7 @@ func timeOf(t *timestamppb.Timestamp) *metav1.Time {
 	if !t.IsValid() {
 		return nil
 	}
-	return ledger.Stamp(t.AsTime())
+	return ledger.StoredTime(t.AsTime())
 }
 
 // statusOf returns what a seller's answer makes of a transaction of count instances.

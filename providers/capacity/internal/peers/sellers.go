@@ -41,7 +41,7 @@ type Catalog struct {
 }
 
 // A Directory knows the selling peers, on every replica.
-type Directory struct {
+type Sellers struct {
 	Ledger *ledger.Ledger
 
 	secrets   client.Reader
@@ -54,7 +54,7 @@ type Directory struct {
 }
 
 // Register adds the controller that reports on each Peer.
-func (d *Directory) Register(m *runtime.Manager) error {
+func (d *Sellers) Register(m *runtime.Manager) error {
 	d.secrets, d.namespace, d.wake = m.ProviderReader(), m.Namespace(), make(chan runtime.Target)
 	d.catalogs, d.lines = map[string]Catalog{}, map[string]*line{}
 	_, err := runtime.Register(m, runtime.Controller[*v1alpha1.Peer]{
@@ -63,7 +63,7 @@ func (d *Directory) Register(m *runtime.Manager) error {
 	return err
 }
 
-func (d *Directory) report(ctx context.Context, req runtime.Request[*v1alpha1.Peer]) (reconcile.Result, error) {
+func (d *Sellers) report(ctx context.Context, req runtime.Request[*v1alpha1.Peer]) (reconcile.Result, error) {
 	if err := d.Ledger.Await(ctx); err != nil {
 		return reconcile.Result{}, err
 	}
@@ -87,13 +87,13 @@ func (d *Directory) report(ctx context.Context, req runtime.Request[*v1alpha1.Pe
 }
 
 // Catalogs returns those of all sellers that have been asked, by name. They must not be modified.
-func (d *Directory) Catalogs() []Catalog {
+func (d *Sellers) Catalogs() []Catalog {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return slices.SortedFunc(maps.Values(d.catalogs), func(a, b Catalog) int { return cmp.Compare(a.Peer, b.Peer) })
 }
 
-func (d *Directory) seller(name string) *v1alpha1.PeerSeller {
+func (d *Sellers) seller(name string) *v1alpha1.PeerSeller {
 	if peer := d.Ledger.Peers.Get(name); peer != nil {
 		return peer.Spec.Seller
 	}
@@ -101,8 +101,8 @@ func (d *Directory) seller(name string) *v1alpha1.PeerSeller {
 }
 
 // Follow keeps the catalogs until ctx ends, and calls changed when one differs.
-func (d *Directory) Follow(ctx context.Context, changed func()) {
-	crew := work.NewCrew(ctx, func(ctx context.Context, name string, bell work.Bell) {
+func (d *Sellers) Follow(ctx context.Context, changed func()) {
+	crew := work.NewGroup(ctx, func(ctx context.Context, name string, bell work.Signal) {
 		defer changed()
 		defer d.forget(name)
 		for pause := time.Duration(0); bell.WaitAtMost(ctx, pause); {
@@ -127,7 +127,7 @@ func (d *Directory) Follow(ctx context.Context, changed func()) {
 	crew.Wait()
 }
 
-func (d *Directory) ask(ctx context.Context, name string) Catalog {
+func (d *Sellers) ask(ctx context.Context, name string) Catalog {
 	c := Catalog{Peer: name}
 	c.Err = d.call(ctx, name, func(ctx context.Context, gateway gatewayv1.GatewayServiceClient) error {
 		answer, err := gateway.ListOfferings(ctx, &gatewayv1.ListOfferingsRequest{})
@@ -139,7 +139,7 @@ func (d *Directory) ask(ctx context.Context, name string) Catalog {
 	return c
 }
 
-func (d *Directory) keep(c Catalog) (changed bool) {
+func (d *Sellers) keep(c Catalog) (changed bool) {
 	peerUp.WithLabelValues(c.Peer).Set(map[bool]float64{true: 1}[c.Err == nil])
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -148,7 +148,7 @@ func (d *Directory) keep(c Catalog) (changed bool) {
 	return !known || fmt.Sprint(last.Err) != fmt.Sprint(c.Err) || !reflect.DeepEqual(last.Listings, c.Listings)
 }
 
-func (d *Directory) forget(name string) {
+func (d *Sellers) forget(name string) {
 	peerUp.DeleteLabelValues(name)
 	d.mu.Lock()
 	defer d.mu.Unlock()

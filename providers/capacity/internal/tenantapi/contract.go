@@ -15,7 +15,7 @@ import (
 )
 
 // copyContract does not use Apply, which would leave a forged Contract in place, and keep fields that the tenant has added.
-func (s *Storefront) copyContract(ctx context.Context, req request, t *v1alpha1.Transaction) error {
+func (s *Controller) copyContract(ctx context.Context, req request, t *v1alpha1.Transaction) error {
 	r, sold := req.Object, t.Status.DeepCopy()
 	want := &v1alpha1.Contract{
 		ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: r.Name, OwnerReferences: []metav1.OwnerReference{{

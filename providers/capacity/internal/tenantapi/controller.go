@@ -24,9 +24,9 @@ import (
 const countsPeriod = 5 * time.Second
 
 // A Storefront runs on every replica, for the tenants that it serves.
-type Storefront struct {
+type Controller struct {
 	Ledger *ledger.Ledger
-	Peers  *peers.Directory
+	Peers  *peers.Sellers
 
 	provider                  client.Reader
 	sweeper                   provider.Sweeper
@@ -34,7 +34,7 @@ type Storefront struct {
 }
 
 // Register adds the controllers, and the hook that notices a tenant's leaving.
-func (s *Storefront) Register(m *runtime.Manager) error {
+func (s *Controller) Register(m *runtime.Manager) error {
 	s.sweeper = provider.Sweeper{Name: "capacity", Export: v1alpha1.Export, List: &v1alpha1.ReservationList{}, Recorded: s.recorded}
 	s.provider, s.reservations, s.discoveries = m.ProviderReader(), make(chan runtime.Target), make(chan runtime.Target)
 	_, errReservations := runtime.Register(m, runtime.Controller[*v1alpha1.Reservation]{
@@ -62,23 +62,23 @@ func wake(ctx context.Context, controller chan<- runtime.Target, target runtime.
 }
 
 // Run wakes tenants' objects as the ledger changes, until ctx ends.
-func (s *Storefront) Run(ctx context.Context) {
-	l, stock := s.Ledger, work.NewBell()
+func (s *Controller) Run(ctx context.Context) {
+	l, stock := s.Ledger, work.NewSignal()
 	changed := func(t *v1alpha1.Transaction) {
 		if t != nil && t.Spec.Buyer.Cluster != "" {
 			wake(ctx, s.reservations, runtime.Target{Cluster: logicalcluster.Name(t.Spec.Buyer.Cluster), Namespace: t.Spec.Namespace, Name: t.Spec.Name})
 		}
 	}
 	l.Transactions.Observe(ctx, func(before, after *v1alpha1.Transaction) { changed(cmp.Or(after, before)) })
-	l.Instances.Touched(ctx, func(i *v1alpha1.Instance) {
-		if stock.Ring(); i.Status.Holder != nil {
+	l.Instances.ObserveObjects(ctx, func(i *v1alpha1.Instance) {
+		if stock.Notify(); i.Status.Holder != nil {
 			changed(l.Transactions.Get(i.Status.Holder.Transaction))
 		}
 	})
-	l.Offerings.Touched(ctx, func(*v1alpha1.Offering) { stock.Ring() })
+	l.Offerings.ObserveObjects(ctx, func(*v1alpha1.Offering) { stock.Notify() })
 	var following sync.WaitGroup
 	defer following.Wait()
-	following.Go(func() { s.Peers.Follow(ctx, stock.Ring) })
+	following.Go(func() { s.Peers.Follow(ctx, stock.Notify) })
 	for stock.Wait(ctx) {
 		wake(ctx, s.discoveries, runtime.Target{})
 		work.Sleep(ctx, countsPeriod)

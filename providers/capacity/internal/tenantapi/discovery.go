@@ -19,7 +19,7 @@ import (
 
 const maxListings, peersAnswered = 200, "PeersAnswered"
 
-func (s *Storefront) discover(ctx context.Context, req runtime.Request[*v1alpha1.Discovery]) (reconcile.Result, error) {
+func (s *Controller) discover(ctx context.Context, req runtime.Request[*v1alpha1.Discovery]) (reconcile.Result, error) {
 	if err := s.Ledger.Await(ctx); err != nil {
 		return reconcile.Result{}, err
 	}

@@ -28,7 +28,7 @@ func transactionName(req request) string {
 	return ledger.TransactionName(buyerOf(req.Tenant), string(req.Object.UID))
 }
 
-func (s *Storefront) reserve(ctx context.Context, req request) (reconcile.Result, error) {
+func (s *Controller) reserve(ctx context.Context, req request) (reconcile.Result, error) {
 	t, err := s.transaction(ctx, req)
 	if r := req.Object; t != nil {
 		r.Status = v1alpha1.ReservationStatus{Phase: cmp.Or(t.Status.Phase, v1alpha1.PhasePending), Price: t.Status.Price.DeepCopy(), ExpiresAt: ledger.EndOf(t), Conditions: r.Status.Conditions}
@@ -40,7 +40,7 @@ func (s *Storefront) reserve(ctx context.Context, req request) (reconcile.Result
 	}
 	switch {
 	case err != nil:
-	case ledger.Over(t):
+	case ledger.Ended(t):
 		// An expiry or a refusal is no error of the provider's, and must not be logged as one.
 		meta.SetStatusCondition(&req.Object.Status.Conditions, metav1.Condition{Type: "Ready", Status: metav1.ConditionFalse, Reason: t.Status.Reason, Message: t.Status.Message})
 	case ledger.Committed(t):
@@ -53,7 +53,7 @@ func (s *Storefront) reserve(ctx context.Context, req request) (reconcile.Result
 }
 
 // transaction returns a Reservation's record, which it makes or amends as needed.
-func (s *Storefront) transaction(ctx context.Context, req request) (*v1alpha1.Transaction, error) {
+func (s *Controller) transaction(ctx context.Context, req request) (*v1alpha1.Transaction, error) {
 	if err := s.Ledger.Await(ctx); err != nil {
 		return nil, err
 	}
@@ -68,7 +68,7 @@ func (s *Storefront) transaction(ctx context.Context, req request) (*v1alpha1.Tr
 	if latest := r.CreationTimestamp.Add(time.Second); arrived.After(latest) {
 		arrived = latest
 	}
-	t, err := s.Ledger.Enter(ctx, v1alpha1.TransactionSpec{
+	t, err := s.Ledger.Submit(ctx, v1alpha1.TransactionSpec{
 		Buyer: buyerOf(req.Tenant), ID: string(r.UID), Namespace: r.Namespace, Name: r.Name, ArrivedAt: metav1.NewMicroTime(arrived),
 		Seller: r.Spec.Peer, Offering: r.Spec.Offering, Count: r.Spec.Count, Purchase: r.Spec.Purchase,
 	})
@@ -86,7 +86,7 @@ func (s *Storefront) transaction(ctx context.Context, req request) (*v1alpha1.Tr
 	return t, nil
 }
 
-func (s *Storefront) finalize(ctx context.Context, req request) (reconcile.Result, error) {
+func (s *Controller) finalize(ctx context.Context, req request) (reconcile.Result, error) {
 	if err := s.release(ctx, req); err != nil {
 		return reconcile.Result{}, err
 	}
@@ -94,8 +94,8 @@ func (s *Storefront) finalize(ctx context.Context, req request) (reconcile.Resul
 }
 
 // release asks the server: the record may have been made by another replica a moment ago.
-func (s *Storefront) release(ctx context.Context, req request) error {
-	t, err := s.Ledger.Transactions.Live(ctx, transactionName(req))
+func (s *Controller) release(ctx context.Context, req request) error {
+	t, err := s.Ledger.Transactions.GetLive(ctx, transactionName(req))
 	if err != nil {
 		return err
 	}

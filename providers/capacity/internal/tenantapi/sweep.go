@@ -12,11 +12,11 @@ import (
 )
 
 // recorded is for the Sweeper.
-func (s *Storefront) recorded(ctx context.Context, sweep provider.Sweep) (provider.Records, error) {
+func (s *Controller) recorded(ctx context.Context, sweep provider.Sweep) (provider.Records, error) {
 	if err := s.Ledger.Await(ctx); err != nil {
 		return nil, err
 	}
-	transactions := s.Ledger.Transactions.Under(ledger.BoughtBy.Of(sweep.Tenant.Cluster.String()))
+	transactions := s.Ledger.Transactions.List(ledger.BoughtBy.Of(sweep.Tenant.Cluster.String()))
 	if sweep.Last {
 		var live v1alpha1.TransactionList
 		if err := s.provider.List(ctx, &live, client.MatchingLabels{v1alpha1.BuyerLabel: sweep.Tenant.Cluster.String()}); err != nil {

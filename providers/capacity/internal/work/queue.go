@@ -18,13 +18,13 @@ import (
 const Workers = 16
 
 // A Bell wakes one loop.
-type Bell chan struct{}
+type Signal chan struct{}
 
 // NewBell returns one that has not rung.
-func NewBell() Bell { return make(Bell, 1) }
+func NewSignal() Signal { return make(Signal, 1) }
 
 // Ring never blocks.
-func (b Bell) Ring() {
+func (b Signal) Notify() {
 	select {
 	case b <- struct{}{}:
 	default:
@@ -32,7 +32,7 @@ func (b Bell) Ring() {
 }
 
 // Wait returns false if ctx has ended.
-func (b Bell) Wait(ctx context.Context) bool {
+func (b Signal) Wait(ctx context.Context) bool {
 	select {
 	case <-b:
 	case <-ctx.Done():
@@ -41,8 +41,8 @@ func (b Bell) Wait(ctx context.Context) bool {
 }
 
 // WaitAtMost is Wait that also ends after a time.
-func (b Bell) WaitAtMost(ctx context.Context, d time.Duration) bool {
-	defer time.AfterFunc(d, b.Ring).Stop()
+func (b Signal) WaitAtMost(ctx context.Context, d time.Duration) bool {
+	defer time.AfterFunc(d, b.Notify).Stop()
 	return b.Wait(ctx)
 }
 
@@ -50,9 +50,9 @@ func (b Bell) WaitAtMost(ctx context.Context, d time.Duration) bool {
 type Step func(ctx context.Context, name string) (again time.Duration, err error)
 
 // An Agenda is safe from any goroutine.
-type Agenda struct {
+type Queue struct {
 	kind    string
-	bell    Bell
+	bell    Signal
 	backoff workqueue.TypedRateLimiter[string]
 
 	mu     sync.Mutex
@@ -61,8 +61,8 @@ type Agenda struct {
 }
 
 // New returns an agenda that rings a bell when something is due. kind is the key of a name in the log.
-func New(ctx context.Context, kind string, bell Bell) *Agenda {
-	a := &Agenda{
+func New(ctx context.Context, kind string, bell Signal) *Queue {
+	a := &Queue{
 		kind: kind, bell: bell, due: sets.New[string](), timers: map[string]*time.Timer{},
 		backoff: workqueue.NewTypedItemExponentialFailureRateLimiter[string](20*time.Millisecond, 10*time.Second),
 	}
@@ -77,15 +77,15 @@ func New(ctx context.Context, kind string, bell Bell) *Agenda {
 }
 
 // Add makes a name due.
-func (a *Agenda) Add(name string) {
+func (a *Queue) Add(name string) {
 	a.mu.Lock()
 	a.due.Insert(name)
 	a.mu.Unlock()
-	a.bell.Ring()
+	a.bell.Notify()
 }
 
 // Work runs a step for each name that is due, and returns when all have ended. One that fails is logged and retried.
-func (a *Agenda) Work(ctx context.Context, step Step) {
+func (a *Queue) Work(ctx context.Context, step Step) {
 	a.mu.Lock()
 	names := a.due.UnsortedList()
 	a.due = sets.New[string]()
@@ -94,7 +94,7 @@ func (a *Agenda) Work(ctx context.Context, step Step) {
 		again, err := step(ctx, names[i])
 		if err == nil {
 			a.backoff.Forget(names[i])
-		} else if again = a.backoff.When(names[i]); !ledger.Raced(err) && ctx.Err() == nil {
+		} else if again = a.backoff.When(names[i]); !ledger.IsStale(err) && ctx.Err() == nil {
 			logr.FromContextOrDiscard(ctx).Error(err, "A step has failed; retrying", a.kind, names[i])
 		}
 		a.mu.Lock()
@@ -111,7 +111,7 @@ func (a *Agenda) Work(ctx context.Context, step Step) {
 }
 
 // Pace works until ctx ends, with a pause after each round.
-func (a *Agenda) Pace(ctx context.Context, pause time.Duration, step Step) {
+func (a *Queue) Pace(ctx context.Context, pause time.Duration, step Step) {
 	for a.bell.Wait(ctx) {
 		a.Work(ctx, step)
 		Sleep(ctx, pause)
