@@ -1,9 +1,11 @@
-// Package allocator decides, on the leader, who gets which instance and when it goes back.
-// One decider gives an order of arrival and exact limits. Safety does not depend on it: see package ledger.
+// Package allocator decides which buyer gets which instance, and when an instance becomes free again.
+//
+// It runs on the leader. Packages tenantapi and gateway submit requests to the ledger, and the allocator writes its
+// decisions there. A single decision-maker gives a strict order of arrival and exact limits. It is not what keeps
+// an instance from being sold twice: the rules of package ledger do that, even if two leaders overlap.
 package allocator
 
 import (
-	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -15,80 +17,113 @@ import (
 	"github.com/bindery-kcp/bindery/providers/capacity/internal/work"
 )
 
-// stepTimeout bounds one step. One that is cut short carries on where it was.
-const stepTimeout = 30 * time.Second
+// syncTimeout limits the processing of one queue item. If it is cut short, the retry continues where it stopped.
+const syncTimeout = 30 * time.Second
 
-// An Inventory says how far the ledger's Instances can be trusted to be all there are.
+// An Inventory tells whether the ledger's Instances can be trusted to be the whole stock.
 type Inventory interface {
-	// State is settled unless the file is about to be applied, and readable if it was accepted.
-	State() (settled, readable bool)
+	// State reports whether no reading of the inventory file is outstanding, and whether the last one was applied.
+	State() (upToDate, applied bool)
 }
 
-// An Allocator runs for one term as leader at a time.
+// An Allocator allocates instances. Run is called once for each term as leader.
 type Allocator struct {
-	Ledger    *ledger.Ledger
+	Ledger *ledger.Ledger
+	// Client writes the status of Offerings.
 	Client    client.Client
 	Inventory Inventory
-	// Settled rings when the inventory's state has changed.
-	Settled work.Signal
+	// InventoryRead is notified after each reading of the inventory file.
+	InventoryRead work.Signal
 }
 
-// Run works until ctx ends.
+// Run allocates until ctx ends.
 func (a *Allocator) Run(ctx context.Context) {
-	l, bell := a.Ledger, work.NewSignal()
-	transactions, instances, offerings := work.New(ctx, "transaction", bell), work.New(ctx, "instance", bell), work.New(ctx, "offering", bell)
-	lookAt := func(key ledger.Key) {
-		for _, i := range l.Instances.List(key) {
-			instances.Add(i.Name)
-		}
+	enqueued := work.NewSignal()
+	q := &queues{
+		ledger:       a.Ledger,
+		transactions: work.NewQueue(ctx, "transaction", enqueued),
+		instances:    work.NewQueue(ctx, "instance", enqueued),
+		offerings:    work.NewQueue(ctx, "offering", enqueued),
 	}
-	l.Transactions.ObserveObjects(ctx, func(t *v1alpha1.Transaction) {
-		if transactions.Add(t.Name); t.Spec.Seller == "" && t.Spec.Offering != "" {
-			lookAt(ledger.ClaimedBy.Of(t.Name))
-			offerings.Add(t.Spec.Offering)
-		}
-	})
-	l.Instances.ObserveObjects(ctx, func(i *v1alpha1.Instance) {
-		instances.Add(i.Name)
-		if offerings.Add(i.Spec.Offering); i.Status.Holder != nil {
-			transactions.Add(i.Status.Holder.Transaction)
-		}
-	})
-	l.Offerings.Observe(ctx, func(before, after *v1alpha1.Offering) {
-		if o := cmp.Or(after, before); before == nil || after == nil || before.Generation != after.Generation {
-			offerings.Add(o.Name)
-			lookAt(ledger.Returning.Of(o.Name))
-		}
-	})
-	l.Clusters.Observe(ctx, func(before, after *v1alpha1.TenantCluster) {
-		if after == nil {
-			lookAt(ledger.NodeIn.Of(before.Name))
-			lookAt(ledger.Workspace.Of(before.Spec.Workspace))
+	a.Ledger.Transactions.ObserveObjects(ctx, q.onTransaction)
+	a.Ledger.Instances.ObserveObjects(ctx, q.onInstance)
+	a.Ledger.Offerings.ObserveSpec(ctx, q.onOffering)
+	a.Ledger.Clusters.Observe(ctx, q.onCluster)
+
+	var background sync.WaitGroup
+	defer background.Wait()
+	background.Go(func() { a.runOfferingStatus(ctx) })
+	background.Go(func() {
+		for a.InventoryRead.Wait(ctx) {
+			q.enqueueAllOfferings()
 		}
 	})
 
-	var beside sync.WaitGroup
-	defer beside.Wait()
-	beside.Go(func() { a.keepCounts(ctx) })
-	beside.Go(func() {
-		for a.Settled.Wait(ctx) {
-			for _, o := range l.Offerings.All() {
-				offerings.Add(o.Name)
-			}
-		}
-	})
-	// In this order, all that a transaction gives back is free before the first who waits is served.
-	for bell.Wait(ctx) {
-		transactions.Work(ctx, limited(a.advance))
-		instances.Work(ctx, limited(a.recover))
-		offerings.Work(ctx, limited(a.serve))
+	// The order matters: all instances of an ended transaction are free before any is allocated again.
+	// Otherwise a small request could overtake a large one that has waited longer.
+	for enqueued.Wait(ctx) {
+		q.transactions.ProcessBatch(ctx, withTimeout(a.syncTransaction))
+		q.instances.ProcessBatch(ctx, withTimeout(a.syncInstance))
+		q.offerings.ProcessBatch(ctx, withTimeout(a.allocate))
 	}
 }
 
-func limited(step work.Step) work.Step {
+func withTimeout(syncFn work.SyncFunc) work.SyncFunc {
 	return func(ctx context.Context, name string) (time.Duration, error) {
-		ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+		ctx, cancel := context.WithTimeout(ctx, syncTimeout)
 		defer cancel()
-		return step(ctx, name)
+		return syncFn(ctx, name)
+	}
+}
+
+// queues are the allocator's work queues, with the event handlers that fill them.
+type queues struct {
+	ledger       *ledger.Ledger
+	transactions *work.Queue
+	instances    *work.Queue
+	offerings    *work.Queue
+}
+
+func (q *queues) onTransaction(t *v1alpha1.Transaction) {
+	q.transactions.Add(t.Name)
+	usesLocalStock := t.Spec.Seller == "" && t.Spec.Offering != ""
+	if usesLocalStock {
+		q.enqueueInstances(ledger.ByHolder.Key(t.Name))
+		q.offerings.Add(t.Spec.Offering)
+	}
+}
+
+func (q *queues) onInstance(i *v1alpha1.Instance) {
+	q.instances.Add(i.Name)
+	q.offerings.Add(i.Spec.Offering)
+	if i.Status.Holder != nil {
+		q.transactions.Add(i.Status.Holder.Transaction)
+	}
+}
+
+// onOffering also enqueues the released instances, because spec.requireCleaning may have changed.
+func (q *queues) onOffering(o *v1alpha1.Offering, _ bool) {
+	q.offerings.Add(o.Name)
+	q.enqueueInstances(ledger.ReleasedByOffering.Key(o.Name))
+}
+
+// onCluster enqueues the instances of a deleted TenantCluster, which may have been waiting for a Node there to go.
+func (q *queues) onCluster(before, after *v1alpha1.TenantCluster) {
+	if after != nil {
+		return
+	}
+	q.enqueueInstances(ledger.ByNodeCluster.Key(before.Name))
+	q.enqueueInstances(ledger.ByWorkspace.Key(before.Spec.Workspace))
+}
+
+func (q *queues) enqueueInstances(key ledger.Key) {
+	for _, i := range q.ledger.Instances.List(key) {
+		q.instances.Add(i.Name)
+	}
+}
+
+func (q *queues) enqueueAllOfferings() {
+	for _, o := range q.ledger.Offerings.All() {
+		q.offerings.Add(o.Name)
 	}
 }

@@ -11,73 +11,137 @@ import (
 	"github.com/bindery-kcp/bindery/providers/capacity/internal/ledger"
 )
 
-// recover takes an instance from its holder back to the shelf, as far as that is possible now.
-func (a *Allocator) recover(ctx context.Context, name string) (again time.Duration, err error) {
-	l := a.Ledger
-	stored := l.Instances.Get(name)
+// syncInstance moves an instance towards being free, as far as is possible now. The steps are: its holder abandons
+// it, it is marked as released, its Node goes, it is cleaned, and its status is cleared.
+func (a *Allocator) syncInstance(ctx context.Context, name string) (time.Duration, error) {
+	stored := a.Ledger.Instances.Get(name)
 	if stored == nil {
 		return 0, nil
 	}
+
 	i := stored.DeepCopy()
-	if i.Status.Holder == nil {
-		i.Status = v1alpha1.InstanceStatus{}
-		for _, t := range l.Transactions.ListUpTo(ledger.Granted.Of(i.Spec.ID), 1) {
-			i.Status.Holder = ledger.HolderOf(t)
-		}
-	} else if i.Status.ReleasedAt == nil {
-		err = a.release(ctx, i)
-	}
-	if node := i.Status.Node; err == nil && i.Status.ReleasedAt != nil && node != nil && l.Clusters.Get(node.Cluster) == nil && len(l.ClustersOf(i.Status.Holder.Buyer)) == 0 {
-		// By deleting the TenantCluster and making no other, the operator has said that its Nodes no longer count.
-		var cluster *v1alpha1.TenantCluster
-		if cluster, err = l.Clusters.GetLive(ctx, node.Cluster); cluster == nil {
-			i.Status.Node = nil
-		}
-	}
-	if err != nil {
+	if err := a.updateHolder(ctx, i); err != nil {
 		return 0, err
 	}
+	if err := a.forgetNodeOfDeletedCluster(ctx, i); err != nil {
+		return 0, err
+	}
+
+	var requeueAfter time.Duration
 	if i.Status.ReleasedAt != nil && i.Status.Node == nil {
 		var clean bool
-		if clean, again = isClean(i, l.Offerings.Get(i.Spec.Offering), time.Now()); clean {
+		clean, requeueAfter = isClean(i, a.Ledger.Offerings.Get(i.Spec.Offering), time.Now())
+		if clean {
 			i.Status = v1alpha1.InstanceStatus{}
 		}
 	}
-	switch {
-	case i.Spec.Removed && i.Status.Holder == nil:
-		err = l.Instances.Delete(ctx, stored)
-	case !equality.Semantic.DeepEqual(i.Status, stored.Status):
-		_, err = l.Instances.Update(ctx, stored, func(to *v1alpha1.Instance) { to.Status = i.Status })
+
+	if i.Spec.Removed && i.Status.Holder == nil {
+		return requeueAfter, a.Ledger.Instances.Delete(ctx, stored)
 	}
-	return again, err
+	if equality.Semantic.DeepEqual(i.Status, stored.Status) {
+		return requeueAfter, nil
+	}
+	_, err := a.Ledger.Instances.Update(ctx, stored, func(updated *v1alpha1.Instance) { updated.Status = i.Status })
+	return requeueAfter, err
 }
 
-// release marks an instance whose holder has abandoned it.
-func (a *Allocator) release(ctx context.Context, i *v1alpha1.Instance) (err error) {
+// updateHolder restores a holder that the instance has lost, or marks it as released if its holder has abandoned it.
+func (a *Allocator) updateHolder(ctx context.Context, i *v1alpha1.Instance) error {
+	if i.Status.Holder == nil {
+		a.restoreHolder(i)
+		return nil
+	}
+	if i.Status.ReleasedAt != nil {
+		return nil
+	}
+	return a.releaseIfAbandoned(ctx, i)
+}
+
+// restoreHolder repairs an Instance that was deleted by hand while it was sold. It comes back from the inventory
+// file without a holder, although a Transaction is still committed to it.
+func (a *Allocator) restoreHolder(i *v1alpha1.Instance) {
+	i.Status = v1alpha1.InstanceStatus{}
+	committed := a.Ledger.Transactions.ListUpTo(ledger.CommittedByInstanceID.Key(i.Spec.ID), 1)
+	if len(committed) > 0 {
+		i.Status.Holder = ledger.HolderOf(committed[0])
+	}
+}
+
+func (a *Allocator) releaseIfAbandoned(ctx context.Context, i *v1alpha1.Instance) error {
 	holder := i.Status.Holder
 	t := a.Ledger.Transactions.Get(holder.Transaction)
-	if t == nil || t.Spec.Nonce != holder.Nonce {
-		if t, err = a.Ledger.Transactions.GetLive(ctx, holder.Transaction); err != nil {
+	if !isTransactionOf(holder, t) {
+		// The store may be behind, so only the API server can tell that the Transaction is gone.
+		live, err := a.Ledger.Transactions.GetLive(ctx, holder.Transaction)
+		if err != nil {
 			return err
 		}
+		t = live
 	}
-	if ledger.Abandoned(i, t) {
-		// Without the record, nobody knows that it was not used.
-		i.Status.Used = t == nil || t.Spec.Nonce != holder.Nonce || t.Status.PurchasedAt != nil && ledger.Includes(t, i)
-		i.Status.ReleasedAt = new(metav1.NowMicro())
+	if !ledger.Abandoned(i, t) {
+		return nil
+	}
+
+	i.Status.ReleasedAt = new(metav1.NowMicro())
+	if isTransactionOf(holder, t) {
+		i.Status.Used = t.Status.PurchasedAt != nil && ledger.Includes(t, i)
+	} else {
+		i.Status.Used = true // Without the Transaction, nothing shows that the instance was only held.
 	}
 	return nil
 }
 
-// isClean reports whether a released instance needs no more cleaning. A mark that is dated in the future counts from then.
-func isClean(i *v1alpha1.Instance, offering *v1alpha1.Offering, now time.Time) (clean bool, again time.Duration) {
-	switch cleaned := i.Spec.CleanedAt; {
-	case !i.Status.Used, offering != nil && !offering.Spec.RequireCleaning, offering == nil && i.Spec.Removed:
+// isTransactionOf reports whether t is the holder's own Transaction, and not nil or a later one with the same name.
+func isTransactionOf(holder *v1alpha1.Holder, t *v1alpha1.Transaction) bool {
+	return t != nil && t.Spec.Nonce == holder.Nonce
+}
+
+// forgetNodeOfDeletedCluster stops a released instance from waiting for a Node that nobody will delete. An operator
+// who deletes a TenantCluster, and creates no other for that tenant, declares that its Nodes no longer matter.
+func (a *Allocator) forgetNodeOfDeletedCluster(ctx context.Context, i *v1alpha1.Instance) error {
+	node := i.Status.Node
+	if i.Status.ReleasedAt == nil || node == nil {
+		return nil
+	}
+	if a.Ledger.Clusters.Get(node.Cluster) != nil || len(a.Ledger.ClustersOf(i.Status.Holder.Buyer)) > 0 {
+		return nil
+	}
+
+	cluster, err := a.Ledger.Clusters.GetLive(ctx, node.Cluster)
+	if err != nil {
+		return err
+	}
+	if cluster == nil {
+		i.Status.Node = nil
+	}
+	return nil
+}
+
+// isClean reports whether a released instance needs no more cleaning. offering is nil if that does not exist.
+// If spec.cleanedAt is in the future, the instance becomes clean at that time, and requeueAfter says when.
+func isClean(i *v1alpha1.Instance, offering *v1alpha1.Offering, now time.Time) (clean bool, requeueAfter time.Duration) {
+	if !needsCleaning(i, offering) {
 		return true, 0
-	case cleaned == nil || !cleaned.After(i.Status.ReleasedAt.Time):
+	}
+
+	cleanedAt := i.Spec.CleanedAt
+	if cleanedAt == nil || !cleanedAt.After(i.Status.ReleasedAt.Time) {
 		return false, 0
-	case cleaned.After(now):
-		return false, cleaned.Sub(now)
+	}
+	if cleanedAt.After(now) {
+		return false, cleanedAt.Sub(now)
 	}
 	return true, 0
+}
+
+func needsCleaning(i *v1alpha1.Instance, offering *v1alpha1.Offering) bool {
+	if !i.Status.Used {
+		return false
+	}
+	if offering == nil {
+		// The Offering may come back and require cleaning, unless the instance has been removed as well.
+		return !i.Spec.Removed
+	}
+	return offering.Spec.RequireCleaning
 }

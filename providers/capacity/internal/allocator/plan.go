@@ -8,71 +8,100 @@ import (
 	"github.com/bindery-kcp/bindery/providers/capacity/internal/ledger"
 )
 
-// A shelf is what is known of one offering.
+// A planner decides on the waiting transactions of one offering, from a snapshot of the ledger. It writes nothing.
 type planner struct {
-	name string
-	// offering is nil if there is none of that name.
+	offeringName string
+	// offering is nil if it does not exist.
 	offering *v1alpha1.Offering
-	stock    int
-	// free has enough instances for all who wait, or all that there are.
-	free              []*v1alpha1.Instance
-	settled, readable bool
-	limits            func(v1alpha1.Buyer, *v1alpha1.Offering) v1alpha1.Limits
-	// usage is by buyer, and claimed by transaction.
-	usage   map[string]ledger.Usage
+	// stock is the number of the offering's instances in the inventory.
+	stock int
+	// free has the free instances, though no more than all waiting transactions need together.
+	free []*v1alpha1.Instance
+	// inventoryUpToDate and inventoryApplied are the result of Inventory.State.
+	inventoryUpToDate bool
+	inventoryApplied  bool
+
+	limitsOf func(v1alpha1.Buyer, *v1alpha1.Offering) v1alpha1.Limits
+	// usage is keyed by ledger.BuyerKey.
+	usage map[string]ledger.Usage
+	// claimed has, by the name of a transaction, the instances that an interrupted grant has already claimed for it.
 	claimed map[string][]*v1alpha1.Instance
 }
 
-// A verdict is what becomes of one transaction that waits.
+// A decision is the outcome for one waiting transaction.
 type decision struct {
 	transaction *v1alpha1.Transaction
-	// instances are those that it gets. Without any, it has a phase, a reason and a message.
-	instances       []*v1alpha1.Instance
-	phase           v1alpha1.Phase
-	reason, message string
+	// instances are those that it gets. If there are none, the other fields say why.
+	instances []*v1alpha1.Instance
+
+	phase   v1alpha1.Phase
+	reason  string
+	message string
 }
 
-// plan goes through the transactions in order of arrival, and uses up the shelf.
-func (s *planner) plan(waiting []*v1alpha1.Transaction) (verdicts []decision) {
-	for _, t := range slices.SortedFunc(slices.Values(waiting), ledger.ByArrival) {
-		v := decision{transaction: t, phase: v1alpha1.PhaseFailed}
-		if v.reason, v.message = s.refusal(t); v.reason == "" {
-			buyer := ledger.BuyerKey(t.Spec.Buyer)
-			s.usage[buyer] = s.usage[buyer].Plus(t)
-			if v.instances = s.take(t); v.instances == nil {
-				v.phase, v.reason, v.message = v1alpha1.PhasePending, "WaitingForStock", "Not enough instances are free. The reservation is served when there are."
-			}
-		}
-		verdicts = append(verdicts, v)
+// plan decides on the transactions in their order of arrival. It can be called only once.
+func (p *planner) plan(waiting []*v1alpha1.Transaction) []decision {
+	var decisions []decision
+	for _, t := range slices.SortedFunc(slices.Values(waiting), ledger.CompareArrival) {
+		decisions = append(decisions, p.decide(t))
 	}
-	return verdicts
+	return decisions
 }
 
-func (s *planner) refusal(t *v1alpha1.Transaction) (reason, message string) {
-	if s.offering == nil {
-		return "UnknownOffering", fmt.Sprintf("There is no offering %q. A Discovery lists those that there are.", s.name)
+func (p *planner) decide(t *v1alpha1.Transaction) decision {
+	if reason, message := p.rejection(t); reason != "" {
+		return decision{transaction: t, phase: v1alpha1.PhaseFailed, reason: reason, message: message}
 	}
-	if message := s.usage[ledger.BuyerKey(t.Spec.Buyer)].Refusal(t, s.limits(t.Spec.Buyer, s.offering)); message != "" {
-		return "LimitExceeded", message
+
+	// A transaction counts against its buyer's limits even while it waits.
+	buyer := ledger.BuyerKey(t.Spec.Buyer)
+	p.usage[buyer] = p.usage[buyer].Plus(t)
+
+	if instances := p.take(t); instances != nil {
+		return decision{transaction: t, instances: instances}
 	}
-	// A failure is final, so it must not rest on a file that has not been read.
-	if int(t.Spec.Count) > s.stock && s.settled && (s.readable || s.stock > 0) {
-		return "ExceedsStock", fmt.Sprintf("The offering %q has only %d instances in all.", s.name, s.stock)
+	return decision{
+		transaction: t,
+		phase:       v1alpha1.PhasePending,
+		reason:      "WaitingForStock",
+		message:     "Not enough instances are free. The reservation is filled as soon as enough are.",
+	}
+}
+
+// rejection returns why a transaction fails, or two empty strings if it does not.
+func (p *planner) rejection(t *v1alpha1.Transaction) (reason, message string) {
+	if p.offering == nil {
+		return "UnknownOffering", fmt.Sprintf("There is no offering %q. A Discovery lists the offerings.", p.offeringName)
+	}
+
+	usage := p.usage[ledger.BuyerKey(t.Spec.Buyer)]
+	if violation := usage.LimitViolation(t, p.limitsOf(t.Spec.Buyer, p.offering)); violation != "" {
+		return "LimitExceeded", violation
+	}
+
+	// A failure is final, so the stock must be known. An empty stock may only mean that no file was ever applied.
+	stockIsKnown := p.inventoryUpToDate && (p.inventoryApplied || p.stock > 0)
+	if stockIsKnown && int(t.Spec.Count) > p.stock {
+		return "ExceedsStock", fmt.Sprintf("The offering %q has only %d instances in all.", p.offeringName, p.stock)
 	}
 	return "", ""
 }
 
-func (s *planner) take(t *v1alpha1.Transaction) []*v1alpha1.Instance {
-	claimed := s.claimed[t.Name]
-	claimed = claimed[:min(len(claimed), int(t.Spec.Count))]
-	missing := int(t.Spec.Count) - len(claimed)
-	if missing > len(s.free) {
-		if !s.settled {
-			s.free = nil // More may be on its way in, so nobody overtakes yet.
+// take returns all instances for a transaction and removes them from the free ones. It returns nil if too few are free.
+func (p *planner) take(t *v1alpha1.Transaction) []*v1alpha1.Instance {
+	count := int(t.Spec.Count)
+	claimed := p.claimed[t.Name]
+	claimed = claimed[:min(len(claimed), count)]
+
+	missing := count - len(claimed)
+	if missing > len(p.free) {
+		if !p.inventoryUpToDate {
+			p.free = nil // The file may add instances for this transaction, so no later one may overtake it yet.
 		}
 		return nil
 	}
-	taken := slices.Concat(claimed, s.free[:missing])
-	s.free = s.free[missing:]
+
+	taken := slices.Concat(claimed, p.free[:missing])
+	p.free = p.free[missing:]
 	return taken
 }

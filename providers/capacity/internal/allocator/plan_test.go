@@ -29,18 +29,18 @@ func TestPlan(t *testing.T) {
 	}{
 		{why: "in order of arrival", free: 3, asks: []ask{{"a", 2, false}, {"b", 2, false}}, want: "2 WaitingForStock"},
 		{why: "one that cannot be filled is overtaken", free: 1, asks: []ask{{"a", 2, false}, {"b", 1, false}}, want: "WaitingForStock 1"},
-		{why: "but not while stock is coming in", free: 1, setUp: func(s *planner) { s.settled = false }, asks: []ask{{"a", 2, false}, {"b", 1, false}}, want: "WaitingForStock WaitingForStock"},
+		{why: "but not while stock is coming in", free: 1, setUp: func(s *planner) { s.inventoryUpToDate = false }, asks: []ask{{"a", 2, false}, {"b", 1, false}}, want: "WaitingForStock WaitingForStock"},
 		{why: "above the stock", asks: []ask{{"a", 21, true}}, want: "ExceedsStock"},
-		{why: "no failure from a file that was never read", setUp: func(s *planner) { s.stock, s.readable = 0, false }, asks: []ask{{"a", 1, true}}, want: "WaitingForStock"},
-		{why: "a bad file leaves a known stock in force", setUp: func(s *planner) { s.readable = false }, asks: []ask{{"a", 21, true}}, want: "ExceedsStock"},
+		{why: "no failure from a file that was never read", setUp: func(s *planner) { s.stock, s.inventoryApplied = 0, false }, asks: []ask{{"a", 1, true}}, want: "WaitingForStock"},
+		{why: "a bad file leaves a known stock in force", setUp: func(s *planner) { s.inventoryApplied = false }, asks: []ask{{"a", 21, true}}, want: "ExceedsStock"},
 		{why: "unpaid holds are limited by default, and by buyer", free: 20, asks: []ask{{"a", 10, false}, {"a", 1, false}, {"a", 1, true}, {"b", 1, false}}, want: "10 LimitExceeded 1 1"},
 		{why: "those who wait count", setUp: func(s *planner) { s.offering.Spec.PerTenant.Instances = new(int32(2)) }, asks: []ask{{"a", 2, true}, {"a", 1, true}}, want: "WaitingForStock LimitExceeded"},
 		{why: "an interrupted sale keeps its claims", free: 1, setUp: func(s *planner) { s.claimed["0"] = make([]*v1alpha1.Instance, 2) }, asks: []ask{{"a", 3, true}}, want: "3"},
 		{why: "no offering", setUp: func(s *planner) { s.offering = nil }, asks: []ask{{"a", 1, true}}, want: "UnknownOffering"},
 	} {
 		s := &planner{
-			offering: &v1alpha1.Offering{}, stock: 20, free: make([]*v1alpha1.Instance, c.free), settled: true, readable: true,
-			limits: new(ledger.Ledger).LimitsOf, usage: map[string]ledger.Usage{}, claimed: map[string][]*v1alpha1.Instance{},
+			offering: &v1alpha1.Offering{}, stock: 20, free: make([]*v1alpha1.Instance, c.free), inventoryUpToDate: true, inventoryApplied: true,
+			limitsOf: new(ledger.Ledger).LimitsOf, usage: map[string]ledger.Usage{}, claimed: map[string][]*v1alpha1.Instance{},
 		}
 		if c.setUp != nil {
 			c.setUp(s)

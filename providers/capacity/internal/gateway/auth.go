@@ -10,83 +10,87 @@ import (
 	"sync"
 
 	"connectrpc.com/connect"
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/time/rate"
-	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/bindery-kcp/bindery/providers/capacity/internal/ledger"
 )
 
-var calls = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
-	Name: "bindery_capacity_gateway_calls_total",
-	Help: "Calls of the gateway, by their code. The peer is empty for a caller that is not known.",
-}, []string{"peer", "code"})
-
 type peerKey struct{}
 
-// peerOf returns the name of the Peer that is calling.
-func peerOf(ctx context.Context) string {
+// peerFrom returns the name of the Peer that makes a call.
+func peerFrom(ctx context.Context) string {
 	peer, _ := ctx.Value(peerKey{}).(string)
 	return peer
 }
 
-// A guard refuses calls before their bodies are read.
-type guard struct {
-	ledger *ledger.Ledger
-	rate   int
-	next   http.Handler
-	errors *connect.ErrorWriter
+// An authenticator is middleware that identifies the calling Peer and limits its rate, before the body is read.
+type authenticator struct {
+	ledger         *ledger.Ledger
+	callsPerSecond int
+	next           http.Handler
+	errorWriter    *connect.ErrorWriter
 
 	mu       sync.Mutex
 	limiters map[string]*rate.Limiter
 }
 
-func newGuard(l *ledger.Ledger, perSecond int, next http.Handler) *guard {
-	// A compressed body is bounded by the handler. This bounds what it would read past a message that is too large.
-	return &guard{ledger: l, rate: perSecond, next: http.MaxBytesHandler(next, 2*maxRequest), errors: connect.NewErrorWriter(), limiters: map[string]*rate.Limiter{}}
+func newAuthenticator(l *ledger.Ledger, callsPerSecond int, next http.Handler) *authenticator {
+	return &authenticator{
+		ledger:         l,
+		callsPerSecond: callsPerSecond,
+		next:           next,
+		errorWriter:    connect.NewErrorWriter(),
+		limiters:       map[string]*rate.Limiter{},
+	}
 }
 
-func (g *guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	peer, refusal := g.admit(r)
-	if refusal != nil {
-		calls.WithLabelValues(peer, refusal.Code().String()).Inc()
-		_ = g.errors.Write(w, r, refusal) // The caller is gone.
+func (a *authenticator) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if !a.ledger.Loaded() {
+		a.reject(w, r, "", connect.CodeUnavailable, errors.New("the ledger is not loaded yet; try again"))
 		return
 	}
-	g.next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), peerKey{}, peer)))
+	peer, ok := a.authenticate(r)
+	if !ok {
+		a.reject(w, r, "", connect.CodeUnauthenticated, errors.New("the call needs the bearer token of a Peer"))
+		return
+	}
+	if !a.allow(peer) {
+		err := fmt.Errorf("more than the limit of %d calls a second; slow down", a.callsPerSecond)
+		a.reject(w, r, peer, connect.CodeResourceExhausted, err)
+		return
+	}
+
+	ctx := context.WithValue(r.Context(), peerKey{}, peer)
+	a.next.ServeHTTP(w, r.WithContext(ctx))
 }
 
-func (g *guard) admit(r *http.Request) (peer string, _ *connect.Error) {
-	if !g.ledger.Loaded() {
-		return "", connect.NewError(connect.CodeUnavailable, errors.New("the ledger is not loaded yet; try again"))
-	}
-	// Looking up a hash tells a caller nothing about a token by the time that it takes.
+func (a *authenticator) reject(w http.ResponseWriter, r *http.Request, peer string, code connect.Code, err error) {
+	calls.WithLabelValues(peer, code.String()).Inc()
+	_ = a.errorWriter.Write(w, r, connect.NewError(code, err)) // This fails only if the caller has gone.
+}
+
+// authenticate returns the Peer that the request's bearer token belongs to. A token that two Peers share is refused.
+func (a *authenticator) authenticate(r *http.Request) (peer string, ok bool) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	found := g.ledger.Peers.ListUpTo(ledger.Token.Of(fmt.Sprintf("%x", sha256.Sum256([]byte(token)))), 2)
-	if !strings.EqualFold(scheme, "Bearer") || token == "" || len(found) != 1 {
-		return "", connect.NewError(connect.CodeUnauthenticated, errors.New("the call needs the bearer token of a Peer"))
+	if !strings.EqualFold(scheme, "Bearer") || token == "" {
+		return "", false
 	}
-	peer = found[0].Name
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.limiters[peer] == nil {
-		g.limiters[peer] = rate.NewLimiter(rate.Limit(g.rate), 2*g.rate)
+
+	// The lookup compares hashes, so its timing tells a caller nothing about a valid token.
+	hash := fmt.Sprintf("%x", sha256.Sum256([]byte(token)))
+	peers := a.ledger.Peers.ListUpTo(ledger.ByTokenHash.Key(hash), 2)
+	if len(peers) != 1 {
+		return "", false
 	}
-	if !g.limiters[peer].Allow() {
-		return peer, connect.NewError(connect.CodeResourceExhausted, fmt.Errorf("more than the limit of %d calls a second; slow down", g.rate))
-	}
-	return peer, nil
+	return peers[0].Name, true
 }
 
-func counted(next connect.UnaryFunc) connect.UnaryFunc {
-	return func(ctx context.Context, req connect.AnyRequest) (connect.AnyResponse, error) {
-		resp, err := next(ctx, req)
-		code := "ok"
-		if err != nil {
-			code = connect.CodeOf(err).String()
-		}
-		calls.WithLabelValues(peerOf(ctx), code).Inc()
-		return resp, err
+// allow reports whether a peer is within its rate limit, which permits a burst of twice the rate.
+func (a *authenticator) allow(peer string) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.limiters[peer] == nil {
+		a.limiters[peer] = rate.NewLimiter(rate.Limit(a.callsPerSecond), 2*a.callsPerSecond)
 	}
+	return a.limiters[peer].Allow()
 }

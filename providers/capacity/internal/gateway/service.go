@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"connectrpc.com/connect"
 	"github.com/go-logr/logr"
@@ -16,176 +15,229 @@ import (
 	gatewayv1 "github.com/bindery-kcp/bindery/api/capacity/gateway/v1"
 	"github.com/bindery-kcp/bindery/api/capacity/v1alpha1"
 	"github.com/bindery-kcp/bindery/providers/capacity/internal/ledger"
-	"github.com/bindery-kcp/bindery/providers/capacity/internal/work"
 )
 
 const (
-	// decisionPatience is how long a call waits for the leader.
-	decisionPatience = 5 * time.Second
-	// A page ends at either.
-	pageLength, pageSize = 100, 512 << 10
-	maxCount             = 1000
+	// maxCount limits the instances of one reservation.
+	maxCount = 1000
+	// A page of contracts ends when it reaches either of these limits.
+	maxPageLength = 100
+	maxPageBytes  = 512 << 10
 )
 
-// A service only enters requests in the ledger, and reads the allocator's answers there.
+// A service implements the calls of gateway.proto. It writes requests to the ledger and reads decisions from there.
 type service struct {
 	ledger *ledger.Ledger
 	log    logr.Logger
 }
 
-func refuse(code connect.Code, format string, args ...any) error {
+func rpcError(code connect.Code, format string, args ...any) error {
 	return connect.NewError(code, fmt.Errorf(format, args...))
 }
 
-// failed keeps the cause from the peer: it may name what is none of its business.
-func (s *service) failed(ctx context.Context, err error) error {
-	if errors.Is(err, ledger.ErrFull) {
+// ledgerError returns the answer to a call whose access to the ledger has failed. It logs the cause and does not
+// return it, because the cause may name addresses and objects that a peer must not learn of.
+func (s *service) ledgerError(ctx context.Context, err error) error {
+	if errors.Is(err, ledger.ErrTooManyTransactions) {
 		return connect.NewError(connect.CodeResourceExhausted, err)
 	}
 	if ctx.Err() == nil {
-		s.log.Error(err, "A call of the gateway has failed", "peer", peerOf(ctx))
+		s.log.Error(err, "A call of the gateway has failed", "peer", peerFrom(ctx))
 	}
-	return refuse(connect.CodeUnavailable, "the ledger cannot be reached; try again")
+	return rpcError(connect.CodeUnavailable, "the ledger cannot be reached; try again")
 }
 
-func checkID(id string) error {
-	if !ledger.IDForm.MatchString(id) {
-		return refuse(connect.CodeInvalidArgument, "the id must be %s", ledger.IDRule)
+func validateID(id string) error {
+	if !ledger.IsID(id) {
+		return rpcError(connect.CodeInvalidArgument, "the id must be %s", ledger.IDRule)
 	}
 	return nil
 }
 
-// find asks the server, since the last call may have gone to another replica.
-func (s *service) find(ctx context.Context, id string) (*v1alpha1.Transaction, error) {
-	if err := checkID(id); err != nil {
+func validateReserve(req *gatewayv1.ReserveRequest) error {
+	if err := validateID(req.GetId()); err != nil {
+		return err
+	}
+	if !ledger.IsOfferingName(req.GetOffering()) {
+		return rpcError(connect.CodeInvalidArgument, "the offering must be a name that ListOfferings gives")
+	}
+	if req.GetCount() < 1 || req.GetCount() > maxCount {
+		return rpcError(connect.CodeInvalidArgument, "the count must be from 1 to %d", maxCount)
+	}
+	if req.GetCustomer() != "" && !ledger.IsID(req.GetCustomer()) {
+		return rpcError(connect.CodeInvalidArgument, "the customer must be %s", ledger.IDRule)
+	}
+	return nil
+}
+
+// getTransaction returns the calling peer's Transaction with the given ID.
+// It reads live, because the peer's previous call may have gone to another replica.
+func (s *service) getTransaction(ctx context.Context, id string) (*v1alpha1.Transaction, error) {
+	if err := validateID(id); err != nil {
 		return nil, err
 	}
-	t, err := s.ledger.Transactions.GetLive(ctx, ledger.TransactionName(v1alpha1.Buyer{Peer: peerOf(ctx)}, id))
+	name := ledger.TransactionName(v1alpha1.Buyer{Peer: peerFrom(ctx)}, id)
+	t, err := s.ledger.Transactions.GetLive(ctx, name)
 	if err != nil {
-		return nil, s.failed(ctx, err)
+		return nil, s.ledgerError(ctx, err)
 	}
 	if t == nil {
-		return nil, refuse(connect.CodeNotFound, "there is no reservation %q", id)
+		return nil, rpcError(connect.CodeNotFound, "there is no reservation %q", id)
 	}
 	return t, nil
 }
 
-// await returns the transaction once nothing is left to decide, or as it is after decisionPatience.
-func (s *service) await(ctx context.Context, t *v1alpha1.Transaction) *v1alpha1.Transaction {
-	ctx, cancel := context.WithTimeout(ctx, decisionPatience)
-	defer cancel()
-	decided := func(now *v1alpha1.Transaction) bool {
-		return now != nil && now.Spec.Nonce == t.Spec.Nonce && (ledger.Ended(now) ||
-			!t.Spec.Released && now.Status.Phase != "" && now.Spec.Purchase == t.Spec.Purchase && (now.Status.Phase != v1alpha1.PhaseHeld || !t.Spec.Purchase))
+// requestPurchase records in a Transaction that the peer wants to purchase.
+func (s *service) requestPurchase(ctx context.Context, t *v1alpha1.Transaction) (*v1alpha1.Transaction, error) {
+	t, err := s.ledger.Purchase(ctx, t)
+	if err != nil {
+		return nil, s.ledgerError(ctx, err)
 	}
-	for now := t; ; now = s.ledger.Transactions.Get(t.Name) {
-		if decided(now) {
-			return now
-		}
-		if !work.Sleep(ctx, 10*time.Millisecond) {
-			return t
-		}
+	if t == nil {
+		return nil, s.ledgerError(ctx, errors.New("the Transaction was deleted during the call"))
 	}
+	return t, nil
 }
 
 func (s *service) ListOfferings(context.Context, *gatewayv1.ListOfferingsRequest) (*gatewayv1.ListOfferingsResponse, error) {
-	answer := &gatewayv1.ListOfferingsResponse{}
+	resp := &gatewayv1.ListOfferingsResponse{}
 	for _, listing := range s.ledger.Listings() {
-		answer.Offerings = append(answer.Offerings, offeringOf(listing))
+		resp.Offerings = append(resp.Offerings, offeringToProto(listing))
 	}
-	return answer, nil
+	return resp, nil
 }
 
 func (s *service) Reserve(ctx context.Context, req *gatewayv1.ReserveRequest) (*gatewayv1.ReserveResponse, error) {
-	switch err := checkID(req.GetId()); {
-	case err != nil:
+	if err := validateReserve(req); err != nil {
 		return nil, err
-	case !ledger.IsName(req.GetOffering()):
-		return nil, refuse(connect.CodeInvalidArgument, "the offering must be a name that ListOfferings gives")
-	case req.GetCount() < 1 || req.GetCount() > maxCount:
-		return nil, refuse(connect.CodeInvalidArgument, "the count must be from 1 to %d", maxCount)
-	case req.GetCustomer() != "" && !ledger.IDForm.MatchString(req.GetCustomer()):
-		return nil, refuse(connect.CodeInvalidArgument, "the customer must be %s", ledger.IDRule)
 	}
+
 	spec := v1alpha1.TransactionSpec{
-		Buyer: v1alpha1.Buyer{Peer: peerOf(ctx), Customer: req.GetCustomer()}, ID: req.GetId(),
-		Offering: req.GetOffering(), Count: req.GetCount(), Purchase: req.GetPurchase(), ArrivedAt: metav1.NowMicro(),
+		Buyer:     v1alpha1.Buyer{Peer: peerFrom(ctx), Customer: req.GetCustomer()},
+		ID:        req.GetId(),
+		Offering:  req.GetOffering(),
+		Count:     req.GetCount(),
+		Purchase:  req.GetPurchase(),
+		ArrivedAt: metav1.NowMicro(),
 	}
 	t, err := s.ledger.Submit(ctx, spec)
-	if err == nil && t.Spec.Offering != "" && (t.Spec.Offering != spec.Offering || t.Spec.Count != spec.Count || t.Spec.Buyer != spec.Buyer) {
-		return nil, refuse(connect.CodeAlreadyExists, "the id %q is that of a reservation with another offering, count or customer", spec.ID)
+	if err != nil {
+		return nil, s.ledgerError(ctx, err)
 	}
-	if err == nil && spec.Purchase {
-		t, err = s.ledger.Purchase(ctx, t)
+	if isOtherRequest(t.Spec, spec) {
+		return nil, rpcError(connect.CodeAlreadyExists,
+			"the id %q is that of a reservation with another offering, count or customer", spec.ID)
 	}
-	if err != nil || t == nil {
-		return nil, s.failed(ctx, cmp.Or(err, errDeleted))
+
+	if spec.Purchase {
+		t, err = s.requestPurchase(ctx, t)
+		if err != nil {
+			return nil, err
+		}
 	}
-	return &gatewayv1.ReserveResponse{Reservation: s.reservationOf(s.await(ctx, t))}, nil
+	t = s.waitForDecision(ctx, t)
+	return &gatewayv1.ReserveResponse{Reservation: s.reservationToProto(t)}, nil
 }
 
-var errDeleted = errors.New("the Transaction was deleted during the call")
+// isOtherRequest reports whether a peer reuses the ID of a stored request for a different one.
+func isOtherRequest(stored, requested v1alpha1.TransactionSpec) bool {
+	if stored.Offering == "" {
+		return false // This is the tombstone of a Release that came before its Reserve.
+	}
+	return stored.Offering != requested.Offering || stored.Count != requested.Count || stored.Buyer != requested.Buyer
+}
 
-func (s *service) GetReservation(ctx context.Context, req *gatewayv1.GetReservationRequest) (*gatewayv1.GetReservationResponse, error) {
-	t, err := s.find(ctx, req.GetId())
+func (s *service) GetReservation(
+	ctx context.Context, req *gatewayv1.GetReservationRequest,
+) (*gatewayv1.GetReservationResponse, error) {
+	t, err := s.getTransaction(ctx, req.GetId())
 	if err != nil {
 		return nil, err
 	}
-	return &gatewayv1.GetReservationResponse{Reservation: s.reservationOf(t)}, nil
+	return &gatewayv1.GetReservationResponse{Reservation: s.reservationToProto(t)}, nil
 }
 
 func (s *service) Purchase(ctx context.Context, req *gatewayv1.PurchaseRequest) (*gatewayv1.PurchaseResponse, error) {
-	t, err := s.find(ctx, req.GetId())
+	t, err := s.getTransaction(ctx, req.GetId())
 	if err != nil {
 		return nil, err
 	}
 	if t.Status.Phase == v1alpha1.PhaseHeld {
-		if t, err = s.ledger.Purchase(ctx, t); err != nil || t == nil {
-			return nil, s.failed(ctx, cmp.Or(err, errDeleted))
+		t, err = s.requestPurchase(ctx, t)
+		if err != nil {
+			return nil, err
 		}
-		t = s.await(ctx, t)
+		t = s.waitForDecision(ctx, t)
 	}
-	switch {
-	case t.Status.Phase == v1alpha1.PhasePurchased && !t.Spec.Released:
-		return &gatewayv1.PurchaseResponse{Contract: s.contractOf(t)}, nil
-	case t.Status.Phase == v1alpha1.PhaseHeld && t.Spec.Purchase && !t.Spec.Released:
-		return nil, refuse(connect.CodeUnavailable, "the purchase is recorded, but not yet confirmed; call again")
+
+	if !t.Spec.Released {
+		if t.Status.Phase == v1alpha1.PhasePurchased {
+			return &gatewayv1.PurchaseResponse{Contract: s.contractToProto(t)}, nil
+		}
+		if purchaseIsPending(t) {
+			return nil, rpcError(connect.CodeUnavailable, "the purchase is recorded, but not yet confirmed; call again")
+		}
 	}
-	return nil, refuse(connect.CodeFailedPrecondition, "the reservation holds nothing; GetReservation says why")
+	return nil, rpcError(connect.CodeFailedPrecondition, "the reservation holds nothing; GetReservation says why")
 }
 
 func (s *service) Release(ctx context.Context, req *gatewayv1.ReleaseRequest) (*gatewayv1.ReleaseResponse, error) {
-	if err := checkID(req.GetId()); err != nil {
+	if err := validateID(req.GetId()); err != nil {
 		return nil, err
 	}
-	t, err := s.ledger.Submit(ctx, v1alpha1.TransactionSpec{Buyer: v1alpha1.Buyer{Peer: peerOf(ctx)}, ID: req.GetId(), Released: true, Closed: true, ArrivedAt: metav1.NowMicro()})
-	if err == nil {
-		err = s.ledger.Release(ctx, t)
-	}
+
+	// For an unknown ID this stores a tombstone, so that a Reserve which was delayed on its way gets nothing.
+	t, err := s.ledger.Submit(ctx, v1alpha1.TransactionSpec{
+		Buyer:     v1alpha1.Buyer{Peer: peerFrom(ctx)},
+		ID:        req.GetId(),
+		Released:  true,
+		Closed:    true,
+		ArrivedAt: metav1.NowMicro(),
+	})
 	if err != nil {
-		return nil, s.failed(ctx, err)
+		return nil, s.ledgerError(ctx, err)
 	}
-	// The release stands either way. Waiting lets the caller's next call see it.
-	t = t.DeepCopy()
-	t.Spec.Released = true
-	s.await(ctx, t)
+	if err := s.ledger.Release(ctx, t); err != nil {
+		return nil, s.ledgerError(ctx, err)
+	}
+
+	// The release is stored, so the call has succeeded. The wait only lets the peer's next call see its effect.
+	released := t.DeepCopy()
+	released.Spec.Released = true
+	s.waitForDecision(ctx, released)
 	return &gatewayv1.ReleaseResponse{}, nil
 }
 
-func (s *service) ListContracts(ctx context.Context, req *gatewayv1.ListContractsRequest) (*gatewayv1.ListContractsResponse, error) {
-	open := s.ledger.Transactions.List(ledger.Open.Of(ledger.BuyerKey(v1alpha1.Buyer{Peer: peerOf(ctx)})))
-	open = slices.DeleteFunc(open, func(t *v1alpha1.Transaction) bool {
-		return t.Status.Phase != v1alpha1.PhasePurchased || t.Spec.ID <= req.GetPageToken() || req.GetCustomer() != "" && t.Spec.Buyer.Customer != req.GetCustomer()
-	})
-	slices.SortFunc(open, func(a, b *v1alpha1.Transaction) int { return cmp.Compare(a.Spec.ID, b.Spec.ID) })
-	answer, size := &gatewayv1.ListContractsResponse{}, 0
-	for i, t := range open {
-		if i == pageLength || size > pageSize {
-			answer.NextPageToken = open[i-1].Spec.ID
+func (s *service) ListContracts(
+	ctx context.Context, req *gatewayv1.ListContractsRequest,
+) (*gatewayv1.ListContractsResponse, error) {
+	purchases := s.purchases(peerFrom(ctx), req.GetCustomer(), req.GetPageToken())
+
+	resp := &gatewayv1.ListContractsResponse{}
+	size := 0
+	for i, t := range purchases {
+		if i == maxPageLength || size > maxPageBytes {
+			resp.NextPageToken = purchases[i-1].Spec.ID
 			break
 		}
-		answer.Contracts = append(answer.Contracts, s.contractOf(t))
-		size += proto.Size(answer.GetContracts()[i])
+		contract := s.contractToProto(t)
+		resp.Contracts = append(resp.Contracts, contract)
+		size += proto.Size(contract)
 	}
-	return answer, nil
+	return resp, nil
+}
+
+// purchases returns a peer's purchased transactions whose IDs sort after afterID, in order.
+// If customer is not empty, it returns only that customer's.
+func (s *service) purchases(peer, customer, afterID string) []*v1alpha1.Transaction {
+	buyer := ledger.BuyerKey(v1alpha1.Buyer{Peer: peer})
+	var purchases []*v1alpha1.Transaction
+	for _, t := range s.ledger.Transactions.List(ledger.ActiveByBuyer.Key(buyer)) {
+		matchesCustomer := customer == "" || t.Spec.Buyer.Customer == customer
+		if matchesCustomer && t.Status.Phase == v1alpha1.PhasePurchased && t.Spec.ID > afterID {
+			purchases = append(purchases, t)
+		}
+	}
+	slices.SortFunc(purchases, func(a, b *v1alpha1.Transaction) int { return cmp.Compare(a.Spec.ID, b.Spec.ID) })
+	return purchases
 }

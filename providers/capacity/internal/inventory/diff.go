@@ -14,63 +14,88 @@ import (
 	"github.com/bindery-kcp/bindery/providers/capacity/internal/ledger"
 )
 
-// A change is what it takes to get from the ledger to the file.
-type change struct {
-	edits []edit
-	// removed counts those that leave the stock, of which there are before.
-	removed, before int
-	// code stands for the IDs that remain. It stays the same while the change is applied, and while other fields change.
-	code string
+// A diff is the set of writes that makes the ledger match the inventory file.
+type diff struct {
+	writes []write
+	// stockBefore is the number of instances in stock now, and removed is how many of those the file drops.
+	stockBefore int
+	removed     int
+	// confirmationCode is what the operator enters to confirm a large removal. It depends only on the IDs in the file,
+	// so it stays valid while the diff is half applied, and when other fields of the file change.
+	confirmationCode string
 }
 
-// An edit creates an Instance if stored is nil.
-type edit struct {
+// A write gives an Instance a new spec.
+type write struct {
+	// stored is nil if the Instance has to be created.
 	stored *v1alpha1.Instance
 	spec   v1alpha1.InstanceSpec
 }
 
-func compare(stored []*v1alpha1.Instance, entries []Entry) (c change) {
-	wanted := map[string]v1alpha1.InstanceSpec{}
+// computeDiff compares the stored Instances with the entries of the file.
+// An Instance that is not in the file is only marked as removed. The allocator deletes it once it has no holder.
+func computeDiff(stored []*v1alpha1.Instance, entries []Entry) diff {
+	desired := map[string]v1alpha1.InstanceSpec{}
 	for _, e := range entries {
-		wanted[ledger.InstanceName(e.ID)] = e.InstanceSpec
+		desired[ledger.InstanceName(e.ID)] = e.InstanceSpec
 	}
-	c.code = fmt.Sprintf("keep-%d-%.4x", len(wanted), sha256.Sum256([]byte(strings.Join(slices.Sorted(maps.Keys(wanted)), "\n"))))
-	holdBack(stored, wanted)
+	d := diff{confirmationCode: confirmationCode(desired)}
+	drainPossibleDuplicates(stored, desired)
+
 	for _, i := range stored {
-		spec, stays := wanted[i.Name]
-		if delete(wanted, i.Name); !stays {
+		spec, inFile := desired[i.Name]
+		delete(desired, i.Name)
+		if !inFile {
 			spec = i.Spec
 			spec.Removed = true
 		}
-		if !i.Spec.Removed {
-			if c.before++; !stays {
-				c.removed++
-			}
+
+		wasInStock := !i.Spec.Removed
+		if wasInStock {
+			d.stockBefore++
+		}
+		if wasInStock && !inFile {
+			d.removed++
 		}
 		if !equality.Semantic.DeepEqual(spec, i.Spec) {
-			c.edits = append(c.edits, edit{i, spec})
+			d.writes = append(d.writes, write{stored: i, spec: spec})
 		}
 	}
-	for _, spec := range wanted {
-		c.edits = append(c.edits, edit{spec: spec})
+
+	// The entries that are left have no Instance yet.
+	for _, spec := range desired {
+		d.writes = append(d.writes, write{spec: spec})
 	}
-	return c
+	return d
 }
 
-func (c change) removesMoreThan(percent int) bool { return c.removed*100 > c.before*percent }
+func confirmationCode(desired map[string]v1alpha1.InstanceSpec) string {
+	names := strings.Join(slices.Sorted(maps.Keys(desired)), "\n")
+	return fmt.Sprintf("keep-%d-%.4x", len(desired), sha256.Sum256([]byte(names)))
+}
 
-// holdBack drains an entry that may be the same machine as one that has left the file and still has a holder, as after a change of its ID.
-func holdBack(stored []*v1alpha1.Instance, wanted map[string]v1alpha1.InstanceSpec) {
-	taken := sets.New[string]()
+func (d diff) removesMoreThan(percent int) bool {
+	return d.removed*100 > d.stockBefore*percent
+}
+
+// drainPossibleDuplicates marks an entry as draining if it shares an identifier with an Instance that has left the
+// file and still has a holder. After a change of its ID, a machine that is sold would otherwise look new and free.
+func drainPossibleDuplicates(stored []*v1alpha1.Instance, desired map[string]v1alpha1.InstanceSpec) {
+	inUse := sets.New[identifier]()
 	for _, i := range stored {
-		if _, stays := wanted[i.Name]; !stays && i.Status.Holder != nil {
-			taken.Insert(marksOf(i.Spec)...)
+		_, inFile := desired[i.Name]
+		if !inFile && i.Status.Holder != nil {
+			inUse.Insert(identifiersOf(i.Spec)...)
 		}
 	}
-	for name, spec := range wanted {
-		if taken.Len() > 0 && taken.HasAny(marksOf(spec)...) {
+	if inUse.Len() == 0 {
+		return
+	}
+
+	for name, spec := range desired {
+		if inUse.HasAny(identifiersOf(spec)...) {
 			spec.Draining = true
-			wanted[name] = spec
+			desired[name] = spec
 		}
 	}
 }

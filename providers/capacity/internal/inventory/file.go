@@ -1,20 +1,19 @@
-// Package inventory makes the ledger's Instances follow the operator's file.
+// Package inventory keeps the ledger's Instances in line with the operator's inventory file.
+//
+// Read parses and validates the file. The Controller runs on the leader: it watches the file, applies the
+// differences to the ledger, and reports the result in the Inventory object. A file that is invalid changes nothing,
+// and one that removes much of the stock waits for the operator's confirmation.
 package inventory
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"go.yaml.in/yaml/v3"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/bindery-kcp/bindery/api/capacity/v1alpha1"
 	"github.com/bindery-kcp/bindery/pkg/provider"
@@ -23,132 +22,128 @@ import (
 
 const maxInstances = 50_000
 
-// An Entry is one instance of the file.
-type Entry struct {
-	v1alpha1.InstanceSpec
-	line int
-}
-
-// A document is the content of the file. Values are taken as they are written, so that the ID 007 is not 7.
-type document struct {
-	entries []Entry
-	read    bool
-}
-
-// Read returns the entries of a file, or its first mistake with the line.
+// Read returns the entries of an inventory file. Its error describes the first mistake, with the line number.
 func Read(name string) ([]Entry, error) {
-	// Opening a pipe would wait for ever.
+	// Opening a named pipe would block for ever.
 	if info, err := os.Stat(name); err == nil && !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s: not a regular file", name)
 	}
-	var d document
-	if err := provider.DecodeFile(name, &d); err != nil {
+
+	var doc document
+	if err := provider.DecodeFile(name, &doc); err != nil {
 		return nil, err
 	}
-	if !d.read {
+	if !doc.decoded {
 		return nil, fmt.Errorf(`%s: line 1: the file is empty; to have no stock, write "instances: []"`, name)
 	}
-	return d.entries, nil
+	return doc.entries, nil
 }
 
-// marksOf returns what tells one machine from another.
-func marksOf(spec v1alpha1.InstanceSpec) []string {
-	return []string{fmt.Sprintf("ID %q", ledger.InstanceName(spec.ID)), fmt.Sprintf("node name %q", cmp.Or(spec.NodeName, spec.ID)), fmt.Sprintf("provider ID %q", ledger.ProviderID(spec))}
-}
-
-func mistake(line int, format string, args ...any) error {
-	return fmt.Errorf("line %d: %s", line, fmt.Sprintf(format, args...))
-}
-
-// fields returns a mapping's values, with aliases and merge keys resolved, and without those that are null.
-func fields(node *yaml.Node, known ...string) (map[string]yaml.Node, error) {
-	var all map[string]yaml.Node
-	if node.Decode(&all) != nil || all == nil {
-		return nil, mistake(node.Line, "not a mapping with the keys %s", strings.Join(known, ", "))
-	}
-	for _, key := range slices.Sorted(maps.Keys(all)) {
-		value := all[key]
-		if !slices.Contains(known, key) {
-			return nil, mistake(value.Line, "the key %.40q is unknown; the keys are %s", key, strings.Join(known, ", "))
-		}
-		if value.Kind == yaml.AliasNode {
-			value = *value.Alias
-		}
-		if all[key] = value; value.Tag == "!!null" {
-			delete(all, key)
-		}
-	}
-	return all, nil
+// A document is the content of an inventory file. It is decoded from YAML nodes, not into a struct,
+// so that each value is taken as it is written: the ID 007 must not become 7.
+type document struct {
+	entries []Entry
+	// decoded stays false for an empty file, for which UnmarshalYAML is not called.
+	decoded bool
 }
 
 // UnmarshalYAML implements yaml.Unmarshaler.
 func (d *document) UnmarshalYAML(node *yaml.Node) error {
-	top, err := fields(node, "count", "instances")
+	fields, err := decodeMapping(node, "count", "instances")
 	if err != nil {
 		return err
 	}
-	list := top["instances"]
+
+	list := fields["instances"]
 	if list.Kind != yaml.SequenceNode {
-		return mistake(max(list.Line, node.Line), `"instances" is not a list; to have no stock, write "instances: []"`)
+		return lineError(max(list.Line, node.Line), `"instances" is not a list; to have no stock, write "instances: []"`)
 	}
 	if len(list.Content) > maxInstances {
-		return mistake(list.Line, "more than the limit of %d instances", maxInstances)
+		return lineError(list.Line, "more than the limit of %d instances", maxInstances)
 	}
-	lines := map[string]int{}
-	for _, item := range list.Content {
-		entry, err := readEntry(item)
-		if err != nil {
-			return err
-		}
-		// Two instances with one record or one Node would be the same machine, sold twice.
-		for _, mark := range marksOf(entry.InstanceSpec) {
-			if first, taken := lines[mark]; taken {
-				return mistake(item.Line, "the %s is given twice, first in line %d", strings.Replace(mark, ledger.InstanceName(entry.ID), entry.ID, 1), first)
-			}
-			lines[mark] = item.Line
-		}
-		d.entries = append(d.entries, entry)
+	d.entries, err = decodeEntries(list.Content)
+	if err != nil {
+		return err
 	}
-	if count, given := top["count"]; given && strings.TrimSuffix(count.Value, ".0") != strconv.Itoa(len(d.entries)) {
-		return mistake(count.Line, "the count is %.20q, but there are %d instances; the file may be half written", count.Value, len(d.entries))
+
+	// Some tools write a whole number to JSON as 2.0.
+	count, hasCount := fields["count"]
+	if hasCount && strings.TrimSuffix(count.Value, ".0") != strconv.Itoa(len(d.entries)) {
+		return lineError(count.Line, "the count is %.20q, but there are %d instances; the file may be half written",
+			count.Value, len(d.entries))
 	}
-	d.read = true
+	d.decoded = true
 	return nil
 }
 
-func readEntry(node *yaml.Node) (Entry, error) {
-	values, err := fields(node, "id", "offering", "nodeName", "providerID", "draining", "cleanedAt")
-	if err != nil {
-		return Entry{}, err
-	}
-	e := Entry{line: node.Line, InstanceSpec: v1alpha1.InstanceSpec{
-		ID: values["id"].Value, Offering: values["offering"].Value, NodeName: values["nodeName"].Value, ProviderID: values["providerID"].Value,
-	}}
-	var errs []error
-	check := func(key string, ok bool, rule string) {
-		value, given := values[key]
-		if given && (!ok || value.Kind != yaml.ScalarNode) {
-			errs = append(errs, mistake(value.Line, "the %s %.140q is not %s", key, value.Value, rule))
-		}
-	}
-	if e.ID == "" || e.Offering == "" {
-		return e, mistake(node.Line, "an instance needs an id and an offering")
-	}
-	check("id", ledger.IDForm.MatchString(e.ID), ledger.IDRule)
-	check("offering", ledger.IsName(e.Offering), "the name of an Offering")
-	check("nodeName", e.NodeName == "" || len(validation.IsDNS1123Subdomain(e.NodeName)) == 0, "a name that a Node can have")
-	check("providerID", len(e.ProviderID) <= 253 && !strings.ContainsFunc(e.ProviderID, func(r rune) bool { return r <= ' ' || r > '~' }), "up to 253 printable characters")
-	if draining, given := values["draining"]; given {
-		check("draining", yaml.Unmarshal([]byte(draining.Value), &e.Draining) == nil, "true or false")
-	}
-	if cleaned := values["cleanedAt"]; cleaned.Value != "" || len(cleaned.Content) > 0 {
-		text := strings.Replace(cleaned.Value, " ", "T", 1)
-		at, err := time.Parse(time.RFC3339, text)
+// decodeEntries decodes the list of instances. Two entries with a common identifier are refused,
+// because they would be one machine that can be sold twice.
+func decodeEntries(items []*yaml.Node) ([]Entry, error) {
+	var entries []Entry
+	firstLines := map[identifier]int{}
+	for _, item := range items {
+		entry, err := decodeEntry(item)
 		if err != nil {
-			at, err = time.Parse("2006-01-02T15:04:05Z0700", text) // As "date +%FT%T%z" writes it.
+			return nil, err
 		}
-		check("cleanedAt", err == nil, "a time with its zone, such as 2030-01-31T12:00:00Z")
-		e.CleanedAt = new(metav1.NewMicroTime(at.Truncate(time.Microsecond)))
+		for _, id := range identifiersOf(entry.InstanceSpec) {
+			if first, taken := firstLines[id]; taken {
+				return nil, lineError(item.Line, "the %s is given twice, first in line %d", id.describe(entry), first)
+			}
+			firstLines[id] = item.Line
+		}
+		entries = append(entries, entry)
 	}
-	return e, errors.Join(errs...)
+	return entries, nil
+}
+
+// An identifier is one of the values that identify a machine.
+type identifier struct {
+	field string
+	value string
+}
+
+func identifiersOf(spec v1alpha1.InstanceSpec) []identifier {
+	return []identifier{
+		{field: "ID", value: ledger.InstanceName(spec.ID)},
+		{field: "node name", value: ledger.NodeName(spec)},
+		{field: "provider ID", value: ledger.ProviderID(spec)},
+	}
+}
+
+// describe names an identifier of an entry in an error. It shows the ID as it is written, not the name of its Instance.
+func (id identifier) describe(entry Entry) string {
+	value := id.value
+	if id.field == "ID" {
+		value = entry.ID
+	}
+	return fmt.Sprintf("%s %q", id.field, value)
+}
+
+func lineError(line int, format string, args ...any) error {
+	return fmt.Errorf("line %d: %s", line, fmt.Sprintf(format, args...))
+}
+
+// decodeMapping returns the values of a YAML mapping that may have only the allowed keys.
+// It resolves aliases and merge keys, and leaves out null values.
+func decodeMapping(node *yaml.Node, allowed ...string) (map[string]yaml.Node, error) {
+	var raw map[string]yaml.Node
+	if err := node.Decode(&raw); err != nil || raw == nil {
+		return nil, lineError(node.Line, "not a mapping with the keys %s", strings.Join(allowed, ", "))
+	}
+
+	values := make(map[string]yaml.Node, len(raw))
+	for _, key := range slices.Sorted(maps.Keys(raw)) {
+		value := raw[key]
+		if !slices.Contains(allowed, key) {
+			return nil, lineError(value.Line, "the key %.40q is unknown; the keys are %s", key, strings.Join(allowed, ", "))
+		}
+		if value.Kind == yaml.AliasNode {
+			value = *value.Alias
+		}
+		if value.Tag != "!!null" {
+			values[key] = value
+		}
+	}
+	return values, nil
 }

@@ -2,44 +2,48 @@ package ledger
 
 import "github.com/bindery-kcp/bindery/api/capacity/v1alpha1"
 
-// A Key is one value in one index.
+// An Index is one way to look up objects in a Store.
+type Index int
+
+const (
+	// StockByOffering has the Instances that are in the inventory file.
+	StockByOffering Index = iota
+	// FreeByOffering has the Instances that can be sold now.
+	FreeByOffering
+	// ReleasedByOffering has the Instances that have been released, and wait for cleaning or for their Node to go.
+	ReleasedByOffering
+	// ByHolder has Instances by the name of the Transaction that is their holder.
+	ByHolder
+	// ByWorkspace has Instances by both the path and the cluster ID of their holder,
+	// and TenantClusters by spec.workspace.
+	ByWorkspace
+	// ByNodeCluster has Instances by the name of the TenantCluster that their Node is in.
+	ByNodeCluster
+	// WaitingByOffering has the Transactions that wait for this installation's stock.
+	WaitingByOffering
+	// ByBuyer has all Transactions, by BuyerKey.
+	ByBuyer
+	// ActiveByBuyer has the Transactions that have not ended, by BuyerKey.
+	ActiveByBuyer
+	// CommittedByInstanceID has the Transactions that hold or have purchased this installation's stock,
+	// by the ID of each of their instances.
+	CommittedByInstanceID
+	// ByTokenHash has Peers by the hash of each of their tokens.
+	ByTokenHash
+)
+
+// A Key is one value in one Index.
 type Key struct {
 	index Index
 	value string
 }
 
-// An Index is one way to look rows up.
-type Index int
+// Key returns the key for a value in the index.
+func (i Index) Key(value string) Key {
+	return Key{index: i, value: value}
+}
 
-const (
-	// Stock has the Instances in the inventory, by offering.
-	Stock Index = iota
-	// Free has those that can be sold, by offering.
-	Free
-	// Returning has the Instances that are released and not yet free, by offering.
-	Returning
-	// ClaimedBy has Instances by the name of their holder's Transaction.
-	ClaimedBy
-	// Workspace has Instances by their holder's path and cluster ID, and TenantClusters by their spec.workspace.
-	Workspace
-	// NodeIn has Instances by the TenantCluster of their Node.
-	NodeIn
-	// Waiting has the Transactions that wait for the stock here, by offering.
-	Waiting
-	// BoughtBy has all Transactions, by BuyerKey.
-	BoughtBy
-	// Open has those that are not over, by BuyerKey.
-	Open
-	// Granted has the Transactions that hold or have purchased stock here, by the ID of each instance.
-	Granted
-	// Token has Peers by the hash of each token.
-	Token
-)
-
-// Of returns the key of a value.
-func (i Index) Of(value string) Key { return Key{i, value} }
-
-// BuyerKey is the same for all purchases of one tenant or peer. No cluster ID has a slash.
+// BuyerKey identifies a tenant or a peer. The two cannot collide, because a cluster ID has no slash.
 func BuyerKey(b v1alpha1.Buyer) string {
 	if b.Peer != "" {
 		return "peer/" + b.Peer
@@ -47,48 +51,71 @@ func BuyerKey(b v1alpha1.Buyer) string {
 	return b.Cluster
 }
 
-func instanceKeys(i *v1alpha1.Instance) (keys []Key) {
+func offeringKeys(*v1alpha1.Offering) []Key {
+	return nil
+}
+
+func instanceKeys(i *v1alpha1.Instance) []Key {
+	var keys []Key
 	if !i.Spec.Removed {
-		keys = append(keys, Stock.Of(i.Spec.Offering))
+		keys = append(keys, StockByOffering.Key(i.Spec.Offering))
 	}
-	if holder := i.Status.Holder; holder != nil {
-		keys = append(keys, ClaimedBy.Of(holder.Transaction), Workspace.Of(holder.Buyer.Cluster), Workspace.Of(holder.Buyer.Path))
-	} else if InService(i) {
-		keys = append(keys, Free.Of(i.Spec.Offering))
+
+	holder := i.Status.Holder
+	if holder == nil && InService(i) {
+		keys = append(keys, FreeByOffering.Key(i.Spec.Offering))
 	}
+	if holder != nil {
+		keys = append(keys,
+			ByHolder.Key(holder.Transaction),
+			ByWorkspace.Key(holder.Buyer.Cluster),
+			ByWorkspace.Key(holder.Buyer.Path),
+		)
+	}
+
 	if i.Status.ReleasedAt != nil {
-		keys = append(keys, Returning.Of(i.Spec.Offering))
+		keys = append(keys, ReleasedByOffering.Key(i.Spec.Offering))
 	}
-	if node := i.Status.Node; node != nil {
-		keys = append(keys, NodeIn.Of(node.Cluster))
+	if i.Status.Node != nil {
+		keys = append(keys, ByNodeCluster.Key(i.Status.Node.Cluster))
 	}
 	return keys
 }
 
 func transactionKeys(t *v1alpha1.Transaction) []Key {
-	keys := []Key{BoughtBy.Of(BuyerKey(t.Spec.Buyer))}
-	if !Ended(t) {
-		keys = append(keys, Open.Of(BuyerKey(t.Spec.Buyer)))
+	buyer := BuyerKey(t.Spec.Buyer)
+	keys := []Key{ByBuyer.Key(buyer)}
+	if Ended(t) {
+		return keys
 	}
+
+	keys = append(keys, ActiveByBuyer.Key(buyer))
+	if t.Spec.Seller != "" {
+		return keys // A purchase from a peer does not touch the stock here.
+	}
+
 	switch {
-	case Ended(t) || t.Spec.Seller != "":
 	case Committed(t):
-		for _, item := range t.Status.Instances {
-			keys = append(keys, Granted.Of(item.ID))
+		for _, sold := range t.Status.Instances {
+			keys = append(keys, CommittedByInstanceID.Key(sold.ID))
 		}
 	case !t.Spec.Released:
-		keys = append(keys, Waiting.Of(t.Spec.Offering))
+		keys = append(keys, WaitingByOffering.Key(t.Spec.Offering))
 	}
 	return keys
 }
 
-func peerKeys(p *v1alpha1.Peer) (keys []Key) {
-	if p.Spec.Buyer != nil {
-		for _, hash := range p.Spec.Buyer.TokenHashes {
-			keys = append(keys, Token.Of(hash))
-		}
+func peerKeys(p *v1alpha1.Peer) []Key {
+	if p.Spec.Buyer == nil {
+		return nil
+	}
+	var keys []Key
+	for _, hash := range p.Spec.Buyer.TokenHashes {
+		keys = append(keys, ByTokenHash.Key(hash))
 	}
 	return keys
 }
 
-func clusterKeys(c *v1alpha1.TenantCluster) []Key { return []Key{Workspace.Of(c.Spec.Workspace)} }
+func clusterKeys(c *v1alpha1.TenantCluster) []Key {
+	return []Key{ByWorkspace.Key(c.Spec.Workspace)}
+}

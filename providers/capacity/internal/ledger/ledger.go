@@ -1,10 +1,3 @@
-// Package ledger is the record in the provider workspace of who has which instance.
-//
-// Nothing is sold twice because of three rules, which hold for any number of writers, however old their view:
-//
-//  1. An Instance has one holder, and gets it only by a write that is based on its free state.
-//  2. A Transaction is committed, by one write, to instances that name its present attempt as their holder.
-//  3. An Instance loses its holder only on a fact that can never become untrue again: see Abandoned.
 package ledger
 
 import (
@@ -17,10 +10,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/api/capacity/v1alpha1"
-	"github.com/bindery-kcp/bindery/runtime"
 )
 
-// A Ledger is one replica's view. Every replica keeps one.
+// A Ledger is one replica's view of the capacity objects in the provider workspace.
 type Ledger struct {
 	Offerings    Store[*v1alpha1.Offering]
 	Instances    Store[*v1alpha1.Instance]
@@ -31,25 +23,30 @@ type Ledger struct {
 	loaded chan struct{}
 }
 
-// New returns a ledger that is empty until Load.
-func New(c client.Client, r client.Reader) *Ledger {
+// A Source delivers the objects of the provider workspace, and their changes. *runtime.Manager implements it.
+type Source interface {
+	FollowProvider(ctx context.Context, obj client.Object, changed func(before, after client.Object)) error
+}
+
+// New returns a Ledger that is empty until Load. It writes with c, and makes uncached reads with live.
+func New(c client.Client, live client.Reader) *Ledger {
 	l := &Ledger{loaded: make(chan struct{})}
-	l.Offerings.init(c, r, &v1alpha1.Offering{}, func(*v1alpha1.Offering) []Key { return nil })
-	l.Instances.init(c, r, &v1alpha1.Instance{}, instanceKeys)
-	l.Transactions.init(c, r, &v1alpha1.Transaction{}, transactionKeys)
-	l.Peers.init(c, r, &v1alpha1.Peer{}, peerKeys)
-	l.Clusters.init(c, r, &v1alpha1.TenantCluster{}, clusterKeys)
+	l.Offerings.init(c, live, &v1alpha1.Offering{}, offeringKeys)
+	l.Instances.init(c, live, &v1alpha1.Instance{}, instanceKeys)
+	l.Transactions.init(c, live, &v1alpha1.Transaction{}, transactionKeys)
+	l.Peers.init(c, live, &v1alpha1.Peer{}, peerKeys)
+	l.Clusters.init(c, live, &v1alpha1.TenantCluster{}, clusterKeys)
 	return l
 }
 
-// Load fills the ledger, and keeps it up to date until ctx ends.
-func (l *Ledger) Load(ctx context.Context, m *runtime.Manager) error {
+// Load returns once the Ledger has all objects. The Ledger then stays up to date until ctx ends.
+func (l *Ledger) Load(ctx context.Context, source Source) error {
 	var group errgroup.Group
-	group.Go(func() error { return m.FollowProvider(ctx, l.Offerings.empty, l.Offerings.watched) })
-	group.Go(func() error { return m.FollowProvider(ctx, l.Instances.empty, l.Instances.watched) })
-	group.Go(func() error { return m.FollowProvider(ctx, l.Transactions.empty, l.Transactions.watched) })
-	group.Go(func() error { return m.FollowProvider(ctx, l.Peers.empty, l.Peers.watched) })
-	group.Go(func() error { return m.FollowProvider(ctx, l.Clusters.empty, l.Clusters.watched) })
+	group.Go(func() error { return l.Offerings.load(ctx, source) })
+	group.Go(func() error { return l.Instances.load(ctx, source) })
+	group.Go(func() error { return l.Transactions.load(ctx, source) })
+	group.Go(func() error { return l.Peers.load(ctx, source) })
+	group.Go(func() error { return l.Clusters.load(ctx, source) })
 	if err := group.Wait(); err != nil {
 		return err
 	}
@@ -57,7 +54,7 @@ func (l *Ledger) Load(ctx context.Context, m *runtime.Manager) error {
 	return nil
 }
 
-// Loaded reports whether the ledger can be read.
+// Loaded reports whether Load has succeeded.
 func (l *Ledger) Loaded() bool {
 	select {
 	case <-l.loaded:
@@ -67,8 +64,8 @@ func (l *Ledger) Loaded() bool {
 	}
 }
 
-// Await returns once it can.
-func (l *Ledger) Await(ctx context.Context) error {
+// WaitForLoad blocks until Load has succeeded or ctx ends.
+func (l *Ledger) WaitForLoad(ctx context.Context) error {
 	select {
 	case <-l.loaded:
 		return nil
@@ -77,37 +74,47 @@ func (l *Ledger) Await(ctx context.Context) error {
 	}
 }
 
-// Listings returns the offerings here as buyers see them, by name.
-func (l *Ledger) Listings() (listings []v1alpha1.Listing) {
-	for _, o := range l.Offerings.All() {
+// Listings returns this installation's offerings as buyers see them, sorted by name.
+func (l *Ledger) Listings() []v1alpha1.Listing {
+	var listings []v1alpha1.Listing
+	for _, offering := range l.Offerings.All() {
 		listings = append(listings, v1alpha1.Listing{
-			Name: o.Name, Labels: maps.Clone(o.Labels), Resources: maps.Clone(o.Spec.Resources), Price: o.Spec.Price, Term: o.Spec.Term,
-			Free: int32(l.Instances.Count(Free.Of(o.Name))),
+			Name:      offering.Name,
+			Labels:    maps.Clone(offering.Labels),
+			Resources: maps.Clone(offering.Spec.Resources),
+			Price:     offering.Spec.Price,
+			Term:      offering.Spec.Term,
+			Free:      int32(l.Instances.Count(FreeByOffering.Key(offering.Name))),
 		})
 	}
 	slices.SortFunc(listings, func(a, b v1alpha1.Listing) int { return cmp.Compare(a.Name, b.Name) })
 	return listings
 }
 
-// ClustersOf returns the TenantClusters of a buyer.
+// ClustersOf returns the TenantClusters that name a buyer, by its cluster ID or by its path.
 func (l *Ledger) ClustersOf(buyer v1alpha1.Buyer) []*v1alpha1.TenantCluster {
-	return append(l.Clusters.List(Workspace.Of(buyer.Cluster)), l.Clusters.List(Workspace.Of(buyer.Path))...)
+	byID := l.Clusters.List(ByWorkspace.Key(buyer.Cluster))
+	byPath := l.Clusters.List(ByWorkspace.Key(buyer.Path))
+	return append(byID, byPath...)
 }
 
-// Notices returns what has happened to the instances of a contract that is in force.
-func (l *Ledger) Notices(t *v1alpha1.Transaction) (notices v1alpha1.Notices) {
+// Notices returns which instances of a transaction are draining or have been removed. It is empty once that has ended.
+func (l *Ledger) Notices(t *v1alpha1.Transaction) v1alpha1.Notices {
+	var notices v1alpha1.Notices
 	if Ended(t) {
 		return notices
 	}
 	if t.Spec.Seller != "" {
-		return *t.Status.Notices.DeepCopy()
+		return *t.Status.Notices.DeepCopy() // The instances are a peer's, which has reported on them.
 	}
-	for _, item := range t.Status.Instances {
-		switch i := l.Instances.Get(InstanceName(item.ID)); {
-		case i == nil || i.Spec.Removed:
-			notices.Removed = append(notices.Removed, item.ID)
-		case i.Spec.Draining:
-			notices.Draining = append(notices.Draining, item.ID)
+
+	for _, sold := range t.Status.Instances {
+		instance := l.Instances.Get(InstanceName(sold.ID))
+		switch {
+		case instance == nil || instance.Spec.Removed:
+			notices.Removed = append(notices.Removed, sold.ID)
+		case instance.Spec.Draining:
+			notices.Draining = append(notices.Draining, sold.ID)
 		}
 	}
 	return notices

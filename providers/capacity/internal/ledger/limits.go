@@ -1,52 +1,71 @@
 package ledger
 
 import (
-	"cmp"
 	"fmt"
+
+	"k8s.io/utils/ptr"
 
 	"github.com/bindery-kcp/bindery/api/capacity/v1alpha1"
 )
 
-// A peer buys for many tenants, of whom one should not be able to use its limit up.
-const defaultUnpaid, defaultUnpaidOfPeer = 10, 100
+// The default limits on instances that are held without a purchase. A peer's is higher, because a peer buys for
+// many tenants, and one of those must not be able to use up the whole limit.
+const (
+	defaultUnpaidPerTenant = 10
+	defaultUnpaidPerPeer   = 100
+)
 
-// LimitsOf returns those of a buyer for an offering here.
+// LimitsOf returns the limits of a buyer for one of this installation's offerings.
 func (l *Ledger) LimitsOf(buyer v1alpha1.Buyer, offering *v1alpha1.Offering) v1alpha1.Limits {
 	if buyer.Peer == "" {
 		return offering.Spec.PerTenant
 	}
-	var own v1alpha1.Limits
+
+	var limits v1alpha1.Limits
 	if peer := l.Peers.Get(buyer.Peer); peer != nil && peer.Spec.Buyer != nil {
-		own = peer.Spec.Buyer.PerOffering
+		limits = peer.Spec.Buyer.PerOffering
 	}
-	return v1alpha1.Limits{Instances: cmp.Or(own.Instances, offering.Spec.PerTenant.Instances), Unpaid: cmp.Or(own.Unpaid, new(int32(defaultUnpaidOfPeer)))}
+	if limits.Instances == nil {
+		limits.Instances = offering.Spec.PerTenant.Instances
+	}
+	if limits.Unpaid == nil {
+		limits.Unpaid = new(int32(defaultUnpaidPerPeer))
+	}
+	return limits
 }
 
-// A Usage is how many instances a buyer has, or waits for.
-type Usage struct{ all, unpaid int32 }
+// A Usage counts the instances that one buyer has or waits for.
+type Usage struct {
+	total  int32
+	unpaid int32
+}
 
-// Plus counts a transaction in.
+// Plus returns the usage with a transaction added.
 func (u Usage) Plus(t *v1alpha1.Transaction) Usage {
-	if u.all += t.Spec.Count; !t.Spec.Purchase {
+	u.total += t.Spec.Count
+	if !t.Spec.Purchase {
 		u.unpaid += t.Spec.Count
 	}
 	return u
 }
 
-// Keeping counts one instance in that the buyer has released, and still keeps off the market.
-func (u Usage) Keeping() Usage { return Usage{u.all + 1, u.unpaid} }
+// PlusStuckInstance returns the usage with one instance added that the buyer has released, but whose Node remains.
+func (u Usage) PlusStuckInstance() Usage {
+	u.total++
+	return u
+}
 
-// Refusal returns why one more transaction would pass the limits, or nothing.
-func (u Usage) Refusal(t *v1alpha1.Transaction, limits v1alpha1.Limits) string {
-	unpaid := int32(defaultUnpaid)
-	if limits.Unpaid != nil {
-		unpaid = *limits.Unpaid
+// LimitViolation returns a message for the buyer if adding t would exceed the limits, and "" otherwise.
+func (u Usage) LimitViolation(t *v1alpha1.Transaction, limits v1alpha1.Limits) string {
+	after := u.Plus(t)
+	if limits.Instances != nil && after.total > *limits.Instances {
+		return fmt.Sprintf("This would make %d instances, and the limit for one buyer is %d.", after.total, *limits.Instances)
 	}
-	switch then := u.Plus(t); {
-	case limits.Instances != nil && then.all > *limits.Instances:
-		return fmt.Sprintf("This would make %d instances, and the limit for one buyer is %d.", then.all, *limits.Instances)
-	case !t.Spec.Purchase && then.unpaid > unpaid:
-		return fmt.Sprintf("This would make %d unpaid instances, and the limit for one buyer is %d. Purchase, or release some.", then.unpaid, unpaid)
+
+	maxUnpaid := ptr.Deref(limits.Unpaid, defaultUnpaidPerTenant)
+	if !t.Spec.Purchase && after.unpaid > maxUnpaid {
+		return fmt.Sprintf("This would make %d unpaid instances, and the limit for one buyer is %d. Purchase, or release some.",
+			after.unpaid, maxUnpaid)
 	}
 	return ""
 }

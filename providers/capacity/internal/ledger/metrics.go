@@ -6,20 +6,24 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 )
 
-var writes = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
-	Name: "bindery_capacity_ledger_writes_total",
-	Help: "Writes to the ledger that ended in success, conflict or failure.",
-}, []string{"outcome"})
+var (
+	writes = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
+		Name: "bindery_capacity_ledger_writes_total",
+		Help: "Writes to the ledger that ended in success, conflict or failure.",
+	}, []string{"outcome"})
 
-var successes, conflicts, failures = writes.WithLabelValues("success"), writes.WithLabelValues("conflict"), writes.WithLabelValues("failure")
+	successfulWrites  = writes.WithLabelValues("success")
+	conflictingWrites = writes.WithLabelValues("conflict")
+	failedWrites      = writes.WithLabelValues("failure")
+)
 
 func countWrite(err error) {
 	switch {
 	case err == nil:
-		successes.Inc()
+		successfulWrites.Inc()
 	case IsStale(err):
-		conflicts.Inc()
+		conflictingWrites.Inc()
 	default:
-		failures.Inc()
+		failedWrites.Inc()
 	}
 }

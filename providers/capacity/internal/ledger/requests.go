@@ -11,55 +11,79 @@ import (
 	"github.com/bindery-kcp/bindery/api/capacity/v1alpha1"
 )
 
-// maxRecords bounds what one buyer can put into the provider workspace.
-const maxRecords = 10_000
+// maxTransactionsPerBuyer limits the objects that one buyer can cause to be stored in the provider workspace.
+const maxTransactionsPerBuyer = 10_000
 
-// ErrFull is the answer to a buyer who has reached that.
-var ErrFull = fmt.Errorf("the limit of %d reservations on record for one buyer is reached", maxRecords)
+// ErrTooManyTransactions is returned by Submit for a buyer who has reached that limit.
+var ErrTooManyTransactions = fmt.Errorf(
+	"the limit of %d reservations on record for one buyer is reached", maxTransactionsPerBuyer)
 
-// Enter records a request, unless one with its ID is there, and returns the record.
+// Submit creates the Transaction for a request. If the buyer already has one with the same ID, it returns that.
 func (l *Ledger) Submit(ctx context.Context, spec v1alpha1.TransactionSpec) (*v1alpha1.Transaction, error) {
 	name := TransactionName(spec.Buyer, spec.ID)
-	if t := l.Transactions.Get(name); t != nil {
-		return t, nil
+	if existing := l.Transactions.Get(name); existing != nil {
+		return existing, nil
 	}
-	if l.Transactions.Count(BoughtBy.Of(BuyerKey(spec.Buyer))) >= maxRecords {
-		return nil, ErrFull
+	if l.Transactions.Count(ByBuyer.Key(BuyerKey(spec.Buyer))) >= maxTransactionsPerBuyer {
+		return nil, ErrTooManyTransactions
 	}
-	labels := map[string]string{v1alpha1.BuyerLabel: spec.Buyer.Cluster}
-	if spec.Buyer.Peer != "" {
-		labels = map[string]string{v1alpha1.PeerLabel: spec.Buyer.Peer}
-	}
+
 	spec.Nonce = rand.Text()
-	t := &v1alpha1.Transaction{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}, Spec: spec}
+	t := &v1alpha1.Transaction{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: buyerLabels(spec.Buyer)}, Spec: spec}
 	err := l.Transactions.Create(ctx, t)
-	if other := l.Transactions.Get(name); IsStale(err) && other != nil {
-		return other, nil
+	if IsStale(err) {
+		// Another replica was first, and Create has put that replica's object into the store.
+		if existing := l.Transactions.Get(name); existing != nil {
+			return existing, nil
+		}
 	}
 	return t, err
 }
 
-// Purchase records the wish to purchase, unless it comes too late.
+func buyerLabels(buyer v1alpha1.Buyer) map[string]string {
+	if buyer.Peer != "" {
+		return map[string]string{v1alpha1.PeerLabel: buyer.Peer}
+	}
+	return map[string]string{v1alpha1.BuyerLabel: buyer.Cluster}
+}
+
+// Purchase sets spec.purchase, unless it is too late for that. It returns nil if the Transaction has been deleted.
 func (l *Ledger) Purchase(ctx context.Context, t *v1alpha1.Transaction) (*v1alpha1.Transaction, error) {
-	return l.amend(ctx, t, func(spec *v1alpha1.TransactionSpec) { spec.Purchase = true }, func(t *v1alpha1.Transaction) bool {
-		return !t.Spec.Purchase && !t.Spec.Released && !Ended(t) && !PastDeadline(t, time.Now())
+	return l.updateWhile(ctx, t, canPurchase, func(t *v1alpha1.Transaction) {
+		t.Spec.Purchase = true
 	})
 }
 
-// Release records that the buyer is done with a transaction.
+func canPurchase(t *v1alpha1.Transaction) bool {
+	tooLate := t.Spec.Released || Ended(t) || PastDeadline(t, time.Now())
+	return !t.Spec.Purchase && !tooLate
+}
+
+// Release records that the buyer gives a transaction up, and will not ask about it again. t may be nil.
 func (l *Ledger) Release(ctx context.Context, t *v1alpha1.Transaction) error {
-	_, err := l.amend(ctx, t, func(spec *v1alpha1.TransactionSpec) { spec.Released, spec.Closed = true, true }, func(t *v1alpha1.Transaction) bool { return !t.Spec.Closed })
+	notClosed := func(t *v1alpha1.Transaction) bool { return !t.Spec.Closed }
+	_, err := l.updateWhile(ctx, t, notClosed, func(t *v1alpha1.Transaction) {
+		t.Spec.Released = true
+		t.Spec.Closed = true
+	})
 	return err
 }
 
-// amend returns nil if the transaction is gone. A race ends soon, since a transaction changes only a few times.
-func (l *Ledger) amend(ctx context.Context, t *v1alpha1.Transaction, edit func(*v1alpha1.TransactionSpec), needed func(*v1alpha1.Transaction) bool) (*v1alpha1.Transaction, error) {
+// updateWhile applies mutate if needed is true, and after a conflict tries again with a live copy. It returns nil if
+// the Transaction has been deleted. The retries need no limit, because a Transaction changes only a few times.
+func (l *Ledger) updateWhile(
+	ctx context.Context,
+	t *v1alpha1.Transaction,
+	needed func(*v1alpha1.Transaction) bool,
+	mutate func(*v1alpha1.Transaction),
+) (*v1alpha1.Transaction, error) {
 	for t != nil && needed(t) {
-		stored, err := l.Transactions.Update(ctx, t, func(t *v1alpha1.Transaction) { edit(&t.Spec) })
+		updated, err := l.Transactions.Update(ctx, t, mutate)
 		if !IsStale(err) {
-			return stored, err
+			return updated, err
 		}
-		if t, err = l.Transactions.GetLive(ctx, t.Name); err != nil {
+		t, err = l.Transactions.GetLive(ctx, t.Name)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -2,225 +2,224 @@ package ledger
 
 import (
 	"context"
-	"errors"
 	"sync"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// A Table has the objects of one kind in memory, with indexes. Unlike a cache, it shows this
-// replica's own writes at once. What it returns is shared, and must not be modified.
-type Store[T interface {
+// object is a pointer to an API type.
+type object interface {
 	client.Object
 	comparable
-}] struct {
+}
+
+func isNil[T object](obj T) bool {
+	var zero T
+	return obj == zero
+}
+
+// A Store has the objects of one kind in memory, with indexes. It is safe for concurrent use.
+//
+// Unlike an informer's cache, it shows this replica's own writes at once, before the watch reports them.
+// The objects that it returns are shared, and must not be modified.
+type Store[T object] struct {
 	client client.Client
-	reader client.Reader
-	empty  T
-	keysOf func(T) []Key
+	live   client.Reader
+	// prototype is an empty object of the kind.
+	prototype T
+	keysOf    func(T) []Key
 
-	mu    sync.RWMutex
-	rows  map[string]T
-	index map[Key]sets.Set[string]
-	// ahead has the rows that the watch has not caught up with.
-	ahead     sets.Set[string]
-	observers map[*func(before, after T)]bool
+	mu      sync.RWMutex
+	objects map[string]T
+	index   map[Key]sets.Set[string]
+	// aheadOfWatch has the names of the objects that came from a write, and that the watch has not reported yet.
+	aheadOfWatch sets.Set[string]
+	observers    sets.Set[*func(before, after T)]
 }
 
-func (t *Store[T]) init(c client.Client, r client.Reader, empty T, keysOf func(T) []Key) {
-	t.client, t.reader, t.empty, t.keysOf = c, r, empty, keysOf
-	t.rows, t.index, t.ahead, t.observers = map[string]T{}, map[Key]sets.Set[string]{}, sets.New[string](), map[*func(before, after T)]bool{}
+func (s *Store[T]) init(c client.Client, live client.Reader, prototype T, keysOf func(T) []Key) {
+	s.client = c
+	s.live = live
+	s.prototype = prototype
+	s.keysOf = keysOf
+	s.objects = map[string]T{}
+	s.index = map[Key]sets.Set[string]{}
+	s.aheadOfWatch = sets.New[string]()
+	s.observers = sets.New[*func(before, after T)]()
 }
 
-// Get returns nil for an unknown name.
-func (t *Store[T]) Get(name string) T {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	return t.rows[name]
+func (s *Store[T]) load(ctx context.Context, source Source) error {
+	return source.FollowProvider(ctx, s.prototype, s.onWatchEvent)
 }
 
-// All returns every row, in no order.
-func (t *Store[T]) All() []T {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	all := make([]T, 0, len(t.rows))
-	for _, row := range t.rows {
-		all = append(all, row)
+// Get returns the object with the given name, or nil.
+func (s *Store[T]) Get(name string) T {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.objects[name]
+}
+
+// All returns every object, in no particular order.
+func (s *Store[T]) All() []T {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	all := make([]T, 0, len(s.objects))
+	for _, obj := range s.objects {
+		all = append(all, obj)
 	}
 	return all
 }
 
-// Count returns the number of rows under a key.
-func (t *Store[T]) Count(key Key) int {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	return len(t.index[key])
+// Count returns the number of objects with an index key.
+func (s *Store[T]) Count(key Key) int {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return len(s.index[key])
 }
 
-// Under returns the rows under a key, in no order.
-func (t *Store[T]) List(key Key) []T { return t.ListUpTo(key, -1) }
+// List returns the objects with an index key, in no particular order.
+func (s *Store[T]) List(key Key) []T {
+	return s.ListUpTo(key, -1)
+}
 
-// Some returns up to limit rows under a key, in a time that does not grow with the others.
-func (t *Store[T]) ListUpTo(key Key, limit int) (rows []T) {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	for name := range t.index[key] {
-		if len(rows) == limit {
+// ListUpTo is like List, but stops after limit objects, however many there are. A negative limit means all.
+func (s *Store[T]) ListUpTo(key Key, limit int) []T {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	var found []T
+	for name := range s.index[key] {
+		if len(found) == limit {
 			break
 		}
-		rows = append(rows, t.rows[name])
+		found = append(found, s.objects[name])
 	}
-	return rows
+	return found
 }
 
-// Observe calls changed with each row, and then after each change until ctx ends. Calls can overlap.
-func (t *Store[T]) Observe(ctx context.Context, changed func(before, after T)) {
-	t.mu.Lock()
-	t.observers[&changed] = true
-	t.mu.Unlock()
+// Observe calls changed for each existing object, and then for each change until ctx ends.
+// before is nil for a new object, and after is nil for a deleted one. Calls can be concurrent.
+func (s *Store[T]) Observe(ctx context.Context, changed func(before, after T)) {
+	s.mu.Lock()
+	s.observers.Insert(&changed)
+	s.mu.Unlock()
 	context.AfterFunc(ctx, func() {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		delete(t.observers, &changed)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.observers.Delete(&changed)
 	})
+
 	var none T
-	for _, row := range t.All() {
-		changed(none, row)
+	for _, obj := range s.All() {
+		changed(none, obj)
 	}
 }
 
-// Touched is Observe for a caller that treats the old and the new state of a row alike.
-func (t *Store[T]) ObserveObjects(ctx context.Context, touched func(T)) {
-	t.Observe(ctx, func(before, after T) {
-		var none T
-		for _, row := range []T{before, after} {
-			if row != none {
-				touched(row)
-			}
+// ObserveObjects is like Observe, but calls handle once with the old and once with the new object, and never with nil.
+func (s *Store[T]) ObserveObjects(ctx context.Context, handle func(T)) {
+	s.Observe(ctx, func(before, after T) {
+		if !isNil(before) {
+			handle(before)
+		}
+		if !isNil(after) {
+			handle(after)
 		}
 	})
 }
 
-// Live asks the server, and returns nil if the object does not exist.
-func (t *Store[T]) GetLive(ctx context.Context, name string) (none T, _ error) {
-	obj := copyOf(t.empty)
-	if err := t.reader.Get(ctx, client.ObjectKey{Name: name}, obj); err != nil {
-		return none, ignoreGone(err)
-	}
-	return obj, nil
-}
-
-// ignoreGone passes over a missing object, but not a missing kind, which is no evidence.
-func ignoreGone(err error) error {
-	status, ok := errors.AsType[*apierrors.StatusError](err)
-	if ok && apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) && status.ErrStatus.Details != nil && status.ErrStatus.Details.Name != "" {
-		return nil
-	}
-	return err
-}
-
-// Create stores a new object.
-func (t *Store[T]) Create(ctx context.Context, obj T) error {
-	var none T
-	return t.wrote(ctx, obj.GetName(), none, obj, t.client.Create(ctx, obj))
-}
-
-// Update stores an edited copy of base, unless the object has changed since that.
-func (t *Store[T]) Update(ctx context.Context, base T, edit func(T)) (T, error) {
-	obj := copyOf(base)
-	edit(obj)
-	return obj, t.wrote(ctx, base.GetName(), base, obj, t.client.Update(ctx, obj))
-}
-
-// Delete removes an object, unless it has changed since base. Its row goes when the watch
-// says so: dropped now, it could come back in an older state.
-func (t *Store[T]) Delete(ctx context.Context, base T) error {
-	err := t.client.Delete(ctx, base, client.Preconditions{UID: new(base.GetUID()), ResourceVersion: new(base.GetResourceVersion())})
-	return t.wrote(ctx, base.GetName(), base, base, ignoreGone(err))
-}
-
-// wrote brings a row up to date after a write, also after one that lost a race.
-func (t *Store[T]) wrote(ctx context.Context, name string, base, stored T, err error) error {
-	if countWrite(err); err != nil {
-		if !IsStale(err) {
-			return err
+// ObserveSpec is like Observe, but ignores updates that leave metadata.generation as it is.
+// handle gets the new object, or the last state of a deleted one.
+func (s *Store[T]) ObserveSpec(ctx context.Context, handle func(obj T, deleted bool)) {
+	s.Observe(ctx, func(before, after T) {
+		switch {
+		case isNil(after):
+			handle(before, true)
+		case isNil(before) || before.GetGeneration() != after.GetGeneration():
+			handle(after, false)
 		}
-		var errLive error
-		if stored, errLive = t.GetLive(ctx, name); errLive != nil {
-			return errLive
-		}
-	}
-	var none T
-	t.change(name, stored, stored != none, func(row T) bool {
-		return stored != base && (row == base || row != none && base != none && row.GetResourceVersion() == base.GetResourceVersion())
 	})
-	return err
 }
 
-// Raced reports whether a write failed only because it was based on an old state.
-func IsStale(err error) bool {
-	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || err != nil && ignoreGone(err) == nil
-}
-
-// watched takes an event of the watch.
-func (t *Store[T]) watched(before, after client.Object) {
-	event := after
+// onWatchEvent applies an event, unless the Store already has a newer object from one of its own writes.
+func (s *Store[T]) onWatchEvent(before, after client.Object) {
+	subject := after
 	if after == nil {
-		event = before
+		subject = before
 	}
-	obj, _ := after.(T)
-	t.change(event.GetName(), obj, false, func(row T) bool {
-		if !t.ahead.Has(event.GetName()) {
-			return true
-		}
-		if after == nil {
-			return row.GetUID() == before.GetUID()
-		}
-		order, err := resourceversion.CompareResourceVersion(after.GetResourceVersion(), row.GetResourceVersion())
-		return err != nil || order >= 0
+	name := subject.GetName()
+
+	next, _ := after.(T)
+	s.replace(name, next, false, func(current T) bool {
+		return !s.aheadOfWatch.Has(name) || eventSupersedes(before, after, current)
 	})
 }
 
-func (t *Store[T]) change(name string, to T, ahead bool, allowed func(row T) bool) {
-	var none T
-	t.mu.Lock()
-	from := t.rows[name]
-	if from == to || !allowed(from) {
-		t.mu.Unlock()
+// eventSupersedes reports whether a watch event is at least as new as the current object.
+func eventSupersedes(before, after, current client.Object) bool {
+	if after == nil {
+		// The deletion may be that of an earlier object with the same name.
+		return current.GetUID() == before.GetUID()
+	}
+	order, err := resourceversion.CompareResourceVersion(after.GetResourceVersion(), current.GetResourceVersion())
+	return err != nil || order >= 0
+}
+
+// replace stores next under a name, or removes the object if next is nil, and then notifies the observers.
+// It does nothing unless allowed, which is called under the lock, returns true for the current object.
+func (s *Store[T]) replace(name string, next T, aheadOfWatch bool, allowed func(current T) bool) {
+	s.mu.Lock()
+	current := s.objects[name]
+	if current == next || !allowed(current) {
+		s.mu.Unlock()
 		return
 	}
-	if delete(t.rows, name); from != none {
-		for _, key := range t.keysOf(from) {
-			if t.index[key].Delete(name).Len() == 0 {
-				delete(t.index, key)
-			}
-		}
+	s.removeLocked(name)
+	if !isNil(next) {
+		s.addLocked(name, next)
 	}
-	if to != none {
-		t.rows[name] = to
-		for _, key := range t.keysOf(to) {
-			if t.index[key] == nil {
-				t.index[key] = sets.New[string]()
-			}
-			t.index[key].Insert(name)
-		}
+	if aheadOfWatch {
+		s.aheadOfWatch.Insert(name)
 	}
-	if t.ahead.Delete(name); ahead {
-		t.ahead.Insert(name)
+	observers := s.observers.UnsortedList()
+	s.mu.Unlock()
+
+	// When the watch reports a write of this replica, the observers have already seen it.
+	if sameVersion(current, next) {
+		return
 	}
-	observers := sets.KeySet(t.observers)
-	t.mu.Unlock()
-	if from == none || to == none || from.GetResourceVersion() != to.GetResourceVersion() {
-		for observer := range observers {
-			(*observer)(from, to)
-		}
+	for _, observer := range observers {
+		(*observer)(current, next)
 	}
 }
 
-func copyOf[T client.Object](obj T) T {
-	duplicate, _ := obj.DeepCopyObject().(T)
-	return duplicate
+// sameVersion reports whether both objects exist and have the same resourceVersion.
+func sameVersion[T object](a, b T) bool {
+	return !isNil(a) && !isNil(b) && a.GetResourceVersion() == b.GetResourceVersion()
+}
+
+func (s *Store[T]) addLocked(name string, obj T) {
+	s.objects[name] = obj
+	for _, key := range s.keysOf(obj) {
+		if s.index[key] == nil {
+			s.index[key] = sets.New[string]()
+		}
+		s.index[key].Insert(name)
+	}
+}
+
+func (s *Store[T]) removeLocked(name string) {
+	s.aheadOfWatch.Delete(name)
+	obj, exists := s.objects[name]
+	if !exists {
+		return
+	}
+
+	delete(s.objects, name)
+	for _, key := range s.keysOf(obj) {
+		s.index[key].Delete(name)
+		if s.index[key].Len() == 0 {
+			delete(s.index, key)
+		}
+	}
 }

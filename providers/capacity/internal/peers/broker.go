@@ -1,13 +1,10 @@
 package peers
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
-	"connectrpc.com/connect"
 	"github.com/go-logr/logr"
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -18,175 +15,160 @@ import (
 	"github.com/bindery-kcp/bindery/providers/capacity/internal/work"
 )
 
-// A seller is asked about a reservation after a tenth of its age, within these bounds.
-const leastPoll, mostPoll = time.Second, time.Minute
+const (
+	// The interval at which a seller is asked about a reservation grows with its age, between these bounds.
+	minPollInterval = time.Second
+	maxPollInterval = time.Minute
 
-// What a seller allows is for all tenants here together. So calls stay well below its default rate, which
-// leaves room for the catalogs, and one tenant gets a small share of the records that it keeps.
-const callsPerSecond, maxSent = 20, 200
+	// syncsPerSecond limits how often one seller is asked about reservations. The seller's rate limit covers this
+	// whole installation, so this stays well below its default, and leaves room for polling the catalog.
+	syncsPerSecond = 20
 
-// Broker makes the transactions that name a seller follow that seller's ledger, until ctx ends. It runs on the leader.
-func (d *Sellers) Broker(ctx context.Context) {
-	l := d.Ledger
-	// The name "" stands for all sellers that have no Peer, so that tenants cannot start goroutines by naming some.
-	lane := func(t *v1alpha1.Transaction) string {
-		if d.seller(t.Spec.Seller) == nil {
-			return ""
-		}
-		return t.Spec.Seller
-	}
-	crew := work.NewGroup(ctx, func(ctx context.Context, peer string, bell work.Signal) {
-		due, pace := work.New(ctx, "transaction", bell), rate.NewLimiter(callsPerSecond, callsPerSecond)
-		add := func(t *v1alpha1.Transaction) {
-			if t != nil && t.Spec.Seller != "" && !ledger.Ended(t) && lane(t) == peer {
-				due.Add(t.Name)
-			}
-		}
-		l.Transactions.Observe(ctx, func(before, after *v1alpha1.Transaction) {
-			if before == nil || after == nil || before.Spec != after.Spec || before.Status.Phase == "" {
-				add(after)
-			}
-		})
-		if peer == "" {
-			l.Peers.Observe(ctx, func(before, after *v1alpha1.Peer) {
-				if before != nil && (after == nil || after.Spec.Seller == nil && before.Spec.Seller != nil) {
-					for _, t := range l.Transactions.All() {
-						add(t)
-					}
-				}
-			})
-		}
-		due.Pace(ctx, 0, func(ctx context.Context, name string) (time.Duration, error) {
-			if t := l.Transactions.Get(name); t != nil && !ledger.Ended(t) && lane(t) == peer {
-				return d.follow(ctx, t, pace)
-			}
-			return 0, nil
-		})
+	// unknownSellers names the one worker that handles the transactions of all sellers that have no Peer.
+	// With a worker for each such name, tenants could start any number of goroutines.
+	unknownSellers = ""
+)
+
+// RunBroker keeps the Transactions that name a seller in step with that seller, until ctx ends. It runs on the leader.
+func (s *Sellers) RunBroker(ctx context.Context) {
+	workers := work.NewGroup(ctx, s.runBrokerWorker)
+	workers.Sync(unknownSellers, func() bool { return true })
+	s.ledger.Peers.ObserveObjects(ctx, func(peer *v1alpha1.Peer) {
+		workers.Sync(peer.Name, s.isSeller(peer.Name))
 	})
-	crew.Set("", func() bool { return true })
-	l.Peers.ObserveObjects(ctx, func(p *v1alpha1.Peer) { crew.Set(p.Name, func() bool { return d.seller(p.Name) != nil }) })
-	crew.Wait()
+	workers.Wait()
 }
 
-func (d *Sellers) follow(ctx context.Context, stored *v1alpha1.Transaction, pace *rate.Limiter) (again time.Duration, err error) {
+// A brokerWorker handles the transactions of one seller, so that a slow seller delays no other.
+type brokerWorker struct {
+	*Sellers
+	// peer is the name of the seller, or unknownSellers.
+	peer    string
+	queue   *work.Queue
+	limiter *rate.Limiter
+}
+
+func (s *Sellers) runBrokerWorker(ctx context.Context, peer string, signal work.Signal) {
+	w := &brokerWorker{
+		Sellers: s,
+		peer:    peer,
+		queue:   work.NewQueue(ctx, "transaction", signal),
+		limiter: rate.NewLimiter(syncsPerSecond, syncsPerSecond),
+	}
+	s.ledger.Transactions.Observe(ctx, w.onTransaction)
+	if peer == unknownSellers {
+		s.ledger.Peers.Observe(ctx, w.onPeer)
+	}
+	w.queue.Run(ctx, 0, w.sync)
+}
+
+// onTransaction enqueues a transaction that is new, has a new spec, or has just been admitted. Any other change of the
+// status is the worker's own copy of the seller's answer, after which the next call waits for the poll interval.
+func (w *brokerWorker) onTransaction(before, after *v1alpha1.Transaction) {
+	if after == nil {
+		return
+	}
+	if before == nil || before.Spec != after.Spec || before.Status.Phase == "" {
+		w.enqueueIfHandled(after)
+	}
+}
+
+// onPeer takes over the transactions of a Peer that has been deleted or no longer sells.
+func (w *brokerWorker) onPeer(before, after *v1alpha1.Peer) {
+	if before == nil {
+		return
+	}
+	deleted := after == nil
+	stoppedSelling := !deleted && before.Spec.Seller != nil && after.Spec.Seller == nil
+	if !deleted && !stoppedSelling {
+		return
+	}
+	for _, t := range w.ledger.Transactions.All() {
+		w.enqueueIfHandled(t)
+	}
+}
+
+func (w *brokerWorker) enqueueIfHandled(t *v1alpha1.Transaction) {
+	if t.Spec.Seller != "" && w.handles(t) {
+		w.queue.Add(t.Name)
+	}
+}
+
+// handles reports whether this worker is responsible for a transaction with a seller now.
+func (w *brokerWorker) handles(t *v1alpha1.Transaction) bool {
+	if ledger.Ended(t) {
+		return false
+	}
+	if w.sellerSpec(t.Spec.Seller) == nil {
+		return w.peer == unknownSellers
+	}
+	return w.peer == t.Spec.Seller
+}
+
+// sync advances one transaction by one step, and stores its status if that has changed.
+func (w *brokerWorker) sync(ctx context.Context, name string) (time.Duration, error) {
+	stored := w.ledger.Transactions.Get(name)
+	if stored == nil || !w.handles(stored) {
+		return 0, nil
+	}
+
 	t := stored.DeepCopy()
+	var err error
 	switch {
 	case t.Status.Phase == "":
-		// The seller is first called after this is stored, so that a release knows whether it has to be told.
-		err = d.admit(ctx, t)
+		// The admission is stored before the first call, so that a release always knows whether to tell the seller.
+		err = w.admit(ctx, t)
 	case ledger.PastDeadline(t, time.Now()):
 		ledger.EndAtDeadline(t)
-	case d.seller(t.Spec.Seller) == nil:
-		// The seller's record lives on, so this one waits for the Peer to come back.
-		if t.Status.Reason, t.Status.Message = "PeerMissing", fmt.Sprintf("The peer %q is no longer known here.", t.Spec.Seller); stored.Status.Reason != t.Status.Reason {
-			logr.FromContextOrDiscard(ctx).Error(errNoSeller, "A reservation cannot be followed or released", "peer", t.Spec.Seller, "transaction", t.Name)
-		}
-	case pace.Wait(ctx) != nil:
-		return 0, ctx.Err()
+	case w.sellerSpec(t.Spec.Seller) == nil:
+		markPeerMissing(ctx, t)
 	default:
-		err = d.call(ctx, t.Spec.Seller, func(ctx context.Context, gateway gatewayv1.GatewayServiceClient) error {
-			return exchange(ctx, gateway, t)
-		})
-		if err != nil && t.Status.Phase == v1alpha1.PhasePending {
-			t.Status.Reason, t.Status.Message = "PeerUnavailable", fmt.Sprintf("The peer %q gives no usable answer. It is asked again.", t.Spec.Seller)
+		if err := w.limiter.Wait(ctx); err != nil {
+			return 0, ctx.Err()
 		}
+		err = w.askSeller(ctx, t)
 	}
+
+	// A failed call can change the status too, so this comes before the error is returned.
 	if !equality.Semantic.DeepEqual(t.Status, stored.Status) {
-		_, errStore := d.Ledger.Transactions.Update(ctx, stored, func(to *v1alpha1.Transaction) { to.Status = t.Status })
-		err = cmp.Or(err, errStore)
-	}
-	again = min(max(time.Since(t.Spec.ArrivedAt.Time)/10, leastPoll), mostPoll)
-	if t.Status.ExpiresAt != nil {
-		again = min(again, max(time.Until(t.Status.ExpiresAt.Time), leastPoll))
-	}
-	return again, err
-}
-
-// admit applies the limits here. The seller's are for this installation as a whole, which one tenant should not use up.
-func (d *Sellers) admit(ctx context.Context, t *v1alpha1.Transaction) error {
-	if t.Spec.Released {
-		ledger.EndReleased(t)
-		return nil
-	}
-	peer, err := d.Ledger.Peers.GetLive(ctx, t.Spec.Seller)
-	if err != nil {
-		return err
-	}
-	if peer == nil || peer.Spec.Seller == nil {
-		ledger.End(t, v1alpha1.PhaseFailed, "UnknownPeer", fmt.Sprintf("There is no peer %q that sells. A Discovery lists those that there are.", t.Spec.Seller))
-		return nil
-	}
-	var usage ledger.Usage
-	var undecided []*v1alpha1.Transaction
-	sent := 0
-	for _, other := range d.Ledger.Transactions.List(ledger.BoughtBy.Of(ledger.BuyerKey(t.Spec.Buyer))) {
-		if other.Spec.Seller == t.Spec.Seller && other.Status.Sent {
-			sent++
-		}
-		switch {
-		case other.Spec.Seller != t.Spec.Seller || other.Name == t.Name || other.Spec.Released || ledger.Ended(other):
-		case other.Status.Phase != "":
-			usage = usage.Plus(other)
-		case ledger.ByArrival(other, t) < 0:
-			undecided = append(undecided, other)
-		}
-	}
-	// Those that came earlier are being admitted beside this one, by the same rule.
-	for _, other := range slices.SortedFunc(slices.Values(undecided), ledger.ByArrival) {
-		if usage.Refusal(other, peer.Spec.Seller.PerTenant) == "" {
-			usage = usage.Plus(other)
-		}
-	}
-	if refusal := usage.Refusal(t, peer.Spec.Seller.PerTenant); refusal != "" {
-		ledger.End(t, v1alpha1.PhaseFailed, "LimitExceeded", refusal)
-	} else if sent+len(undecided) >= maxSent {
-		ledger.End(t, v1alpha1.PhaseFailed, "LimitExceeded", fmt.Sprintf("One tenant may have %d reservations with one peer, counting those that have ended in the last day.", maxSent))
-	} else {
-		t.Status.Phase, t.Status.Sent = v1alpha1.PhasePending, true
-	}
-	return nil
-}
-
-// exchange tells the seller what the tenant wants, and puts its answer into t.
-func exchange(ctx context.Context, gateway gatewayv1.GatewayServiceClient, t *v1alpha1.Transaction) error {
-	if t.Spec.Released {
-		_, err := gateway.Release(ctx, &gatewayv1.ReleaseRequest{Id: t.Name})
+		_, updateErr := w.ledger.Transactions.Update(ctx, stored, func(updated *v1alpha1.Transaction) {
+			updated.Status = t.Status
+		})
 		if err == nil {
-			ledger.EndReleased(t)
+			err = updateErr
 		}
-		return err
 	}
-	reservation, err := ask(ctx, gateway, t)
-	if connect.CodeOf(err) == connect.CodeNotFound && connect.IsWireError(err) && ledger.Committed(t) {
-		ledger.End(t, v1alpha1.PhaseExpired, "UnknownToPeer", "The peer has no record of the reservation any more.")
-		return nil
-	} else if err != nil {
-		return err
+	return pollInterval(t), err
+}
+
+// markPeerMissing does not end the transaction: the seller still has its record, so it waits for the Peer to return.
+func markPeerMissing(ctx context.Context, t *v1alpha1.Transaction) {
+	const reason = "PeerMissing"
+	if t.Status.Reason != reason {
+		logr.FromContextOrDiscard(ctx).Error(errNoSeller, "A reservation cannot be updated or released",
+			"peer", t.Spec.Seller, "transaction", t.Name)
 	}
-	status, err := statusOf(reservation, t.Spec.Count)
-	switch {
-	case err != nil:
-	case status.Phase == v1alpha1.PhaseExpired || status.Phase == v1alpha1.PhaseFailed:
-		ledger.End(t, status.Phase, status.Reason, status.Message)
-	case status.Phase == v1alpha1.PhasePurchased || t.Status.Phase == v1alpha1.PhasePending:
-		t.Status = status // A phase never goes back, although a replica of the seller may lag.
+	t.Status.Reason = reason
+	t.Status.Message = fmt.Sprintf("The provider no longer has the peer %q.", t.Spec.Seller)
+}
+
+// askSeller calls the seller, and puts the answer, or the fact that there was none, into t's status.
+func (w *brokerWorker) askSeller(ctx context.Context, t *v1alpha1.Transaction) error {
+	err := w.call(ctx, t.Spec.Seller, func(ctx context.Context, gateway gatewayv1.GatewayServiceClient) error {
+		return forward(ctx, gateway, t)
+	})
+	if err != nil && t.Status.Phase == v1alpha1.PhasePending {
+		t.Status.Reason = "PeerUnavailable"
+		t.Status.Message = fmt.Sprintf("The peer %q gives no usable answer. It is asked again.", t.Spec.Seller)
 	}
 	return err
 }
 
-func ask(ctx context.Context, gateway gatewayv1.GatewayServiceClient, t *v1alpha1.Transaction) (*gatewayv1.Reservation, error) {
-	if t.Status.Phase == v1alpha1.PhasePending {
-		answer, err := gateway.Reserve(ctx, &gatewayv1.ReserveRequest{
-			Id: t.Name, Offering: t.Spec.Offering, Count: t.Spec.Count, Purchase: t.Spec.Purchase, Customer: t.Spec.Buyer.Cluster,
-		})
-		return answer.GetReservation(), err
+// pollInterval returns when to ask about a transaction again: after a tenth of its age, or at its deadline if sooner.
+func pollInterval(t *v1alpha1.Transaction) time.Duration {
+	interval := min(time.Since(t.Spec.ArrivedAt.Time)/10, maxPollInterval)
+	if t.Status.ExpiresAt != nil {
+		interval = min(interval, time.Until(t.Status.ExpiresAt.Time))
 	}
-	if t.Status.Phase == v1alpha1.PhaseHeld && t.Spec.Purchase {
-		// If it is too late, the reservation says so.
-		if _, err := gateway.Purchase(ctx, &gatewayv1.PurchaseRequest{Id: t.Name}); err != nil && connect.CodeOf(err) != connect.CodeFailedPrecondition {
-			return nil, err
-		}
-	}
-	answer, err := gateway.GetReservation(ctx, &gatewayv1.GetReservationRequest{Id: t.Name})
-	return answer.GetReservation(), err
+	return max(interval, minPollInterval)
 }

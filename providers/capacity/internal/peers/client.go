@@ -16,88 +16,124 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	gatewayv1 "github.com/bindery-kcp/bindery/api/capacity/gateway/v1"
+	"github.com/bindery-kcp/bindery/api/capacity/v1alpha1"
 )
 
 const (
-	callTimeout = 10 * time.Second
-	maxAnswer   = 1 << 20
-	// secretLife is how long a Secret is trusted before it is read again.
-	secretLife = 10 * time.Second
+	callTimeout      = 10 * time.Second
+	maxResponseBytes = 1 << 20
+	// secretTTL is how long a client is used before its Secret is read again.
+	secretTTL = 10 * time.Second
 )
 
-var errNoSeller = errors.New("there is no Peer of that name with a seller")
+var errNoSeller = errors.New("there is no Peer of that name with spec.seller")
 
-// A line is a client of one peer's gateway.
-type line struct {
+// A gatewayClient is a client for one seller's gateway. It is immutable once it is cached.
+type gatewayClient struct {
 	gatewayv1.GatewayServiceClient
 	transport *http.Transport
-	// source changes with the address and with the Secret.
-	source, token string
-	checked       time.Time
+	token     string
+
+	// These fields say what the client was built from, and when that was last checked.
+	url           string
+	secretName    string
+	secretVersion string
+	checkedAt     time.Time
 }
 
-// call runs one exchange with a seller. Its error never has the token, even if the peer sends that back.
-func (d *Sellers) call(ctx context.Context, peer string, exchange func(context.Context, gatewayv1.GatewayServiceClient) error) error {
+// isFor reports whether there is a client, and it was built for the given URL and Secret name.
+func (c *gatewayClient) isFor(seller *v1alpha1.PeerSeller) bool {
+	return c != nil && c.url == seller.URL && c.secretName == seller.SecretName
+}
+
+// call runs fn with a client for a seller, and with a timeout.
+// Its error never contains the token, even if the seller echoes that, because errors end up in the Peer's status.
+func (s *Sellers) call(ctx context.Context, peer string, fn func(context.Context, gatewayv1.GatewayServiceClient) error) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	l, err := d.line(ctx, peer)
+
+	c, err := s.clientFor(ctx, peer)
 	if err != nil {
-		return err
+		return fmt.Errorf("peer %q: %w", peer, err)
 	}
-	if err := exchange(ctx, l); err != nil {
-		return fmt.Errorf("peer %q: %.300s", peer, strings.ReplaceAll(err.Error(), l.token, "[hidden]"))
+	if err := fn(ctx, c); err != nil {
+		redacted := strings.ReplaceAll(err.Error(), c.token, "[hidden]")
+		return fmt.Errorf("peer %q: %.300s", peer, redacted)
 	}
 	return nil
 }
 
-func (d *Sellers) line(ctx context.Context, peer string) (*line, error) {
-	seller := d.seller(peer)
+// clientFor returns the cached client for a seller, or builds a new one if the Peer or its Secret has changed.
+func (s *Sellers) clientFor(ctx context.Context, peer string) (*gatewayClient, error) {
+	seller := s.sellerSpec(peer)
 	if seller == nil {
-		return nil, fmt.Errorf("peer %q: %w", peer, errNoSeller)
+		return nil, errNoSeller
 	}
-	address := seller.URL + " " + seller.SecretName + " "
-	d.mu.Lock()
-	last := d.lines[peer]
-	d.mu.Unlock()
-	if last != nil && strings.HasPrefix(last.source, address) && time.Since(last.checked) < secretLife {
-		return last, nil
-	}
-	secret := &corev1.Secret{}
-	if err := d.secrets.Get(ctx, client.ObjectKey{Namespace: d.namespace, Name: seller.SecretName}, secret); err != nil {
-		return nil, fmt.Errorf("peer %q: reading its Secret in the namespace %s: %w", peer, d.namespace, err)
-	}
-	l := &line{source: address + secret.ResourceVersion}
-	if last != nil && last.source == l.source {
-		*l = *last
-	} else if err := l.open(seller.URL, secret); err != nil {
-		return nil, fmt.Errorf("peer %q: the Secret %s %w", peer, secret.Name, err)
-	}
-	l.checked = time.Now()
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.lines[peer] = l
-	return l, nil
-}
 
-func (l *line) open(url string, secret *corev1.Secret) error {
-	l.token = strings.TrimSpace(string(secret.Data["token"]))
-	if l.token == "" || strings.ContainsFunc(l.token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return errors.New(`needs the key "token", with one word of printable characters`)
+	s.mu.Lock()
+	cached := s.clients[peer]
+	s.mu.Unlock()
+	if cached.isFor(seller) && time.Since(cached.checkedAt) < secretTTL {
+		return cached, nil
 	}
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if ca := secret.Data["ca.crt"]; len(ca) > 0 {
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(ca) {
-			return errors.New(`has no certificate in "ca.crt"`)
+
+	secret := &corev1.Secret{}
+	if err := s.secrets.Get(ctx, client.ObjectKey{Namespace: s.namespace, Name: seller.SecretName}, secret); err != nil {
+		return nil, fmt.Errorf("reading its Secret in the namespace %s: %w", s.namespace, err)
+	}
+
+	var c gatewayClient
+	if cached.isFor(seller) && cached.secretVersion == secret.ResourceVersion {
+		c = *cached // The copy keeps the open connections.
+	} else {
+		var err error
+		c, err = newGatewayClient(seller, secret)
+		if err != nil {
+			return nil, err
 		}
 	}
-	l.transport = &http.Transport{
-		Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute,
-		HTTP2: &http.HTTP2Config{SendPingTimeout: 5 * time.Second, PingTimeout: 5 * time.Second},
+	c.checkedAt = time.Now()
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.clients[peer] = &c
+	return &c, nil
+}
+
+func newGatewayClient(seller *v1alpha1.PeerSeller, secret *corev1.Secret) (gatewayClient, error) {
+	token := strings.TrimSpace(string(secret.Data["token"]))
+	isNotPrintable := func(r rune) bool { return r <= ' ' || r > '~' }
+	if token == "" || strings.ContainsFunc(token, isNotPrintable) {
+		return gatewayClient{}, fmt.Errorf(
+			`the Secret %s needs the key "token", with one word of printable characters`, secret.Name)
 	}
-	l.GatewayServiceClient = gatewayv1.NewGatewayServiceClient(&http.Client{
-		Transport: transport.NewBearerAuthRoundTripper(l.token, l.transport),
-		// A redirect would take the token, and the request, wherever the peer likes.
+
+	tlsConfig := &tls.Config{MinVersion: tls.VersionTLS12}
+	if ca := secret.Data["ca.crt"]; len(ca) > 0 {
+		tlsConfig.RootCAs = x509.NewCertPool()
+		if !tlsConfig.RootCAs.AppendCertsFromPEM(ca) {
+			return gatewayClient{}, fmt.Errorf(`the Secret %s has no certificate in "ca.crt"`, secret.Name)
+		}
+	}
+
+	base := &http.Transport{
+		Proxy:             http.ProxyFromEnvironment,
+		TLSClientConfig:   tlsConfig,
+		ForceAttemptHTTP2: true,
+		IdleConnTimeout:   time.Minute,
+		HTTP2:             &http.HTTP2Config{SendPingTimeout: 5 * time.Second, PingTimeout: 5 * time.Second},
+	}
+	httpClient := &http.Client{
+		Transport: transport.NewBearerAuthRoundTripper(token, base),
+		// Following a redirect would send the token and the request to any address that the seller chooses.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}, url, connect.WithReadMaxBytes(maxAnswer))
-	return nil
+	}
+	return gatewayClient{
+		GatewayServiceClient: gatewayv1.NewGatewayServiceClient(httpClient, seller.URL, connect.WithReadMaxBytes(maxResponseBytes)),
+		transport:            base,
+		token:                token,
+		url:                  seller.URL,
+		secretName:           seller.SecretName,
+		secretVersion:        secret.ResourceVersion,
+	}, nil
 }

@@ -20,7 +20,7 @@ func TestAPeersAnswerMustFitTheSchemas(t *testing.T) {
 	} {
 		var o gatewayv1.Offering
 		errParse := protojson.Unmarshal([]byte(text), &o)
-		if _, err := listingsOf("peer", []*gatewayv1.Offering{&o}); errParse != nil || (err == nil) != valid {
+		if _, err := listingsFromProto("peer", []*gatewayv1.Offering{&o}); errParse != nil || (err == nil) != valid {
 			t.Errorf("%s gives %v, %v", text, errParse, err)
 		}
 	}
@@ -34,7 +34,7 @@ func TestAPeersAnswerMustFitTheSchemas(t *testing.T) {
 	} {
 		var r gatewayv1.Reservation
 		errParse := protojson.Unmarshal([]byte(text), &r)
-		if _, err := statusOf(&r, 1); errParse != nil || (err == nil) != valid {
+		if _, err := statusFromProto(&r, 1); errParse != nil || (err == nil) != valid {
 			t.Errorf("%s gives %v, %v", text, errParse, err)
 		}
 	}

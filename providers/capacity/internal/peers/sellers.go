@@ -1,160 +1,108 @@
-// Package peers buys from other installations, through their gateways.
+// Package peers buys capacity from other installations, by calling their gateways.
+//
+// A Peer with spec.seller is a seller. Every replica polls each seller's offerings, which package tenantapi shows in
+// Discoveries. The leader also runs the broker, which forwards tenants' Transactions to the seller and copies the
+// answers into the ledger. A seller is not trusted: every answer is validated and limited in size.
 package peers
 
 import (
-	"cmp"
 	"context"
-	"fmt"
-	"maps"
-	"reflect"
-	"slices"
 	"sync"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	gatewayv1 "github.com/bindery-kcp/bindery/api/capacity/gateway/v1"
 	"github.com/bindery-kcp/bindery/api/capacity/v1alpha1"
 	"github.com/bindery-kcp/bindery/providers/capacity/internal/ledger"
-	"github.com/bindery-kcp/bindery/providers/capacity/internal/work"
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
-// Each replica asks each seller for its offerings this often, however many tenants look.
-const catalogPeriod, catalogRetry = 15 * time.Second, 5 * time.Second
-
-var peerUp = promauto.With(metrics.Registry).NewGaugeVec(prometheus.GaugeOpts{
-	Name: "bindery_capacity_peer_up",
-	Help: "1 if a selling peer has answered the last request for its offerings.",
-}, []string{"peer"})
-
-// A Catalog is the last answer of one seller.
-type Catalog struct {
-	Peer     string
-	Listings []v1alpha1.Listing
-	Err      error
-}
-
-// A Directory knows the selling peers, on every replica.
+// Sellers is one replica's connection to all selling peers.
 type Sellers struct {
-	Ledger *ledger.Ledger
-
+	ledger *ledger.Ledger
+	// secrets reads the sellers' Secrets, which are in namespace.
 	secrets   client.Reader
 	namespace string
-	wake      chan runtime.Target
+	// enqueue is a source of the controller that writes the status of Peers.
+	enqueue chan runtime.Target
 
 	mu       sync.Mutex
 	catalogs map[string]Catalog
-	lines    map[string]*line
+	clients  map[string]*gatewayClient
 }
 
-// Register adds the controller that reports on each Peer.
-func (d *Sellers) Register(m *runtime.Manager) error {
-	d.secrets, d.namespace, d.wake = m.ProviderReader(), m.Namespace(), make(chan runtime.Target)
-	d.catalogs, d.lines = map[string]Catalog{}, map[string]*line{}
+// NewSellers returns a Sellers that reads Secrets from the given namespace of the provider workspace.
+func NewSellers(l *ledger.Ledger, secrets client.Reader, namespace string) *Sellers {
+	return &Sellers{
+		ledger:    l,
+		secrets:   secrets,
+		namespace: namespace,
+		enqueue:   make(chan runtime.Target),
+		catalogs:  map[string]Catalog{},
+		clients:   map[string]*gatewayClient{},
+	}
+}
+
+// Register adds the controller that writes the status of Peers. It never calls a peer, so none can block it.
+func (s *Sellers) Register(m *runtime.Manager) error {
 	_, err := runtime.Register(m, runtime.Controller[*v1alpha1.Peer]{
-		Name: "capacity-peers", ProviderWorkspace: true, Watches: []runtime.Watch{{Channel: d.wake}}, Reconcile: d.report,
+		Name:              "capacity-peers",
+		ProviderWorkspace: true,
+		Watches:           []runtime.Watch{{Channel: s.enqueue}},
+		Reconcile:         s.reconcilePeer,
 	})
 	return err
 }
 
-func (d *Sellers) report(ctx context.Context, req runtime.Request[*v1alpha1.Peer]) (reconcile.Result, error) {
-	if err := d.Ledger.Await(ctx); err != nil {
+func (s *Sellers) reconcilePeer(ctx context.Context, req runtime.Request[*v1alpha1.Peer]) (reconcile.Result, error) {
+	if err := s.ledger.WaitForLoad(ctx); err != nil {
 		return reconcile.Result{}, err
 	}
 	peer := req.Object
-	for _, hash := range ptr.Deref(peer.Spec.Buyer, v1alpha1.PeerBuyer{}).TokenHashes {
-		if d.Ledger.Peers.Count(ledger.Token.Of(hash)) > 1 {
-			return reconcile.Result{}, runtime.RetryError{Reason: "TokenShared", Message: "Another Peer has the same token, so the gateway refuses it. Give each its own."}
-		}
+	if s.sharesToken(peer) {
+		const message = "Another Peer has the same token, so the gateway refuses it. Give each its own."
+		return reconcile.Result{}, runtime.RetryError{Reason: "TokenShared", Message: message}
 	}
-	d.mu.Lock()
-	catalog, asked := d.catalogs[peer.Name]
-	d.mu.Unlock()
-	switch {
-	case peer.Spec.Seller == nil:
-	case !asked:
+	if peer.Spec.Seller == nil {
+		return reconcile.Result{}, nil
+	}
+
+	s.mu.Lock()
+	catalog, polled := s.catalogs[peer.Name]
+	s.mu.Unlock()
+	if !polled {
 		return reconcile.Result{}, runtime.WaitingError{Reason: "Asking", Message: "The peer has not answered yet."}
-	case catalog.Err != nil:
+	}
+	if catalog.Err != nil {
 		return reconcile.Result{}, runtime.RetryError{Reason: "PeerFailed", Message: catalog.Err.Error(), After: 5 * time.Minute}
 	}
 	return reconcile.Result{}, nil
 }
 
-// Catalogs returns those of all sellers that have been asked, by name. They must not be modified.
-func (d *Sellers) Catalogs() []Catalog {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return slices.SortedFunc(maps.Values(d.catalogs), func(a, b Catalog) int { return cmp.Compare(a.Peer, b.Peer) })
-}
-
-func (d *Sellers) seller(name string) *v1alpha1.PeerSeller {
-	if peer := d.Ledger.Peers.Get(name); peer != nil {
-		return peer.Spec.Seller
+// sharesToken reports whether another Peer has one of the tokens with which this one buys.
+func (s *Sellers) sharesToken(peer *v1alpha1.Peer) bool {
+	if peer.Spec.Buyer == nil {
+		return false
 	}
-	return nil
-}
-
-// Follow keeps the catalogs until ctx ends, and calls changed when one differs.
-func (d *Sellers) Follow(ctx context.Context, changed func()) {
-	crew := work.NewGroup(ctx, func(ctx context.Context, name string, bell work.Signal) {
-		defer changed()
-		defer d.forget(name)
-		for pause := time.Duration(0); bell.WaitAtMost(ctx, pause); {
-			catalog := d.ask(ctx, name)
-			if pause = catalogPeriod; catalog.Err != nil {
-				pause = catalogRetry
-			}
-			if ctx.Err() == nil && d.keep(catalog) {
-				changed()
-				select {
-				case d.wake <- runtime.Target{Name: name}:
-				case <-ctx.Done():
-				}
-			}
+	for _, hash := range peer.Spec.Buyer.TokenHashes {
+		if s.ledger.Peers.Count(ledger.ByTokenHash.Key(hash)) > 1 {
+			return true
 		}
-	})
-	d.Ledger.Peers.Observe(ctx, func(before, after *v1alpha1.Peer) {
-		if name := cmp.Or(after, before).Name; before == nil || after == nil || before.Generation != after.Generation {
-			crew.Set(name, func() bool { return d.seller(name) != nil })
-		}
-	})
-	crew.Wait()
-}
-
-func (d *Sellers) ask(ctx context.Context, name string) Catalog {
-	c := Catalog{Peer: name}
-	c.Err = d.call(ctx, name, func(ctx context.Context, gateway gatewayv1.GatewayServiceClient) error {
-		answer, err := gateway.ListOfferings(ctx, &gatewayv1.ListOfferingsRequest{})
-		if err == nil {
-			c.Listings, err = listingsOf(name, answer.GetOfferings())
-		}
-		return err
-	})
-	return c
-}
-
-func (d *Sellers) keep(c Catalog) (changed bool) {
-	peerUp.WithLabelValues(c.Peer).Set(map[bool]float64{true: 1}[c.Err == nil])
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	last, known := d.catalogs[c.Peer]
-	d.catalogs[c.Peer] = c
-	return !known || fmt.Sprint(last.Err) != fmt.Sprint(c.Err) || !reflect.DeepEqual(last.Listings, c.Listings)
-}
-
-func (d *Sellers) forget(name string) {
-	peerUp.DeleteLabelValues(name)
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if l := d.lines[name]; l != nil {
-		l.transport.CloseIdleConnections()
 	}
-	delete(d.catalogs, name)
-	delete(d.lines, name)
+	return false
+}
+
+// sellerSpec returns spec.seller of the named Peer. It is nil if there is no such Peer, or if that does not sell.
+func (s *Sellers) sellerSpec(name string) *v1alpha1.PeerSeller {
+	peer := s.ledger.Peers.Get(name)
+	if peer == nil {
+		return nil
+	}
+	return peer.Spec.Seller
+}
+
+// isSeller returns a function that reports whether the named Peer is a seller at the time of the call.
+func (s *Sellers) isSeller(name string) func() bool {
+	return func() bool { return s.sellerSpec(name) != nil }
 }

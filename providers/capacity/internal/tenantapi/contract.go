@@ -14,44 +14,81 @@ import (
 	"github.com/bindery-kcp/bindery/providers/capacity/internal/ledger"
 )
 
-// copyContract does not use Apply, which would leave a forged Contract in place, and keep fields that the tenant has added.
-func (s *Controller) copyContract(ctx context.Context, req request, t *v1alpha1.Transaction) error {
-	r, sold := req.Object, t.Status.DeepCopy()
-	want := &v1alpha1.Contract{
-		ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: r.Name, OwnerReferences: []metav1.OwnerReference{{
-			APIVersion: v1alpha1.GroupVersion.String(), Kind: "Reservation", Name: r.Name, UID: r.UID, Controller: new(true),
-		}}},
-		Spec: v1alpha1.ContractSpec{
-			Transaction: t.Name, Offering: t.Spec.Offering, Peer: t.Spec.Seller,
-			Instances: sold.Instances, Price: sold.Price, StartsAt: sold.PurchasedAt, EndsAt: ledger.EndOf(t),
-		},
-		Status: v1alpha1.ContractStatus{Phase: sold.Phase, Notices: s.Ledger.Notices(t)},
+// ensureContract makes the Contract of a Reservation an exact copy of what the ledger says. It does not use
+// Request.Apply, which would leave a Contract that the tenant has created in place, and keep fields that it has added.
+func (c *Controller) ensureContract(ctx context.Context, req request, t *v1alpha1.Transaction) error {
+	desired := c.desiredContract(req.Object, t)
+	existing := &v1alpha1.Contract{}
+	err := req.Client.Get(ctx, client.ObjectKeyFromObject(desired), existing)
+	if apierrors.IsNotFound(err) {
+		return client.IgnoreAlreadyExists(req.Client.Create(ctx, desired))
 	}
-	have, same := &v1alpha1.Contract{}, equality.Semantic.DeepEqual
-	// Any other error may come of an edit that no longer fits the type, which the patch mends.
-	switch err := req.Client.Get(ctx, client.ObjectKeyFromObject(want), have); {
-	case apierrors.IsNotFound(err):
-		return client.IgnoreAlreadyExists(req.Client.Create(ctx, want))
-	case err == nil && same(have.Spec, want.Spec) && same(have.Status, want.Status) && same(have.OwnerReferences, want.OwnerReferences):
+	if err == nil && sameContract(existing, desired) {
 		return nil
 	}
+
+	// The Get may have failed because a tenant's edit made the object undecodable. The patch repairs that too.
+	patch, err := overwritePatch(desired)
+	if err != nil {
+		return err
+	}
+	return client.IgnoreNotFound(req.Client.Patch(ctx, desired, patch))
+}
+
+func (c *Controller) desiredContract(r *v1alpha1.Reservation, t *v1alpha1.Transaction) *v1alpha1.Contract {
+	owner := metav1.OwnerReference{
+		APIVersion: v1alpha1.GroupVersion.String(),
+		Kind:       "Reservation",
+		Name:       r.Name,
+		UID:        r.UID,
+		Controller: new(true),
+	}
+	status := t.Status.DeepCopy()
+	return &v1alpha1.Contract{
+		ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: r.Name, OwnerReferences: []metav1.OwnerReference{owner}},
+		Spec: v1alpha1.ContractSpec{
+			Transaction: t.Name,
+			Offering:    t.Spec.Offering,
+			Peer:        t.Spec.Seller,
+			Instances:   status.Instances,
+			Price:       status.Price,
+			StartsAt:    status.PurchasedAt,
+			EndsAt:      ledger.EndTime(t),
+		},
+		Status: v1alpha1.ContractStatus{Phase: status.Phase, Notices: c.Ledger.Notices(t)},
+	}
+}
+
+func sameContract(a, b *v1alpha1.Contract) bool {
+	return equality.Semantic.DeepEqual(a.Spec, b.Spec) &&
+		equality.Semantic.DeepEqual(a.Status, b.Status) &&
+		equality.Semantic.DeepEqual(a.OwnerReferences, b.OwnerReferences)
+}
+
+// overwritePatch returns a JSON patch that replaces the whole spec, status and owner references of a Contract.
+func overwritePatch(desired *v1alpha1.Contract) (client.Patch, error) {
 	type operation struct {
 		Op    string `json:"op"`
 		Path  string `json:"path"`
 		Value any    `json:"value"`
 	}
-	patch, err := json.Marshal([]operation{{"add", "/spec", want.Spec}, {"add", "/status", want.Status}, {"add", "/metadata/ownerReferences", want.OwnerReferences}})
-	if err != nil {
-		return err
-	}
-	return client.IgnoreNotFound(req.Client.Patch(ctx, want, client.RawPatch(types.JSONPatchType, patch)))
+	// "add" replaces a value that exists, and unlike "replace" also works if it does not.
+	data, err := json.Marshal([]operation{
+		{Op: "add", Path: "/spec", Value: desired.Spec},
+		{Op: "add", Path: "/status", Value: desired.Status},
+		{Op: "add", Path: "/metadata/ownerReferences", Value: desired.OwnerReferences},
+	})
+	return client.RawPatch(types.JSONPatchType, data), err
 }
 
-// removeContract does at once what garbage collection would do, unless the Reservation is deleted with orphans.
-func removeContract(ctx context.Context, req request) error {
+// deleteContract deletes the Contract of a Reservation that is being deleted. The garbage collector would do so only
+// later, and not at all after a deletion that orphans dependents.
+func deleteContract(ctx context.Context, req request) error {
 	contract := &v1alpha1.Contract{}
-	if req.Client.Get(ctx, client.ObjectKeyFromObject(req.Object), contract) != nil || contract.Spec.Transaction != transactionName(req) {
-		return nil
+	err := req.Client.Get(ctx, client.ObjectKeyFromObject(req.Object), contract)
+	isOurs := err == nil && contract.Spec.Transaction == transactionName(req)
+	if !isOurs {
+		return nil // A Contract that cannot be read must not block the deletion of the Reservation.
 	}
 	return client.IgnoreNotFound(req.Client.Delete(ctx, contract, client.Preconditions{UID: &contract.UID}))
 }

@@ -1,9 +1,11 @@
-// Package tenantapi is what tenants see. It enters their Reservations in the ledger, and copies the outcome back.
-// Nothing is read from a tenant's workspace but the spec of a Reservation, and whether that exists.
+// Package tenantapi has the controllers for the kinds that tenants use: Reservation, Contract and Discovery.
+//
+// They submit each Reservation to the ledger as a Transaction, and copy the outcome back into the tenant's workspace.
+// They decide nothing themselves: packages allocator and peers do. A tenant can write anything in its workspace,
+// so all that is read from there is whether a Reservation exists, and its spec.
 package tenantapi
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -20,67 +22,105 @@ import (
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
-// countsPeriod is the least time between two rounds of all Discoveries, however fast the stock changes.
-const countsPeriod = 5 * time.Second
+// discoveryInterval is the least time between two refreshes of all Discoveries, however fast the stock changes.
+const discoveryInterval = 5 * time.Second
 
-// A Storefront runs on every replica, for the tenants that it serves.
+// A Controller reconciles Reservations and Discoveries. Each replica runs one, for the tenants that it serves.
 type Controller struct {
-	Ledger *ledger.Ledger
-	Peers  *peers.Sellers
+	Ledger  *ledger.Ledger
+	Sellers *peers.Sellers
 
-	provider                  client.Reader
-	sweeper                   provider.Sweeper
-	reservations, discoveries chan runtime.Target
+	// providerReader reads the provider workspace without a cache.
+	providerReader client.Reader
+	// sweeper releases the Transactions of Reservations that disappeared without their finalizer running.
+	sweeper provider.Sweeper
+
+	enqueueReservation chan runtime.Target
+	enqueueDiscovery   chan runtime.Target
 }
 
-// Register adds the controllers, and the hook that notices a tenant's leaving.
-func (s *Controller) Register(m *runtime.Manager) error {
-	s.sweeper = provider.Sweeper{Name: "capacity", Export: v1alpha1.Export, List: &v1alpha1.ReservationList{}, Recorded: s.recorded}
-	s.provider, s.reservations, s.discoveries = m.ProviderReader(), make(chan runtime.Target), make(chan runtime.Target)
-	_, errReservations := runtime.Register(m, runtime.Controller[*v1alpha1.Reservation]{
-		Name: "capacity-reservations", Export: v1alpha1.Export,
-		Watches: []runtime.Watch{{Channel: s.reservations}, {
-			// Not Owns: a tenant can take the owner reference off.
-			Object: &v1alpha1.Contract{},
-			Map: func(_ context.Context, req runtime.Request[client.Object]) ([]runtime.Target, error) {
-				return []runtime.Target{{Namespace: req.Object.GetNamespace(), Name: req.Object.GetName()}}, nil
-			},
-		}},
-		Reconcile: s.reserve, Finalize: s.finalize, Deleted: s.release,
+// Register adds the two controllers and the sweeper to a manager.
+func (c *Controller) Register(m *runtime.Manager) error {
+	c.providerReader = m.ProviderReader()
+	c.enqueueReservation = make(chan runtime.Target)
+	c.enqueueDiscovery = make(chan runtime.Target)
+	c.sweeper = provider.Sweeper{
+		Name:     "capacity",
+		Export:   v1alpha1.Export,
+		List:     &v1alpha1.ReservationList{},
+		Recorded: c.openTransactions,
+	}
+
+	_, reservationsErr := runtime.Register(m, runtime.Controller[*v1alpha1.Reservation]{
+		Name:   "capacity-reservations",
+		Export: v1alpha1.Export,
+		Watches: []runtime.Watch{
+			{Channel: c.enqueueReservation},
+			// Contracts are mapped by name, not with Owns, because a tenant can remove the owner reference.
+			{Object: &v1alpha1.Contract{}, Map: reservationOfContract},
+		},
+		Reconcile: c.reconcileReservation,
+		Finalize:  c.finalizeReservation,
+		Deleted:   c.release,
 	})
-	_, errDiscoveries := runtime.Register(m, runtime.Controller[*v1alpha1.Discovery]{
-		Name: "capacity-discoveries", Export: v1alpha1.Export, Watches: []runtime.Watch{{Channel: s.discoveries}}, Reconcile: s.discover,
+	_, discoveriesErr := runtime.Register(m, runtime.Controller[*v1alpha1.Discovery]{
+		Name:      "capacity-discoveries",
+		Export:    v1alpha1.Export,
+		Watches:   []runtime.Watch{{Channel: c.enqueueDiscovery}},
+		Reconcile: c.reconcileDiscovery,
 	})
-	return errors.Join(errReservations, errDiscoveries, s.sweeper.Register(m))
+	return errors.Join(reservationsErr, discoveriesErr, c.sweeper.Register(m))
 }
 
-func wake(ctx context.Context, controller chan<- runtime.Target, target runtime.Target) {
+func reservationOfContract(_ context.Context, req runtime.Request[client.Object]) ([]runtime.Target, error) {
+	return []runtime.Target{{Namespace: req.Object.GetNamespace(), Name: req.Object.GetName()}}, nil
+}
+
+// Run enqueues Reservations and Discoveries when the ledger or a seller's offerings change, until ctx ends.
+func (c *Controller) Run(ctx context.Context) {
+	listingsChanged := work.NewSignal()
+	c.Ledger.Transactions.Observe(ctx, func(before, after *v1alpha1.Transaction) {
+		if after == nil {
+			c.enqueueReservationOf(ctx, before)
+			return
+		}
+		c.enqueueReservationOf(ctx, after)
+	})
+	c.Ledger.Instances.ObserveObjects(ctx, func(i *v1alpha1.Instance) {
+		listingsChanged.Notify()
+		// A Contract shows which of its instances are draining or removed.
+		if i.Status.Holder != nil {
+			c.enqueueReservationOf(ctx, c.Ledger.Transactions.Get(i.Status.Holder.Transaction))
+		}
+	})
+	c.Ledger.Offerings.ObserveObjects(ctx, func(*v1alpha1.Offering) { listingsChanged.Notify() })
+
+	var background sync.WaitGroup
+	defer background.Wait()
+	background.Go(func() { c.Sellers.PollCatalogs(ctx, listingsChanged.Notify) })
+
+	for listingsChanged.Wait(ctx) {
+		allDiscoveries := runtime.Target{}
+		send(ctx, c.enqueueDiscovery, allDiscoveries)
+		work.Sleep(ctx, discoveryInterval)
+	}
+}
+
+// enqueueReservationOf enqueues the Reservation of a transaction. It ignores nil, and the transactions of peers.
+func (c *Controller) enqueueReservationOf(ctx context.Context, t *v1alpha1.Transaction) {
+	if t == nil || t.Spec.Buyer.Cluster == "" {
+		return
+	}
+	send(ctx, c.enqueueReservation, runtime.Target{
+		Cluster:   logicalcluster.Name(t.Spec.Buyer.Cluster),
+		Namespace: t.Spec.Namespace,
+		Name:      t.Spec.Name,
+	})
+}
+
+func send(ctx context.Context, channel chan<- runtime.Target, target runtime.Target) {
 	select {
-	case controller <- target:
+	case channel <- target:
 	case <-ctx.Done():
-	}
-}
-
-// Run wakes tenants' objects as the ledger changes, until ctx ends.
-func (s *Controller) Run(ctx context.Context) {
-	l, stock := s.Ledger, work.NewSignal()
-	changed := func(t *v1alpha1.Transaction) {
-		if t != nil && t.Spec.Buyer.Cluster != "" {
-			wake(ctx, s.reservations, runtime.Target{Cluster: logicalcluster.Name(t.Spec.Buyer.Cluster), Namespace: t.Spec.Namespace, Name: t.Spec.Name})
-		}
-	}
-	l.Transactions.Observe(ctx, func(before, after *v1alpha1.Transaction) { changed(cmp.Or(after, before)) })
-	l.Instances.ObserveObjects(ctx, func(i *v1alpha1.Instance) {
-		if stock.Notify(); i.Status.Holder != nil {
-			changed(l.Transactions.Get(i.Status.Holder.Transaction))
-		}
-	})
-	l.Offerings.ObserveObjects(ctx, func(*v1alpha1.Offering) { stock.Notify() })
-	var following sync.WaitGroup
-	defer following.Wait()
-	following.Go(func() { s.Peers.Follow(ctx, stock.Notify) })
-	for stock.Wait(ctx) {
-		wake(ctx, s.discoveries, runtime.Target{})
-		work.Sleep(ctx, countsPeriod)
 	}
 }

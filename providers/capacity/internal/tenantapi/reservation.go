@@ -17,87 +17,143 @@ import (
 
 type request = runtime.Request[*v1alpha1.Reservation]
 
-// entering is the answer until the ledger has another. A change of the ledger ends the wait.
-var entering = runtime.WaitingError{Reason: "Submitted", Message: "The reservation is being looked at.", After: time.Hour}
+// fallbackRequeue is the requeue delay of a pending Reservation. A change of its Transaction enqueues it sooner.
+const fallbackRequeue = time.Hour
 
-func buyerOf(t runtime.Tenant) v1alpha1.Buyer {
-	return v1alpha1.Buyer{Cluster: t.Cluster.String(), Path: t.Path.String()}
+// errSubmitted is the outcome for a Reservation on which the leader has not decided yet.
+var errSubmitted = runtime.WaitingError{
+	Reason:  "Submitted",
+	Message: "The reservation waits for the provider's decision.",
+	After:   fallbackRequeue,
+}
+
+func buyerOf(tenant runtime.Tenant) v1alpha1.Buyer {
+	return v1alpha1.Buyer{Cluster: tenant.Cluster.String(), Path: tenant.Path.String()}
 }
 
 func transactionName(req request) string {
 	return ledger.TransactionName(buyerOf(req.Tenant), string(req.Object.UID))
 }
 
-func (s *Controller) reserve(ctx context.Context, req request) (reconcile.Result, error) {
-	t, err := s.transaction(ctx, req)
-	if r := req.Object; t != nil {
-		r.Status = v1alpha1.ReservationStatus{Phase: cmp.Or(t.Status.Phase, v1alpha1.PhasePending), Price: t.Status.Price.DeepCopy(), ExpiresAt: ledger.EndOf(t), Conditions: r.Status.Conditions}
-		if t.Status.PurchasedAt != nil {
-			r.Status.Contract, err = r.Name, s.copyContract(ctx, req, t)
-		}
-	} else if _, waiting := errors.AsType[runtime.WaitingError](err); waiting {
+// reconcileReservation submits a Reservation, and replaces its status with what the ledger says.
+func (c *Controller) reconcileReservation(ctx context.Context, req request) (reconcile.Result, error) {
+	r := req.Object
+	t, err := c.ensureTransaction(ctx, req)
+	if _, waiting := errors.AsType[runtime.WaitingError](err); waiting {
 		r.Status = v1alpha1.ReservationStatus{Phase: v1alpha1.PhasePending, Conditions: r.Status.Conditions}
 	}
-	switch {
-	case err != nil:
-	case ledger.Ended(t):
-		// An expiry or a refusal is no error of the provider's, and must not be logged as one.
-		meta.SetStatusCondition(&req.Object.Status.Conditions, metav1.Condition{Type: "Ready", Status: metav1.ConditionFalse, Reason: t.Status.Reason, Message: t.Status.Message})
-	case ledger.Committed(t):
-	case t.Status.Reason != "":
-		err = runtime.WaitingError{Reason: t.Status.Reason, Message: t.Status.Message, After: entering.After}
-	default:
-		err = entering
+	if err != nil {
+		return reconcile.Result{}, err
 	}
-	return reconcile.Result{}, err
+
+	r.Status = v1alpha1.ReservationStatus{
+		Phase:      cmp.Or(t.Status.Phase, v1alpha1.PhasePending),
+		Price:      t.Status.Price.DeepCopy(),
+		ExpiresAt:  ledger.EndTime(t),
+		Conditions: r.Status.Conditions,
+	}
+	if t.Status.PurchasedAt != nil {
+		r.Status.Contract = r.Name
+		if err := c.ensureContract(ctx, req, t); err != nil {
+			return reconcile.Result{}, err
+		}
+	}
+	return reconcile.Result{}, reportPhase(r, t)
 }
 
-// transaction returns a Reservation's record, which it makes or amends as needed.
-func (s *Controller) transaction(ctx context.Context, req request) (*v1alpha1.Transaction, error) {
-	if err := s.Ledger.Await(ctx); err != nil {
+// reportPhase returns the outcome from which the runtime sets the Reservation's Ready condition.
+func reportPhase(r *v1alpha1.Reservation, t *v1alpha1.Transaction) error {
+	switch {
+	case ledger.Ended(t):
+		// The condition is set directly, because a returned error would be logged, and the provider has not failed.
+		meta.SetStatusCondition(&r.Status.Conditions, metav1.Condition{
+			Type:    "Ready",
+			Status:  metav1.ConditionFalse,
+			Reason:  t.Status.Reason,
+			Message: t.Status.Message,
+		})
+		return nil
+	case ledger.Committed(t):
+		return nil
+	case t.Status.Reason != "":
+		return runtime.WaitingError{Reason: t.Status.Reason, Message: t.Status.Message, After: fallbackRequeue}
+	default:
+		return errSubmitted
+	}
+}
+
+// ensureTransaction returns the Transaction of a Reservation. It creates that, and records a purchase in it, as needed.
+func (c *Controller) ensureTransaction(ctx context.Context, req request) (*v1alpha1.Transaction, error) {
+	if err := c.Ledger.WaitForLoad(ctx); err != nil {
 		return nil, err
 	}
-	r := req.Object
-	if s.Ledger.Transactions.Get(transactionName(req)) == nil {
-		if err := s.sweeper.Await(ctx, req.Tenant); err != nil {
+	// The sweeper has to know the tenant first. Otherwise nothing would release the Transaction if the tenant left.
+	if c.Ledger.Transactions.Get(transactionName(req)) == nil {
+		if err := c.sweeper.Await(ctx, req.Tenant); err != nil {
 			return nil, err
 		}
 	}
-	// After an outage, Reservations are met in any order. The server's stamp has only whole seconds.
-	arrived := time.Now()
-	if latest := r.CreationTimestamp.Add(time.Second); arrived.After(latest) {
-		arrived = latest
+
+	t, err := c.Ledger.Submit(ctx, transactionSpec(req))
+	if errors.Is(err, ledger.ErrTooManyTransactions) {
+		message := "The reservation waits, since " + err.Error() + "."
+		return nil, runtime.WaitingError{Reason: "TooManyReservations", Message: message, After: 5 * time.Minute}
 	}
-	t, err := s.Ledger.Submit(ctx, v1alpha1.TransactionSpec{
-		Buyer: buyerOf(req.Tenant), ID: string(r.UID), Namespace: r.Namespace, Name: r.Name, ArrivedAt: metav1.NewMicroTime(arrived),
-		Seller: r.Spec.Peer, Offering: r.Spec.Offering, Count: r.Spec.Count, Purchase: r.Spec.Purchase,
-	})
-	if err == nil && r.Spec.Purchase {
-		t, err = s.Ledger.Purchase(ctx, t)
-	}
-	switch {
-	case errors.Is(err, ledger.ErrFull):
-		return nil, runtime.WaitingError{Reason: "TooManyReservations", Message: "It waits, since " + err.Error() + ".", After: 5 * time.Minute}
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case t == nil:
-		return nil, entering
+	}
+	if !req.Object.Spec.Purchase {
+		return t, nil
+	}
+
+	t, err = c.Ledger.Purchase(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	if t == nil {
+		return nil, errSubmitted // The Transaction has just been deleted, which enqueues the Reservation again.
 	}
 	return t, nil
 }
 
-func (s *Controller) finalize(ctx context.Context, req request) (reconcile.Result, error) {
-	if err := s.release(ctx, req); err != nil {
-		return reconcile.Result{}, err
+func transactionSpec(req request) v1alpha1.TransactionSpec {
+	r := req.Object
+	return v1alpha1.TransactionSpec{
+		Buyer:     buyerOf(req.Tenant),
+		ID:        string(r.UID),
+		Namespace: r.Namespace,
+		Name:      r.Name,
+		ArrivedAt: metav1.NewMicroTime(arrivalTime(r, time.Now())),
+		Seller:    r.Spec.Peer,
+		Offering:  r.Spec.Offering,
+		Count:     r.Spec.Count,
+		Purchase:  r.Spec.Purchase,
 	}
-	return reconcile.Result{}, removeContract(ctx, req)
 }
 
-// release asks the server: the record may have been made by another replica a moment ago.
-func (s *Controller) release(ctx context.Context, req request) error {
-	t, err := s.Ledger.Transactions.GetLive(ctx, transactionName(req))
+// arrivalTime returns a Reservation's place in the order of arrival. That is normally the current time, because
+// creationTimestamp has only whole seconds. After an outage Reservations are reconciled in any order,
+// so the result is never later than the end of the second in which the Reservation was created.
+func arrivalTime(r *v1alpha1.Reservation, now time.Time) time.Time {
+	latest := r.CreationTimestamp.Add(time.Second)
+	if now.After(latest) {
+		return latest
+	}
+	return now
+}
+
+func (c *Controller) finalizeReservation(ctx context.Context, req request) (reconcile.Result, error) {
+	if err := c.release(ctx, req); err != nil {
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{}, deleteContract(ctx, req)
+}
+
+// release releases the Transaction of a Reservation. It reads that live, since another replica may just have created it.
+func (c *Controller) release(ctx context.Context, req request) error {
+	t, err := c.Ledger.Transactions.GetLive(ctx, transactionName(req))
 	if err != nil {
 		return err
 	}
-	return s.Ledger.Release(ctx, t)
+	return c.Ledger.Release(ctx, t)
 }

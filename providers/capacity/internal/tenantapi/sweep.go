@@ -11,26 +11,31 @@ import (
 	"github.com/bindery-kcp/bindery/providers/capacity/internal/ledger"
 )
 
-// recorded is for the Sweeper.
-func (s *Controller) recorded(ctx context.Context, sweep provider.Sweep) (provider.Records, error) {
-	if err := s.Ledger.Await(ctx); err != nil {
+// openTransactions implements provider.Sweeper.Recorded. For each Transaction of a tenant that is not closed,
+// it returns the UID of the Reservation and a function that releases the Transaction.
+func (c *Controller) openTransactions(ctx context.Context, sweep provider.Sweep) (provider.Records, error) {
+	if err := c.Ledger.WaitForLoad(ctx); err != nil {
 		return nil, err
 	}
-	transactions := s.Ledger.Transactions.List(ledger.BoughtBy.Of(sweep.Tenant.Cluster.String()))
+	cluster := sweep.Tenant.Cluster.String()
+	transactions := c.Ledger.Transactions.List(ledger.ByBuyer.Key(cluster))
+
+	// No sweep follows the last one, so that one must also find what the ledger's watch has not delivered yet.
 	if sweep.Last {
 		var live v1alpha1.TransactionList
-		if err := s.provider.List(ctx, &live, client.MatchingLabels{v1alpha1.BuyerLabel: sweep.Tenant.Cluster.String()}); err != nil {
+		if err := c.providerReader.List(ctx, &live, client.MatchingLabels{v1alpha1.BuyerLabel: cluster}); err != nil {
 			return nil, err
 		}
 		for i := range live.Items {
 			transactions = append(transactions, &live.Items[i])
 		}
 	}
-	open := provider.Records{}
+
+	records := provider.Records{}
 	for _, t := range transactions {
 		if !t.Spec.Closed {
-			open[types.UID(t.Spec.ID)] = func(ctx context.Context) error { return s.Ledger.Release(ctx, t) }
+			records[types.UID(t.Spec.ID)] = func(ctx context.Context) error { return c.Ledger.Release(ctx, t) }
 		}
 	}
-	return open, nil
+	return records, nil
 }

@@ -5,53 +5,68 @@ import (
 	"sync"
 )
 
-// A Crew runs one goroutine for each name that it is told of, so that one which hangs holds up no other.
+// A WorkerFunc does the work for one name until ctx ends. changed is notified when Group.Sync names it again.
+type WorkerFunc func(ctx context.Context, name string, changed Signal)
+
+// A Group runs one worker goroutine for each name, so that a cluster or a peer that hangs delays no other.
 type Group struct {
-	ctx  context.Context
-	work func(ctx context.Context, name string, bell Signal)
+	ctx context.Context
+	run WorkerFunc
 
 	mu      sync.Mutex
-	members map[string]member
+	workers map[string]worker
 	running sync.WaitGroup
 }
 
-type member struct {
-	bell Signal
-	stop context.CancelFunc
+type worker struct {
+	changed Signal
+	cancel  context.CancelFunc
 }
 
-// NewCrew returns a crew whose work ends with ctx.
-func NewGroup(ctx context.Context, work func(ctx context.Context, name string, bell Signal)) *Group {
-	return &Group{ctx: ctx, work: work, members: map[string]member{}}
+// NewGroup returns an empty Group. Its workers stop when ctx ends.
+func NewGroup(ctx context.Context, run WorkerFunc) *Group {
+	return &Group{ctx: ctx, run: run, workers: map[string]worker{}}
 }
 
-// Set starts or wakes the goroutine of a name if that exists, and stops it if not. exists is called under
-// the crew's lock, so that calls which overlap end in the latest state.
-func (c *Group) Set(name string, exists func() bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	switch m, running := c.members[name]; {
-	case c.ctx.Err() != nil:
-	case !exists():
-		if delete(c.members, name); running {
-			m.stop()
-		}
+// Sync starts or notifies the worker of a name if wanted returns true, and stops it otherwise.
+// wanted is called under the Group's lock, so concurrent calls always end in the latest state.
+func (g *Group) Sync(name string, wanted func() bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.ctx.Err() != nil {
+		return
+	}
+
+	w, running := g.workers[name]
+	shouldRun := wanted()
+	switch {
+	case shouldRun && running:
+		w.changed.Notify()
+	case shouldRun:
+		g.startLocked(name)
 	case running:
-		m.bell.Notify()
-	default:
-		ctx, stop := context.WithCancel(c.ctx)
-		m = member{NewSignal(), stop}
-		c.members[name] = m
-		c.running.Go(func() { defer stop(); c.work(ctx, name, m.bell) })
+		delete(g.workers, name)
+		w.cancel()
 	}
 }
 
-// Wait returns when the crew's context has ended, and all its goroutines.
-func (c *Group) Wait() {
-	<-c.ctx.Done()
-	// After this, no Set starts another.
-	c.mu.Lock()
-	clear(c.members)
-	c.mu.Unlock()
-	c.running.Wait()
+func (g *Group) startLocked(name string) {
+	ctx, cancel := context.WithCancel(g.ctx)
+	w := worker{changed: NewSignal(), cancel: cancel}
+	g.workers[name] = w
+	g.running.Go(func() {
+		defer cancel()
+		g.run(ctx, name, w.changed)
+	})
+}
+
+// Wait blocks until the Group's context has ended and all workers have returned.
+func (g *Group) Wait() {
+	<-g.ctx.Done()
+
+	// Taking the lock waits for a Sync that may still be starting a worker. Later calls see the ended context.
+	g.mu.Lock()
+	clear(g.workers)
+	g.mu.Unlock()
+	g.running.Wait()
 }

@@ -1,5 +1,3 @@
-// Package work keeps the names of things that need a look. Unlike a work queue, it hands out
-// all that are due at once, so that its owner can finish one sort of work before it starts the next.
 package work
 
 import (
@@ -14,116 +12,108 @@ import (
 	"github.com/bindery-kcp/bindery/providers/capacity/internal/ledger"
 )
 
-// Workers is the number of steps that run at once.
-const Workers = 16
+const (
+	// Workers is how many names of one batch are processed concurrently.
+	Workers = 16
 
-// A Bell wakes one loop.
-type Signal chan struct{}
+	minBackoff = 20 * time.Millisecond
+	maxBackoff = 10 * time.Second
+	// maxRequeueDelay caps a timer. Deadlines are wall-clock times, and a timer does not notice when the clock is set.
+	maxRequeueDelay = time.Hour
+)
 
-// NewBell returns one that has not rung.
-func NewSignal() Signal { return make(Signal, 1) }
+// A SyncFunc processes one name, and returns when to process it again. Zero means only after the next Add.
+type SyncFunc func(ctx context.Context, name string) (requeueAfter time.Duration, err error)
 
-// Ring never blocks.
-func (b Signal) Notify() {
-	select {
-	case b <- struct{}{}:
-	default:
-	}
-}
-
-// Wait returns false if ctx has ended.
-func (b Signal) Wait(ctx context.Context) bool {
-	select {
-	case <-b:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}
-
-// WaitAtMost is Wait that also ends after a time.
-func (b Signal) WaitAtMost(ctx context.Context, d time.Duration) bool {
-	defer time.AfterFunc(d, b.Notify).Stop()
-	return b.Wait(ctx)
-}
-
-// A Step looks at one thing, and says when to look again. Zero means after the next change.
-type Step func(ctx context.Context, name string) (again time.Duration, err error)
-
-// An Agenda is safe from any goroutine.
+// A Queue is a set of names that wait to be processed. It is safe for concurrent use.
+//
+// Unlike client-go's work queue, it hands out all waiting names as one batch. The owner of several Queues can
+// therefore finish one kind of work before it starts the next.
 type Queue struct {
-	kind    string
-	bell    Signal
+	logKey  string
+	signal  Signal
 	backoff workqueue.TypedRateLimiter[string]
 
-	mu     sync.Mutex
-	due    sets.Set[string]
-	timers map[string]*time.Timer
+	mu      sync.Mutex
+	pending sets.Set[string]
+	timers  map[string]*time.Timer
 }
 
-// New returns an agenda that rings a bell when something is due. kind is the key of a name in the log.
-func New(ctx context.Context, kind string, bell Signal) *Queue {
-	a := &Queue{
-		kind: kind, bell: bell, due: sets.New[string](), timers: map[string]*time.Timer{},
-		backoff: workqueue.NewTypedItemExponentialFailureRateLimiter[string](20*time.Millisecond, 10*time.Second),
+// NewQueue returns a Queue that notifies signal whenever a name is added. Its timers stop when ctx ends.
+// logKey is the key under which a name appears in the log.
+func NewQueue(ctx context.Context, logKey string, signal Signal) *Queue {
+	q := &Queue{
+		logKey:  logKey,
+		signal:  signal,
+		backoff: workqueue.NewTypedItemExponentialFailureRateLimiter[string](minBackoff, maxBackoff),
+		pending: sets.New[string](),
+		timers:  map[string]*time.Timer{},
 	}
-	context.AfterFunc(ctx, func() {
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		for _, timer := range a.timers {
-			timer.Stop()
-		}
-	})
-	return a
+	context.AfterFunc(ctx, q.stopTimers)
+	return q
 }
 
-// Add makes a name due.
-func (a *Queue) Add(name string) {
-	a.mu.Lock()
-	a.due.Insert(name)
-	a.mu.Unlock()
-	a.bell.Notify()
+func (q *Queue) stopTimers() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, timer := range q.timers {
+		timer.Stop()
+	}
 }
 
-// Work runs a step for each name that is due, and returns when all have ended. One that fails is logged and retried.
-func (a *Queue) Work(ctx context.Context, step Step) {
-	a.mu.Lock()
-	names := a.due.UnsortedList()
-	a.due = sets.New[string]()
-	a.mu.Unlock()
+// Add enqueues a name.
+func (q *Queue) Add(name string) {
+	q.mu.Lock()
+	q.pending.Insert(name)
+	q.mu.Unlock()
+	q.signal.Notify()
+}
+
+// ProcessBatch calls syncFn for each name that is waiting now, and returns when all those calls have returned.
+// A name that fails is retried with backoff.
+func (q *Queue) ProcessBatch(ctx context.Context, syncFn SyncFunc) {
+	q.mu.Lock()
+	names := q.pending.UnsortedList()
+	q.pending = sets.New[string]()
+	q.mu.Unlock()
+
 	workqueue.ParallelizeUntil(ctx, Workers, len(names), func(i int) {
-		again, err := step(ctx, names[i])
-		if err == nil {
-			a.backoff.Forget(names[i])
-		} else if again = a.backoff.When(names[i]); !ledger.IsStale(err) && ctx.Err() == nil {
-			logr.FromContextOrDiscard(ctx).Error(err, "A step has failed; retrying", a.kind, names[i])
-		}
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		if timer := a.timers[names[i]]; timer != nil {
-			timer.Stop()
-			delete(a.timers, names[i])
-		}
-		if again != 0 && ctx.Err() == nil {
-			// Deadlines are times of day, and a timer does not notice when the clock is set.
-			a.timers[names[i]] = time.AfterFunc(min(again, time.Hour), func() { a.Add(names[i]) })
-		}
+		q.process(ctx, names[i], syncFn)
 	})
 }
 
-// Pace works until ctx ends, with a pause after each round.
-func (a *Queue) Pace(ctx context.Context, pause time.Duration, step Step) {
-	for a.bell.Wait(ctx) {
-		a.Work(ctx, step)
-		Sleep(ctx, pause)
+func (q *Queue) process(ctx context.Context, name string, syncFn SyncFunc) {
+	requeueAfter, err := syncFn(ctx, name)
+	if err == nil {
+		q.backoff.Forget(name)
+		q.requeue(ctx, name, requeueAfter)
+		return
+	}
+
+	// A conflict is routine, and so is an error at shutdown.
+	if !ledger.IsStale(err) && ctx.Err() == nil {
+		logr.FromContextOrDiscard(ctx).Error(err, "Reconciling has failed; retrying", q.logKey, name)
+	}
+	q.requeue(ctx, name, q.backoff.When(name))
+}
+
+// requeue replaces the timer of a name. A delay of zero only removes it.
+func (q *Queue) requeue(ctx context.Context, name string, delay time.Duration) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if timer := q.timers[name]; timer != nil {
+		timer.Stop()
+		delete(q.timers, name)
+	}
+	if delay != 0 && ctx.Err() == nil {
+		q.timers[name] = time.AfterFunc(min(delay, maxRequeueDelay), func() { q.Add(name) })
 	}
 }
 
-// Sleep returns false if ctx has ended first.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
+// Run processes batches until ctx ends, with a pause after each.
+func (q *Queue) Run(ctx context.Context, pause time.Duration, syncFn SyncFunc) {
+	for q.signal.Wait(ctx) {
+		q.ProcessBatch(ctx, syncFn)
+		Sleep(ctx, pause)
 	}
 }

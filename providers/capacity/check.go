@@ -1,0 +1,41 @@
+package capacity
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kruntime "k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bindery-kcp/bindery/api/capacity/v1alpha1"
+)
+
+// checkInventory is the provider's check for "bindery doctor". It fails if the Inventory object is not ready.
+// It passes if there is none, which is normal for an installation without an inventory file.
+func checkInventory(ctx context.Context, cfg *rest.Config) error {
+	scheme := kruntime.NewScheme()
+	if err := v1alpha1.AddToScheme(scheme); err != nil {
+		return err
+	}
+	c, err := client.New(cfg, client.Options{Scheme: scheme})
+	if err != nil {
+		return err
+	}
+
+	var inventories v1alpha1.InventoryList
+	if err := c.List(ctx, &inventories); err != nil {
+		return err
+	}
+	for _, inventory := range inventories.Items {
+		ready := meta.FindStatusCondition(inventory.Status.Conditions, "Ready")
+		if ready != nil && ready.Status != metav1.ConditionTrue {
+			return fmt.Errorf(
+				`%s (if "serve" no longer has --capacity-inventory, this is left over: kubectl delete inventory %s)`,
+				ready.Message, inventory.Name)
+		}
+	}
+	return nil
+}
