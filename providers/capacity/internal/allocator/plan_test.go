@@ -1,10 +1,8 @@
 package allocator
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -14,74 +12,133 @@ import (
 	"github.com/bindery-kcp/bindery/providers/capacity/internal/ledger"
 )
 
+func hold(buyer string, count int32) v1alpha1.TransactionSpec {
+	return v1alpha1.TransactionSpec{Buyer: v1alpha1.Buyer{Cluster: buyer}, Count: count}
+}
+
+func purchase(buyer string, count int32) v1alpha1.TransactionSpec {
+	return v1alpha1.TransactionSpec{Buyer: v1alpha1.Buyer{Cluster: buyer}, Count: count, Purchase: true}
+}
+
 func TestPlan(t *testing.T) {
-	type ask struct {
-		buyer    string
-		count    int32
-		purchase bool
-	}
-	for _, c := range []struct {
-		why   string
-		free  int
-		setUp func(*planner)
-		asks  []ask
-		want  string
+	type requests = []v1alpha1.TransactionSpec
+	cases := map[string]struct {
+		free     int
+		setUp    func(*planner)
+		requests requests
+		// want has, for each request, the number of instances that it gets or the reason why it gets none.
+		want []string
 	}{
-		{why: "in order of arrival", free: 3, asks: []ask{{"a", 2, false}, {"b", 2, false}}, want: "2 WaitingForStock"},
-		{why: "one that cannot be filled is overtaken", free: 1, asks: []ask{{"a", 2, false}, {"b", 1, false}}, want: "WaitingForStock 1"},
-		{why: "but not while stock is coming in", free: 1, setUp: func(s *planner) { s.inventoryUpToDate = false }, asks: []ask{{"a", 2, false}, {"b", 1, false}}, want: "WaitingForStock WaitingForStock"},
-		{why: "above the stock", asks: []ask{{"a", 21, true}}, want: "ExceedsStock"},
-		{why: "no failure from a file that was never read", setUp: func(s *planner) { s.stock, s.inventoryApplied = 0, false }, asks: []ask{{"a", 1, true}}, want: "WaitingForStock"},
-		{why: "a bad file leaves a known stock in force", setUp: func(s *planner) { s.inventoryApplied = false }, asks: []ask{{"a", 21, true}}, want: "ExceedsStock"},
-		{why: "unpaid holds are limited by default, and by buyer", free: 20, asks: []ask{{"a", 10, false}, {"a", 1, false}, {"a", 1, true}, {"b", 1, false}}, want: "10 LimitExceeded 1 1"},
-		{why: "those who wait count", setUp: func(s *planner) { s.offering.Spec.PerTenant.Instances = new(int32(2)) }, asks: []ask{{"a", 2, true}, {"a", 1, true}}, want: "WaitingForStock LimitExceeded"},
-		{why: "an interrupted sale keeps its claims", free: 1, setUp: func(s *planner) { s.claimed["0"] = make([]*v1alpha1.Instance, 2) }, asks: []ask{{"a", 3, true}}, want: "3"},
-		{why: "no offering", setUp: func(s *planner) { s.offering = nil }, asks: []ask{{"a", 1, true}}, want: "UnknownOffering"},
-	} {
-		s := &planner{
-			offering: &v1alpha1.Offering{}, stock: 20, free: make([]*v1alpha1.Instance, c.free), inventoryUpToDate: true, inventoryApplied: true,
-			limitsOf: new(ledger.Ledger).LimitsOf, usage: map[string]ledger.Usage{}, claimed: map[string][]*v1alpha1.Instance{},
-		}
-		if c.setUp != nil {
-			c.setUp(s)
-		}
-		var waiting []*v1alpha1.Transaction
-		for i, a := range slices.Backward(c.asks) {
-			waiting = append(waiting, &v1alpha1.Transaction{ObjectMeta: metav1.ObjectMeta{Name: strconv.Itoa(i)}, Spec: v1alpha1.TransactionSpec{
-				Buyer: v1alpha1.Buyer{Cluster: a.buyer}, Count: a.count, Purchase: a.purchase, ArrivedAt: metav1.NewMicroTime(time.Unix(int64(i), 0)),
-			}})
-		}
-		var got []string
-		for _, v := range s.plan(waiting) {
-			got = append(got, cmp.Or(v.reason, strconv.Itoa(len(v.instances))))
-		}
-		if strings.Join(got, " ") != c.want {
-			t.Errorf("%s: got %v, want %s", c.why, got, c.want)
-		}
+		"requests are filled in order of arrival": {
+			free:     3,
+			requests: requests{hold("a", 2), hold("b", 2)},
+			want:     []string{"2", "WaitingForStock"},
+		},
+		"one that cannot be filled is overtaken": {
+			free:     1,
+			requests: requests{hold("a", 2), hold("b", 1)},
+			want:     []string{"WaitingForStock", "1"},
+		},
+		"nothing is overtaken while the file is being applied": {
+			free:     1,
+			setUp:    func(p *planner) { p.inventoryUpToDate = false },
+			requests: requests{hold("a", 2), hold("b", 1)},
+			want:     []string{"WaitingForStock", "WaitingForStock"},
+		},
+		"more than the stock fails": {requests: requests{purchase("a", 21)}, want: []string{"ExceedsStock"}},
+		"a file that was never applied fails nothing": {
+			setUp:    func(p *planner) { p.stock, p.inventoryApplied = 0, false },
+			requests: requests{purchase("a", 1)},
+			want:     []string{"WaitingForStock"},
+		},
+		"an invalid file leaves a known stock in force": {
+			setUp:    func(p *planner) { p.inventoryApplied = false },
+			requests: requests{purchase("a", 21)},
+			want:     []string{"ExceedsStock"},
+		},
+		"unpaid holds are limited by default, for each buyer": {
+			free:     20,
+			requests: requests{hold("a", 10), hold("a", 1), purchase("a", 1), hold("b", 1)},
+			want:     []string{"10", "LimitExceeded", "1", "1"},
+		},
+		"a waiting request counts against the limit": {
+			setUp:    func(p *planner) { p.offering.Spec.PerTenant.Instances = new(int32(2)) },
+			requests: requests{purchase("a", 2), purchase("a", 1)},
+			want:     []string{"WaitingForStock", "LimitExceeded"},
+		},
+		"an interrupted grant keeps its claims": {
+			free:     1,
+			setUp:    func(p *planner) { p.claimed["0"] = make([]*v1alpha1.Instance, 2) },
+			requests: requests{purchase("a", 3)},
+			want:     []string{"3"},
+		},
+		"an unknown offering fails": {
+			setUp:    func(p *planner) { p.offering = nil },
+			requests: requests{purchase("a", 1)},
+			want:     []string{"UnknownOffering"},
+		},
+	}
+	for name, tc := range cases {
+		t.Run(name, func(t *testing.T) {
+			p := &planner{
+				offering:          &v1alpha1.Offering{},
+				stock:             20,
+				free:              make([]*v1alpha1.Instance, tc.free),
+				inventoryUpToDate: true,
+				inventoryApplied:  true,
+				limitsOf:          new(ledger.Ledger).LimitsOf,
+				usage:             map[string]ledger.Usage{},
+				claimed:           map[string][]*v1alpha1.Instance{},
+			}
+			if tc.setUp != nil {
+				tc.setUp(p)
+			}
+			var waiting []*v1alpha1.Transaction
+			for i, spec := range slices.Backward(tc.requests) {
+				spec.ArrivedAt = metav1.NewMicroTime(time.Unix(int64(i), 0))
+				waiting = append(waiting, &v1alpha1.Transaction{ObjectMeta: metav1.ObjectMeta{Name: strconv.Itoa(i)}, Spec: spec})
+			}
+
+			var got []string
+			for _, d := range p.plan(waiting) {
+				if d.instances == nil {
+					got = append(got, d.reason)
+				} else {
+					got = append(got, strconv.Itoa(len(d.instances)))
+				}
+			}
+			checkEqual(t, "decisions", tc.want, got)
+		})
 	}
 }
 
-func TestOnlyACleaningAfterTheReleaseCounts(t *testing.T) {
+func TestIsClean(t *testing.T) {
 	at := func(second int64) *metav1.MicroTime { return new(metav1.NewMicroTime(time.Unix(second, 0))) }
+	released, now := at(10), at(20).Time
 	strict := &v1alpha1.Offering{Spec: v1alpha1.OfferingSpec{RequireCleaning: true}}
-	for _, c := range []struct {
-		why      string
-		offering *v1alpha1.Offering
-		used     bool
-		cleaned  *metav1.MicroTime
-		want     bool
+
+	cases := map[string]struct {
+		offering  *v1alpha1.Offering
+		used      bool
+		cleanedAt *metav1.MicroTime
+		want      bool
 	}{
-		{"not asked for", &v1alpha1.Offering{}, true, nil, true},
-		{"only held", strict, false, nil, true},
-		{"no mark", strict, true, nil, false},
-		{"an old mark", strict, true, at(9), false},
-		{"a new mark", strict, true, at(11), true},
-		{"a mark in the future", strict, true, at(21), false},
-		{"nobody knows whether it is asked for", nil, true, nil, false},
-	} {
-		i := &v1alpha1.Instance{Spec: v1alpha1.InstanceSpec{CleanedAt: c.cleaned}, Status: v1alpha1.InstanceStatus{Used: c.used, ReleasedAt: at(10)}}
-		if got, _ := isClean(i, c.offering, at(20).Time); got != c.want {
-			t.Errorf("%s: clean is %t", c.why, got)
-		}
+		"cleaning is not required":          {offering: &v1alpha1.Offering{}, used: true, want: true},
+		"it was only held":                  {offering: strict, want: true},
+		"it was never cleaned":              {offering: strict, used: true},
+		"it was cleaned before the release": {offering: strict, used: true, cleanedAt: at(9)},
+		"it was cleaned after the release":  {offering: strict, used: true, cleanedAt: at(11), want: true},
+		"the cleaning is in the future":     {offering: strict, used: true, cleanedAt: at(21)},
+		"the Offering is missing":           {used: true},
+	}
+	for name, tc := range cases {
+		t.Run(name, func(t *testing.T) {
+			i := &v1alpha1.Instance{
+				Spec:   v1alpha1.InstanceSpec{CleanedAt: tc.cleanedAt},
+				Status: v1alpha1.InstanceStatus{Used: tc.used, ReleasedAt: released},
+			}
+			got, _ := isClean(i, tc.offering, now)
+			checkEqual(t, "clean", tc.want, got)
+		})
 	}
 }
