@@ -106,9 +106,3 @@ func Subjects(users, groups []string) (subjects []rbacv1.Subject) {
 	}
 	return subjects
 }
-
-// Needs are all the rules of one program.
-type Needs struct {
-	Everywhere  []rbacv1.PolicyRule
-	ByNamespace map[string][]rbacv1.PolicyRule
-}

@@ -82,7 +82,7 @@ func list[T any](ctx context.Context, e *Endpoint, resource schema.GroupVersionR
 			Items    []*T            `json:"items"`
 		}
 		request := e.REST.Get().AbsPath(Locate(logicalcluster.Wildcard, resource, "")).Param("limit", strconv.Itoa(pageSize)).Param("continue", next)
-		if err := read(ctx, request, &page); err != nil {
+		if err := ReadJSON(ctx, request, &page); err != nil {
 			return err
 		}
 		for _, item := range page.Items {
@@ -94,7 +94,8 @@ func list[T any](ctx context.Context, e *Endpoint, resource schema.GroupVersionR
 	}
 }
 
-func read[T any](ctx context.Context, request *rest.Request, into *T) error {
+// ReadJSON sends a request and decodes the answer.
+func ReadJSON[T any](ctx context.Context, request *rest.Request, into *T) error {
 	result := request.Do(ctx)
 	if err := result.Error(); err != nil {
 		return err
@@ -110,12 +111,12 @@ func (e *Endpoint) version(ctx context.Context, resource schema.GroupResource) (
 	}
 	var group metav1.APIGroup
 	base := path.Join(logicalcluster.Wildcard.RequestPath(), "apis", resource.Group)
-	if err := read(ctx, e.REST.Get().AbsPath(base), &group); err != nil {
+	if err := ReadJSON(ctx, e.REST.Get().AbsPath(base), &group); err != nil {
 		return "", err
 	}
 	for _, version := range group.Versions {
 		var served metav1.APIResourceList
-		if err := read(ctx, e.REST.Get().AbsPath(base, version.Version), &served); err != nil {
+		if err := ReadJSON(ctx, e.REST.Get().AbsPath(base, version.Version), &served); err != nil {
 			return "", err
 		}
 		if slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == resource.Resource }) {

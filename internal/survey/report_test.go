@@ -9,6 +9,8 @@ import (
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	"github.com/kcp-dev/sdk/apis/third_party/conditions/util/conditions"
 	"sigs.k8s.io/json"
+
+	"github.com/bindery-kcp/bindery/internal/terminal"
 )
 
 func TestTenantTextCannotActOnATerminal(t *testing.T) {
@@ -21,7 +23,7 @@ func TestTenantTextCannotActOnATerminal(t *testing.T) {
 	obj := Object{Tenant: tenant}
 	obj.SetName(hostile)
 
-	text := fmt.Sprint(export.report(t.Context(), nil), obj, Some([]string{hostile}))
+	text := fmt.Sprint(export.report(t.Context(), nil), obj, terminal.Some([]string{hostile}))
 	if strings.ContainsAny(text, "\x1b\u009b\n\t") || !strings.Contains(text, "Stuck") {
 		t.Errorf("%q", text)
 	}

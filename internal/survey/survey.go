@@ -26,7 +26,6 @@ import (
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/internal/spelling"
-	"github.com/bindery-kcp/bindery/internal/terminal"
 )
 
 // requestTimeout keeps an endpoint that hangs from holding up the answer about the others.
@@ -180,17 +179,4 @@ func Resources(export *apisv1alpha1.APIExport) (resources []schema.GroupResource
 func ResourceOf(schemaName string) schema.GroupResource {
 	_, name, _ := strings.Cut(schemaName, ".")
 	return schema.ParseGroupResource(strings.TrimSuffix(name, ".core"))
-}
-
-// Some names up to ten items, and counts the rest.
-func Some[T any](items []T) string {
-	const most = 10
-	var names []string
-	for _, item := range items[:min(most, len(items))] {
-		names = append(names, terminal.Line(fmt.Sprint(item)))
-	}
-	if len(items) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(items)-most)
-	}
-	return strings.Join(names, ", ")
 }

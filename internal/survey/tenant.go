@@ -119,7 +119,7 @@ func (e *Export) FindPaths(ctx context.Context) {
 	for _, t := range unknown() {
 		group.Go(func() error {
 			var cluster metav1.PartialObjectMetadata
-			err := read(ctx, server.Get().AbsPath(Locate(t.Cluster.Path(), clusters, ""), corev1alpha1.LogicalClusterName), &cluster)
+			err := ReadJSON(ctx, server.Get().AbsPath(Locate(t.Cluster.Path(), clusters, ""), corev1alpha1.LogicalClusterName), &cluster)
 			t.Path = kcpapi.PathOf(&cluster)
 			return err
 		})

@@ -2,6 +2,7 @@
 package terminal
 
 import (
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -33,3 +34,16 @@ func ShellWord(text string) string {
 
 // Line is Plain for text that must not start a line or a column of its own.
 func Line(text string) string { return Plain(strings.Join(strings.Fields(text), " ")) }
+
+// Some names up to ten items, and counts the rest.
+func Some[T any](items []T) string {
+	const most = 10
+	var names []string
+	for _, item := range items[:min(most, len(items))] {
+		names = append(names, Line(fmt.Sprint(item)))
+	}
+	if len(items) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(items)-most)
+	}
+	return strings.Join(names, ", ")
+}

@@ -15,6 +15,7 @@ import (
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/internal/leases"
 	"github.com/bindery-kcp/bindery/internal/rbac"
+	"github.com/bindery-kcp/bindery/pkg/cli/internal/permissions"
 	"github.com/bindery-kcp/bindery/pkg/provider"
 	"github.com/bindery-kcp/bindery/pkg/publish"
 	"github.com/bindery-kcp/bindery/runtime"
@@ -69,8 +70,8 @@ func (o *deployment) mode() leases.Mode {
 }
 
 // needs returns the least with which "serve" runs the providers.
-func (o *deployment) needs(providers []provider.Provider) rbac.Needs {
-	needs := rbac.Needs{ByNamespace: map[string][]rbacv1.PolicyRule{}}
+func (o *deployment) needs(providers []provider.Provider) permissions.Needs {
+	needs := permissions.Needs{ByNamespace: map[string][]rbacv1.PolicyRule{}}
 	add := func(to []rbacv1.PolicyRule, rules ...rbacv1.PolicyRule) []rbacv1.PolicyRule {
 		for _, rule := range rules {
 			if !slices.ContainsFunc(to, func(have rbacv1.PolicyRule) bool { return reflect.DeepEqual(have, rule) }) {

@@ -15,6 +15,7 @@ import (
 	"github.com/bindery-kcp/bindery/internal/rbac"
 	"github.com/bindery-kcp/bindery/internal/terminal"
 	"github.com/bindery-kcp/bindery/pkg/cli/internal/doctor"
+	"github.com/bindery-kcp/bindery/pkg/cli/internal/permissions"
 	"github.com/bindery-kcp/bindery/pkg/provider"
 )
 
@@ -87,7 +88,7 @@ func (a *app) doctor(ctx context.Context, o *doctorOptions, flags *pflag.FlagSet
 		options.Exports = options.Known
 	}
 	// Without --providers, a provider counts as running if one of its exports is there.
-	options.Running = func(exports []string) (needs rbac.Needs, checks []doctor.Check) {
+	options.Running = func(exports []string) (needs permissions.Needs, checks []doctor.Check) {
 		running := slices.DeleteFunc(slices.Clone(chosen), func(p provider.Provider) bool {
 			return !explicit && !sets.New(exports...).HasAny(exportNames([]provider.Provider{p})...)
 		})

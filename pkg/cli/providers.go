@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 
-	"github.com/bindery-kcp/bindery/internal/survey"
+	"github.com/bindery-kcp/bindery/internal/terminal"
 	"github.com/bindery-kcp/bindery/pkg/provider"
 	"github.com/bindery-kcp/bindery/pkg/publish"
 )
@@ -115,7 +115,7 @@ func publishAll(ctx context.Context, cfg *rest.Config, providers []provider.Prov
 			result.Warnings = append(result.Warnings, "published a breaking change: "+b.String())
 		}
 		for resource, tenants := range result.Unaccepted {
-			result.Warnings = append(result.Warnings, fmt.Sprintf("yet to accept the claim on %s: %s", resource, survey.Some(tenants)))
+			result.Warnings = append(result.Warnings, fmt.Sprintf("yet to accept the claim on %s: %s", resource, terminal.Some(tenants)))
 		}
 		for _, warning := range result.Warnings {
 			log.WarnContext(ctx, warning, "export", export.Name)

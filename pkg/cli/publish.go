@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/bindery-kcp/bindery/internal/survey"
+	"github.com/bindery-kcp/bindery/internal/terminal"
 	"github.com/bindery-kcp/bindery/pkg/publish"
 )
 
@@ -121,7 +121,7 @@ func (a *app) printResult(result publish.Result, dryRun bool) {
 		a.notef("Warning: %s", warning)
 	}
 	for _, resource := range slices.Sorted(maps.Keys(result.Unaccepted)) {
-		a.printf("Yet to accept the claim on %s: %s", resource, survey.Some(result.Unaccepted[resource]))
+		a.printf("Yet to accept the claim on %s: %s", resource, terminal.Some(result.Unaccepted[resource]))
 	}
 }
 

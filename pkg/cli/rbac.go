@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/bindery-kcp/bindery/internal/rbac"
+	"github.com/bindery-kcp/bindery/pkg/cli/internal/permissions"
 	"github.com/bindery-kcp/bindery/pkg/provider"
 )
 
@@ -67,7 +68,7 @@ func (a *app) printRBAC(o *rbacOptions) error {
 	}
 	if o.parent {
 		// The provider workspace can be a parent too, and must keep its other role.
-		needs, o.name = rbac.Needs{Everywhere: parentRules(o.chosen)}, o.name+"-parent"
+		needs, o.name = permissions.Needs{Everywhere: parentRules(o.chosen)}, o.name+"-parent"
 	}
 	if len(subjects) > 0 || len(o.accounts) == 0 {
 		needs.Everywhere = append(needs.Everywhere, rbac.Access()...)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/bindery-kcp/bindery/internal/survey"
 	"github.com/bindery-kcp/bindery/internal/terminal"
+	"github.com/bindery-kcp/bindery/pkg/cli/internal/release"
 )
 
 type releaseOptions struct {
@@ -65,8 +66,8 @@ func (a *app) release(ctx context.Context, o *releaseOptions) error {
 	if o.tenant != "" && !slices.ContainsFunc(export.Tenants(), chosen) {
 		return cmp.Or(export.Err(), fmt.Errorf("%q is not a tenant of export %q; \"%s status\" lists them", o.tenant, o.export, a.name))
 	}
-	held, errList := export.Held(ctx, o.finalizers)
-	held = slices.DeleteFunc(held, func(h survey.Holding) bool { return !chosen(h.Tenant) })
+	held, errList := release.Held(ctx, export, o.finalizers)
+	held = slices.DeleteFunc(held, func(h release.Holding) bool { return !chosen(h.Tenant) })
 	failures, verb := make([]error, len(held)), "Would release"
 	if !o.dryRun {
 		verb = "Released"
@@ -76,7 +77,7 @@ func (a *app) release(ctx context.Context, o *releaseOptions) error {
 	for i, h := range held {
 		if failures[i] == nil {
 			done++
-			a.printf("%s %s from %s", verb, h, survey.Some(h.Finalizers))
+			a.printf("%s %s from %s", verb, h, terminal.Some(h.Finalizers))
 		} else if ctx.Err() == nil {
 			a.notef("Cannot release %s: %s", h, terminal.Line(failures[i].Error()))
 		}

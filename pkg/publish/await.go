@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/bindery-kcp/bindery/internal/survey"
+	"github.com/bindery-kcp/bindery/internal/terminal"
 )
 
 const (
@@ -61,9 +62,9 @@ func behind(export *survey.Export) error {
 	unasked := slices.DeleteFunc(export.Tenants(), func(t *survey.Tenant) bool { return t.State() != survey.Bound || t.Asked() })
 	switch {
 	case len(old) > 0:
-		return fmt.Errorf("%w: %s", errOldSchema, survey.Some(old))
+		return fmt.Errorf("%w: %s", errOldSchema, terminal.Some(old))
 	case len(unasked) > 0:
-		return fmt.Errorf("the bindings of these tenants do not list its claims yet: %s", survey.Some(unasked))
+		return fmt.Errorf("the bindings of these tenants do not list its claims yet: %s", terminal.Some(unasked))
 	}
 	return export.Err()
 }
@@ -71,7 +72,7 @@ func behind(export *survey.Export) error {
 func (p *publisher) reportTenants(ctx context.Context, export *survey.Export) {
 	stuck := slices.DeleteFunc(export.Tenants(), func(t *survey.Tenant) bool { return t.State() != survey.Stuck })
 	if len(stuck) > 0 {
-		p.warn("kcp cannot give these tenants its schemas: %s; of the first it says %s", survey.Some(stuck), stuck[0].Complaint())
+		p.warn("kcp cannot give these tenants its schemas: %s; of the first it says %s", terminal.Some(stuck), stuck[0].Complaint())
 	}
 	if len(p.plan.addedClaims) == 0 {
 		return

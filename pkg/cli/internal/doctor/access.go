@@ -25,9 +25,9 @@ import (
 	"github.com/bindery-kcp/bindery/internal/apierror"
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/internal/kcpclient"
-	"github.com/bindery-kcp/bindery/internal/rbac"
 	"github.com/bindery-kcp/bindery/internal/survey"
 	"github.com/bindery-kcp/bindery/internal/terminal"
+	"github.com/bindery-kcp/bindery/pkg/cli/internal/permissions"
 )
 
 func (d *doctor) connect(ctx context.Context, load func() (*rest.Config, error), at string) bool {
@@ -123,7 +123,7 @@ func rightsOf(namespace string, rules []rbacv1.PolicyRule) (rights []right) {
 	return rights
 }
 
-func (d *doctor) checkRights(ctx context.Context, needs rbac.Needs, foreign []string) {
+func (d *doctor) checkRights(ctx context.Context, needs permissions.Needs, foreign []string) {
 	const check = "RBAC"
 	rights := rightsOf("", needs.Everywhere)
 	for namespace, rules := range needs.ByNamespace {

@@ -17,9 +17,9 @@ import (
 	"github.com/bindery-kcp/bindery/internal/apierror"
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/internal/leases"
-	"github.com/bindery-kcp/bindery/internal/rbac"
 	"github.com/bindery-kcp/bindery/internal/survey"
 	"github.com/bindery-kcp/bindery/internal/terminal"
+	"github.com/bindery-kcp/bindery/pkg/cli/internal/permissions"
 )
 
 // A Verdict is the outcome of a check.
@@ -55,7 +55,7 @@ type Options struct {
 	// Exports are those to check. Default: all of the workspace. Known are the program's own.
 	Exports, Known []string
 	// Running returns what the providers behind the checked exports need and check.
-	Running func(exports []string) (rbac.Needs, []Check)
+	Running func(exports []string) (permissions.Needs, []Check)
 	// The Leases of Mode, in Namespace, must have live holders if Elects is set, and otherwise only if they exist.
 	Mode      leases.Mode
 	Namespace string
@@ -176,5 +176,5 @@ func ifAny[T any](items []T, format string) error {
 	if len(items) == 0 {
 		return nil
 	}
-	return fmt.Errorf(format, survey.Some(items))
+	return fmt.Errorf(format, terminal.Some(items))
 }

@@ -209,7 +209,7 @@ func (p patient) checkTenants(ctx context.Context) {
 	for _, resource := range survey.Resources(p.export.APIExport) {
 		err := p.export.Objects(ctx, resource.WithVersion(""), func(obj survey.Object) {
 			if at := obj.GetDeletionTimestamp(); at != nil && time.Since(at.Time) > p.StuckAfter {
-				stuck, holders = append(stuck, fmt.Sprintf("%s (%s)", obj, survey.Some(obj.GetFinalizers()))), append(holders, obj.Tenant)
+				stuck, holders = append(stuck, fmt.Sprintf("%s (%s)", obj, terminal.Some(obj.GetFinalizers()))), append(holders, obj.Tenant)
 			}
 		})
 		if p.blind(p.check("finalizers"), err) {

@@ -1,4 +1,5 @@
-package survey
+// Package release removes Bindery's finalizers.
+package release
 
 import (
 	"cmp"
@@ -13,18 +14,19 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/internal/finalizer"
+	"github.com/bindery-kcp/bindery/internal/survey"
 )
 
 // Held returns the objects, of the export's kinds and of those that it claims, that have one of its
 // default finalizers or one of the extra ones. Each comes with those finalizers.
-func (e *Export) Held(ctx context.Context, extra []string) (held []Holding, _ error) {
-	own := Resources(e.APIExport)
+func Held(ctx context.Context, e *survey.Export, extra []string) (held []Holding, _ error) {
+	own := survey.Resources(e.APIExport)
 	resources, errs := slices.Clone(own), []error{e.Err()}
 	for _, claim := range e.Spec.PermissionClaims {
 		resources = append(resources, schema.GroupResource{Group: claim.Group, Resource: claim.Resource})
 	}
 	for i, resource := range resources {
-		err := e.Objects(ctx, resource.WithVersion(""), func(obj Object) {
+		err := e.Objects(ctx, resource.WithVersion(""), func(obj survey.Object) {
 			ours := slices.DeleteFunc(obj.GetFinalizers(), func(name string) bool {
 				return !finalizer.Of(e.Name, name, i < len(own)) && !slices.Contains(extra, name)
 			})
@@ -43,16 +45,16 @@ func (e *Export) Held(ctx context.Context, extra []string) (held []Holding, _ er
 
 // A Holding is an object's metadata, and some of its finalizers.
 type Holding struct {
-	Object
+	survey.Object
 	Finalizers []string
 }
 
 // Release takes those finalizers off, and leaves others alone.
 func (h Holding) Release(ctx context.Context) error {
-	server, url := h.Tenant.Endpoint.REST, Locate(h.Tenant.Cluster.Path(), h.Resource, h.GetNamespace())
+	server, url := h.Tenant.Endpoint.REST, survey.Locate(h.Tenant.Cluster.Path(), h.Resource, h.GetNamespace())
 	return client.IgnoreNotFound(retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		var live metav1.PartialObjectMetadata
-		if err := read(ctx, server.Get().AbsPath(url, h.GetName()), &live); err != nil {
+		if err := survey.ReadJSON(ctx, server.Get().AbsPath(url, h.GetName()), &live); err != nil {
 			return err
 		}
 		patch := client.MergeFromWithOptions(live.DeepCopy(), client.MergeFromWithOptimisticLock{})

@@ -1,0 +1,10 @@
+// Package permissions holds the RBAC rules of one program.
+package permissions
+
+import rbacv1 "k8s.io/api/rbac/v1"
+
+// Needs are all the rules of one program.
+type Needs struct {
+	Everywhere  []rbacv1.PolicyRule
+	ByNamespace map[string][]rbacv1.PolicyRule
+}
