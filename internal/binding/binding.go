@@ -25,9 +25,9 @@ import (
 	"github.com/bindery-kcp/bindery/internal/kcpclient"
 )
 
-// patience is how long kcp may refuse a binding before that is believed. An
+// refusalGracePeriod is how long kcp may refuse a binding before that is believed. An
 // export that was just published takes a moment to reach every shard.
-const patience = 5 * time.Second
+const refusalGracePeriod = 5 * time.Second
 
 // Ref names an APIExport.
 type Ref struct {
@@ -65,7 +65,7 @@ func Bind(ctx context.Context, cfg *rest.Config, ref Ref) error {
 // that are not accepted yet, and waits until the export's kinds can be used. If
 // kcp or the tenant refuses, a binding that this call made is removed again.
 // It returns the claimed resources that the workspace lacks, and whose claims are not in force.
-func Negotiate(ctx context.Context, cfg *rest.Config, ref Ref, consent Consent, limits ...Limit) (dormant []schema.GroupResource, _ error) {
+func Negotiate(ctx context.Context, cfg *rest.Config, ref Ref, consent Consent, limits ...Limit) (deferred []schema.GroupResource, _ error) {
 	c, err := kcpclient.New(cfg, kcpclient.NewScheme())
 	if err != nil {
 		return nil, err
@@ -90,14 +90,14 @@ func Negotiate(ctx context.Context, cfg *rest.Config, ref Ref, consent Consent, 
 		if !created {
 			return cause
 		}
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), refusalGracePeriod)
 		defer cancel()
 		return errors.Join(cause, c.Delete(ctx, binding, client.Preconditions{UID: &binding.UID}))
 	}
 	var refusal error
 	began := time.Now()
 	err = await(func() error {
-		if refusal = refused(binding, ref); refusal != nil && time.Since(began) > patience {
+		if refusal = refused(binding, ref); refusal != nil && time.Since(began) > refusalGracePeriod {
 			return nil
 		}
 		return bound(binding)
@@ -123,15 +123,15 @@ func Negotiate(ctx context.Context, cfg *rest.Config, ref Ref, consent Consent, 
 		}
 	}
 	err = await(func() (err error) {
-		if dormant, err = usable(cfg, binding); errors.Is(err, errBorrowed) {
-			err = errors.Join(err, nudge(ctx, c, binding))
+		if deferred, err = usable(cfg, binding); errors.Is(err, errClaimNeedsRetry) {
+			err = errors.Join(err, triggerClaimRetry(ctx, c, binding))
 		}
 		return err
 	})
 	if err != nil {
 		return nil, fmt.Errorf("binding %s: %w", ref, err)
 	}
-	return dormant, nil
+	return deferred, nil
 }
 
 func ensure(ctx context.Context, c client.Client, ref Ref) (binding *apisv1alpha1.APIBinding, created bool, err error) {
@@ -173,7 +173,7 @@ func bound(b *apisv1alpha1.APIBinding) error {
 	if b.Status.Phase == apisv1alpha1.APIBindingPhaseBound {
 		return nil
 	}
-	return fmt.Errorf("not bound yet%s", complaints(b))
+	return fmt.Errorf("not bound yet%s", falseConditions(b))
 }
 
 // refused returns why kcp is not going to complete the binding, if it says so.
@@ -187,7 +187,7 @@ func refused(b *apisv1alpha1.APIBinding, ref Ref) error {
 	return nil
 }
 
-func complaints(b *apisv1alpha1.APIBinding) string {
+func falseConditions(b *apisv1alpha1.APIBinding) string {
 	var text strings.Builder
 	for _, condition := range b.Status.Conditions {
 		if condition.Type != "Ready" && conditions.IsFalse(b, condition.Type) {

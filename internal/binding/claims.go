@@ -69,7 +69,7 @@ func read(ctx context.Context, c client.Client, key client.ObjectKey) (*unstruct
 
 // AcceptOpen accepts, in a binding of either version, all claims that are not accepted as they are asked.
 func AcceptOpen(binding *unstructured.Unstructured) (changed bool, _ error) {
-	open, err := lacking(binding, nil)
+	open, err := missingAcceptances(binding, nil)
 	if err != nil || len(open) == 0 {
 		return false, err
 	}
@@ -81,11 +81,11 @@ func openClaims(ctx context.Context, c client.Client, key client.ObjectKey, limi
 	if err != nil {
 		return nil, apierror.Explain(err)
 	}
-	return lacking(binding, limits)
+	return missingAcceptances(binding, limits)
 }
 
-// lacking returns the answers that the binding lacks in order to accept every claim as it is asked.
-func lacking(binding *unstructured.Unstructured, limits []Limit) (open []Claim, err error) {
+// missingAcceptances returns the answers that the binding lacks in order to accept every claim as it is asked.
+func missingAcceptances(binding *unstructured.Unstructured, limits []Limit) (open []Claim, err error) {
 	asked, earlier := Claims(binding, "status", "exportPermissionClaims"), Claims(binding, "spec", "permissionClaims")
 	selectors := map[schema.GroupResource]any{}
 	for _, claim := range asked {

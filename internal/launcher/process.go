@@ -126,9 +126,9 @@ func afterExit(script, arg string) (dismiss func(), err error) {
 	return func() { _, _ = io.WriteString(pipe, "\n"); <-done }, nil
 }
 
-// Tether writes a script into dir that runs binary, and kills it once its parent has
+// WriteWatchdogScript writes a script into dir that runs binary, and kills it once its parent has
 // ended. It is for a library that starts a server and does not tell its process ID.
-func Tether(dir, binary string) (script string, err error) {
+func WriteWatchdogScript(dir, binary string) (script string, err error) {
 	script = filepath.Join(dir, "run-"+filepath.Base(binary))
 	const text = `#!/bin/sh
 (while kill -0 $$; do kill -0 $PPID || kill -KILL $$; sleep 0.5; done) >/dev/null 2>&1 </dev/null &

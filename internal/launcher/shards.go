@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// ShardNames are those of the two shards that PlanShards prepares.
+// ShardNames are those of the two shards that PrepareShards prepares.
 var ShardNames = [2]string{"root", "two"}
 
 type shardOptions struct {
@@ -20,9 +20,9 @@ type shardOptions struct {
 	ready stage
 }
 
-// PlanShards prepares two shards below dir that trust each other, without a front
+// PrepareShards prepares two shards below dir that trust each other, without a front
 // proxy or a cache server. The first must be started first.
-func PlanShards(ctx context.Context, dir string) (shards [2]Options, _ error) {
+func PrepareShards(ctx context.Context, dir string) (shards [2]Options, _ error) {
 	ports, err := FreePorts(ctx, 2)
 	if err := errors.Join(err, WriteCertificate(dir)); err != nil {
 		return shards, err

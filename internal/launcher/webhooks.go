@@ -5,8 +5,8 @@ import (
 	"errors"
 )
 
-// PlanWebhooks writes a certificate into dir, and returns a free loopback address for a webhook server.
-func PlanWebhooks(ctx context.Context, dir string) (address string, _ error) {
+// PrepareWebhooks writes a certificate into dir, and returns a free loopback address for a webhook server.
+func PrepareWebhooks(ctx context.Context, dir string) (address string, _ error) {
 	ports, err := FreePorts(ctx, 1)
 	if err := errors.Join(err, WriteCertificate(dir)); err != nil {
 		return "", err

@@ -170,8 +170,8 @@ func (e *Endpoint) objects(ctx context.Context, resource schema.GroupVersionReso
 	})
 }
 
-// Unserved reports whether an endpoint that has tenants says that it does not know a resource.
-func (e *Export) Unserved(ctx context.Context, resource schema.GroupResource) bool {
+// IsNotServed reports whether an endpoint that has tenants says that it does not know a resource.
+func (e *Export) IsNotServed(ctx context.Context, resource schema.GroupResource) bool {
 	return slices.ContainsFunc(e.Endpoints, func(endpoint *Endpoint) bool {
 		if len(endpoint.Tenants) == 0 {
 			return false

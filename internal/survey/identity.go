@@ -21,7 +21,7 @@ import (
 
 // Identity returns the hash under which a resource of some export can be claimed: that of
 // the export from, or else of one that the workspace has or binds. It is empty if none is found.
-func (p *Provider) Identity(ctx context.Context, resource schema.GroupResource, from binding.Ref) (string, error) {
+func (p *Workspace) Identity(ctx context.Context, resource schema.GroupResource, from binding.Ref) (string, error) {
 	if from.Name != "" {
 		return p.identityFrom(ctx, resource, from)
 	}
@@ -55,7 +55,7 @@ func (p *Provider) Identity(ctx context.Context, resource schema.GroupResource, 
 	return hash, nil
 }
 
-func (p *Provider) identityFrom(ctx context.Context, resource schema.GroupResource, from binding.Ref) (string, error) {
+func (p *Workspace) identityFrom(ctx context.Context, resource schema.GroupResource, from binding.Ref) (string, error) {
 	cfg, _, err := kcpapi.WorkspaceConfig(p.Config, from.Path.String())
 	if err != nil {
 		return "", err
@@ -82,8 +82,8 @@ func IdentitySecret(export *apisv1alpha1.APIExport) client.ObjectKey {
 	return client.ObjectKey{Namespace: "kcp-system", Name: export.Name}
 }
 
-// HashOf returns the identity hash that a Secret gives an export.
-func (p *Provider) HashOf(ctx context.Context, key client.ObjectKey) (string, error) {
+// IdentityHashOfSecret returns the identity hash that a Secret gives an export.
+func (p *Workspace) IdentityHashOfSecret(ctx context.Context, key client.ObjectKey) (string, error) {
 	var secret corev1.Secret
 	err := p.Get(ctx, key, &secret)
 	return fmt.Sprintf("%x", sha256.Sum256(secret.Data[apisv1alpha1.SecretKeyAPIExportIdentity])), err

@@ -56,9 +56,9 @@ func text(err error) string {
 }
 
 // Report is about the named exports, or else those of Names, and the tenants that a filter admits. That may be nil.
-func (p *Provider) Report(ctx context.Context, names, guesses []string, filter func(path string) bool) (report Report, err error) {
+func (p *Workspace) Report(ctx context.Context, names, knownNames []string, filter func(path string) bool) (report Report, err error) {
 	if len(names) == 0 {
-		if names, err = p.Names(ctx, guesses); err != nil {
+		if names, err = p.Names(ctx, knownNames); err != nil {
 			return report, err
 		}
 	}
@@ -68,7 +68,7 @@ func (p *Provider) Report(ctx context.Context, names, guesses []string, filter f
 	group.SetLimit(4)
 	for i, name := range names {
 		group.Go(func() error {
-			export, err := p.Export(ctx, name, guesses...)
+			export, err := p.Export(ctx, name, knownNames...)
 			if err == nil {
 				report.Exports[i] = export.report(ctx, filter)
 			}
@@ -79,7 +79,7 @@ func (p *Provider) Report(ctx context.Context, names, guesses []string, filter f
 }
 
 func (e *Export) report(ctx context.Context, filter func(path string) bool) ExportReport {
-	e.FindPaths(ctx)
+	e.ResolvePaths(ctx)
 	objects, notReady, errs := map[*Tenant]int{}, map[*Tenant]int{}, []error{e.Err()}
 	for _, resource := range Resources(e.APIExport) {
 		waiting, speaks := map[*Tenant]int{}, false
@@ -106,7 +106,7 @@ func (e *Export) report(ctx context.Context, filter func(path string) bool) Expo
 	for _, t := range e.Tenants() {
 		if filter == nil || filter(t.String()) {
 			report.Tenants = append(report.Tenants, TenantReport{
-				Path: terminal.Line(t.Path.String()), Cluster: terminal.Line(t.Cluster.String()), Endpoint: terminal.Line(t.Endpoint.URL), Binding: t.State(), Message: t.Complaint(),
+				Path: terminal.Line(t.Path.String()), Cluster: terminal.Line(t.Cluster.String()), Endpoint: terminal.Line(t.Endpoint.URL), Binding: t.State(), Message: t.StuckReason(),
 				ClaimsNotAccepted: append([]string{}, t.Unaccepted()...), Objects: objects[t], NotReady: notReady[t],
 			})
 		}

@@ -23,7 +23,7 @@ func TestTenantTextCannotActOnATerminal(t *testing.T) {
 	obj := Object{Tenant: tenant}
 	obj.SetName(hostile)
 
-	text := fmt.Sprint(export.report(t.Context(), nil), obj, terminal.Some([]string{hostile}))
+	text := fmt.Sprint(export.report(t.Context(), nil), obj, terminal.Summarize([]string{hostile}))
 	if strings.ContainsAny(text, "\x1b\u009b\n\t") || !strings.Contains(text, "Stuck") {
 		t.Errorf("%q", text)
 	}

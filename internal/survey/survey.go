@@ -31,36 +31,36 @@ import (
 // requestTimeout keeps an endpoint that hangs from holding up the answer about the others.
 const requestTimeout = 30 * time.Second
 
-// A Provider is a provider workspace.
-type Provider struct {
+// A Workspace is a provider workspace.
+type Workspace struct {
 	client.Client
 	Config *rest.Config
 	Path   logicalcluster.Path
 }
 
 // Open sends no request.
-func Open(cfg *rest.Config) (*Provider, error) {
+func Open(cfg *rest.Config) (*Workspace, error) {
 	cfg, path, err := kcpapi.WorkspaceConfig(kcpclient.WithDefaults(cfg), "")
 	if err != nil {
 		return nil, err
 	}
 	cfg.Timeout, cfg.WarningHandlerWithContext = cmp.Or(cfg.Timeout, requestTimeout), rest.NoWarnings{}
 	c, err := kcpclient.New(cfg, kcpclient.NewScheme())
-	return &Provider{c, cfg, path}, err
+	return &Workspace{c, cfg, path}, err
 }
 
 // ErrMayNotList is why Names may know of no export.
 var ErrMayNotList = errors.New("the credentials may not list the exports")
 
-// Names returns those of the workspace's exports. Credentials that may not list them get those of the guesses that exist.
-func (p *Provider) Names(ctx context.Context, guesses []string) (names []string, _ error) {
+// Names returns those of the workspace's exports. Credentials that may not list them get those of the knownNames that exist.
+func (p *Workspace) Names(ctx context.Context, knownNames []string) (names []string, _ error) {
 	var list apisv1alpha1.APIExportList
 	err := p.List(ctx, &list)
 	for _, export := range list.Items {
 		names = append(names, export.Name)
 	}
 	if apierrors.IsForbidden(err) {
-		names = slices.DeleteFunc(slices.Clone(guesses), func(name string) bool {
+		names = slices.DeleteFunc(slices.Clone(knownNames), func(name string) bool {
 			return p.Get(ctx, client.ObjectKey{Name: name}, &apisv1alpha1.APIExport{}) != nil
 		})
 		if len(names) == 0 {
@@ -85,11 +85,11 @@ type Export struct {
 	Partitions sets.Set[string]
 	// SliceErr is why the endpoints are not known.
 	SliceErr error
-	provider *Provider
+	provider *Workspace
 }
 
 // Export returns an error that wraps ErrMissing, and names the nearest export, if there is none of that name.
-func (p *Provider) Export(ctx context.Context, name string, guesses ...string) (*Export, error) {
+func (p *Workspace) Export(ctx context.Context, name string, knownNames ...string) (*Export, error) {
 	export := &apisv1alpha1.APIExport{}
 	err := p.Get(ctx, client.ObjectKey{Name: name}, export)
 	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
@@ -98,7 +98,7 @@ func (p *Provider) Export(ctx context.Context, name string, guesses ...string) (
 		} else {
 			err = fmt.Errorf("%w, or the credentials may not read it", ErrMissing)
 		}
-		if names, _ := p.Names(ctx, guesses); len(names) > 0 {
+		if names, _ := p.Names(ctx, knownNames); len(names) > 0 {
 			nearest, _ := spelling.Nearest(name, names)
 			err = fmt.Errorf("%w; the nearest is %q", err, nearest)
 		}
@@ -106,11 +106,11 @@ func (p *Provider) Export(ctx context.Context, name string, guesses ...string) (
 	if err != nil {
 		return nil, fmt.Errorf("export %q in %s: %w", name, p.Path, apierror.Explain(err))
 	}
-	return p.Look(ctx, export), nil
+	return p.Inspect(ctx, export), nil
 }
 
-// Look lists the bindings at each endpoint of an export.
-func (p *Provider) Look(ctx context.Context, export *apisv1alpha1.APIExport) *Export {
+// Inspect lists the bindings at each endpoint of an export.
+func (p *Workspace) Inspect(ctx context.Context, export *apisv1alpha1.APIExport) *Export {
 	e := &Export{APIExport: export, Partitions: sets.New[string](), provider: p}
 	var urls []string
 	urls, e.SliceErr = e.urls(ctx)

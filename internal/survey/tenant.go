@@ -50,7 +50,7 @@ func (t *Tenant) State() State {
 	switch {
 	case b.DeletionTimestamp != nil:
 		return Deleting
-	case t.Complaint() != "":
+	case t.StuckReason() != "":
 		return Stuck
 	case b.Status.Phase != apisv1alpha1.APIBindingPhaseBound && len(b.Status.BoundResources) == 0:
 		return Binding
@@ -63,8 +63,8 @@ func (t *Tenant) State() State {
 	return Bound
 }
 
-// Complaint is what kcp says of a binding that is stuck.
-func (t *Tenant) Complaint() string {
+// StuckReason is what kcp says of a binding that is stuck.
+func (t *Tenant) StuckReason() string {
 	for _, c := range t.Binding.Status.Conditions {
 		if c.Status == corev1.ConditionFalse && (c.Reason == apisv1alpha1.NamingConflictsReason || c.Reason == apisv1alpha1.APIResourceSchemaInvalidReason) {
 			return terminal.Line(fmt.Sprintf("%s: %.200s", c.Reason, c.Message))
@@ -91,15 +91,15 @@ func (t *Tenant) Unaccepted() (resources []string) {
 	return resources
 }
 
-// Asked reports whether the binding lists all of the export's claims, so that the tenant can accept them.
-func (t *Tenant) Asked() bool {
+// ListsAllClaims reports whether the binding lists all of the export's claims, so that the tenant can accept them.
+func (t *Tenant) ListsAllClaims() bool {
 	return !slices.ContainsFunc(t.export.Spec.PermissionClaims, func(claim apisv1alpha1.PermissionClaim) bool {
 		return !slices.ContainsFunc(t.Binding.Status.ExportPermissionClaims, claim.EqualGRI)
 	})
 }
 
-// FindPaths fills in the paths that bindings lack, from the sources that a manager has. What it cannot find stays empty.
-func (e *Export) FindPaths(ctx context.Context) {
+// ResolvePaths fills in the paths that bindings lack, from the sources that a manager has. What it cannot find stays empty.
+func (e *Export) ResolvePaths(ctx context.Context) {
 	unknown := func() []*Tenant {
 		return slices.DeleteFunc(e.Tenants(), func(t *Tenant) bool { return !t.Path.Empty() })
 	}

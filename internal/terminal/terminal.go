@@ -35,8 +35,8 @@ func ShellWord(text string) string {
 // Line is Plain for text that must not start a line or a column of its own.
 func Line(text string) string { return Plain(strings.Join(strings.Fields(text), " ")) }
 
-// Some names up to ten items, and counts the rest.
-func Some[T any](items []T) string {
+// Summarize names up to ten items, and counts the rest.
+func Summarize[T any](items []T) string {
 	const most = 10
 	var names []string
 	for _, item := range items[:min(most, len(items))] {

@@ -71,7 +71,7 @@ func (a *app) bind(ctx context.Context, o *bindOptions, target string) error {
 	defer cancel()
 	timeout := time.AfterFunc(o.timeout, cancel)
 	defer timeout.Stop()
-	dormant, err := binding.Negotiate(ctx, cfg, ref, func(claims []binding.Claim) error {
+	deferred, err := binding.Negotiate(ctx, cfg, ref, func(claims []binding.Claim) error {
 		// The time that a person takes to answer does not count.
 		timeout.Stop()
 		defer timeout.Reset(o.timeout)
@@ -87,7 +87,7 @@ func (a *app) bind(ctx context.Context, o *bindOptions, target string) error {
 	if err == nil {
 		a.printf("Export %s is bound in %s", ref, path)
 	}
-	for _, resource := range dormant {
+	for _, resource := range deferred {
 		a.printf("The claim on %s is not in force yet, and the workspace lacks that kind. Bind the export that offers it, then run this again if kcp is older than v0.32.", resource)
 	}
 	return err

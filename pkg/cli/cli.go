@@ -62,13 +62,15 @@ func (a *app) run(ctx context.Context, args []string) int {
 			"that --config names. A flag beats a variable, which beats the file.",
 		SilenceErrors: true, SilenceUsage: true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			err := a.settle(cmd, nil)
+			err := a.loadSettings(cmd, nil)
 			entered = err == nil
 			return err
 		},
 	}
 	root.PersistentFlags().String(settings.FileFlag, "", "YAML or JSON `file` whose keys are the names of flags")
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, first error) error { return a.settle(cmd, flagMistakes(cmd, args, first)) })
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, first error) error {
+		return a.loadSettings(cmd, flagMistakes(cmd, args, first))
+	})
 	root.AddCommand(a.devCommand(), a.serveCommand(), a.publishCommand(), a.bindCommand(),
 		a.statusCommand(), a.doctorCommand(), a.releaseCommand(), a.rbacCommand(), a.versionCommand())
 	a.addCompletions(root)

@@ -40,7 +40,7 @@ func (c *connection) open(ctx context.Context) (*rest.Config, logicalcluster.Pat
 }
 
 // survey is open for a command that looks at a provider workspace.
-func (c *connection) survey(ctx context.Context) (*survey.Provider, error) {
+func (c *connection) survey(ctx context.Context) (*survey.Workspace, error) {
 	cfg, _, err := c.open(ctx)
 	if err != nil {
 		return nil, err

@@ -70,8 +70,8 @@ func (o *deployment) mode() leases.Mode {
 }
 
 // needs returns the least with which "serve" runs the providers.
-func (o *deployment) needs(providers []provider.Provider) permissions.Needs {
-	needs := permissions.Needs{ByNamespace: map[string][]rbacv1.PolicyRule{}}
+func (o *deployment) needs(providers []provider.Provider) permissions.Rules {
+	needs := permissions.Rules{ByNamespace: map[string][]rbacv1.PolicyRule{}}
 	add := func(to []rbacv1.PolicyRule, rules ...rbacv1.PolicyRule) []rbacv1.PolicyRule {
 		for _, rule := range rules {
 			if !slices.ContainsFunc(to, func(have rbacv1.PolicyRule) bool { return reflect.DeepEqual(have, rule) }) {
@@ -81,17 +81,17 @@ func (o *deployment) needs(providers []provider.Provider) permissions.Needs {
 		return to
 	}
 	if names := exportNames(providers); len(names) > 0 {
-		if needs.Everywhere = rbac.Exports(names...); o.publish {
-			needs.Everywhere = add(needs.Everywhere, rbac.Publish(names...)...)
+		if needs.ClusterWide = rbac.Exports(names...); o.publish {
+			needs.ClusterWide = add(needs.ClusterWide, rbac.Publish(names...)...)
 		}
 	}
 	for _, p := range providers {
-		needs.Everywhere = add(needs.Everywhere, p.RBAC...)
+		needs.ClusterWide = add(needs.ClusterWide, p.RBAC...)
 		if len(p.NamespaceRBAC) > 0 {
 			needs.ByNamespace[o.namespace] = add(needs.ByNamespace[o.namespace], p.NamespaceRBAC...)
 		}
 		if o.publish {
-			needs.Everywhere = add(needs.Everywhere, publishingRules(p)...)
+			needs.ClusterWide = add(needs.ClusterWide, publishingRules(p)...)
 		}
 	}
 	if o.election() != nil {

@@ -91,7 +91,7 @@ func (a *app) dev(ctx context.Context, server launcher.Options, o *managerOption
 		return err
 	}
 	certificates := filepath.Join(dir, "webhooks")
-	address, err := launcher.PlanWebhooks(ctx, certificates)
+	address, err := launcher.PrepareWebhooks(ctx, certificates)
 	if err != nil {
 		return err
 	}
@@ -113,7 +113,7 @@ func (a *app) dev(ctx context.Context, server launcher.Options, o *managerOption
 	}()
 	defer context.AfterFunc(running, cancel)()
 
-	if err := s.moveIn(setup, m); err != nil && running.Err() == nil {
+	if err := s.populate(setup, m); err != nil && running.Err() == nil {
 		return err
 	} else if err == nil {
 		a.printTour(s)
@@ -140,7 +140,7 @@ func (s *sandbox) makeWorkspaces(ctx context.Context, admin *rest.Config) error 
 		if s.contexts[name], _, err = kcpapi.WorkspaceConfig(admin, "root:"+name); err != nil {
 			return err
 		}
-		if name != devProvider && s.landlord() != nil {
+		if name != devProvider && s.tenantCreator() != nil {
 			continue
 		}
 		group.Go(func() error {

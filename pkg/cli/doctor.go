@@ -76,8 +76,8 @@ func (a *app) doctor(ctx context.Context, o *doctorOptions, flags *pflag.FlagSet
 			if a.printf("%-4s  %s", f.Verdict, f.Check); f.Cause != "" {
 				a.printf("      Cause: %s", f.Cause)
 			}
-			if f.Cure != "" {
-				a.printf("      %s: %s", map[bool]string{true: "To check", false: "Cure"}[f.Verdict == doctor.Skipped], f.Cure)
+			if f.Fix != "" {
+				a.printf("      %s: %s", map[bool]string{true: "To check", false: "Cure"}[f.Verdict == doctor.Skipped], f.Fix)
 			}
 			if f.Verdict == doctor.Failed {
 				failures++
@@ -88,7 +88,7 @@ func (a *app) doctor(ctx context.Context, o *doctorOptions, flags *pflag.FlagSet
 		options.Exports = options.Known
 	}
 	// Without --providers, a provider counts as running if one of its exports is there.
-	options.Running = func(exports []string) (needs permissions.Needs, checks []doctor.Check) {
+	options.Running = func(exports []string) (needs permissions.Rules, checks []doctor.Check) {
 		running := slices.DeleteFunc(slices.Clone(chosen), func(p provider.Provider) bool {
 			return !explicit && !sets.New(exports...).HasAny(exportNames([]provider.Provider{p})...)
 		})
@@ -96,7 +96,7 @@ func (a *app) doctor(ctx context.Context, o *doctorOptions, flags *pflag.FlagSet
 		d.publish = options.Publishes
 		needs = d.needs(running)
 		if others := sets.New(exports...).Delete(exportNames(running)...); others.Len() > 0 {
-			needs.Everywhere = append(needs.Everywhere, rbac.Exports(sets.List(others)...)...)
+			needs.ClusterWide = append(needs.ClusterWide, rbac.Exports(sets.List(others)...)...)
 		}
 		for _, p := range running {
 			for _, check := range p.Checks {

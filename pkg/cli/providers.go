@@ -115,7 +115,7 @@ func publishAll(ctx context.Context, cfg *rest.Config, providers []provider.Prov
 			result.Warnings = append(result.Warnings, "published a breaking change: "+b.String())
 		}
 		for resource, tenants := range result.Unaccepted {
-			result.Warnings = append(result.Warnings, fmt.Sprintf("yet to accept the claim on %s: %s", resource, terminal.Some(tenants)))
+			result.Warnings = append(result.Warnings, fmt.Sprintf("yet to accept the claim on %s: %s", resource, terminal.Summarize(tenants)))
 		}
 		for _, warning := range result.Warnings {
 			log.WarnContext(ctx, warning, "export", export.Name)

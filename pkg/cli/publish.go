@@ -121,7 +121,7 @@ func (a *app) printResult(result publish.Result, dryRun bool) {
 		a.notef("Warning: %s", warning)
 	}
 	for _, resource := range slices.Sorted(maps.Keys(result.Unaccepted)) {
-		a.printf("Yet to accept the claim on %s: %s", resource, terminal.Some(result.Unaccepted[resource]))
+		a.printf("Yet to accept the claim on %s: %s", resource, terminal.Summarize(result.Unaccepted[resource]))
 	}
 }
 

@@ -64,14 +64,14 @@ func (a *app) rbacCommand() *cobra.Command {
 func (a *app) printRBAC(o *rbacOptions) error {
 	needs, subjects := o.deployment.needs(o.chosen), rbac.Subjects(o.users, o.groups)
 	if len(o.exports) > 0 {
-		needs.Everywhere = append(needs.Everywhere, rbac.Exports(o.exports...)...)
+		needs.ClusterWide = append(needs.ClusterWide, rbac.Exports(o.exports...)...)
 	}
 	if o.parent {
 		// The provider workspace can be a parent too, and must keep its other role.
-		needs, o.name = permissions.Needs{Everywhere: parentRules(o.chosen)}, o.name+"-parent"
+		needs, o.name = permissions.Rules{ClusterWide: parentRules(o.chosen)}, o.name+"-parent"
 	}
 	if len(subjects) > 0 || len(o.accounts) == 0 {
-		needs.Everywhere = append(needs.Everywhere, rbac.Access()...)
+		needs.ClusterWide = append(needs.ClusterWide, rbac.Access()...)
 	}
 	for _, account := range o.accounts {
 		namespace, name, _ := strings.Cut(account, ":")
@@ -89,7 +89,7 @@ func (a *app) printRBAC(o *rbacOptions) error {
 			})
 		}
 	}
-	add("ClusterRole", "", needs.Everywhere)
+	add("ClusterRole", "", needs.ClusterWide)
 	for _, namespace := range slices.Sorted(maps.Keys(needs.ByNamespace)) {
 		add("Role", namespace, needs.ByNamespace[namespace])
 	}

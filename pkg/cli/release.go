@@ -59,15 +59,15 @@ func (a *app) release(ctx context.Context, o *releaseOptions) error {
 	if err != nil {
 		return err
 	}
-	export.FindPaths(ctx)
+	export.ResolvePaths(ctx)
 	chosen := func(t *survey.Tenant) bool {
 		return o.tenant == "" || slices.Contains([]string{t.Path.String(), t.Cluster.String()}, strings.TrimPrefix(o.tenant, ":"))
 	}
 	if o.tenant != "" && !slices.ContainsFunc(export.Tenants(), chosen) {
 		return cmp.Or(export.Err(), fmt.Errorf("%q is not a tenant of export %q; \"%s status\" lists them", o.tenant, o.export, a.name))
 	}
-	held, errList := release.Held(ctx, export, o.finalizers)
-	held = slices.DeleteFunc(held, func(h release.Holding) bool { return !chosen(h.Tenant) })
+	held, errList := release.Find(ctx, export, o.finalizers)
+	held = slices.DeleteFunc(held, func(h release.Target) bool { return !chosen(h.Tenant) })
 	failures, verb := make([]error, len(held)), "Would release"
 	if !o.dryRun {
 		verb = "Released"
@@ -77,7 +77,7 @@ func (a *app) release(ctx context.Context, o *releaseOptions) error {
 	for i, h := range held {
 		if failures[i] == nil {
 			done++
-			a.printf("%s %s from %s", verb, h, terminal.Some(h.Finalizers))
+			a.printf("%s %s from %s", verb, h, terminal.Summarize(h.Finalizers))
 		} else if ctx.Err() == nil {
 			a.notef("Cannot release %s: %s", h, terminal.Line(failures[i].Error()))
 		}

@@ -14,8 +14,8 @@ import (
 	"github.com/bindery-kcp/bindery/pkg/cli/internal/settings"
 )
 
-// settle completes a command's settings, and returns all of their mistakes together.
-func (a *app) settle(cmd *cobra.Command, mistakes []error) error {
+// loadSettings completes a command's settings, and returns all of their mistakes together.
+func (a *app) loadSettings(cmd *cobra.Command, mistakes []error) error {
 	if cmd.Name() == cobra.ShellCompRequestCmd {
 		return nil
 	}

@@ -28,8 +28,8 @@ var sharedBackend = sync.OnceValues(func() (*rest.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	apiserver, errAPIServer := launcher.Tether(dir, binaries[0])
-	etcd, errEtcd := launcher.Tether(dir, binaries[1])
+	apiserver, errAPIServer := launcher.WriteWatchdogScript(dir, binaries[0])
+	etcd, errEtcd := launcher.WriteWatchdogScript(dir, binaries[1])
 	log, errLog := os.Create(filepath.Join(dir, "log"))
 	if err := errors.Join(errAPIServer, errEtcd, errLog); err != nil {
 		return nil, err

@@ -35,7 +35,7 @@ func (w *Workspace) Credentials(t testing.TB, exports ...string) *rest.Config {
 // ServiceAccount returns the credentials of a new ServiceAccount in w that has only the given rules.
 func (w *Workspace) ServiceAccount(t testing.TB, rules ...rbacv1.PolicyRule) *rest.Config {
 	t.Helper()
-	ctx, c := patience(t), w.Client(t)
+	ctx, c := timeoutContext(t), w.Client(t)
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: randomName("account"), Namespace: metav1.NamespaceDefault}}
 	check(t, kcpclient.Poll(ctx, func(ctx context.Context) error { return c.Create(ctx, account) }))
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(24 * 60 * 60))}}
@@ -62,7 +62,7 @@ func (w *Workspace) User(t testing.TB, name string, rules ...rbacv1.PolicyRule) 
 // grant returns once the rules are in force for the credentials.
 func (w *Workspace) grant(t testing.TB, cfg *rest.Config, name string, subject rbacv1.Subject, rules []rbacv1.PolicyRule) {
 	t.Helper()
-	ctx, c := patience(t), w.Client(t)
+	ctx, c := timeoutContext(t), w.Client(t)
 	// This rule is only there to be tried.
 	probe := rbacv1.PolicyRule{APIGroups: []string{rbacv1.GroupName}, Resources: []string{"clusterroles"}, ResourceNames: []string{name}, Verbs: []string{"get"}}
 	role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: name}, Rules: append(slices.Clone(rules), probe)}

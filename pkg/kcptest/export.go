@@ -17,7 +17,7 @@ type Export struct {
 // Publish publishes an export in w, or updates it unless that would break it. Warnings go to the test's log.
 func (w *Workspace) Publish(t testing.TB, export publish.Export) *Export {
 	t.Helper()
-	result, err := publish.Apply(patience(t), w.Config, export)
+	result, err := publish.Apply(timeoutContext(t), w.Config, export)
 	check(t, err)
 	for _, warning := range result.Warnings {
 		t.Log(warning)
@@ -37,5 +37,5 @@ func (e *Export) Tenant(t testing.TB) *Workspace {
 // The APIBinding is named after the export.
 func (w *Workspace) Bind(t testing.TB, e *Export) {
 	t.Helper()
-	check(t, binding.Bind(patience(t), w.Config, binding.Ref{Path: e.Provider.Path, Name: e.Name}))
+	check(t, binding.Bind(timeoutContext(t), w.Config, binding.Ref{Path: e.Provider.Path, Name: e.Name}))
 }

@@ -35,7 +35,7 @@ func Manager(t testing.TB, config runtime.Config) *runtime.Manager {
 func Webhooks(t testing.TB) *runtime.WebhookServer {
 	t.Helper()
 	dir := t.TempDir()
-	address, err := launcher.PlanWebhooks(patience(t), dir)
+	address, err := launcher.PrepareWebhooks(timeoutContext(t), dir)
 	check(t, err)
 	return &runtime.WebhookServer{BindAddress: address, CertDir: dir, URL: "https://" + address}
 }
@@ -67,11 +67,11 @@ func Run(t testing.TB, m *runtime.Manager) (stop func()) {
 // Eventually calls done until it returns nil. After two minutes it fails the test with the last error.
 func Eventually(t testing.TB, done func() error) {
 	t.Helper()
-	check(t, kcpclient.Poll(patience(t), func(context.Context) error { return done() }))
+	check(t, kcpclient.Poll(timeoutContext(t), func(context.Context) error { return done() }))
 }
 
-// patience does not use t.Context, which has ended by the time that clean-ups run.
-func patience(t testing.TB) context.Context {
+// timeoutContext does not use t.Context, which has ended by the time that clean-ups run.
+func timeoutContext(t testing.TB) context.Context {
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	t.Cleanup(cancel)
 	return ctx

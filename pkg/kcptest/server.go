@@ -79,7 +79,7 @@ func StartShards(t testing.TB) (root, second *Server) {
 	dir, remove, err := launcher.TempDir()
 	check(t, err)
 	t.Cleanup(remove)
-	plan, err := launcher.PlanShards(patience(t), dir)
+	plan, err := launcher.PrepareShards(timeoutContext(t), dir)
 	check(t, err)
 	root, second = &Server{}, &Server{}
 	for i, s := range []*Server{root, second} {

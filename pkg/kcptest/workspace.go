@@ -48,9 +48,9 @@ func (s *Server) workspaceOnShard(t testing.TB) *Workspace {
 	parent := (&Workspace{Config: s.root.Config()}).Client(t)
 	ws := &tenancyv1alpha1.Workspace{ObjectMeta: metav1.ObjectMeta{Name: randomName("test")}}
 	ws.Spec.Location = &tenancyv1alpha1.WorkspaceLocation{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"name": s.shard}}}
-	check(t, parent.Create(patience(t), ws))
+	check(t, parent.Create(timeoutContext(t), ws))
 	w := &Workspace{Path: logicalcluster.NewPath("root").Join(ws.Name), server: s}
-	check(t, kcpclient.Poll(patience(t), func(ctx context.Context) (err error) {
+	check(t, kcpclient.Poll(timeoutContext(t), func(ctx context.Context) (err error) {
 		if err := parent.Get(ctx, client.ObjectKeyFromObject(ws), ws); err != nil || ws.Spec.Cluster == "" {
 			return errors.Join(fmt.Errorf("workspace %s has no cluster: %v", w.Path, ws.Status.Conditions), err)
 		}
@@ -68,7 +68,7 @@ func (w *Workspace) Child(t testing.TB, name string) *Workspace {
 	t.Helper()
 	child := &Workspace{server: w.server}
 	var err error
-	child.Cluster, err = kcpclient.EnsureWorkspace(patience(t), w.Client(t), name)
+	child.Cluster, err = kcpclient.EnsureWorkspace(timeoutContext(t), w.Client(t), name)
 	check(t, err)
 	child.Config, child.Path, err = kcpapi.WorkspaceConfig(w.Config, w.Path.Join(name).String())
 	check(t, err)

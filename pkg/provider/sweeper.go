@@ -77,7 +77,7 @@ func (s *Sweeper) sweep(ctx context.Context, req runtime.TenantRequest) error {
 		return err
 	}
 	cached, _ := s.List.DeepCopyObject().(client.ObjectList)
-	if err := strike(ctx, req.Client, cached, left); err != nil || len(left) == 0 {
+	if err := dropExisting(ctx, req.Client, cached, left); err != nil || len(left) == 0 {
 		return err
 	}
 	kind, err := req.Client.GroupVersionKindFor(s.List)
@@ -87,14 +87,14 @@ func (s *Sweeper) sweep(ctx context.Context, req runtime.TenantRequest) error {
 	// Only a list is evidence: a single read also says "not found" if the kind is not served.
 	live := &unstructured.UnstructuredList{}
 	live.SetGroupVersionKind(kind)
-	if err := strike(ctx, req.APIReader, live, left); err != nil {
+	if err := dropExisting(ctx, req.APIReader, live, left); err != nil {
 		return err
 	}
 	return endAll(ctx, left)
 }
 
-// strike takes the objects that exist out of left.
-func strike(ctx context.Context, from client.Reader, list client.ObjectList, left Records) error {
+// dropExisting takes the objects that exist out of left.
+func dropExisting(ctx context.Context, from client.Reader, list client.ObjectList, left Records) error {
 	if err := from.List(ctx, list); err != nil {
 		return err
 	}

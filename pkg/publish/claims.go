@@ -15,8 +15,8 @@ import (
 
 const eventsWarning = "the claim on events was left out: on a kcp without apis.kcp.io/v1alpha2 it makes the server rewrite every Event for ever"
 
-// settleClaims leaves out what the server cannot take, and looks identities up.
-func (p *publisher) settleClaims(ctx context.Context) (err error) {
+// resolveClaims leaves out what the server cannot take, and looks identities up.
+func (p *publisher) resolveClaims(ctx context.Context) (err error) {
 	if p.hasVerbs, err = kcpclient.HasV1alpha2(p.client); err != nil {
 		return err
 	}

@@ -22,11 +22,11 @@ import (
 
 var raceBackoff = wait.Backoff{Steps: 10, Duration: 10 * time.Millisecond, Factor: 1.6, Jitter: 1}
 
-func raced(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+func isRace(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 
 // applyExport plans again if the export has changed meanwhile, so that no write passes the gate on old facts.
 func (p *publisher) applyExport(ctx context.Context) error {
-	err := retry.OnError(raceBackoff, raced, func() error { return p.attempt(ctx) })
+	err := retry.OnError(raceBackoff, isRace, func() error { return p.attempt(ctx) })
 	if err == nil || p.DryRun && errors.Is(err, ErrBreaking) {
 		p.result.Steps, p.result.Warnings = append(p.result.Steps, p.plan.steps...), append(p.result.Warnings, p.plan.warnings...)
 	}

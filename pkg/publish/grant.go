@@ -45,7 +45,7 @@ func (p *publisher) applyGrant(ctx context.Context) error {
 	if len(p.export.binders()) == 0 {
 		return nil
 	}
-	return retry.OnError(raceBackoff, raced, func() error {
+	return retry.OnError(raceBackoff, isRace, func() error {
 		role, grant := p.grant()
 		if err := cmp.Or(p.ensure(ctx, "ClusterRole", role), p.ensure(ctx, "ClusterRoleBinding", grant)); err != nil {
 			return err

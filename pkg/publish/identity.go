@@ -66,7 +66,7 @@ func (p *publisher) keepIdentity(ctx context.Context, export *unstructured.Unstr
 	}
 	had := identitiesOf(&past[0])[p.export.Name]
 	key := client.ObjectKey{Namespace: had.Namespace, Name: had.Secret}
-	hash, err := p.client.HashOf(ctx, key)
+	hash, err := p.client.IdentityHashOfSecret(ctx, key)
 	switch {
 	case err == nil && hash == had.Hash:
 		return unstructured.SetNestedStringMap(export.Object, map[string]string{"namespace": key.Namespace, "name": key.Name}, "spec", "identity", "secretRef")
@@ -112,7 +112,7 @@ func (p *publisher) recordIdentity(ctx context.Context) error {
 		}
 	}
 	for name := range names {
-		if err := retry.OnError(raceBackoff, raced, func() error { return p.noteIdentity(ctx, name) }); err != nil {
+		if err := retry.OnError(raceBackoff, isRace, func() error { return p.noteIdentity(ctx, name) }); err != nil {
 			return fmt.Errorf("recording its identity on the schema %s: %w", name, err)
 		}
 	}

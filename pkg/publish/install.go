@@ -45,7 +45,7 @@ func (o Options) Install(ctx context.Context, cfg *rest.Config, crds ...*apiexte
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
 	for _, crd := range crds {
-		if err := retry.OnError(raceBackoff, raced, func() error { return o.install(ctx, c, crd) }); err != nil {
+		if err := retry.OnError(raceBackoff, isRace, func() error { return o.install(ctx, c, crd) }); err != nil {
 			return fmt.Errorf("CRD %q: %w", crd.Name, apierror.Explain(err))
 		}
 	}
@@ -78,7 +78,7 @@ func (o Options) install(ctx context.Context, c client.Client, crd *apiextension
 	if err := cmp.Or(errFrom, errTo); err != nil {
 		return err
 	}
-	if breaks, newer, err := judge(from, to); err != nil || newer && !o.AllowBreaking {
+	if breaks, newer, err := compareSchemas(from, to); err != nil || newer && !o.AllowBreaking {
 		return err
 	} else if len(breaks) > 0 && !o.AllowBreaking {
 		return fmt.Errorf("%w: %s %s: %s", ErrBreaking, breaks[0].Version, breaks[0].Path, breaks[0].Reason)

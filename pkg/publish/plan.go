@@ -133,7 +133,7 @@ func (p *publisher) choose(ctx context.Context, liveName string, want *apisv1alp
 	} else if err != nil {
 		return nil, err
 	}
-	breaks, newer, err := judge(live, want)
+	breaks, newer, err := compareSchemas(live, want)
 	if newer && p.KeepNewer {
 		p.plan.warnings = append(p.plan.warnings, fmt.Sprintf("the live schema of %s stays, since it only adds to this one", resourceOf(want)))
 		return live, nil
@@ -144,9 +144,9 @@ func (p *publisher) choose(ctx context.Context, liveName string, want *apisv1alp
 	return want, err
 }
 
-// judge returns what a move from live to want would break, and whether that is only because live adds to want.
+// compareSchemas returns what a move from live to want would break, and whether that is only because live adds to want.
 // New fields often come with new validation rules, so those count as part of the addition.
-func judge(live, want *apisv1alpha1.APIResourceSchema) (breaks []compat.Break, newer bool, err error) {
+func compareSchemas(live, want *apisv1alpha1.APIResourceSchema) (breaks []compat.Break, newer bool, err error) {
 	sure := func(b compat.Break) bool { return !b.Unsure }
 	if breaks, err = compat.Compare(&live.Spec, &want.Spec); len(breaks) == 0 {
 		return nil, false, err

@@ -130,7 +130,7 @@ func (o Options) Apply(ctx context.Context, cfg *rest.Config, export Export) (Re
 	}
 	export.Publisher = cmp.Or(export.Publisher, "bindery")
 	p := publisher{Options: o, client: provider, export: export, schemas: schemas}
-	for _, step := range []func(context.Context) error{p.settleClaims, p.checkGrant, p.applyExport, p.recordIdentity, p.applySlice, p.applyGrant, p.awaitTenants} {
+	for _, step := range []func(context.Context) error{p.resolveClaims, p.checkGrant, p.applyExport, p.recordIdentity, p.applySlice, p.applyGrant, p.awaitTenants} {
 		if err = step(ctx); err != nil {
 			err = fmt.Errorf("export %q in %s: %w", export.Name, provider.Path, apierror.Explain(err))
 			break
@@ -168,7 +168,7 @@ func (e Export) validate() ([]*apisv1alpha1.APIResourceSchema, error) {
 
 type publisher struct {
 	Options
-	client  *survey.Provider
+	client  *survey.Workspace
 	export  Export
 	schemas []*apisv1alpha1.APIResourceSchema
 	// hasVerbs is set if the server has v1alpha2.

@@ -33,10 +33,10 @@ const (
 	Skipped Verdict = "skip"
 )
 
-// A Finding has a Cause and a Cure unless it has Passed.
+// A Finding has a Cause and a Fix unless it has Passed.
 type Finding struct {
-	Verdict            Verdict
-	Check, Cause, Cure string
+	Verdict           Verdict
+	Check, Cause, Fix string
 }
 
 // A Check is a provider's own.
@@ -55,7 +55,7 @@ type Options struct {
 	// Exports are those to check. Default: all of the workspace. Known are the program's own.
 	Exports, Known []string
 	// Running returns what the providers behind the checked exports need and check.
-	Running func(exports []string) (permissions.Needs, []Check)
+	Running func(exports []string) (permissions.Rules, []Check)
 	// The Leases of Mode, in Namespace, must have live holders if Elects is set, and otherwise only if they exist.
 	Mode      leases.Mode
 	Namespace string
@@ -68,7 +68,7 @@ type Options struct {
 
 type doctor struct {
 	Options
-	*survey.Provider
+	*survey.Workspace
 }
 
 // Run stops at the first link that all later checks depend on. load returns the config of the kubeconfig.
@@ -100,26 +100,26 @@ func Run(ctx context.Context, o Options, load func() (*rest.Config, error), path
 	}
 }
 
-func (d *doctor) note(verdict Verdict, check string, cause error, cure string, args ...any) {
-	d.Options.Report(Finding{verdict, check, terminal.Line(cause.Error()), terminal.Line(fmt.Sprintf(cure, args...))})
+func (d *doctor) note(verdict Verdict, check string, cause error, fix string, args ...any) {
+	d.Options.Report(Finding{verdict, check, terminal.Line(cause.Error()), terminal.Line(fmt.Sprintf(fix, args...))})
 }
 
-func (d *doctor) fail(check string, cause error, cure string, args ...any) {
-	d.note(Failed, check, cause, cure, args...)
+func (d *doctor) fail(check string, cause error, fix string, args ...any) {
+	d.note(Failed, check, cause, fix, args...)
 }
 
 // judge passes a check if cause is nil, and reports whether it has.
-func (d *doctor) judge(check string, cause error, cure string, args ...any) bool {
+func (d *doctor) judge(check string, cause error, fix string, args ...any) bool {
 	if cause == nil {
 		d.Options.Report(Finding{Verdict: Passed, Check: check})
 	} else {
-		d.fail(check, cause, cure, args...)
+		d.fail(check, cause, fix, args...)
 	}
 	return cause == nil
 }
 
-// blind reports whether a read that a check needs has failed, and notes that.
-func (d *doctor) blind(check string, err error) bool {
+// readFailed reports whether a read that a check needs has failed, and notes that.
+func (d *doctor) readFailed(check string, err error) bool {
 	if apierrors.IsForbidden(err) {
 		d.note(Skipped, check, errors.New("these credentials may not read what it needs"), "%s doctor --kubeconfig ADMIN_KUBECONFIG --workspace %s%s", d.Command, d.Path, d.Deployment)
 	} else if err != nil {
@@ -138,8 +138,8 @@ func (d *doctor) kubectl(format string, args ...any) string {
 	return fmt.Sprintf("%s --server %s ", d.Kubectl, terminal.ShellWord(kcpapi.RedactURL(d.Config.Host))) + fmt.Sprintf(format, args...)
 }
 
-// vacant returns those of some Leases that have no live holder.
-func (d *doctor) vacant(ctx context.Context, names []string) (keys []client.ObjectKey, _ error) {
+// unheld returns those of some Leases that have no live holder.
+func (d *doctor) unheld(ctx context.Context, names []string) (keys []client.ObjectKey, _ error) {
 	for _, name := range names {
 		var lease coordinationv1.Lease
 		key := client.ObjectKey{Namespace: d.Namespace, Name: name}
@@ -155,7 +155,7 @@ func (d *doctor) vacant(ctx context.Context, names []string) (keys []client.Obje
 
 func (d *doctor) checkLeaders(ctx context.Context) {
 	const check = "leader"
-	vacant, err := d.vacant(ctx, d.Mode.All())
+	unheld, err := d.unheld(ctx, d.Mode.All())
 	if !d.Elects && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err)) {
 		d.note(Skipped, check, errors.New("no Lease is to be seen, as is right without --leader-elect"), "%s", d.run("doctor --leader-elect"))
 		return
@@ -166,8 +166,8 @@ func (d *doctor) checkLeaders(ctx context.Context) {
 	} else if !d.Elects {
 		flags += " --leader-elect"
 	}
-	if !d.blind(check, err) {
-		d.judge(check, ifAny(vacant, "there is no live leader: no replica holds the Lease %s"), "see why the replicas do not run, or start one: %s", d.run("serve%s", flags))
+	if !d.readFailed(check, err) {
+		d.judge(check, ifAny(unheld, "there is no live leader: no replica holds the Lease %s"), "see why the replicas do not run, or start one: %s", d.run("serve%s", flags))
 	}
 }
 
@@ -176,5 +176,5 @@ func ifAny[T any](items []T, format string) error {
 	if len(items) == 0 {
 		return nil
 	}
-	return fmt.Errorf(format, terminal.Some(items))
+	return fmt.Errorf(format, terminal.Summarize(items))
 }

@@ -25,16 +25,18 @@ import (
 	"github.com/bindery-kcp/bindery/internal/terminal"
 )
 
-// A patient is one export.
-type patient struct {
+// A exportChecker is one export.
+type exportChecker struct {
 	*doctor
 	export *survey.Export
 }
 
-func (p patient) check(what string) string { return fmt.Sprintf("export %s: %s", p.export.Name, what) }
+func (p exportChecker) check(what string) string {
+	return fmt.Sprintf("export %s: %s", p.export.Name, what)
+}
 
 // republish is the command that puts back what publishing makes.
-func (p patient) republish() string {
+func (p exportChecker) republish() string {
 	if slices.Contains(p.Known, p.export.Name) {
 		return "restart the replica that leads, which publishes again; or " + p.run("publish -f CRDS --export %s", p.export.Name)
 	}
@@ -44,15 +46,15 @@ func (p patient) republish() string {
 func (d *doctor) checkExport(ctx context.Context, name string) {
 	export, err := d.Export(ctx, name, d.Known...)
 	if err != nil {
-		cure := d.run("publish -f CRDS --export %s", terminal.ShellWord(name))
+		fix := d.run("publish -f CRDS --export %s", terminal.ShellWord(name))
 		if names, _ := d.Names(ctx, d.Known); len(names) > 0 {
 			nearest, _ := spelling.Nearest(name, names)
-			cure = d.run("doctor --export %s", nearest) + ", or else " + cure
+			fix = d.run("doctor --export %s", nearest) + ", or else " + fix
 		}
-		d.fail("export "+terminal.Line(name), err, "%s", cure)
+		d.fail("export "+terminal.Line(name), err, "%s", fix)
 		return
 	}
-	p := patient{d, export}
+	p := exportChecker{d, export}
 	p.checkSchemas(ctx)
 	p.checkIdentity(ctx)
 	p.checkClaimIdentities(ctx)
@@ -63,11 +65,11 @@ func (d *doctor) checkExport(ctx context.Context, name string) {
 	}
 }
 
-func (p patient) checkSchemas(ctx context.Context) {
+func (p exportChecker) checkSchemas(ctx context.Context) {
 	var missing []string
 	for _, name := range p.export.Spec.LatestResourceSchemas {
 		err := p.Get(ctx, client.ObjectKey{Name: name}, &apisv1alpha1.APIResourceSchema{})
-		if p.blind(p.check("schemas"), client.IgnoreNotFound(err)) {
+		if p.readFailed(p.check("schemas"), client.IgnoreNotFound(err)) {
 			return
 		} else if err != nil {
 			missing = append(missing, name)
@@ -76,9 +78,9 @@ func (p patient) checkSchemas(ctx context.Context) {
 	p.judge(p.check("schemas"), ifAny(missing, "the APIResourceSchema %s is missing"), "%s", p.republish())
 }
 
-func (p patient) checkIdentity(ctx context.Context) {
+func (p exportChecker) checkIdentity(ctx context.Context) {
 	check, key := p.check("identity"), survey.IdentitySecret(p.export.APIExport)
-	hash, err := p.HashOf(ctx, key)
+	hash, err := p.IdentityHashOfSecret(ctx, key)
 	var cause error
 	switch {
 	case apierrors.IsNotFound(err):
@@ -87,7 +89,7 @@ func (p patient) checkIdentity(ctx context.Context) {
 		cause = fmt.Errorf("the identity Secret %s is not the one that the export was made with", key)
 	case err != nil && conditions.IsFalse(p.export.APIExport, apisv1alpha1.APIExportIdentityValid):
 		cause = fmt.Errorf("kcp cannot use the identity Secret %s: %s", key, conditions.GetMessage(p.export.APIExport, apisv1alpha1.APIExportIdentityValid))
-	case p.blind(check, err):
+	case p.readFailed(check, err):
 		return
 	default:
 		cause = ifAny(p.tenantsWith(func(t *survey.Tenant) bool {
@@ -97,7 +99,7 @@ func (p patient) checkIdentity(ctx context.Context) {
 	p.judge(check, cause, "restore it from its backup: %s", p.kubectl("apply -f BACKUP_OF_THE_SECRET"))
 }
 
-func (p patient) checkClaimIdentities(ctx context.Context) {
+func (p exportChecker) checkClaimIdentities(ctx context.Context) {
 	check := p.check("identities of claims")
 	var stale []string
 	var flags strings.Builder
@@ -107,7 +109,7 @@ func (p patient) checkClaimIdentities(ctx context.Context) {
 		}
 		resource := schema.GroupResource{Group: claim.Group, Resource: claim.Resource}
 		hash, _ := p.Identity(ctx, resource, binding.Ref{}) // If it cannot be looked up, the endpoints tell.
-		if hash != "" && hash != claim.IdentityHash || hash == "" && p.export.Unserved(ctx, resource) {
+		if hash != "" && hash != claim.IdentityHash || hash == "" && p.export.IsNotServed(ctx, resource) {
 			stale = append(stale, resource.String())
 			fmt.Fprintf(&flags, " --claim %s=VERBS", resource)
 		}
@@ -116,11 +118,11 @@ func (p patient) checkClaimIdentities(ctx context.Context) {
 }
 
 // checkBinders only warns if there are tenants: administrators have bound those, which may be how it is meant.
-func (p patient) checkBinders(ctx context.Context) {
+func (p exportChecker) checkBinders(ctx context.Context) {
 	check := p.check("who may bind")
 	var roles rbacv1.ClusterRoleList
 	var grants rbacv1.ClusterRoleBindingList
-	if p.blind(check, cmp.Or(p.List(ctx, &roles), p.List(ctx, &grants))) {
+	if p.readFailed(check, cmp.Or(p.List(ctx, &roles), p.List(ctx, &grants))) {
 		return
 	}
 	allowed := slices.ContainsFunc(roles.Items, func(role rbacv1.ClusterRole) bool {
@@ -138,26 +140,26 @@ func (p patient) checkBinders(ctx context.Context) {
 		p.kubectl("create clusterrolebinding bind-%s --clusterrole bind-%[1]s --group GROUP", p.export.Name))
 }
 
-func (p patient) checkEndpoints() bool {
+func (p exportChecker) checkEndpoints() bool {
 	if err := p.export.SliceErr; apierrors.IsForbidden(err) {
-		return !p.blind(p.check("endpoint slice"), err)
+		return !p.readFailed(p.check("endpoint slice"), err)
 	} else if !p.judge(p.check("endpoint slice"), err, "%s", p.republish()) {
 		return false
 	}
 	for _, e := range p.export.Endpoints {
-		cure := "check that the shard runs, and that its address can be reached from here: kubectl --server https://KCP/clusters/root get shards -o wide"
+		fix := "check that the shard runs, and that its address can be reached from here: kubectl --server https://KCP/clusters/root get shards -o wide"
 		if untrusted(e.Err) {
-			cure = "trust the shard's authority too: " + p.Kubectl + " config set-cluster CLUSTER --certificate-authority BUNDLE_OF_BOTH"
+			fix = "trust the shard's authority too: " + p.Kubectl + " config set-cluster CLUSTER --certificate-authority BUNDLE_OF_BOTH"
 		} else if apierrors.IsForbidden(e.Err) || apierrors.IsUnauthorized(e.Err) {
-			cure = fmt.Sprintf("use credentials that every shard accepts, with the rules of %s rbac%s", p.Command, p.Deployment)
+			fix = fmt.Sprintf("use credentials that every shard accepts, with the rules of %s rbac%s", p.Command, p.Deployment)
 		}
-		p.judge(p.check("endpoint "+terminal.Line(e.URL)), e.Err, "%s", cure)
+		p.judge(p.check("endpoint "+terminal.Line(e.URL)), e.Err, "%s", fix)
 	}
 	return true
 }
 
 // checkScope finds tenants that no replica serves because each is limited to another shard.
-func (p patient) checkScope(ctx context.Context) {
+func (p exportChecker) checkScope(ctx context.Context) {
 	check := p.check("shard or partition")
 	if partition := p.Mode.Partition; partition != "" {
 		var cause error
@@ -172,27 +174,27 @@ func (p patient) checkScope(ctx context.Context) {
 	for _, e := range p.export.Endpoints {
 		mode := p.Mode
 		mode.Shard = e.URL
-		vacant, err := p.vacant(ctx, mode.Tenants())
-		if host := kcpapi.HostOf(e.URL); len(e.Tenants) > 0 && !p.blind(check, err) {
-			p.judge(check, ifAny(vacant, "no replica is beside the shard "+strings.ReplaceAll(host, "%", "%%")+": none holds the Lease %s"), "start one with --shard https://%s", host)
+		unheld, err := p.unheld(ctx, mode.Tenants())
+		if host := kcpapi.HostOf(e.URL); len(e.Tenants) > 0 && !p.readFailed(check, err) {
+			p.judge(check, ifAny(unheld, "no replica is beside the shard "+strings.ReplaceAll(host, "%", "%%")+": none holds the Lease %s"), "start one with --shard https://%s", host)
 		}
 	}
 }
 
-func (p patient) tenantsWith(is func(*survey.Tenant) bool) []*survey.Tenant {
+func (p exportChecker) tenantsWith(is func(*survey.Tenant) bool) []*survey.Tenant {
 	return slices.DeleteFunc(p.export.Tenants(), func(t *survey.Tenant) bool { return !is(t) })
 }
 
-func (p patient) checkTenants(ctx context.Context) {
-	p.export.FindPaths(ctx)
-	// first is the tenant that a cure is written out for.
+func (p exportChecker) checkTenants(ctx context.Context) {
+	p.export.ResolvePaths(ctx)
+	// first is the tenant that a fix is written out for.
 	first := func(tenants []*survey.Tenant) string {
 		return terminal.ShellWord(fmt.Sprint(append(tenants, &survey.Tenant{})[0]))
 	}
 	var complaints, unaccepted []string
 	for _, t := range p.export.Tenants() {
 		if t.State() == survey.Stuck {
-			complaints = append(complaints, fmt.Sprintf("%s (%s)", t, t.Complaint()))
+			complaints = append(complaints, fmt.Sprintf("%s (%s)", t, t.StuckReason()))
 		}
 		if len(t.Unaccepted()) > 0 {
 			unaccepted = append(unaccepted, fmt.Sprintf("%s (%s)", t, strings.Join(t.Unaccepted(), ", ")))
@@ -209,10 +211,10 @@ func (p patient) checkTenants(ctx context.Context) {
 	for _, resource := range survey.Resources(p.export.APIExport) {
 		err := p.export.Objects(ctx, resource.WithVersion(""), func(obj survey.Object) {
 			if at := obj.GetDeletionTimestamp(); at != nil && time.Since(at.Time) > p.StuckAfter {
-				stuck, holders = append(stuck, fmt.Sprintf("%s (%s)", obj, terminal.Some(obj.GetFinalizers()))), append(holders, obj.Tenant)
+				stuck, holders = append(stuck, fmt.Sprintf("%s (%s)", obj, terminal.Summarize(obj.GetFinalizers()))), append(holders, obj.Tenant)
 			}
 		})
-		if p.blind(p.check("finalizers"), err) {
+		if p.readFailed(p.check("finalizers"), err) {
 			return
 		}
 	}

@@ -3,8 +3,8 @@ package permissions
 
 import rbacv1 "k8s.io/api/rbac/v1"
 
-// Needs are all the rules of one program.
-type Needs struct {
-	Everywhere  []rbacv1.PolicyRule
+// Rules are all the rules of one program.
+type Rules struct {
+	ClusterWide []rbacv1.PolicyRule
 	ByNamespace map[string][]rbacv1.PolicyRule
 }

@@ -17,9 +17,9 @@ import (
 	"github.com/bindery-kcp/bindery/internal/survey"
 )
 
-// Held returns the objects, of the export's kinds and of those that it claims, that have one of its
+// Find returns the objects, of the export's kinds and of those that it claims, that have one of its
 // default finalizers or one of the extra ones. Each comes with those finalizers.
-func Held(ctx context.Context, e *survey.Export, extra []string) (held []Holding, _ error) {
+func Find(ctx context.Context, e *survey.Export, extra []string) (held []Target, _ error) {
 	own := survey.Resources(e.APIExport)
 	resources, errs := slices.Clone(own), []error{e.Err()}
 	for _, claim := range e.Spec.PermissionClaims {
@@ -32,7 +32,7 @@ func Held(ctx context.Context, e *survey.Export, extra []string) (held []Holding
 			})
 			if len(ours) > 0 {
 				obj.Object = map[string]any{"metadata": obj.Object["metadata"]}
-				held = append(held, Holding{obj, ours})
+				held = append(held, Target{obj, ours})
 			}
 		})
 		// No controller has run for a claimed kind that cannot be listed.
@@ -43,14 +43,14 @@ func Held(ctx context.Context, e *survey.Export, extra []string) (held []Holding
 	return held, cmp.Or(errs...)
 }
 
-// A Holding is an object's metadata, and some of its finalizers.
-type Holding struct {
+// A Target is an object's metadata, and some of its finalizers.
+type Target struct {
 	survey.Object
 	Finalizers []string
 }
 
 // Release takes those finalizers off, and leaves others alone.
-func (h Holding) Release(ctx context.Context) error {
+func (h Target) Release(ctx context.Context) error {
 	server, url := h.Tenant.Endpoint.REST, survey.Locate(h.Tenant.Cluster.Path(), h.Resource, h.GetNamespace())
 	return client.IgnoreNotFound(retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		var live metav1.PartialObjectMetadata

@@ -18,8 +18,8 @@ const (
 	// settling is how long kcp may still serve the old schema to a binding that has the new one.
 	// Nothing that a provider may read shows when that is over.
 	settling = 4 * time.Second
-	// blindWait stands in for the whole wait if the bindings cannot be read.
-	blindWait = 10 * time.Second
+	// fallbackWait stands in for the whole wait if the bindings cannot be read.
+	fallbackWait = 10 * time.Second
 )
 
 // awaitTenants returns once every binding that can has the export's schemas and lists its claims.
@@ -40,7 +40,7 @@ func (p *publisher) awaitTenants(ctx context.Context) error {
 		switch {
 		case apierrors.IsForbidden(err):
 			p.warn("cannot see the tenants: %v; grant list on apiexports/content", err)
-			return pauseIf(ctx, waits && moving, blindWait)
+			return pauseIf(ctx, waits && moving, fallbackWait)
 		case export != nil && (err == nil || !waits):
 			p.reportTenants(ctx, export)
 			return pauseIf(ctx, waits && moving && len(export.Tenants()) > 0, settling)
@@ -59,12 +59,12 @@ var errOldSchema = errors.New("these tenants do not have its schemas yet")
 
 func behind(export *survey.Export) error {
 	old := slices.DeleteFunc(export.Tenants(), func(t *survey.Tenant) bool { return t.State() != survey.Updating })
-	unasked := slices.DeleteFunc(export.Tenants(), func(t *survey.Tenant) bool { return t.State() != survey.Bound || t.Asked() })
+	unasked := slices.DeleteFunc(export.Tenants(), func(t *survey.Tenant) bool { return t.State() != survey.Bound || t.ListsAllClaims() })
 	switch {
 	case len(old) > 0:
-		return fmt.Errorf("%w: %s", errOldSchema, terminal.Some(old))
+		return fmt.Errorf("%w: %s", errOldSchema, terminal.Summarize(old))
 	case len(unasked) > 0:
-		return fmt.Errorf("the bindings of these tenants do not list its claims yet: %s", terminal.Some(unasked))
+		return fmt.Errorf("the bindings of these tenants do not list its claims yet: %s", terminal.Summarize(unasked))
 	}
 	return export.Err()
 }
@@ -72,12 +72,12 @@ func behind(export *survey.Export) error {
 func (p *publisher) reportTenants(ctx context.Context, export *survey.Export) {
 	stuck := slices.DeleteFunc(export.Tenants(), func(t *survey.Tenant) bool { return t.State() != survey.Stuck })
 	if len(stuck) > 0 {
-		p.warn("kcp cannot give these tenants its schemas: %s; of the first it says %s", terminal.Some(stuck), stuck[0].Complaint())
+		p.warn("kcp cannot give these tenants its schemas: %s; of the first it says %s", terminal.Summarize(stuck), stuck[0].StuckReason())
 	}
 	if len(p.plan.addedClaims) == 0 {
 		return
 	}
-	export.FindPaths(ctx)
+	export.ResolvePaths(ctx)
 	p.result.Unaccepted = map[string][]string{}
 	for _, t := range export.Tenants() {
 		for _, resource := range t.Unaccepted() {

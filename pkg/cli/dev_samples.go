@@ -22,8 +22,8 @@ import (
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
-// moveIn binds the sample tenants, gives them their samples, and waits until they are served.
-func (s *sandbox) moveIn(ctx context.Context, m *runtime.Manager) error {
+// populate binds the sample tenants, gives them their samples, and waits until they are served.
+func (s *sandbox) populate(ctx context.Context, m *runtime.Manager) error {
 	if err := s.createSamples(ctx, m, devProvider, func(p provider.Provider) []client.Object { return p.Samples.InProvider }); err != nil {
 		return err
 	}
@@ -35,17 +35,17 @@ func (s *sandbox) moveIn(ctx context.Context, m *runtime.Manager) error {
 			return fmt.Errorf("the export %q has not been published: %w", name, err)
 		}
 	}
-	if err := s.rent(ctx, m); err != nil {
+	if err := s.createTenants(ctx, m); err != nil {
 		return err
 	}
 	group, groupCtx := errgroup.WithContext(ctx)
 	for _, name := range devTenants {
-		group.Go(func() error { return s.moveInTenant(groupCtx, m, name) })
+		group.Go(func() error { return s.populateTenant(groupCtx, m, name) })
 	}
 	return group.Wait()
 }
 
-func (s *sandbox) moveInTenant(ctx context.Context, m *runtime.Manager, name string) error {
+func (s *sandbox) populateTenant(ctx context.Context, m *runtime.Manager, name string) error {
 	for _, export := range s.exports() {
 		ref := binding.Ref{Path: logicalcluster.NewPath("root:" + devProvider), Name: export}
 		if err := binding.Bind(ctx, s.contexts[name], ref); err != nil {

@@ -56,7 +56,7 @@ func (d *doctor) connect(ctx context.Context, load func() (*rest.Config, error),
 	case err != nil:
 		return d.judge("workspace", err, "%s doctor --workspace PATH; or, for the right to enter it, %s rbac%s --user USER | kubectl auth reconcile -f -", d.Command, d.Command, d.Deployment)
 	}
-	d.Provider, err = survey.Open(cfg)
+	d.Workspace, err = survey.Open(cfg)
 	return d.judge("credentials and workspace", err, "")
 }
 
@@ -123,9 +123,9 @@ func rightsOf(namespace string, rules []rbacv1.PolicyRule) (rights []right) {
 	return rights
 }
 
-func (d *doctor) checkRights(ctx context.Context, needs permissions.Needs, foreign []string) {
+func (d *doctor) checkRights(ctx context.Context, needs permissions.Rules, foreign []string) {
 	const check = "RBAC"
-	rights := rightsOf("", needs.Everywhere)
+	rights := rightsOf("", needs.ClusterWide)
 	for namespace, rules := range needs.ByNamespace {
 		rights = append(rights, rightsOf(namespace, rules)...)
 	}
@@ -139,7 +139,7 @@ func (d *doctor) checkRights(ctx context.Context, needs permissions.Needs, forei
 			return err
 		})
 	}
-	if d.blind(check, group.Wait()) {
+	if d.readFailed(check, group.Wait()) {
 		return
 	}
 	missing := map[string][]string{}

@@ -22,11 +22,11 @@ import (
 // retriedKey is an annotation whose only use is to change.
 const retriedKey = "bindery.dev/claims-retried"
 
-var errBorrowed = errors.New("kcp has yet to notice the export that offers it")
+var errClaimNeedsRetry = errors.New("kcp has yet to notice the export that offers it")
 
 // usable succeeds once the workspace serves a binding's kinds, and the claims on what it has are in force.
 // It returns the resources of the other claims that are not.
-func usable(cfg *rest.Config, b *apisv1alpha1.APIBinding) (dormant []schema.GroupResource, _ error) {
+func usable(cfg *rest.Config, b *apisv1alpha1.APIBinding) (deferred []schema.GroupResource, _ error) {
 	dc, err := discovery.NewDiscoveryClientForConfig(kcpclient.WithDefaults(cfg))
 	if err != nil {
 		return nil, err
@@ -40,7 +40,7 @@ func usable(cfg *rest.Config, b *apisv1alpha1.APIBinding) (dormant []schema.Grou
 		if slices.ContainsFunc(b.Status.AppliedPermissionClaims, func(done apisv1alpha1.PermissionClaim) bool { return done.GroupResource == claim.GroupResource }) {
 			continue
 		}
-		pending := fmt.Errorf("the claim on %s is not in force yet%s", claim.Resource, complaints(b))
+		pending := fmt.Errorf("the claim on %s is not in force yet%s", claim.Resource, falseConditions(b))
 		if claim.IdentityHash == "" || !tried {
 			return nil, pending
 		}
@@ -49,20 +49,20 @@ func usable(cfg *rest.Config, b *apisv1alpha1.APIBinding) (dormant []schema.Grou
 		case err != nil:
 			return nil, errors.Join(pending, err)
 		case served:
-			return nil, fmt.Errorf("%w; %w", pending, errBorrowed)
+			return nil, fmt.Errorf("%w; %w", pending, errClaimNeedsRetry)
 		}
-		dormant = append(dormant, schema.GroupResource{Group: claim.Group, Resource: claim.Resource})
+		deferred = append(deferred, schema.GroupResource{Group: claim.Group, Resource: claim.Resource})
 	}
 	for _, bound := range b.Status.BoundResources {
 		if served, err := serves(dc, groups, bound.Group, bound.Resource); !served {
 			return nil, errors.Join(fmt.Errorf("%s.%s is not in discovery yet", bound.Resource, bound.Group), err)
 		}
 	}
-	return dormant, nil
+	return deferred, nil
 }
 
-// nudge edits a binding, at most once a second. Without that, v0.26 waits up to 17 minutes between attempts to apply a claim.
-func nudge(ctx context.Context, c client.Client, b *apisv1alpha1.APIBinding) error {
+// triggerClaimRetry edits a binding, at most once a second. Without that, v0.26 waits up to 17 minutes between attempts to apply a claim.
+func triggerClaimRetry(ctx context.Context, c client.Client, b *apisv1alpha1.APIBinding) error {
 	now := time.Now().UTC().Format(time.RFC3339)
 	if b.Annotations[retriedKey] == now {
 		return nil

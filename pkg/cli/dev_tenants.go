@@ -20,8 +20,8 @@ import (
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
-// landlord returns the provider that makes the sample tenants, if there is one.
-func (s *sandbox) landlord() *provider.Provider {
+// tenantCreator returns the provider that makes the sample tenants, if there is one.
+func (s *sandbox) tenantCreator() *provider.Provider {
 	if i := slices.IndexFunc(s.providers, makesTenants); i >= 0 {
 		return &s.providers[i]
 	}
@@ -35,9 +35,9 @@ func (s *sandbox) forTenants() []provider.Provider {
 	return slices.DeleteFunc(slices.Clone(s.providers), makesTenants)
 }
 
-// rent has the landlord make those of the sample tenants that are missing, and waits for them.
-func (s *sandbox) rent(ctx context.Context, m *runtime.Manager) error {
-	p := s.landlord()
+// createTenants has the tenantCreator make those of the sample tenants that are missing, and waits for them.
+func (s *sandbox) createTenants(ctx context.Context, m *runtime.Manager) error {
+	p := s.tenantCreator()
 	if p == nil {
 		return nil
 	}

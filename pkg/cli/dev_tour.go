@@ -14,7 +14,7 @@ import (
 func (a *app) printTour(s *sandbox) {
 	kubeconfig := terminal.ShellWord(s.kubeconfig)
 	steps := []string{"export KUBECONFIG=" + kubeconfig}
-	if p := s.landlord(); p != nil && p.Samples.Tour != "" {
+	if p := s.tenantCreator(); p != nil && p.Samples.Tour != "" {
 		steps = append(steps, strings.TrimSpace(p.Samples.Tour))
 	} else {
 		steps[0] += "\nkubectl config use-context " + devTenants[0]
