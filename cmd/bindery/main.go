@@ -1,4 +1,5 @@
-// Bindery serves APIs to the workspaces of a kcp.
+// Bindery is a controller manager that serves APIs to the workspaces of a kcp. This binary is the command
+// line of package cli with the built-in providers.
 package main
 
 import (

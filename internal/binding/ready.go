@@ -7,87 +7,129 @@ import (
 	"slices"
 	"time"
 
-	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
-	"github.com/kcp-dev/sdk/apis/third_party/conditions/util/conditions"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/internal/kcpclient"
 )
 
-// retriedKey is an annotation whose only use is to change.
-const retriedKey = "bindery.dev/claims-retried"
+// claimsRetriedAnnotation holds a timestamp that nothing reads. Changing it makes kcp reconcile the binding.
+const claimsRetriedAnnotation = "bindery.dev/claims-retried"
 
-var errClaimNeedsRetry = errors.New("kcp has yet to notice the export that offers it")
+// errClaimNeedsRetry means that kcp failed to apply a claim on another export's resource, and could now succeed.
+var errClaimNeedsRetry = errors.New("kcp has not noticed the export that offers it yet")
 
-// usable succeeds once the workspace serves a binding's kinds, and the claims on what it has are in force.
-// It returns the resources of the other claims that are not.
-func usable(cfg *rest.Config, b *apisv1alpha1.APIBinding) (deferred []schema.GroupResource, _ error) {
-	dc, err := discovery.NewDiscoveryClientForConfig(kcpclient.WithDefaults(cfg))
+// waitUntilReady waits until the workspace serves the export's kinds and the accepted claims are in force.
+func (b *binder) waitUntilReady(ctx context.Context) (Result, error) {
+	err := kcpclient.Poll(ctx, func(ctx context.Context) error {
+		if err := b.refresh(ctx); err != nil {
+			return err
+		}
+		err := b.checkReady()
+		if errors.Is(err, errClaimNeedsRetry) {
+			return errors.Join(err, b.triggerClaimRetry(ctx))
+		}
+		return err
+	})
 	if err != nil {
-		return nil, err
+		return Result{}, fmt.Errorf("binding %s: %w", b.ref, err)
 	}
-	groups, err := dc.ServerGroups()
-	if err != nil {
-		return nil, err
-	}
-	tried := conditions.IsFalse(b, apisv1alpha1.PermissionClaimsApplied)
-	for _, claim := range b.Status.ExportPermissionClaims {
-		if slices.ContainsFunc(b.Status.AppliedPermissionClaims, func(done apisv1alpha1.PermissionClaim) bool { return done.GroupResource == claim.GroupResource }) {
-			continue
-		}
-		pending := fmt.Errorf("the claim on %s is not in force yet%s", claim.Resource, falseConditions(b))
-		if claim.IdentityHash == "" || !tried {
-			return nil, pending
-		}
-		// Before v0.32, kcp applies a claim on another export's kind only once somebody on the shard binds that, which may be never.
-		switch served, err := serves(dc, groups, claim.Group, claim.Resource); {
-		case err != nil:
-			return nil, errors.Join(pending, err)
-		case served:
-			return nil, fmt.Errorf("%w; %w", pending, errClaimNeedsRetry)
-		}
-		deferred = append(deferred, schema.GroupResource{Group: claim.Group, Resource: claim.Resource})
-	}
-	for _, bound := range b.Status.BoundResources {
-		if served, err := serves(dc, groups, bound.Group, bound.Resource); !served {
-			return nil, errors.Join(fmt.Errorf("%s.%s is not in discovery yet", bound.Resource, bound.Group), err)
-		}
-	}
-	return deferred, nil
+	return Result{DeferredClaims: kcpapi.ProgressOf(b.binding.Status).DeferredClaims}, nil
 }
 
-// triggerClaimRetry edits a binding, at most once a second. Without that, v0.26 waits up to 17 minutes between attempts to apply a claim.
-func triggerClaimRetry(ctx context.Context, c client.Client, b *apisv1alpha1.APIBinding) error {
-	now := time.Now().UTC().Format(time.RFC3339)
-	if b.Annotations[retriedKey] == now {
-		return nil
-	}
-	stored, err := read(ctx, c, client.ObjectKeyFromObject(b))
+// checkReady returns what the binding is still waiting for, or nil.
+func (b *binder) checkReady() error {
+	served, err := discoverGroups(b.config)
 	if err != nil {
 		return err
 	}
-	stored.SetAnnotations(labels.Merge(stored.GetAnnotations(), labels.Set{retriedKey: now}))
-	return c.Update(ctx, stored)
+
+	progress := kcpapi.ProgressOf(b.binding.Status)
+	if len(progress.PendingClaims) > 0 {
+		return b.notInForceError(progress.PendingClaims[0])
+	}
+
+	// A deferred claim is only worth waiting for if the workspace serves the resource. Otherwise kcp
+	// may never apply it.
+	for _, resource := range progress.DeferredClaims {
+		isServed, err := served.has(resource)
+		if err != nil {
+			return errors.Join(b.notInForceError(resource), err)
+		}
+		if isServed {
+			return fmt.Errorf("%w; %w", b.notInForceError(resource), errClaimNeedsRetry)
+		}
+	}
+
+	for _, bound := range b.binding.Status.BoundResources {
+		resource := schema.GroupResource{Group: bound.Group, Resource: bound.Resource}
+		if isServed, err := served.has(resource); !isServed {
+			return errors.Join(fmt.Errorf("%s is not in discovery yet", resource), err)
+		}
+	}
+	return nil
 }
 
-// serves fails only if the resource is in none of the versions that can be read.
-func serves(dc discovery.DiscoveryInterface, groups *metav1.APIGroupList, group, resource string) (bool, error) {
+func (b *binder) notInForceError(resource schema.GroupResource) error {
+	return fmt.Errorf("the claim on %s is not in force yet%s", resource.Resource, falseConditions(b.binding))
+}
+
+// triggerClaimRetry updates the binding, at most once a second. Without an update, kcp v0.26 backs off
+// for up to 17 minutes between attempts to apply a claim.
+func (b *binder) triggerClaimRetry(ctx context.Context) error {
+	now := time.Now().UTC().Format(time.RFC3339)
+	if b.binding.Annotations[claimsRetriedAnnotation] == now {
+		return nil
+	}
+	stored, err := b.getUnstructured(ctx)
+	if err != nil {
+		return err
+	}
+	stored.SetAnnotations(labels.Merge(stored.GetAnnotations(), labels.Set{claimsRetriedAnnotation: now}))
+	return b.client.Update(ctx, stored)
+}
+
+// servedGroups looks resources up in a workspace's discovery. It caches only the list of groups.
+type servedGroups struct {
+	discovery discovery.DiscoveryInterface
+	groups    []metav1.APIGroup
+}
+
+func discoverGroups(cfg *rest.Config) (servedGroups, error) {
+	c, err := discovery.NewDiscoveryClientForConfig(kcpclient.WithDefaults(cfg))
+	if err != nil {
+		return servedGroups{}, err
+	}
+	list, err := c.ServerGroups()
+	if err != nil {
+		return servedGroups{}, err
+	}
+	return servedGroups{discovery: c, groups: list.Groups}, nil
+}
+
+// has reports whether any version of its group serves a resource. A version that cannot be read is an
+// error only if no other version has the resource.
+func (s servedGroups) has(resource schema.GroupResource) (bool, error) {
+	isWanted := func(r metav1.APIResource) bool { return r.Name == resource.Resource }
+
 	var errs []error
-	for _, listed := range groups.Groups {
-		if listed.Name != group {
+	for _, group := range s.groups {
+		if group.Name != resource.Group {
 			continue
 		}
-		for _, version := range listed.Versions {
-			resources, err := dc.ServerResourcesForGroupVersion(version.GroupVersion)
-			if err == nil && slices.ContainsFunc(resources.APIResources, func(r metav1.APIResource) bool { return r.Name == resource }) {
+		for _, version := range group.Versions {
+			list, err := s.discovery.ServerResourcesForGroupVersion(version.GroupVersion)
+			if err != nil {
+				errs = append(errs, err)
+				continue
+			}
+			if slices.ContainsFunc(list.APIResources, isWanted) {
 				return true, nil
 			}
-			errs = append(errs, err)
 		}
 	}
 	return false, errors.Join(errs...)

@@ -1,94 +1,86 @@
-// Package compat finds the changes between two schemas of a resource that would
-// lose data or invalidate stored objects, and the objects that each one affects.
+// Package compat finds the breaking changes between two schemas of a resource: those that would lose data
+// or invalidate stored objects. For each change, it can tell whether a given object is affected.
+//
+// Package publish refuses such changes with it, the Blueprint provider compares revisions with it, and
+// test/surface guards Bindery's own CRDs with it. It sends no requests.
 package compat
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 )
 
-// A Break is one such change.
+// A Break is one breaking change.
 type Break struct {
-	// Version is empty if the change is to the resource as a whole.
+	// Version is empty if the change is to the whole resource.
 	Version string
-	// Path is empty if the change is to a version as a whole.
+	// Path is empty if the change is to a whole version.
 	Path   Path
 	Reason string
-	// Unsure is set if Affects may be true of an object that is in fact not affected.
+	// Unsure is set if only the server could tell which values are affected. Affects is then true of every
+	// object that has a value at Path.
 	Unsure bool
-	// hurts is asked about each value at Path. Nil stands for every value.
-	hurts func(value any) bool
+
+	// affectsValue reports whether a value at Path is affected. If it is nil, every value is.
+	affectsValue func(value any) bool
 }
 
-// Affects reports whether the change affects an object, as it is read in Version.
+// Affects reports whether the change affects an object, which must have been read in Version.
 func (b Break) Affects(obj map[string]any) bool {
-	return b.Path.some(obj, func(value any) bool { return b.hurts == nil || b.hurts(value) })
+	return b.Path.anyValue(obj, func(value any) bool {
+		return b.affectsValue == nil || b.affectsValue(value)
+	})
 }
 
-// A Path leads to values of an object.
-type Path []string
-
-// These steps lead to each item of a list, and to each value of a map.
-const eachItem, eachValue = "[*]", "{*}"
-
-func (p Path) String() string {
-	return strings.NewReplacer("."+eachItem, eachItem, "."+eachValue, ".*").Replace(strings.Join(p, "."))
-}
-
-func (p Path) to(step string) Path { return append(slices.Clip(p), step) }
-
-func (p Path) some(value any, test func(any) bool) bool {
-	if len(p) == 0 {
-		return test(value)
-	}
-	fields, _ := value.(map[string]any)
-	var next []any
-	switch field, found := fields[p[0]]; {
-	case p[0] == eachItem:
-		next, _ = value.([]any)
-	case p[0] == eachValue:
-		next = slices.Collect(maps.Values(fields))
-	case found:
-		next = []any{field}
-	}
-	return slices.ContainsFunc(next, func(inner any) bool { return p[1:].some(inner, test) })
-}
-
-// Compare returns what a move from one schema to another would break.
-func Compare(from, to *apisv1alpha1.APIResourceSchemaSpec) (breaks []Break, _ error) {
+// Compare returns the breaking changes in a move from one schema to another.
+func Compare(from, to *apisv1alpha1.APIResourceSchemaSpec) ([]Break, error) {
+	var breaks []Break
 	if from.Scope != to.Scope {
 		breaks = append(breaks, Break{Reason: fmt.Sprintf("the scope changes from %s to %s", from.Scope, to.Scope)})
 	}
 	if from.Names.Kind != to.Names.Kind {
-		breaks = append(breaks, Break{Reason: fmt.Sprintf("the kind changes from %s to %s", from.Names.Kind, to.Names.Kind)})
+		reason := fmt.Sprintf("the kind changes from %s to %s", from.Names.Kind, to.Names.Kind)
+		breaks = append(breaks, Break{Reason: reason})
 	}
-	converted := to.Conversion != nil && to.Conversion.Strategy == "Webhook"
+
+	hasWebhook := to.Conversion != nil && to.Conversion.Strategy == "Webhook"
 	for _, old := range from.Versions {
-		if old.Served || old.Storage {
-			if i := slices.IndexFunc(to.Versions, func(v apisv1alpha1.APIResourceVersion) bool { return v.Name == old.Name }); i < 0 {
-				breaks = append(breaks, Break{Version: old.Name, Reason: "the version is removed"})
-			} else if old.Served && !to.Versions[i].Served {
-				breaks = append(breaks, Break{Version: old.Name, Reason: "the version is no longer served"})
-			}
+		if reason := versionLoss(old, to.Versions); reason != "" {
+			breaks = append(breaks, Break{Version: old.Name, Reason: reason})
 		}
 		for _, next := range to.Versions {
-			// Without a webhook, objects go into a new storage version as they are.
-			if moves := old.Storage && next.Storage && !converted; next.Name == old.Name || moves {
-				found, err := compareVersions(old, next)
-				if err != nil {
-					return nil, err
-				}
-				breaks = append(breaks, found...)
+			// Without a conversion webhook, stored objects go into a new storage version unchanged.
+			inheritsObjects := old.Storage && next.Storage && !hasWebhook
+			if next.Name != old.Name && !inheritsObjects {
+				continue
 			}
+			found, err := compareVersions(old, next)
+			if err != nil {
+				return nil, err
+			}
+			breaks = append(breaks, found...)
 		}
 	}
 	return breaks, nil
+}
+
+// versionLoss returns how a version that is in use is lost among the new versions, or "" if it is not.
+func versionLoss(old apisv1alpha1.APIResourceVersion, versions []apisv1alpha1.APIResourceVersion) string {
+	if !old.Served && !old.Storage {
+		return ""
+	}
+	i := slices.IndexFunc(versions, func(v apisv1alpha1.APIResourceVersion) bool { return v.Name == old.Name })
+	if i < 0 {
+		return "the version is removed"
+	}
+	if old.Served && !versions[i].Served {
+		return "the version is no longer served"
+	}
+	return ""
 }
 
 func compareVersions(old, next apisv1alpha1.APIResourceVersion) ([]Break, error) {
@@ -97,16 +89,19 @@ func compareVersions(old, next apisv1alpha1.APIResourceVersion) ([]Break, error)
 	if err := errors.Join(errFrom, errTo); err != nil {
 		return nil, fmt.Errorf("version %s: %w", old.Name, err)
 	}
+
 	var c comparison
-	c.node(nil, cmp.Or(from, anything), cmp.Or(to, anything))
+	c.compare(nil, cmp.Or(from, anySchema), cmp.Or(to, anySchema))
 	if old.Subresources.Status != nil && next.Subresources.Status == nil {
 		c.add(nil, nil, "the status subresource is removed")
 	}
 	if old.Subresources.Scale != nil && next.Subresources.Scale == nil {
 		c.add(nil, nil, "the scale subresource is removed")
 	}
+
 	for i := range c.breaks {
-		if c.breaks[i].Version = old.Name; next.Name != old.Name {
+		c.breaks[i].Version = old.Name
+		if next.Name != old.Name {
 			c.breaks[i].Reason += " in the new storage version, " + next.Name
 		}
 	}

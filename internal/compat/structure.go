@@ -3,7 +3,6 @@ package compat
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -13,100 +12,163 @@ import (
 
 type schema = apiextensionsv1.JSONSchemaProps
 
-// anything is the schema of a value that is kept and not checked.
-var anything = &schema{XPreserveUnknownFields: new(true), Nullable: true}
+// anySchema is the schema of a value that the server stores without validating it.
+var anySchema = &schema{XPreserveUnknownFields: new(true), Nullable: true}
 
+// These are the names, in messages, of the two types that OpenAPI has no word for.
+const (
+	anyType         = "any"
+	intOrStringType = "integer or string"
+)
+
+// builtInFields has the types of the fields that the server keeps in a Kubernetes object, even if its
+// schema does not list them.
+var builtInFields = map[string]string{"apiVersion": "string", "kind": "string", "metadata": "object"}
+
+// A comparison collects the breaking changes between the schemas of two versions.
 type comparison struct{ breaks []Break }
 
-func (c *comparison) add(at Path, hurts func(any) bool, format string, args ...any) {
-	c.breaks = append(c.breaks, Break{Path: at, Reason: fmt.Sprintf(format, args...), hurts: hurts})
+// add records a change. If affectsValue is nil, the change affects every value at the path.
+func (c *comparison) add(at Path, affectsValue func(any) bool, format string, args ...any) {
+	c.breaks = append(c.breaks, Break{Path: at, Reason: fmt.Sprintf(format, args...), affectsValue: affectsValue})
 }
 
-// unsure is for a change whose effect only the server can tell.
-func (c *comparison) unsure(at Path, format string, args ...any) {
+// addUnsure records a change whose effect on a value only the server can tell.
+func (c *comparison) addUnsure(at Path, format string, args ...any) {
 	c.breaks = append(c.breaks, Break{Path: at, Reason: fmt.Sprintf(format, args...), Unsure: true})
 }
 
-func (c *comparison) node(at Path, from, to *schema) {
-	if before, after := typeOf(from), typeOf(to); !widens(before, after) {
-		c.add(at, refusedBy(schema{Type: to.Type, Nullable: true}), "the type changes from %s to %s", before, after)
+// compare compares the schemas at one path, and all below it.
+func (c *comparison) compare(at Path, from, to *schema) {
+	fromType, toType := typeOf(from), typeOf(to)
+	if !typeIncludes(toType, fromType) {
+		rule := schema{Type: to.Type, Nullable: true}
+		c.add(at, violates(rule), "the type changes from %s to %s", fromType, toType)
 		return
 	}
 	if from.Nullable && !to.Nullable && len(at) > 0 {
-		c.add(at, func(value any) bool { return value == nil }, "null is no longer allowed")
+		c.add(at, isNull, "null is no longer allowed")
 	}
-	c.values(at, from, to)
-	c.fields(at, from, to)
-	if from.Items != nil && to.Items != nil && from.Items.Schema != nil && to.Items.Schema != nil {
-		c.node(at.to(eachItem), from.Items.Schema, to.Items.Schema)
+
+	c.compareValidations(at, from, to)
+	c.compareProperties(at, from, to)
+	c.compareAdditionalProperties(at, from, to)
+	c.compareRequired(at, from, to)
+	if itemSchema(from) != nil && itemSchema(to) != nil {
+		c.compare(at.child(eachItem), itemSchema(from), itemSchema(to))
 	}
 }
 
-const anyType, intOrString = "any", "integer or string"
-
-func typeOf(s *schema) string {
-	if s.XIntOrString {
-		return intOrString
+func (c *comparison) compareProperties(at Path, from, to *schema) {
+	names := sets.KeySet(from.Properties).Union(sets.KeySet(to.Properties))
+	for _, name := range sets.List(names) {
+		before := fieldSchema(at, from, name)
+		if before == nil {
+			continue // No stored object has the field.
+		}
+		after := fieldSchema(at, to, name)
+		if after == nil {
+			c.add(at.child(name), nil, "the field is removed")
+			continue
+		}
+		c.compare(at.child(name), before, after)
 	}
-	return cmp.Or(s.Type, anyType)
 }
 
-func widens(from, to string) bool {
-	return from == to || to == anyType || from == "integer" && to == "number" || to == intOrString && (from == "integer" || from == "string")
+func (c *comparison) compareAdditionalProperties(at Path, from, to *schema) {
+	before, after := additionalSchema(from), additionalSchema(to)
+	if before == nil || after == anySchema {
+		return
+	}
+	if after != nil {
+		c.compare(at.child(eachValue), before, after)
+		return
+	}
+
+	hasPrunedField := func(value any) bool {
+		fields, _ := value.(map[string]any)
+		for name := range fields {
+			if fieldSchema(at, to, name) == nil {
+				return true
+			}
+		}
+		return false
+	}
+	c.add(at, hasPrunedField, "fields that the schema does not name are no longer kept")
 }
 
-// others returns the schema of the fields that s does not name, or nil if they are dropped.
-func others(s *schema) *schema {
-	switch {
-	case s.AdditionalProperties != nil && s.AdditionalProperties.Schema != nil:
-		return s.AdditionalProperties.Schema
-	case s.AdditionalProperties != nil && s.AdditionalProperties.Allows, ptr.Deref(s.XPreserveUnknownFields, false):
-		return anything
+func (c *comparison) compareRequired(at Path, from, to *schema) {
+	for _, name := range to.Required {
+		if to.Properties[name].Default != nil {
+			continue // The server fills the default in whenever it reads an object.
+		}
+		if from.Properties[name].Default != nil {
+			// A read shows the old default, so it cannot tell whether the field is stored.
+			c.addUnsure(at, "the required field %s loses its default", at.child(name))
+			continue
+		}
+		if !slices.Contains(from.Required, name) {
+			rule := schema{Required: []string{name}, Nullable: true}
+			c.add(at, violates(rule), "the field %s is now required", at.child(name))
+		}
+	}
+}
+
+// fieldSchema returns the schema of a field of the object at a path, or nil if the server prunes that field.
+func fieldSchema(at Path, object *schema, name string) *schema {
+	if listed, ok := object.Properties[name]; ok {
+		return &listed
+	}
+	isKubernetesObject := len(at) == 0 || object.XEmbeddedResource
+	if fieldType, ok := builtInFields[name]; ok && isKubernetesObject {
+		return &schema{Type: fieldType}
+	}
+	// A CRD can list only name and generateName under metadata, and the server keeps both anyway.
+	if len(at) == 1 && at[0] == "metadata" {
+		return &schema{Type: "string"}
+	}
+	return additionalSchema(object)
+}
+
+// additionalSchema returns the schema of the fields that s does not list, or nil if the server prunes them.
+func additionalSchema(s *schema) *schema {
+	additional := s.AdditionalProperties
+	if additional != nil && additional.Schema != nil {
+		return additional.Schema
+	}
+	allowsAny := additional != nil && additional.Allows
+	if allowsAny || ptr.Deref(s.XPreserveUnknownFields, false) {
+		return anySchema
 	}
 	return nil
 }
 
-func (c *comparison) fields(at Path, from, to *schema) {
-	field := func(s *schema, name string) *schema {
-		if found, ok := s.Properties[name]; ok {
-			return &found
-		}
-		// The server keeps these whether or not a schema names them.
-		if kept := map[string]string{"apiVersion": "string", "kind": "string", "metadata": "object"}[name]; kept != "" && (len(at) == 0 || s.XEmbeddedResource) {
-			return &schema{Type: kept}
-		}
-		if len(at) == 1 && at[0] == "metadata" {
-			return &schema{Type: "string"}
-		}
-		return others(s)
+func itemSchema(s *schema) *schema {
+	if s.Items == nil {
+		return nil
 	}
-	for _, name := range sets.List(sets.KeySet(from.Properties).Union(sets.KeySet(to.Properties))) {
-		switch before, after := field(from, name), field(to, name); {
-		case before == nil:
-		case after == nil:
-			c.add(at.to(name), nil, "the field is removed")
-		default:
-			c.node(at.to(name), before, after)
-		}
+	return s.Items.Schema
+}
+
+func typeOf(s *schema) string {
+	if s.XIntOrString {
+		return intOrStringType
 	}
-	switch before, after := others(from), others(to); {
-	case before == nil || after == anything:
-	case after == nil:
-		c.add(at, func(value any) bool {
-			fields, _ := value.(map[string]any)
-			return slices.ContainsFunc(slices.Collect(maps.Keys(fields)), func(name string) bool { return field(to, name) == nil })
-		}, "fields that the schema does not name are no longer kept")
+	return cmp.Or(s.Type, anyType)
+}
+
+// typeIncludes reports whether every value of the inner type is also one of the outer type.
+func typeIncludes(outer, inner string) bool {
+	switch outer {
+	case inner, anyType:
+		return true
+	case "number":
+		return inner == "integer"
+	case intOrStringType:
+		return inner == "integer" || inner == "string"
 	default:
-		c.node(at.to(eachValue), before, after)
-	}
-	for _, name := range to.Required {
-		// A default is filled in whenever an object is read.
-		switch {
-		case to.Properties[name].Default != nil:
-		case from.Properties[name].Default != nil:
-			c.unsure(at, "the required field %s loses its default", at.to(name))
-		case !slices.Contains(from.Required, name):
-			c.add(at, refusedBy(schema{Required: []string{name}, Nullable: true}), "the field %s is now required", at.to(name))
-		}
+		return false
 	}
 }
+
+func isNull(value any) bool { return value == nil }

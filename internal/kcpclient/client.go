@@ -1,11 +1,6 @@
-// Package kcpclient builds clients for a kcp workspace.
 package kcpclient
 
 import (
-	"context"
-	"fmt"
-	"time"
-
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	apisv1alpha2 "github.com/kcp-dev/sdk/apis/apis/v1alpha2"
 	corev1alpha1 "github.com/kcp-dev/sdk/apis/core/v1alpha1"
@@ -23,18 +18,25 @@ import (
 
 // NewScheme returns a scheme with the types of Kubernetes and kcp.
 func NewScheme() *runtime.Scheme {
+	builder := runtime.NewSchemeBuilder(
+		clientgoscheme.AddToScheme,
+		apiextensionsv1.AddToScheme,
+		apisv1alpha1.AddToScheme,
+		apisv1alpha2.AddToScheme,
+		corev1alpha1.AddToScheme,
+		tenancyv1alpha1.AddToScheme,
+	)
 	scheme := runtime.NewScheme()
-	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme,
-		apisv1alpha1.AddToScheme, apisv1alpha2.AddToScheme, corev1alpha1.AddToScheme, tenancyv1alpha1.AddToScheme)
 	utilruntime.Must(builder.AddToScheme(scheme))
 	return scheme
 }
 
-// WithDefaults returns a copy of cfg that speaks JSON, as every kcp endpoint does, and
-// has no client-side rate limit unless cfg asks for one.
+// WithDefaults returns a copy of cfg that uses JSON, the one encoding that every kcp endpoint accepts. The
+// copy has no client-side rate limit unless cfg sets one.
 func WithDefaults(cfg *rest.Config) *rest.Config {
 	cfg = rest.CopyConfig(cfg)
-	cfg.ContentType, cfg.AcceptContentTypes = runtime.ContentTypeJSON, runtime.ContentTypeJSON
+	cfg.ContentType = runtime.ContentTypeJSON
+	cfg.AcceptContentTypes = runtime.ContentTypeJSON
 	if cfg.QPS == 0 && cfg.RateLimiter == nil {
 		cfg.QPS = -1
 	}
@@ -44,7 +46,7 @@ func WithDefaults(cfg *rest.Config) *rest.Config {
 	return cfg
 }
 
-// New returns an uncached client for the workspace in cfg.
+// New returns an uncached client for the workspace of cfg. It drops the server's warnings unless cfg has a handler.
 func New(cfg *rest.Config, scheme *runtime.Scheme) (client.WithWatch, error) {
 	cfg = WithDefaults(cfg)
 	if cfg.WarningHandler == nil && cfg.WarningHandlerWithContext == nil {
@@ -53,30 +55,12 @@ func New(cfg *rest.Config, scheme *runtime.Scheme) (client.WithWatch, error) {
 	return client.NewWithWatch(cfg, client.Options{Scheme: scheme})
 }
 
-// HasV1alpha2 reports whether the server has the APIExports and APIBindings whose claims carry verbs.
+// HasV1alpha2 reports whether the server has apis.kcp.io/v1alpha2, in which claims have verbs and selectors.
 func HasV1alpha2(c client.Client) (bool, error) {
-	mappings, err := c.RESTMapper().RESTMappings(apisv1alpha2.SchemeGroupVersion.WithKind("APIExport").GroupKind(), "v1alpha2")
+	kind := apisv1alpha2.SchemeGroupVersion.WithKind("APIExport")
+	mappings, err := c.RESTMapper().RESTMappings(kind.GroupKind(), kind.Version)
 	if meta.IsNoMatchError(err) {
 		return false, nil
 	}
 	return len(mappings) > 0, apierror.Explain(err)
-}
-
-// Poll calls done until it returns nil, and gives up with its last error when ctx ends.
-func Poll(ctx context.Context, done func(context.Context) error) error {
-	var last error
-	for pause := 20 * time.Millisecond; ; pause = min(pause*3/2, 250*time.Millisecond) {
-		err := done(ctx)
-		if err == nil {
-			return nil
-		}
-		if last == nil || ctx.Err() == nil {
-			last = err
-		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("%w (gave up: %w)", apierror.Explain(last), ctx.Err())
-		case <-time.After(pause):
-		}
-	}
 }

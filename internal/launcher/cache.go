@@ -10,7 +10,7 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// CacheDir returns the folder that holds servers which were built or downloaded.
+// CacheDir returns the directory for the server binaries that have been built or downloaded.
 func CacheDir() (string, error) {
 	if dir := os.Getenv("BINDERY_CACHE_DIR"); dir != "" {
 		return filepath.Abs(dir)
@@ -22,26 +22,29 @@ func CacheDir() (string, error) {
 	return filepath.Join(dir, "bindery"), nil
 }
 
-// once makes a file in the cache, whole or not at all. Of any number of processes that ask at once, one calls write.
-func once(ctx context.Context, file string, write func(partial string) error) error {
+// createOnce creates a file in the cache atomically, by having write fill a temporary file. If several
+// processes call it at once, one writes and the others wait for it.
+func createOnce(ctx context.Context, file string, write func(tempFile string) error) error {
 	dir := filepath.Dir(file)
 	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return fmt.Errorf("cannot use the cache folder: %w; set BINDERY_CACHE_DIR to a writable one", err)
 	}
+
 	lock := flock.New(filepath.Join(dir, "lock"))
 	if _, err := lock.TryLockContext(ctx, 200*time.Millisecond); err != nil {
-		return fmt.Errorf("waiting for another process to make %s: %w", file, err)
+		return fmt.Errorf("waiting for another process to create %s: %w", file, err)
 	}
 	defer lock.Close()
 	if exists(file) {
 		return nil
 	}
-	partial := file + ".partial"
-	defer os.Remove(partial)
-	if err := write(partial); err != nil {
+
+	tempFile := file + ".partial"
+	defer os.Remove(tempFile)
+	if err := write(tempFile); err != nil {
 		return err
 	}
-	return os.Rename(partial, file)
+	return os.Rename(tempFile, file)
 }
 
 func exists(path string) bool {

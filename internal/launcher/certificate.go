@@ -8,15 +8,19 @@ import (
 	"k8s.io/client-go/util/cert"
 )
 
-// WriteCertificate writes tls.crt, tls.key and ca.crt for a server on 127.0.0.1. They last for a year.
+// WriteCertificate writes a self-signed serving certificate for 127.0.0.1 into dir, as tls.crt, tls.key
+// and ca.crt. It is valid for a year.
 func WriteCertificate(dir string) error {
 	chain, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, []string{"localhost"})
-	if err := errors.Join(err, os.MkdirAll(dir, 0o700)); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
 	return errors.Join(
 		os.WriteFile(filepath.Join(dir, "tls.crt"), chain, 0o600),
 		os.WriteFile(filepath.Join(dir, "tls.key"), key, 0o600),
-		os.WriteFile(filepath.Join(dir, "ca.crt"), chain, 0o600),
+		os.WriteFile(filepath.Join(dir, "ca.crt"), chain, 0o600), // The chain includes its CA.
 	)
 }

@@ -1,12 +1,10 @@
 package launcher
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"net/http"
-	neturl "net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,45 +13,47 @@ import (
 
 	"github.com/gofrs/flock"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
 
-// Options say how to run a kcp.
+const (
+	defaultStartTimeout = 5 * time.Minute
+	probeInterval       = 250 * time.Millisecond
+)
+
+// Options configure a kcp server.
 type Options struct {
-	// Dir holds the data. A second start on it carries on, at the same address.
+	// Dir holds the server's data. A later start with the same Dir has the same data, address and credentials.
 	Dir string
-	// Release, if set, lets kcp be downloaded. Without it, the binary is that of KCPBinary.
+	// Release, if set, allows a kcp release to be downloaded. Otherwise the binary comes from KCPBinary.
 	Release *Release
-	// Progress is told about a build or a download.
+	// Progress receives messages about a build or a download.
 	Progress io.Writer
 	// Disposable turns off fsync, for data that need not survive a power cut.
 	Disposable bool
-	// Timeout bounds the wait for readiness. Default: 5 minutes.
+	// Timeout bounds the wait for readiness. Defaults to 5 minutes.
 	Timeout time.Duration
 
+	// shard is set by PrepareShards.
 	shard *shardOptions
 }
 
-// KCP is a running kcp server on loopback.
+// KCP is a kcp server that is running on loopback.
 type KCP struct {
 	*Process
-	// Admin reaches the root workspace, and stays valid across restarts.
+	// Admin has an administrator's credentials for the root workspace. They stay valid across restarts.
 	Admin *rest.Config
-	lock  *flock.Flock
+
+	// lock keeps a second server out of the data directory.
+	lock *flock.Flock
 }
 
-// StartKCP starts a kcp and returns once its root workspace can be used.
+// StartKCP starts a kcp, and returns once its root workspace can be used.
 func StartKCP(ctx context.Context, opts Options) (*KCP, error) {
-	if err := os.MkdirAll(opts.Dir, 0o700); err != nil {
-		return nil, fmt.Errorf("cannot keep data in %s: %w; choose another folder", opts.Dir, err)
+	lock, err := lockDir(opts.Dir)
+	if err != nil {
+		return nil, err
 	}
-	k := &KCP{lock: flock.New(filepath.Join(opts.Dir, "lock"))}
-	if locked, err := k.lock.TryLock(); err != nil {
-		return nil, fmt.Errorf("cannot keep data in %s: %w; choose another folder", opts.Dir, err)
-	} else if !locked {
-		return nil, fmt.Errorf("%s is in use by another process; stop that one, or choose another folder", opts.Dir)
-	}
+	k := &KCP{lock: lock}
 	if err := k.start(ctx, opts); err != nil {
 		k.Stop(0)
 		return nil, err
@@ -61,12 +61,27 @@ func StartKCP(ctx context.Context, opts Options) (*KCP, error) {
 	return k, nil
 }
 
-// Stop ends the server, by force after grace. Its data stays usable either way.
+// Stop stops the server, and kills it after grace. Its data stays usable either way.
 func (k *KCP) Stop(grace time.Duration) {
 	if k.Process != nil {
 		k.Process.Stop(grace)
 	}
-	_ = k.lock.Close() // The lock also goes with this process.
+	_ = k.lock.Close() // If this fails, the lock is released when this process exits.
+}
+
+func lockDir(dir string) (*flock.Flock, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("cannot keep data in %s: %w; choose another folder", dir, err)
+	}
+	lock := flock.New(filepath.Join(dir, "lock"))
+	locked, err := lock.TryLock()
+	if err != nil {
+		return nil, fmt.Errorf("cannot keep data in %s: %w; choose another folder", dir, err)
+	}
+	if !locked {
+		return nil, fmt.Errorf("%s is in use by another process; stop that one, or choose another folder", dir)
+	}
+	return lock, nil
 }
 
 func (k *KCP) start(ctx context.Context, opts Options) error {
@@ -78,71 +93,36 @@ func (k *KCP) start(ctx context.Context, opts Options) error {
 	if err != nil {
 		return err
 	}
-	etcd, err := FreePorts(ctx, 2)
+	cmd, err := opts.command(ctx, binary, s)
 	if err != nil {
 		return err
 	}
-	tokens := filepath.Join(opts.Dir, "tokens.csv")
-	users, ready := s.Token+",admin,admin,system:kcp:admin\n", listsWorkspaces
-	root, url := filepath.Join(opts.Dir, "kcp"), "https://"+loopback(s.Port)
-	authority, args := filepath.Join(root, "apiserver.crt"), []string(nil)
-	// Later, a webhook or a quota of the user's may refuse workspaces.
-	if _, err := os.Stat(root); err != nil {
-		ready = admitsWorkspaces
-	}
-	if opts.shard != nil {
-		users, ready, authority, args = users+opts.shard.users, min(ready, opts.shard.ready), opts.shard.authority, opts.shard.args
-	}
-	clients := filepath.Join(opts.Dir, "users-ca.crt")
-	if err := errors.Join(os.WriteFile(tokens, []byte(users), 0o600), writeUsersAuthority(clients)); err != nil {
-		return err
-	}
-	cmd := exec.Command(binary, "start", //nolint:noctx // The server outlives the context of its start.
-		"--root-directory="+root,
-		"--token-auth-file="+tokens,
-		"--client-ca-file="+clients,
-		"--bind-address=127.0.0.1",
-		"--external-hostname=127.0.0.1",
-		"--secure-port="+strconv.Itoa(s.Port),
-		"--shard-base-url="+url,
-		"--shard-external-url="+url,
-		"--embedded-etcd-client-port="+strconv.Itoa(etcd[0]),
-		"--embedded-etcd-peer-port="+strconv.Itoa(etcd[1]),
-	)
-	cmd.Args = append(cmd.Args, args...)
-	cmd.Env = append(os.Environ(), "UNSAFE_E2E_HACK_DISABLE_ETCD_FSYNC="+strconv.FormatBool(opts.Disposable))
+	// This depends on whether kcp's directory exists, so it comes before kcp starts.
+	readyStage := opts.readyStage()
+
 	log := filepath.Join(opts.Dir, "kcp.log")
-	_ = os.Rename(log, log+".previous") // There is none at the first start.
-	if k.Process, err = StartProcess(cmd, log); err != nil {
+	_ = os.Rename(log, log+".previous") // There is no log at the first start.
+	k.Process, err = StartProcess(cmd, log)
+	if err != nil {
 		return fmt.Errorf("starting %s: %w", binary, err)
 	}
-	k.Admin = &rest.Config{Host: url + "/clusters/root", BearerToken: s.Token, QPS: -1}
-	if opts.Timeout == 0 {
-		opts.Timeout = 5 * time.Minute
-	}
-	return k.await(ctx, opts.Timeout, func(ctx context.Context) error {
-		if k.Admin.CAData, err = os.ReadFile(authority); err != nil {
+
+	k.Admin = &rest.Config{Host: s.url() + "/clusters/root", BearerToken: s.Token, QPS: -1}
+	return k.waitUntilReady(ctx, cmp.Or(opts.Timeout, defaultStartTimeout), func(ctx context.Context) error {
+		// At its first start, kcp writes this file.
+		ca, err := os.ReadFile(opts.caFile())
+		if err != nil {
 			return err
 		}
-		return probe(ctx, k.Admin, url, ready)
+		k.Admin.CAData = ca
+		return probe(ctx, k.Admin, s.url(), readyStage)
 	})
 }
 
-// binary notes the version in the state before that kcp can touch the data.
-func (o Options) binary(ctx context.Context, s state) (path string, err error) {
-	if o.Release == nil {
-		return KCPBinary(ctx, o.Progress)
-	}
-	if path, s.KCP, err = o.Release.binary(ctx, s.KCP, o.Progress); err != nil {
-		return "", err
-	}
-	return path, s.save(filepath.Join(o.Dir, stateFile))
-}
-
-func (k *KCP) await(ctx context.Context, timeout time.Duration, ready func(context.Context) error) error {
+func (k *KCP) waitUntilReady(ctx context.Context, timeout time.Duration, checkReady func(context.Context) error) error {
 	deadline := time.After(timeout)
 	for {
-		err := ready(ctx)
+		err := checkReady(ctx)
 		if err == nil {
 			return nil
 		}
@@ -150,31 +130,86 @@ func (k *KCP) await(ctx context.Context, timeout time.Duration, ready func(conte
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-k.Exited():
-			return fmt.Errorf("kcp ended while starting (%s). The end of %s:\n%s", k.cmd.ProcessState, k.logPath, k.LogTail())
+			return fmt.Errorf("kcp exited while starting (%s). The end of %s:\n%s", k.cmd.ProcessState, k.logPath, k.LogTail())
 		case <-deadline:
 			return fmt.Errorf("kcp is not ready after %s: %w. The end of %s:\n%s", timeout, err, k.logPath, k.LogTail())
-		case <-time.After(250 * time.Millisecond):
+		case <-time.After(probeInterval):
 		}
 	}
 }
 
-// WriteKubeconfig writes a kubeconfig with one context for each of the named
-// configs, which must use tokens or certificates.
-func WriteKubeconfig(path, current string, contexts map[string]*rest.Config) error {
-	if contexts[current] == nil {
-		return errors.New("the current context is not among the contexts")
+// binary returns the kcp to run. It records the version in the state before that kcp can write any data.
+func (o Options) binary(ctx context.Context, s state) (string, error) {
+	if o.Release == nil {
+		return KCPBinary(ctx, o.Progress)
 	}
-	file := clientcmdapi.NewConfig()
-	file.CurrentContext = current
-	for name, cfg := range contexts {
-		file.Clusters[name] = &clientcmdapi.Cluster{Server: cfg.Host, CertificateAuthorityData: cfg.CAData}
-		if cfg.Proxy != nil {
-			if proxy, _ := cfg.Proxy(&http.Request{URL: &neturl.URL{}}); proxy != nil {
-				file.Clusters[name].ProxyURL = proxy.String()
-			}
-		}
-		file.AuthInfos[name] = &clientcmdapi.AuthInfo{Token: cfg.BearerToken, ClientCertificateData: cfg.CertData, ClientKeyData: cfg.KeyData}
-		file.Contexts[name] = &clientcmdapi.Context{Cluster: name, AuthInfo: name}
+	path, version, err := o.Release.binary(ctx, s.KCP, o.Progress)
+	if err != nil {
+		return "", err
 	}
-	return clientcmd.WriteToFile(*file, path)
+	s.KCP = version
+	return path, s.save(filepath.Join(o.Dir, stateFile))
+}
+
+// command returns the command that starts kcp, and writes the files that its flags refer to.
+func (o Options) command(ctx context.Context, binary string, s state) (*exec.Cmd, error) {
+	etcdPorts, err := FreePorts(ctx, 2)
+	if err != nil {
+		return nil, err
+	}
+
+	tokenFile := filepath.Join(o.Dir, "tokens.csv")
+	tokens := s.Token + ",admin,admin,system:kcp:admin\n"
+	if o.shard != nil {
+		tokens += o.shard.extraTokens
+	}
+	if err := os.WriteFile(tokenFile, []byte(tokens), 0o600); err != nil {
+		return nil, err
+	}
+	clientCAFile := filepath.Join(o.Dir, "users-ca.crt")
+	if err := writeClientCA(clientCAFile); err != nil {
+		return nil, err
+	}
+
+	cmd := exec.Command(binary, "start", //nolint:noctx // The server outlives the context of its start.
+		"--root-directory="+o.rootDirectory(),
+		"--token-auth-file="+tokenFile,
+		"--client-ca-file="+clientCAFile,
+		"--bind-address=127.0.0.1",
+		"--external-hostname=127.0.0.1",
+		"--secure-port="+strconv.Itoa(s.Port),
+		"--shard-base-url="+s.url(),
+		"--shard-external-url="+s.url(),
+		"--embedded-etcd-client-port="+strconv.Itoa(etcdPorts[0]),
+		"--embedded-etcd-peer-port="+strconv.Itoa(etcdPorts[1]),
+	)
+	if o.shard != nil {
+		cmd.Args = append(cmd.Args, o.shard.extraArgs...)
+	}
+	cmd.Env = append(os.Environ(), "UNSAFE_E2E_HACK_DISABLE_ETCD_FSYNC="+strconv.FormatBool(o.Disposable))
+	return cmd, nil
+}
+
+// rootDirectory is the part of Dir that kcp itself writes.
+func (o Options) rootDirectory() string { return filepath.Join(o.Dir, "kcp") }
+
+// caFile is the file with the CA of the server's certificate.
+func (o Options) caFile() string {
+	if o.shard != nil {
+		return o.shard.caFile
+	}
+	return filepath.Join(o.rootDirectory(), "apiserver.crt")
+}
+
+// readyStage returns the stage that the server must reach. Only a new server has to admit a workspace,
+// because on a used one, the user's own webhook or quota may refuse it.
+func (o Options) readyStage() stage {
+	want := stageAdmitsWorkspaces
+	if exists(o.rootDirectory()) {
+		want = stageListsWorkspaces
+	}
+	if o.shard != nil {
+		return min(want, o.shard.lastStage)
+	}
+	return want
 }

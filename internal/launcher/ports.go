@@ -9,37 +9,50 @@ import (
 	"sync"
 )
 
-// reservations keeps the garbage collector from closing the sockets of reserve.
+// Ports are chosen below the range that kernels use for outgoing connections, so that no connection takes
+// a server's port while that server is starting or stopped.
+const (
+	firstPort = 15000
+	portCount = 17000
+)
+
+// reservations keeps the sockets of reserve reachable, so that the garbage collector does not close them.
 var reservations sync.Map
 
-// FreePorts returns n loopback ports that nothing listens on, and that no running process
-// has got from it. They lie below the range that kernels give to outgoing connections,
-// so that none is taken by chance while its server is starting or stopped.
+// FreePorts returns n loopback ports that nothing listens on. It never returns a port that it has given
+// to another running process, so parallel test binaries do not collide.
 func FreePorts(ctx context.Context, n int) ([]int, error) {
 	var ports []int
 	for range 100 * n {
-		if port := 15000 + rand.IntN(17000); reserve(ctx, port) && portFree(ctx, port) {
-			if ports = append(ports, port); len(ports) == n {
-				return ports, nil
-			}
+		port := firstPort + rand.IntN(portCount)
+		if !reserve(ctx, port) || !isPortFree(ctx, port) {
+			continue
+		}
+		ports = append(ports, port)
+		if len(ports) == n {
+			return ports, nil
 		}
 	}
 	return nil, errors.New("found no free port on 127.0.0.1")
 }
 
-// reserve holds the UDP port of that number until this process ends. Only one
-// process can, and that leaves the TCP port to the server.
+// reserve binds the UDP port of that number until this process exits. That works as a lock between
+// processes, and leaves the TCP port free for the server.
 func reserve(ctx context.Context, port int) bool {
 	socket, err := new(net.ListenConfig).ListenPacket(ctx, "udp", loopback(port))
-	if err == nil {
-		reservations.Store(port, socket)
+	if err != nil {
+		return false
 	}
-	return err == nil
+	reservations.Store(port, socket)
+	return true
 }
 
-func portFree(ctx context.Context, port int) bool {
+func isPortFree(ctx context.Context, port int) bool {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", loopback(port))
-	return err == nil && listener.Close() == nil
+	if err != nil {
+		return false
+	}
+	return listener.Close() == nil
 }
 
 func loopback(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port)) }

@@ -15,7 +15,7 @@ func TestAPortIsGivenOutOnce(t *testing.T) {
 		if reserve(t.Context(), port) {
 			t.Errorf("port %d can be given out again", port)
 		}
-		if !portFree(t.Context(), port) {
+		if !isPortFree(t.Context(), port) {
 			t.Errorf("no server can listen on port %d", port)
 		}
 	}

@@ -8,33 +8,41 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// A stage is how far a kcp has started. It passes /readyz before the root workspace can be used.
+// A stage is how far a kcp has got in starting. /readyz alone is not enough, because it passes before the
+// root workspace can be used.
 type stage int
 
 const (
-	answers stage = iota
-	listsWorkspaces
-	// admitsWorkspaces needs the built-in workspace types and their roles to have reached the admission caches.
-	admitsWorkspaces
+	// stageReadyz means that /readyz passes.
+	stageReadyz stage = iota
+	// stageListsWorkspaces means that the root workspace serves its APIs.
+	stageListsWorkspaces
+	// stageAdmitsWorkspaces means that admission knows the built-in workspace types, so a workspace can be created.
+	stageAdmitsWorkspaces
 )
 
-// probe returns nil if the kcp at url has reached a stage. It stores nothing.
+// probe returns nil if the kcp at url has reached a stage, and all earlier ones. It stores nothing.
 func probe(ctx context.Context, admin *rest.Config, url string, want stage) error {
 	cfg := rest.CopyConfig(admin)
-	cfg.Host, cfg.Timeout = url, 10*time.Second
+	cfg.Host = url
+	cfg.Timeout = 10 * time.Second
 	client, err := discovery.NewDiscoveryClientForConfig(cfg)
 	if err != nil {
 		return err
 	}
+
 	const (
-		workspaces = "/clusters/root/apis/tenancy.kcp.io/v1alpha1/workspaces"
-		workspace  = `{"apiVersion":"tenancy.kcp.io/v1alpha1","kind":"Workspace","metadata":{"name":"probe"},"spec":{}}`
+		workspacesPath = "/clusters/root/apis/tenancy.kcp.io/v1alpha1/workspaces"
+		newWorkspace   = `{"apiVersion":"tenancy.kcp.io/v1alpha1","kind":"Workspace","metadata":{"name":"probe"},"spec":{}}`
 	)
 	c := client.RESTClient()
 	requests := []*rest.Request{
-		answers:          c.Get().AbsPath("/readyz"),
-		listsWorkspaces:  c.Get().AbsPath(workspaces),
-		admitsWorkspaces: c.Post().AbsPath(workspaces).Param("dryRun", "All").SetHeader("Content-Type", "application/json").Body([]byte(workspace)),
+		stageReadyz:          c.Get().AbsPath("/readyz"),
+		stageListsWorkspaces: c.Get().AbsPath(workspacesPath),
+		stageAdmitsWorkspaces: c.Post().AbsPath(workspacesPath).
+			Param("dryRun", "All").
+			SetHeader("Content-Type", "application/json").
+			Body([]byte(newWorkspace)),
 	}
 	for _, request := range requests[:want+1] {
 		if err := request.Do(ctx).Error(); err != nil {

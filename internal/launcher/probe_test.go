@@ -20,10 +20,10 @@ func TestNewKCPIsNotReadyWhileItRefusesWorkspaces(t *testing.T) {
 		http.Error(w, "parent type cannot be resolved", http.StatusForbidden)
 	}))
 	defer starting.Close()
-	if err := probe(t.Context(), &rest.Config{}, starting.URL, listsWorkspaces); err != nil {
+	if err := probe(t.Context(), &rest.Config{}, starting.URL, stageListsWorkspaces); err != nil {
 		t.Errorf("a restart waits for more than a list: %v", err)
 	}
-	if err := probe(t.Context(), &rest.Config{}, starting.URL, admitsWorkspaces); !apierrors.IsForbidden(err) {
+	if err := probe(t.Context(), &rest.Config{}, starting.URL, stageAdmitsWorkspaces); !apierrors.IsForbidden(err) {
 		t.Errorf("got %v, want the refusal", err)
 	}
 }

@@ -89,7 +89,7 @@ func TestBadDownloadLeavesNothing(t *testing.T) {
 		"does not exist":    http.NotFound,
 		"503":               func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) },
 		"cut short":         promise(100),
-		"larger than":       promise(maxArchive + 1),
+		"larger than":       promise(maxArchiveSize + 1),
 		"redirected":        func(w http.ResponseWriter, req *http.Request) { http.Redirect(w, req, req.URL.Path, http.StatusFound) },
 		"no file named kcp": nil,
 	} {
@@ -149,8 +149,8 @@ func TestReleaseFlags(t *testing.T) {
 }
 
 func TestNeededGoIsThatOfThePin(t *testing.T) {
-	files, _, err := kcpPin.place()
-	if want := "\ngo " + strings.TrimPrefix(neededGo, "go") + "\n"; err != nil || !bytes.Contains(files["go.mod"], []byte(want)) {
+	files, _, err := kcpPin.cacheEntry()
+	if want := "\ngo " + strings.TrimPrefix(minGoVersion, "go") + "\n"; err != nil || !bytes.Contains(files["go.mod"], []byte(want)) {
 		t.Errorf("kcp.mod lacks %q: %v", want, err)
 	}
 }

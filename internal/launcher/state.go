@@ -11,41 +11,55 @@ import (
 	"path/filepath"
 )
 
-const stateFile, stateFormat = "state.json", 1
+const (
+	stateFile = "state.json"
+	// stateFormat is the version of the file's format. Every later release must be able to read it.
+	stateFormat = 1
+)
 
-// state is what must stay the same for a kubeconfig to work after a restart.
-// kcp's own admin token changes with every start.
+// state is stored in a server's data directory, so that a kubeconfig still works after a restart.
 type state struct {
-	Format int    `json:"format"`
-	Port   int    `json:"port"`
-	Token  string `json:"token"`
-	// KCP is the version that has the data. It is "KCP_BINARY" if that has run there last.
+	Format int `json:"format"`
+	Port   int `json:"port"`
+	// Token is the administrator's token. The one that kcp generates itself changes with every start.
+	Token string `json:"token"`
+	// KCP is the version of kcp that last ran in the directory, or "KCP_BINARY" if that variable chose it.
 	KCP string `json:"kcp,omitempty"`
 }
 
+func (s state) url() string { return "https://" + loopback(s.Port) }
+
+// loadState reads the state in dir, or creates it at the first start.
 func loadState(ctx context.Context, dir string) (state, error) {
 	path := filepath.Join(dir, stateFile)
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return newState(ctx, path)
+		return createState(ctx, path)
 	}
 	if err != nil {
 		return state{}, err
 	}
+
+	errDamaged := fmt.Errorf("%s is damaged; restore it, or start over in an empty folder", path)
 	var s state
-	if err := json.Unmarshal(data, &s); err != nil || s.Format == stateFormat && (s.Port == 0 || s.Token == "") {
-		return state{}, fmt.Errorf("%s is damaged; restore it, or start over in an empty folder", path)
+	if err := json.Unmarshal(data, &s); err != nil {
+		return state{}, errDamaged
 	}
 	if s.Format != stateFormat {
-		return state{}, fmt.Errorf("%s has format %d, and this release reads format %d; use the release that wrote it", path, s.Format, stateFormat)
+		return state{}, fmt.Errorf("%s has format %d, and this release reads format %d; use the release that wrote it",
+			path, s.Format, stateFormat)
 	}
-	if !portFree(ctx, s.Port) {
-		return state{}, fmt.Errorf("port %d, which the kcp in %s listens on, is in use; stop what holds it, or use another folder", s.Port, dir)
+	if s.Port == 0 || s.Token == "" {
+		return state{}, errDamaged
+	}
+	if !isPortFree(ctx, s.Port) {
+		return state{}, fmt.Errorf("port %d, which the kcp in %s listens on, is in use; "+
+			"stop the process that uses it, or use another folder", s.Port, dir)
 	}
 	return s, nil
 }
 
-func newState(ctx context.Context, path string) (state, error) {
+func createState(ctx context.Context, path string) (state, error) {
 	ports, err := FreePorts(ctx, 1)
 	if err != nil {
 		return state{}, err
@@ -54,6 +68,7 @@ func newState(ctx context.Context, path string) (state, error) {
 	return s, s.save(path)
 }
 
+// save replaces the file atomically.
 func (s state) save(path string) error {
 	data, err := json.Marshal(s)
 	if err != nil {

@@ -7,7 +7,6 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
-	"errors"
 	"os"
 	"sync"
 	"time"
@@ -16,39 +15,58 @@ import (
 	"k8s.io/client-go/util/keyutil"
 )
 
-// An authority signs the client certificates of users. Its key is never stored.
-type authority struct {
+// A certificateAuthority signs client certificates. Its key is never written to disk.
+type certificateAuthority struct {
 	certificate *x509.Certificate
 	key         *ecdsa.PrivateKey
 }
 
-// usersAuthority is one for the process, so that its users work on every shard and after a restart.
-var usersAuthority = sync.OnceValues(func() (a authority, err error) {
-	if a.key, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader); err == nil {
-		a.certificate, err = cert.NewSelfSignedCACert(cert.Config{CommonName: "bindery-users", NotBefore: time.Now().Add(-time.Hour)}, a.key)
+// clientCA is shared by all servers of this process, so that a user's certificate works on every shard and
+// after a restart.
+var clientCA = sync.OnceValues(func() (certificateAuthority, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return certificateAuthority{}, err
 	}
-	return a, err
+	config := cert.Config{CommonName: "bindery-users", NotBefore: time.Now().Add(-time.Hour)}
+	certificate, err := cert.NewSelfSignedCACert(config, key)
+	return certificateAuthority{certificate: certificate, key: key}, err
 })
 
-func writeUsersAuthority(path string) error {
-	a, err := usersAuthority()
+func writeClientCA(path string) error {
+	ca, err := clientCA()
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(path, encodeCertificate(a.certificate.Raw), 0o600)
+	return os.WriteFile(path, encodeCertificate(ca.certificate.Raw), 0o600)
 }
 
-// UserCertificate returns a client certificate that every kcp of this process accepts, for a day.
+// UserCertificate returns a client certificate and its key, in PEM. Every kcp that this process starts
+// accepts it as the named user, for a day.
 func UserCertificate(name string) (certificate, key []byte, _ error) {
-	a, errAuthority := usersAuthority()
-	private, errKey := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err := errors.Join(errAuthority, errKey); err != nil {
+	ca, err := clientCA()
+	if err != nil {
 		return nil, nil, err
 	}
-	template := &x509.Certificate{Subject: pkix.Name{CommonName: name}, NotAfter: time.Now().Add(24 * time.Hour), ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}
-	signed, errSign := x509.CreateCertificate(rand.Reader, template, a.certificate, private.Public(), a.key)
-	key, errKey = keyutil.MarshalPrivateKeyToPEM(private)
-	return encodeCertificate(signed), key, errors.Join(errSign, errKey)
+	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, nil, err
+	}
+
+	template := &x509.Certificate{
+		Subject:     pkix.Name{CommonName: name},
+		NotAfter:    time.Now().Add(24 * time.Hour),
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+	}
+	signed, err := x509.CreateCertificate(rand.Reader, template, ca.certificate, private.Public(), ca.key)
+	if err != nil {
+		return nil, nil, err
+	}
+	key, err = keyutil.MarshalPrivateKeyToPEM(private)
+	if err != nil {
+		return nil, nil, err
+	}
+	return encodeCertificate(signed), key, nil
 }
 
 func encodeCertificate(der []byte) []byte {

@@ -1,5 +1,8 @@
-// Package leases names the Leases of replicas. The names are stored, and replicas of two
-// releases run side by side during an upgrade, so nothing here may ever change.
+// Package leases defines the names of the Leases for leader election, and which Lease covers which tenant.
+// The runtime acquires these Leases, "rbac" grants access to them, and "doctor" checks that they are held.
+//
+// Replicas of two releases run side by side during an upgrade and must compete for the same Leases, so
+// neither the names nor the buckets may ever change.
 package leases
 
 import (
@@ -16,46 +19,64 @@ import (
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
 )
 
-// Buckets is the number of buckets.
+// Buckets is the number of groups into which active-active replicas divide the tenants. Each has a Lease.
 const Buckets = 16
 
-// BucketOf returns the bucket of a tenant, which is the same for every export that it binds.
+// BucketOf returns the bucket of a tenant. It is the same for every export that the tenant binds.
 func BucketOf(cluster logicalcluster.Name) int {
 	return int(crc32.ChecksumIEEE([]byte(cluster)) % Buckets)
 }
 
-// A Mode is how replicas share the work.
+// A Mode describes how replicas divide the tenants, which determines the names of their Leases.
 type Mode struct {
-	// Global is the name of the global Lease.
+	// Global is the name of the Lease for work that is done once, such as publishing. All other names start with it.
 	Global string
-	// At most one of Shard, a URL, and Partition is set.
-	Shard, Partition string
-	Bucketed         bool
+	// Shard, if set, is the URL of the one kcp shard that the replicas serve.
+	Shard string
+	// Partition, if set, is the one Partition that the replicas serve. It cannot be combined with Shard.
+	Partition string
+	// Bucketed is true if the tenants are divided into Buckets.
+	Bucketed bool
 }
 
-// Tenants returns the names of the Leases that guard tenants, by bucket if there are buckets.
-func (m Mode) Tenants() (names []string) {
-	name := m.Global
-	if m.Shard != "" {
-		digest := sha256.Sum256([]byte(kcpapi.HostOf(m.Shard)))
-		name += fmt.Sprintf("-shard-%x", digest[:4])
-	} else if m.Partition != "" {
-		name += "-partition-" + m.Partition
-	}
+// Tenants returns the names of the Leases that a replica needs in order to work on tenants: one for each
+// bucket, in order, or else a single one.
+func (m Mode) Tenants() []string {
+	prefix := m.Global + m.scopeSuffix()
 	if !m.Bucketed {
-		return []string{name}
+		return []string{prefix}
 	}
+	var names []string
 	for bucket := range Buckets {
-		names = append(names, fmt.Sprintf("%s-bucket-%d", name, bucket))
+		names = append(names, fmt.Sprintf("%s-bucket-%d", prefix, bucket))
 	}
 	return names
 }
 
-// All returns the global name, and then those of Tenants.
-func (m Mode) All() []string { return slices.Compact(append([]string{m.Global}, m.Tenants()...)) }
+func (m Mode) scopeSuffix() string {
+	if m.Shard != "" {
+		digest := sha256.Sum256([]byte(kcpapi.HostOf(m.Shard)))
+		return fmt.Sprintf("-shard-%x", digest[:4])
+	}
+	if m.Partition != "" {
+		return "-partition-" + m.Partition
+	}
+	return ""
+}
 
-// Live reports whether a Lease has a holder that renews it. It allows for clocks that are a lease duration apart.
-func Live(l *coordinationv1.Lease) bool {
-	lasts := 2 * time.Duration(ptr.Deref(l.Spec.LeaseDurationSeconds, 0)) * time.Second
-	return ptr.Deref(l.Spec.HolderIdentity, "") != "" && l.Spec.RenewTime != nil && time.Since(l.Spec.RenewTime.Time) <= lasts
+// All returns the name of the global Lease, followed by those of Tenants that differ from it.
+func (m Mode) All() []string {
+	names := append([]string{m.Global}, m.Tenants()...)
+	return slices.Compact(names)
+}
+
+// Live reports whether a Lease has a holder that is renewing it. It waits for twice the lease duration,
+// because the holder's clock may differ from the reader's.
+func Live(lease *coordinationv1.Lease) bool {
+	spec := lease.Spec
+	if ptr.Deref(spec.HolderIdentity, "") == "" || spec.RenewTime == nil {
+		return false
+	}
+	duration := time.Duration(ptr.Deref(spec.LeaseDurationSeconds, 0)) * time.Second
+	return time.Since(spec.RenewTime.Time) <= 2*duration
 }

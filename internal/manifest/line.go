@@ -14,45 +14,61 @@ import (
 
 var (
 	unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
-	// For these, the parser names the line before the list or mapping that has the mistake.
-	misplaced = regexp.MustCompile(`did not find expected (key|node content|'-' indicator|',' or .+|<document start>)$`)
+	// wrongLine matches the errors for which the parser names the line before the enclosing list or mapping.
+	wrongLine = regexp.MustCompile(`did not find expected (key|node content|'-' indicator|',' or .+|<document start>)$`)
 )
 
-// withLine adds the line where the YAML parser leaves it out: for a character that
-// is not text, for an unknown anchor, and for any mistake in the first line.
+// withLine gives an error of the YAML parser the right line number. The parser names a wrong line for some
+// errors, and none for an invalid character, an unknown anchor, or anything in the first line.
 func withLine(err error, data []byte) error {
 	message := strings.TrimPrefix(err.Error(), "yaml: ")
-	if problem := misplaced.FindString(message); problem != "" {
-		return fmt.Errorf("line %d: %s", firstLineWith(err, data), problem)
+	if problem := wrongLine.FindString(message); problem != "" {
+		return fmt.Errorf("line %d: %s", firstFailingLine(err, data), problem)
 	}
 	if strings.HasPrefix(message, "line ") {
 		return err
 	}
-	var at int
-	if anchor := unknownAnchor.FindStringSubmatch(message); anchor != nil {
-		at = bytes.Index(data, []byte("*"+anchor[1]))
-	} else if strings.Contains(message, "UTF-8") || strings.Contains(message, "control characters") {
-		at = bytes.IndexFunc(data, func(r rune) bool {
-			return r == utf8.RuneError || unicode.IsControl(r) && !strings.ContainsRune("\t\r\n", r)
-		})
-	}
-	return fmt.Errorf("line %d: %s", 1+bytes.Count(data[:max(at, 0)], []byte("\n")), message)
+
+	offset := max(offsetOf(message, data), 0)
+	line := 1 + bytes.Count(data[:offset], []byte("\n"))
+	return fmt.Errorf("line %d: %s", line, message)
 }
 
-// firstLineWith returns the number of lines that it takes to bring an error about.
-func firstLineWith(err error, data []byte) int {
-	var ends []int
+// offsetOf returns the position in data that a parser's message is about, or -1 if it cannot tell.
+func offsetOf(message string, data []byte) int {
+	if anchor := unknownAnchor.FindStringSubmatch(message); anchor != nil {
+		return bytes.Index(data, []byte("*"+anchor[1]))
+	}
+	if strings.Contains(message, "UTF-8") || strings.Contains(message, "control characters") {
+		return bytes.IndexFunc(data, isInvalidCharacter)
+	}
+	return -1
+}
+
+func isInvalidCharacter(r rune) bool {
+	isWhitespace := r == '\t' || r == '\r' || r == '\n'
+	return r == utf8.RuneError || (unicode.IsControl(r) && !isWhitespace)
+}
+
+// firstFailingLine returns the smallest number of leading lines of data that fail to parse with the same error.
+func firstFailingLine(err error, data []byte) int {
+	var lineEnds []int
 	end := 0
 	for line := range bytes.Lines(data) {
 		end += len(line)
-		ends = append(ends, end)
+		lineEnds = append(lineEnds, end)
 	}
-	return 1 + sort.Search(len(ends)-1, func(i int) bool {
-		decoder := yaml.NewDecoder(bytes.NewReader(data[:ends[i]]))
-		for {
-			if got := decoder.Decode(&yaml.Node{}); got != nil {
-				return got.Error() == err.Error()
-			}
-		}
+	return 1 + sort.Search(len(lineEnds)-1, func(i int) bool {
+		return parseError(data[:lineEnds[i]]).Error() == err.Error()
 	})
+}
+
+// parseError returns the first error in parsing data. That is io.EOF if data is valid.
+func parseError(data []byte) error {
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	for {
+		if err := decoder.Decode(&yaml.Node{}); err != nil {
+			return err
+		}
+	}
 }

@@ -1,4 +1,5 @@
-// Package pathfilter matches workspace paths against patterns.
+// Package pathfilter matches workspace paths against glob patterns. The commands use it for
+// "serve --workspaces" and "status --tenant", and package provider offers it to providers.
 package pathfilter
 
 import (
@@ -8,33 +9,53 @@ import (
 	"strings"
 )
 
-var patternForm = regexp.MustCompile(`^[a-z0-9*-]+(:[a-z0-9*-]+)*$`)
+// validPattern admits no character that is special in a regular expression, except for *.
+var validPattern = regexp.MustCompile(`^[a-z0-9*-]+(:[a-z0-9*-]+)*$`)
 
-// Compile returns a test for workspace paths, or nil if there are no patterns. In a
-// pattern, * is any part of one name and ** any number of names. A path must match one
-// of the patterns, if any does not start with !, and none of those that do.
+// Compile returns a function that reports whether a workspace path matches the patterns. It returns nil
+// if there are none, and ignores blank ones.
+//
+// In a pattern, * matches any part of one name, ** matches any number of names, and a leading ! excludes.
+// A path matches if no pattern excludes it and some pattern includes it. If all patterns exclude, every
+// other path is included.
 func Compile(patterns []string) (func(path string) bool, error) {
-	var wanted, unwanted []*regexp.Regexp
+	var f filter
 	for _, given := range patterns {
-		pattern, negated := strings.CutPrefix(strings.TrimSpace(given), "!")
-		if pattern == "" && !negated {
+		trimmed := strings.TrimSpace(given)
+		if trimmed == "" {
 			continue
 		}
-		if !patternForm.MatchString(pattern) {
+		pattern, excludes := strings.CutPrefix(trimmed, "!")
+		if !validPattern.MatchString(pattern) {
 			return nil, fmt.Errorf("%q is not a pattern of workspace paths, such as root:acme:* or !root:test:**", given)
 		}
-		compiled := regexp.MustCompile("^" + strings.NewReplacer("**", ".*", "*", "[^:]*").Replace(pattern) + "$")
-		if negated {
-			unwanted = append(unwanted, compiled)
+		if excludes {
+			f.exclude = append(f.exclude, toRegexp(pattern))
 		} else {
-			wanted = append(wanted, compiled)
+			f.include = append(f.include, toRegexp(pattern))
 		}
 	}
-	if len(wanted)+len(unwanted) == 0 {
+
+	if len(f.include) == 0 && len(f.exclude) == 0 {
 		return nil, nil
 	}
-	return func(path string) bool {
-		matches := func(pattern *regexp.Regexp) bool { return pattern.MatchString(path) }
-		return (len(wanted) == 0 || slices.ContainsFunc(wanted, matches)) && !slices.ContainsFunc(unwanted, matches)
-	}, nil
+	return f.matches, nil
+}
+
+func toRegexp(pattern string) *regexp.Regexp {
+	expression := strings.NewReplacer("**", ".*", "*", "[^:]*").Replace(pattern)
+	return regexp.MustCompile("^" + expression + "$")
+}
+
+type filter struct {
+	include []*regexp.Regexp
+	exclude []*regexp.Regexp
+}
+
+func (f filter) matches(path string) bool {
+	matchesPath := func(pattern *regexp.Regexp) bool { return pattern.MatchString(path) }
+	if slices.ContainsFunc(f.exclude, matchesPath) {
+		return false
+	}
+	return len(f.include) == 0 || slices.ContainsFunc(f.include, matchesPath)
 }

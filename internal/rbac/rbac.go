@@ -1,4 +1,7 @@
-// Package rbac knows the least rights that Bindery needs.
+// Package rbac lists the least RBAC rules for each thing that Bindery does in a provider workspace.
+//
+// The "rbac" command prints these rules, "doctor" checks them, and package kcptest grants exactly these to
+// the managers under test, which proves that they are enough.
 package rbac
 
 import (
@@ -6,98 +9,135 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-const apis = "apis.kcp.io"
+const (
+	kcpGroup          = "apis.kcp.io"
+	coordinationGroup = "coordination.k8s.io"
+)
 
+// rule returns a rule for one resource. Without names, it covers all objects. RBAC cannot limit "create"
+// by name, so that verb always gets a rule without names.
 func rule(group, resource string, names []string, verbs ...string) rbacv1.PolicyRule {
-	return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{resource}, ResourceNames: names, Verbs: verbs}
+	return rbacv1.PolicyRule{
+		APIGroups:     []string{group},
+		Resources:     []string{resource},
+		ResourceNames: names,
+		Verbs:         verbs,
+	}
 }
 
-// Serve is Exports, and the rules for Leases of any name.
-func Serve(exports ...string) []rbacv1.PolicyRule { return append(Exports(exports...), Leases()...) }
+// Serve returns the rules of Exports, and those for Leases of any name.
+func Serve(exports ...string) []rbacv1.PolicyRule {
+	return append(Exports(exports...), Leases()...)
+}
 
-// Exports returns the rules, in the provider workspace, for serving the named
-// exports, or all exports if none is named.
+// Exports returns the rules for serving the named exports, or all exports if none is named.
 func Exports(exports ...string) []rbacv1.PolicyRule {
 	return []rbacv1.PolicyRule{
-		rule(apis, "apiexports", exports, "get", "list", "watch"),
-		// A slice of any name may refer to an export.
-		rule(apis, "apiexportendpointslices", nil, "get", "list", "watch"),
-		rule(apis, "apiexports/content", exports, "get", "list", "watch", "create", "update", "patch", "delete", "deletecollection"),
+		rule(kcpGroup, "apiexports", exports, "get", "list", "watch"),
+		// A slice of any name can refer to an export.
+		rule(kcpGroup, "apiexportendpointslices", nil, "get", "list", "watch"),
+		ExportContent(exports...),
 	}
 }
 
-// Leases returns the rules for holding the named Leases. RBAC cannot limit a create by name.
+// ExportContent returns the rule for reading and writing tenants' objects through the exports' virtual workspaces.
+func ExportContent(exports ...string) rbacv1.PolicyRule {
+	return rule(kcpGroup, "apiexports/content", exports,
+		"get", "list", "watch", "create", "update", "patch", "delete", "deletecollection")
+}
+
+// Leases returns the rules for leader election with the named Leases, or with any if none is named.
 func Leases(names ...string) []rbacv1.PolicyRule {
-	return []rbacv1.PolicyRule{rule("coordination.k8s.io", "leases", nil, "create"), rule("coordination.k8s.io", "leases", names, "get", "update")}
+	return []rbacv1.PolicyRule{
+		rule(coordinationGroup, "leases", nil, "create"),
+		rule(coordinationGroup, "leases", names, "get", "update"),
+	}
 }
 
-// OtherLeases lets "doctor" see whether each other shard has a replica. Their names are not known beforehand.
+// OtherLeases returns the rule with which "doctor" checks that every other shard has a replica. The names
+// of those shards' Leases are not known in advance.
 func OtherLeases() []rbacv1.PolicyRule {
-	return []rbacv1.PolicyRule{rule("coordination.k8s.io", "leases", nil, "get")}
+	return []rbacv1.PolicyRule{rule(coordinationGroup, "leases", nil, "get")}
 }
 
-// Publish returns the further rules for publishing exports. kcp lets only those who may bind an export make a slice for it.
+// Publish returns the rules for publishing exports, in addition to those of Exports.
 func Publish(exports ...string) []rbacv1.PolicyRule {
 	return []rbacv1.PolicyRule{
-		rule(apis, "apiexports", nil, "create"),
-		rule(apis, "apiexports", exports, "update", "bind"),
-		rule(apis, "apiexportendpointslices", nil, "create"),
-		rule(apis, "apiresourceschemas", nil, "get", "list", "create", "patch"),
+		rule(kcpGroup, "apiexports", nil, "create"),
+		// kcp lets only those who may bind an export create an endpoint slice for it.
+		rule(kcpGroup, "apiexports", exports, "update", "bind"),
+		rule(kcpGroup, "apiexportendpointslices", nil, "create"),
+		rule(kcpGroup, "apiresourceschemas", nil, "get", "list", "create", "patch"),
 	}
 }
 
-// Identities returns the rules for looking up the identity of a claim.
+// Identities returns the rules for looking up the identity hash of a claimed resource.
 func Identities() []rbacv1.PolicyRule {
-	return []rbacv1.PolicyRule{rule(apis, "apiexports", nil, "list"), rule(apis, "apibindings", nil, "list")}
-}
-
-// Install returns the rules for installing CRDs in the provider workspace.
-func Install(crds ...string) []rbacv1.PolicyRule {
-	const group, resource = "apiextensions.k8s.io", "customresourcedefinitions"
-	return []rbacv1.PolicyRule{rule(group, resource, nil, "create"), rule(group, resource, crds, "get", "update")}
-}
-
-// Grant returns the rules for letting others bind an export.
-func Grant(export string) (rules []rbacv1.PolicyRule) {
-	for _, resource := range []string{"clusterroles", "clusterrolebindings"} {
-		rules = append(rules, rule(rbacv1.GroupName, resource, nil, "create"), rule(rbacv1.GroupName, resource, []string{BindRole(export)}, "get", "update"))
+	return []rbacv1.PolicyRule{
+		rule(kcpGroup, "apiexports", nil, "list"),
+		rule(kcpGroup, "apibindings", nil, "list"),
 	}
-	return rules
 }
 
-// Records returns the rules for the records of tenants, which a Left hook and a backend need in Bindery's namespace.
+// Install returns the rules for installing the named CRDs in the provider workspace.
+func Install(crds ...string) []rbacv1.PolicyRule {
+	const group = "apiextensions.k8s.io"
+	return []rbacv1.PolicyRule{
+		rule(group, "customresourcedefinitions", nil, "create"),
+		rule(group, "customresourcedefinitions", crds, "get", "update"),
+	}
+}
+
+// Grant returns the rules for managing the ClusterRole and ClusterRoleBinding that let tenants bind an export.
+func Grant(export string) []rbacv1.PolicyRule {
+	names := []string{BindRole(export)}
+	return []rbacv1.PolicyRule{
+		rule(rbacv1.GroupName, "clusterroles", nil, "create"),
+		rule(rbacv1.GroupName, "clusterroles", names, "get", "update"),
+		rule(rbacv1.GroupName, "clusterrolebindings", nil, "create"),
+		rule(rbacv1.GroupName, "clusterrolebindings", names, "get", "update"),
+	}
+}
+
+// Records returns the rule for the ConfigMaps in which a manager records its tenants. Left hooks and
+// backends need it, in the manager's namespace.
 func Records() []rbacv1.PolicyRule {
 	return []rbacv1.PolicyRule{rule("", "configmaps", nil, "list", "watch", "create", "update", "delete")}
 }
 
-// Events returns the rules for recording events in the provider workspace.
+// Events returns the rule for recording events in the provider workspace.
 func Events() []rbacv1.PolicyRule {
 	return []rbacv1.PolicyRule{rule("", "events", nil, "create", "patch")}
 }
 
-// Webhooks returns the rules for publishing the configuration of webhooks.
-func Webhooks() (rules []rbacv1.PolicyRule) {
-	for _, resource := range []string{"mutatingwebhookconfigurations", "validatingwebhookconfigurations"} {
-		rules = append(rules, rule("admissionregistration.k8s.io", resource, nil, "get", "create", "update", "delete"))
+// Webhooks returns the rules for managing admission webhook configurations.
+func Webhooks() []rbacv1.PolicyRule {
+	const group = "admissionregistration.k8s.io"
+	return []rbacv1.PolicyRule{
+		rule(group, "mutatingwebhookconfigurations", nil, "get", "create", "update", "delete"),
+		rule(group, "validatingwebhookconfigurations", nil, "get", "create", "update", "delete"),
 	}
-	return rules
 }
 
-// Access returns the rule that lets anybody but a ServiceAccount of the workspace enter it.
+// Access returns the rule without which kcp refuses every request to a workspace. Only the workspace's own
+// ServiceAccounts do not need it.
 func Access() []rbacv1.PolicyRule {
 	return []rbacv1.PolicyRule{{NonResourceURLs: []string{"/"}, Verbs: []string{"access"}}}
 }
 
-// Bind returns the rule that a tenant needs in the provider workspace.
+// Bind returns the rule that a tenant needs in the provider workspace in order to bind an export.
 func Bind(export string) []rbacv1.PolicyRule {
-	return []rbacv1.PolicyRule{rule(apis, "apiexports", []string{export}, "bind")}
+	return []rbacv1.PolicyRule{rule(kcpGroup, "apiexports", []string{export}, "bind")}
 }
 
-// BindRole names the ClusterRole with the rules of Bind, and its binding. It is stored, so it must never change.
+// BindRole returns the name of the ClusterRole with the rule of Bind, which is also that of its
+// ClusterRoleBinding. Objects of this name are stored, so it must never change.
 func BindRole(export string) string { return "bindery:bind:" + export }
 
-// Subjects returns users and groups as the server stores them, each once.
-func Subjects(users, groups []string) (subjects []rbacv1.Subject) {
+// Subjects returns users and groups as sorted subjects without duplicates. They have the APIGroup that the
+// server would default, so they compare equal to stored subjects.
+func Subjects(users, groups []string) []rbacv1.Subject {
+	var subjects []rbacv1.Subject
 	for _, name := range sets.List(sets.New(users...)) {
 		subjects = append(subjects, rbacv1.Subject{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: name})
 	}

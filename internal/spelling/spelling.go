@@ -1,4 +1,4 @@
-// Package spelling finds what a misspelt name may have meant.
+// Package spelling suggests the intended name for a misspelt flag, setting or export, for use in error messages.
 package spelling
 
 import (
@@ -9,13 +9,18 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// Nearest returns the name that takes the fewest edits to reach, and their number.
-func Nearest(word string, names []string) (nearest string, edits int) {
+// Nearest returns the name with the smallest edit distance to word, ignoring case, and that distance.
+// Of two equally near names, it returns the one that sorts first. It returns "" if there are no names.
+func Nearest(word string, names []string) (nearest string, distance int) {
+	// The word is user input, and the cost of a comparison grows with its length.
 	word = strings.ToLower(fmt.Sprintf("%.100s", word))
+
 	for _, name := range slices.Sorted(slices.Values(names)) {
-		if n := levenshtein.ComputeDistance(word, strings.ToLower(name)); nearest == "" || n < edits {
-			nearest, edits = name, n
+		d := levenshtein.ComputeDistance(word, strings.ToLower(name))
+		if nearest == "" || d < distance {
+			nearest = name
+			distance = d
 		}
 	}
-	return nearest, edits
+	return nearest, distance
 }

@@ -1,13 +1,9 @@
 package survey
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"maps"
 	"path"
-	"slices"
 	"strconv"
 
 	"github.com/kcp-dev/logicalcluster/v3"
@@ -22,9 +18,9 @@ import (
 
 	"github.com/bindery-kcp/bindery/internal/apierror"
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
-	"github.com/bindery-kcp/bindery/internal/terminal"
 )
 
+// pageSize is the limit of each list request. kcp cuts an unpaged wildcard list off after 60 seconds.
 const pageSize = 5000
 
 var errNotServed = errors.New("it is not served")
@@ -32,14 +28,112 @@ var errNotServed = errors.New("it is not served")
 // An Endpoint is an export's virtual workspace on one shard.
 type Endpoint struct {
 	URL string
-	// Err is why it has given no list of bindings.
+	// Err is set if the endpoint's APIBindings could not be listed.
 	Err     error
 	Tenants map[logicalcluster.Name]*Tenant
-	// REST takes paths below URL.
+	// REST sends requests to paths below URL.
 	REST rest.Interface
 }
 
-func restAt(cfg *rest.Config, url string) (rest.Interface, error) {
+// readTenants lists the endpoint's APIBindings, and makes a Tenant of each workspace that binds the export.
+func (e *Endpoint) readTenants(ctx context.Context, cfg *rest.Config, export *apisv1alpha1.APIExport) error {
+	restClient, err := newRESTClient(cfg, e.URL)
+	if err != nil {
+		return err
+	}
+	e.REST = restClient
+	e.Tenants = map[logicalcluster.Name]*Tenant{}
+
+	apiBindings := apisv1alpha1.SchemeGroupVersion.WithResource("apibindings")
+	err = listAllClusters(ctx, e.REST, apiBindings, func(binding *apisv1alpha1.APIBinding) {
+		e.addBinding(binding, export)
+	})
+	return apierror.Explain(err)
+}
+
+func (e *Endpoint) addBinding(binding *apisv1alpha1.APIBinding, export *apisv1alpha1.APIExport) {
+	if !kcpapi.BindingOf(binding).MayBind(kcpapi.IDOf(export)) {
+		return
+	}
+	// A workspace can have several bindings to one export. kcp completes only one of them.
+	cluster := logicalcluster.From(binding)
+	if e.Tenants[cluster] != nil && binding.Status.Phase != apisv1alpha1.APIBindingPhaseBound {
+		return
+	}
+
+	binding.ManagedFields = nil // They are large, and there is a binding in memory for every tenant.
+	e.Tenants[cluster] = &Tenant{
+		Cluster:  cluster,
+		Path:     kcpapi.PathOf(binding),
+		Binding:  binding,
+		Endpoint: e,
+		export:   export,
+	}
+}
+
+func (e *Endpoint) eachObject(ctx context.Context, resource schema.GroupVersionResource, visit func(Object)) error {
+	// A shard on which no binding is complete has no objects, and answers 404.
+	if !e.servesResources() {
+		return nil
+	}
+	if resource.Version == "" {
+		version, err := e.servedVersion(ctx, resource.GroupResource())
+		if err != nil {
+			return err
+		}
+		resource.Version = version
+	}
+
+	return listAllClusters(ctx, e.REST, resource, func(content *map[string]any) {
+		obj := Object{Unstructured: unstructured.Unstructured{Object: *content}, Resource: resource}
+		// A wildcard list can still hold the claimed objects of a workspace that has unbound.
+		obj.Tenant = e.Tenants[logicalcluster.From(&obj)]
+		if obj.Tenant != nil {
+			visit(obj)
+		}
+	})
+}
+
+func (e *Endpoint) servesResources() bool {
+	for _, tenant := range e.Tenants {
+		if kcpapi.BindingOf(tenant.Binding).ServesResources() {
+			return true
+		}
+	}
+	return false
+}
+
+// servedVersion returns the first version in which the endpoint serves a resource.
+func (e *Endpoint) servedVersion(ctx context.Context, resource schema.GroupResource) (string, error) {
+	if resource.Group == "" {
+		return "v1", nil
+	}
+	groupPath := path.Join(logicalcluster.Wildcard.RequestPath(), "apis", resource.Group)
+	var group metav1.APIGroup
+	if err := ReadJSON(ctx, e.REST.Get().AbsPath(groupPath), &group); err != nil {
+		return "", err
+	}
+
+	for _, version := range group.Versions {
+		var list metav1.APIResourceList
+		if err := ReadJSON(ctx, e.REST.Get().AbsPath(groupPath, version.Version), &list); err != nil {
+			return "", err
+		}
+		for _, served := range list.APIResources {
+			if served.Name == resource.Resource {
+				return version.Version, nil
+			}
+		}
+	}
+	return "", errNotServed
+}
+
+func isNotServed(err error) bool {
+	return apierrors.IsNotFound(err) || errors.Is(err, errNotServed)
+}
+
+// newRESTClient returns a client for raw requests to paths below url, with the credentials of cfg.
+func newRESTClient(cfg *rest.Config, url string) (rest.Interface, error) {
 	cfg = rest.CopyConfig(cfg)
 	cfg.Host = url
 	c, err := discovery.NewDiscoveryClientForConfig(cfg)
@@ -49,136 +143,38 @@ func restAt(cfg *rest.Config, url string) (rest.Interface, error) {
 	return c.RESTClient(), nil
 }
 
-func (e *Endpoint) open(ctx context.Context, cfg *rest.Config, export *apisv1alpha1.APIExport) (err error) {
-	if e.REST, err = restAt(cfg, e.URL); err != nil {
-		return err
-	}
-	e.Tenants = map[logicalcluster.Name]*Tenant{}
-	return apierror.Explain(list(ctx, e, apisv1alpha1.SchemeGroupVersion.WithResource("apibindings"), func(b *apisv1alpha1.APIBinding) {
-		// Bindings of other exports show up if this one claims apibindings.
-		if ref := b.Spec.Reference.Export; ref == nil || ref.Name != export.Name || !slices.Contains([]string{"", logicalcluster.From(export).String()}, b.Status.APIExportClusterName) {
-			return
-		}
-		if cluster := logicalcluster.From(b); e.Tenants[cluster] == nil || b.Status.Phase == apisv1alpha1.APIBindingPhaseBound {
-			b.ManagedFields = nil
-			e.Tenants[cluster] = &Tenant{Cluster: cluster, Path: kcpapi.PathOf(b), Binding: b, Endpoint: e, export: export}
-		}
-	}))
-}
-
-// Locate returns the URL path of a resource in a cluster, or in all of them.
-func Locate(cluster logicalcluster.Path, resource schema.GroupVersionResource, namespace string) string {
-	base := path.Join(cluster.RequestPath(), map[bool]string{true: "api", false: "apis"}[resource.Group == ""], resource.Group, resource.Version)
-	if namespace != "" {
-		base = path.Join(base, "namespaces", namespace)
-	}
-	return path.Join(base, resource.Resource)
-}
-
-func list[T any](ctx context.Context, e *Endpoint, resource schema.GroupVersionResource, each func(*T)) error {
-	for next := ""; ; {
+// listAllClusters calls visit for each item of a wildcard list. It holds one page in memory at a time.
+func listAllClusters[T any](ctx context.Context, c rest.Interface, gvr schema.GroupVersionResource, visit func(*T)) error {
+	continueToken := ""
+	for {
+		request := c.Get().
+			AbsPath(kcpapi.ResourcePath(logicalcluster.Wildcard, gvr, "")).
+			Param("limit", strconv.Itoa(pageSize)).
+			Param("continue", continueToken)
 		var page struct {
 			Metadata metav1.ListMeta `json:"metadata"`
 			Items    []*T            `json:"items"`
 		}
-		request := e.REST.Get().AbsPath(Locate(logicalcluster.Wildcard, resource, "")).Param("limit", strconv.Itoa(pageSize)).Param("continue", next)
 		if err := ReadJSON(ctx, request, &page); err != nil {
 			return err
 		}
 		for _, item := range page.Items {
-			each(item)
+			visit(item)
 		}
-		if next = page.Metadata.Continue; next == "" {
+
+		continueToken = page.Metadata.Continue
+		if continueToken == "" {
 			return nil
 		}
 	}
 }
 
-// ReadJSON sends a request and decodes the answer.
+// ReadJSON sends a request and decodes the response as JSON, without a scheme.
 func ReadJSON[T any](ctx context.Context, request *rest.Request, into *T) error {
 	result := request.Do(ctx)
 	if err := result.Error(); err != nil {
 		return err
 	}
-	data, _ := result.Raw()
+	data, _ := result.Raw() // Its error is the one that was just checked.
 	return kjson.UnmarshalCaseSensitivePreserveInts(data, into)
 }
-
-// version returns the first in which the endpoint serves a resource.
-func (e *Endpoint) version(ctx context.Context, resource schema.GroupResource) (string, error) {
-	if resource.Group == "" {
-		return "v1", nil
-	}
-	var group metav1.APIGroup
-	base := path.Join(logicalcluster.Wildcard.RequestPath(), "apis", resource.Group)
-	if err := ReadJSON(ctx, e.REST.Get().AbsPath(base), &group); err != nil {
-		return "", err
-	}
-	for _, version := range group.Versions {
-		var served metav1.APIResourceList
-		if err := ReadJSON(ctx, e.REST.Get().AbsPath(base, version.Version), &served); err != nil {
-			return "", err
-		}
-		if slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == resource.Resource }) {
-			return version.Version, nil
-		}
-	}
-	return "", errNotServed
-}
-
-// An Object is what a tenant has stored, which need not fit any Go type.
-type Object struct {
-	unstructured.Unstructured
-	Tenant   *Tenant
-	Resource schema.GroupVersionResource
-}
-
-func (o Object) String() string {
-	return terminal.Line(fmt.Sprintf("%s %s in %s", o.Resource.GroupResource(), path.Join(o.GetNamespace(), o.GetName()), o.Tenant))
-}
-
-// Objects calls each with every tenant's objects of a resource. If that has no version, any will do.
-// It goes on after an endpoint that fails, and returns the first error.
-func (e *Export) Objects(ctx context.Context, resource schema.GroupVersionResource, each func(Object)) (first error) {
-	// A kind that another export offers answers 404 on a shard where nobody binds that.
-	borrowed := slices.ContainsFunc(e.Spec.PermissionClaims, func(claim apisv1alpha1.PermissionClaim) bool {
-		return claim.IdentityHash != "" && claim.Group == resource.Group && claim.Resource == resource.Resource
-	})
-	for _, endpoint := range e.Endpoints {
-		if err := endpoint.objects(ctx, resource, each); err != nil && (!borrowed || !unknown(err)) {
-			first = cmp.Or(first, fmt.Errorf("listing %s at %s: %w", resource.GroupResource(), endpoint.URL, apierror.Explain(err)))
-		}
-	}
-	return first
-}
-
-func (e *Endpoint) objects(ctx context.Context, resource schema.GroupVersionResource, each func(Object)) (err error) {
-	// A shard without a usable binding answers 404.
-	if !slices.ContainsFunc(slices.Collect(maps.Values(e.Tenants)), func(t *Tenant) bool { return len(t.Binding.Status.BoundResources) > 0 || t.State() == Bound }) {
-		return nil
-	}
-	if resource.Version == "" {
-		if resource.Version, err = e.version(ctx, resource.GroupResource()); err != nil {
-			return err
-		}
-	}
-	return list(ctx, e, resource, func(content *map[string]any) {
-		obj := Object{Unstructured: unstructured.Unstructured{Object: *content}, Resource: resource}
-		if obj.Tenant = e.Tenants[logicalcluster.From(&obj)]; obj.Tenant != nil {
-			each(obj)
-		}
-	})
-}
-
-// IsNotServed reports whether an endpoint that has tenants says that it does not know a resource.
-func (e *Export) IsNotServed(ctx context.Context, resource schema.GroupResource) bool {
-	return slices.ContainsFunc(e.Endpoints, func(endpoint *Endpoint) bool {
-		if len(endpoint.Tenants) == 0 {
-			return false
-		}
-		_, err := endpoint.version(ctx, resource)
-		return unknown(err)
-	})
-}
-
-func unknown(err error) bool { return apierrors.IsNotFound(err) || errors.Is(err, errNotServed) }

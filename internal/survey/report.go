@@ -1,27 +1,25 @@
 package survey
 
 import (
-	"cmp"
 	"context"
-	"slices"
 
-	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	"golang.org/x/sync/errgroup"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/internal/terminal"
 )
 
-// A Report is what "status" prints. Its JSON is part of the command's contract. No text in it can act on a terminal.
+// concurrentExports is the number of exports that Report reads at once.
+const concurrentExports = 4
+
+// A Report is the output of the "status" command. Scripts read its JSON, so keys may only be added.
+// All text in it is safe to print on a terminal.
 type Report struct {
 	Workspace string         `json:"workspace"`
 	Exports   []ExportReport `json:"exports"`
 }
 
-// An ExportReport has an Error if it is not complete.
+// An ExportReport describes one export. Error is set if the report is incomplete.
 type ExportReport struct {
 	Name      string           `json:"name"`
 	Error     string           `json:"error,omitempty"`
@@ -29,14 +27,14 @@ type ExportReport struct {
 	Tenants   []TenantReport   `json:"tenants"`
 }
 
-// An EndpointReport has an Error if the endpoint gave no list of bindings.
+// An EndpointReport describes one endpoint. Error is set if its bindings could not be listed.
 type EndpointReport struct {
 	URL     string `json:"url"`
 	Tenants int    `json:"tenants"`
 	Error   string `json:"error,omitempty"`
 }
 
-// A TenantReport has no Path if that is not known.
+// A TenantReport describes one tenant. Path is empty if it could not be resolved.
 type TenantReport struct {
 	Path              string   `json:"path"`
 	Cluster           string   `json:"cluster"`
@@ -48,101 +46,85 @@ type TenantReport struct {
 	NotReady          int      `json:"notReady"`
 }
 
-func text(err error) string {
-	if err == nil {
-		return ""
-	}
-	return terminal.Line(err.Error())
-}
-
-// Report is about the named exports, or else those of Names, and the tenants that a filter admits. That may be nil.
-func (p *Workspace) Report(ctx context.Context, names, knownNames []string, filter func(path string) bool) (report Report, err error) {
+// Report describes the named exports, or all of ExportNames if none is named. If filter is not nil, only
+// the tenants whose paths it accepts are listed.
+func (w *Workspace) Report(ctx context.Context, names, knownNames []string, filter func(path string) bool) (Report, error) {
 	if len(names) == 0 {
-		if names, err = p.Names(ctx, knownNames); err != nil {
-			return report, err
+		all, err := w.ExportNames(ctx, knownNames)
+		if err != nil {
+			return Report{}, err
 		}
+		names = all
 	}
 	names = sets.List(sets.New(names...))
-	report = Report{Workspace: p.Path.String(), Exports: make([]ExportReport, len(names))}
+
+	report := Report{Workspace: w.Path.String(), Exports: make([]ExportReport, len(names))}
 	var group errgroup.Group
-	group.SetLimit(4)
+	group.SetLimit(concurrentExports)
 	for i, name := range names {
 		group.Go(func() error {
-			export, err := p.Export(ctx, name, knownNames...)
-			if err == nil {
-				report.Exports[i] = export.report(ctx, filter)
+			export, err := w.Export(ctx, name, knownNames...)
+			if err != nil {
+				return err
 			}
-			return err
+			report.Exports[i] = export.report(ctx, filter)
+			return nil
 		})
 	}
-	return report, group.Wait()
+	err := group.Wait()
+	return report, err
 }
 
 func (e *Export) report(ctx context.Context, filter func(path string) bool) ExportReport {
 	e.ResolvePaths(ctx)
-	objects, notReady, errs := map[*Tenant]int{}, map[*Tenant]int{}, []error{e.Err()}
-	for _, resource := range Resources(e.APIExport) {
-		waiting, speaks := map[*Tenant]int{}, false
-		errs = append(errs, e.Objects(ctx, resource.WithVersion(""), func(obj Object) {
-			objects[obj.Tenant]++
-			state := readinessOf(obj)
-			if speaks = speaks || state != silent; state == unready {
-				notReady[obj.Tenant]++
-			} else if state == silent {
-				waiting[obj.Tenant]++
-			}
-		}))
-		// An object without Ready has not been reconciled, unless its kind has no conditions.
-		if len(waiting) > 0 && (speaks || e.mayHaveConditions(ctx, resource)) {
-			for t, n := range waiting {
-				notReady[t] += n
-			}
+
+	firstErr := e.Err()
+	counts := objectCounts{all: map[*Tenant]int{}, notReady: map[*Tenant]int{}}
+	for _, schemaName := range e.Spec.LatestResourceSchemas {
+		err := e.countObjects(ctx, schemaName, counts)
+		if firstErr == nil {
+			firstErr = err
 		}
 	}
-	report := ExportReport{Name: e.Name, Error: text(cmp.Or(errs...)), Endpoints: []EndpointReport{}, Tenants: []TenantReport{}}
-	for _, endpoint := range e.Endpoints {
-		report.Endpoints = append(report.Endpoints, EndpointReport{terminal.Line(endpoint.URL), len(endpoint.Tenants), text(endpoint.Err)})
+
+	// The lists are not nil, so that JSON has [] and not null.
+	report := ExportReport{
+		Name:      e.Name,
+		Error:     errorText(firstErr),
+		Endpoints: []EndpointReport{},
+		Tenants:   []TenantReport{},
 	}
-	for _, t := range e.Tenants() {
-		if filter == nil || filter(t.String()) {
-			report.Tenants = append(report.Tenants, TenantReport{
-				Path: terminal.Line(t.Path.String()), Cluster: terminal.Line(t.Cluster.String()), Endpoint: terminal.Line(t.Endpoint.URL), Binding: t.State(), Message: t.StuckReason(),
-				ClaimsNotAccepted: append([]string{}, t.Unaccepted()...), Objects: objects[t], NotReady: notReady[t],
-			})
+	for _, endpoint := range e.Endpoints {
+		report.Endpoints = append(report.Endpoints, EndpointReport{
+			URL:     terminal.Line(endpoint.URL),
+			Tenants: len(endpoint.Tenants),
+			Error:   errorText(endpoint.Err),
+		})
+	}
+	for _, tenant := range e.Tenants() {
+		if filter == nil || filter(tenant.String()) {
+			report.Tenants = append(report.Tenants, tenant.report(counts))
 		}
 	}
 	return report
 }
 
-// A readiness is what an object says of itself.
-type readiness int
-
-const (
-	silent readiness = iota
-	ready
-	unready
-)
-
-func readinessOf(obj Object) readiness {
-	conditions, _, _ := unstructured.NestedFieldNoCopy(obj.Object, "status", "conditions")
-	items, _ := conditions.([]any)
-	for _, item := range items {
-		if c, _ := item.(map[string]any); c["type"] == "Ready" {
-			if seen, ok := c["observedGeneration"].(int64); c["status"] != "True" || ok && seen < obj.GetGeneration() {
-				return unready
-			}
-			return ready
-		}
+func (t *Tenant) report(counts objectCounts) TenantReport {
+	return TenantReport{
+		Path:              terminal.Line(t.Path.String()),
+		Cluster:           terminal.Line(t.Cluster.String()),
+		Endpoint:          terminal.Line(t.Endpoint.URL),
+		Binding:           t.State(),
+		Message:           t.StuckReason(),
+		ClaimsNotAccepted: append([]string{}, t.UnacceptedClaims()...),
+		Objects:           counts.all[t],
+		NotReady:          counts.notReady[t],
 	}
-	return silent
 }
 
-// mayHaveConditions is also true if the credentials may not read the schema.
-func (e *Export) mayHaveConditions(ctx context.Context, resource schema.GroupResource) bool {
-	var stored apisv1alpha1.APIResourceSchema
-	name := e.Spec.LatestResourceSchemas[slices.Index(Resources(e.APIExport), resource)]
-	return e.provider.Get(ctx, client.ObjectKey{Name: name}, &stored) != nil || slices.ContainsFunc(stored.Spec.Versions, func(v apisv1alpha1.APIResourceVersion) bool {
-		fields, _ := v.GetSchema()
-		return fields != nil && fields.Properties["status"].Properties["conditions"].Type != ""
-	})
+func errorText(err error) string {
+	if err == nil {
+		return ""
+	}
+	return terminal.Line(err.Error())
 }

@@ -1,4 +1,5 @@
-// Package terminal keeps other people's text harmless on a screen and in a shell.
+// Package terminal makes untrusted text, such as the names and messages in a tenant's objects, safe to
+// print on a terminal and to paste into a shell. The commands and the health probes print through it.
 package terminal
 
 import (
@@ -9,7 +10,12 @@ import (
 	"unicode"
 )
 
-// Plain spells out each character that a terminal might act on, but for new lines and tabs.
+// maxSummarized is the number of items that Summarize names.
+const maxSummarized = 10
+
+var shellSafe = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// Plain replaces each character that a terminal might act on with its Go escape sequence. It keeps newlines and tabs.
 func Plain(text string) string {
 	var plain strings.Builder
 	for _, r := range text {
@@ -22,28 +28,28 @@ func Plain(text string) string {
 	return plain.String()
 }
 
-var shellSafe = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+// Line is like Plain, but also collapses white space, so that text cannot forge a line or a table column.
+func Line(text string) string {
+	return Plain(strings.Join(strings.Fields(text), " "))
+}
 
-// ShellWord quotes text, if need be, so that a POSIX shell reads it as one word.
+// Summarize joins the first ten items with commas, and counts the rest. Each item is passed through Line.
+func Summarize[T any](items []T) string {
+	var names []string
+	for _, item := range items[:min(maxSummarized, len(items))] {
+		names = append(names, Line(fmt.Sprint(item)))
+	}
+	summary := strings.Join(names, ", ")
+	if len(items) > maxSummarized {
+		summary += fmt.Sprintf(" and %d more", len(items)-maxSummarized)
+	}
+	return summary
+}
+
+// ShellWord quotes text, if necessary, so that a POSIX shell reads it as one word.
 func ShellWord(text string) string {
 	if shellSafe.MatchString(text) {
 		return text
 	}
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-}
-
-// Line is Plain for text that must not start a line or a column of its own.
-func Line(text string) string { return Plain(strings.Join(strings.Fields(text), " ")) }
-
-// Summarize names up to ten items, and counts the rest.
-func Summarize[T any](items []T) string {
-	const most = 10
-	var names []string
-	for _, item := range items[:min(most, len(items))] {
-		names = append(names, Line(fmt.Sprint(item)))
-	}
-	if len(items) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(items)-most)
-	}
-	return strings.Join(names, ", ")
 }

@@ -18,12 +18,13 @@ import (
 )
 
 type bindOptions struct {
-	connection
-	acceptClaims bool
-	selectors    []string
-	timeout      time.Duration
+	connection    connectionFlags
+	acceptClaims  bool
+	selectorFlags []string
+	timeout       time.Duration
 
-	limits []binding.Limit
+	// selectors are parsed from selectorFlags.
+	selectors []binding.ClaimSelector
 }
 
 func (a *app) bindCommand() *cobra.Command {
@@ -32,76 +33,106 @@ func (a *app) bindCommand() *cobra.Command {
 		Use:   "bind PATH:EXPORT",
 		Short: "Bind an export in a workspace, and wait until it can be used",
 		Long: "Bind an export in a workspace, and wait until it can be used.\n\n" +
-			"It shows the access that the export asks for, and needs a yes or --accept-claims.\nRun it again to accept claims that were added since.",
-		Example: a.examples("bind root:provider:widgets --workspace root:acme",
-			"bind root:provider:widgets --accept-claims --claim-selector secrets:app=widgets"),
-		Args: cobra.ExactArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(cmd *cobra.Command, args []string) error { return a.bind(cmd.Context(), o, args[0]) },
+			"If the export has permission claims, they are listed, and you must answer yes or pass --accept-claims.\n" +
+			"Run the command again to accept claims that the provider has added since.",
+		Example: a.examples(
+			"bind root:provider:widgets --workspace root:acme",
+			"bind root:provider:widgets --accept-claims --claim-selector secrets:app=widgets",
+		),
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              func(cmd *cobra.Command, args []string) error { return a.bind(cmd.Context(), o, args[0]) },
 	}
-	o.addFlags(cmd.Flags(), "tenant")
-	cmd.Flags().BoolVar(&o.acceptClaims, "accept-claims", false, "give the provider the access that its export asks for, without asking")
-	cmd.Flags().StringArrayVar(&o.selectors, "claim-selector", nil, "grant a claim only for objects with some labels, as `RESOURCE[.GROUP]:SELECTOR`; can be repeated")
-	cmd.Flags().DurationVar(&o.timeout, "timeout", 2*time.Minute, "how long to wait for kcp")
-	a.checks[cmd] = o.check
+
+	flags := cmd.Flags()
+	o.connection.addFlags(flags, "tenant")
+	flags.BoolVar(&o.acceptClaims, "accept-claims", false, "accept the export's permission claims without asking")
+	flags.StringArrayVar(&o.selectorFlags, "claim-selector", nil,
+		"accept a claim only for objects that match a label selector, as `RESOURCE[.GROUP]:SELECTOR`; can be repeated")
+	flags.DurationVar(&o.timeout, "timeout", 2*time.Minute, "how long to wait for kcp")
+	a.validators[cmd] = o.validate
 	return cmd
 }
 
-func (o *bindOptions) check() error {
-	found := mistakes{o.connection.check()}
-	found.addIf(o.timeout <= 0, "--timeout must be above zero")
-	for _, given := range o.selectors {
-		resource, text, _ := strings.Cut(given, ":")
-		selector, err := metav1.ParseToLabelSelector(text)
-		found.addIf(err != nil || selector.Size() == 0, "--claim-selector %q is not RESOURCE[.GROUP]:SELECTOR, such as secrets:app=widgets", given)
-		o.limits = append(o.limits, binding.Limit{Resource: schema.ParseGroupResource(resource), Selector: selector})
+func (o *bindOptions) validate() error {
+	errs := errorList{o.connection.validate()}
+	if o.timeout <= 0 {
+		errs.addf("--timeout must be above zero")
 	}
-	return errors.Join(found...)
+	for _, text := range o.selectorFlags {
+		selector, err := parseClaimSelector(text)
+		errs.add(err)
+		o.selectors = append(o.selectors, selector)
+	}
+	return errs.join()
+}
+
+// parseClaimSelector parses RESOURCE[.GROUP]:SELECTOR. It refuses an empty selector, which would limit nothing.
+func parseClaimSelector(text string) (binding.ClaimSelector, error) {
+	resource, selectorText, _ := strings.Cut(text, ":")
+	selector, err := metav1.ParseToLabelSelector(selectorText)
+	if err != nil || selector.Size() == 0 {
+		return binding.ClaimSelector{}, fmt.Errorf(
+			"--claim-selector %q is not RESOURCE[.GROUP]:SELECTOR, such as secrets:app=widgets", text)
+	}
+	return binding.ClaimSelector{Resource: schema.ParseGroupResource(resource), Selector: selector}, nil
 }
 
 func (a *app) bind(ctx context.Context, o *bindOptions, target string) error {
-	ref, err := binding.ParseRef(strings.TrimPrefix(target, ":"))
+	ref, err := binding.ParseRef(trimRootColon(target))
 	if err != nil {
 		return usageError{err}
 	}
-	cfg, path, err := o.open(ctx)
+	cfg, path, err := o.connection.connect(ctx)
 	if err != nil {
 		return err
 	}
+
+	// The timeout is a timer and not a deadline, because it is suspended while the user answers.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	timeout := time.AfterFunc(o.timeout, cancel)
-	defer timeout.Stop()
-	deferred, err := binding.Negotiate(ctx, cfg, ref, func(claims []binding.Claim) error {
-		// The time that a person takes to answer does not count.
-		timeout.Stop()
-		defer timeout.Reset(o.timeout)
+	timer := time.AfterFunc(o.timeout, cancel)
+	defer timer.Stop()
+
+	confirm := func(claims []binding.Claim) error {
+		timer.Stop()
+		defer timer.Reset(o.timeout)
+
 		a.printf("%s asks for access in %s to:", ref, path)
 		for _, claim := range claims {
 			a.printf("  %s", claim)
 		}
-		if o.acceptClaims || a.confirm(ctx, "Grant that?") {
+		if o.acceptClaims || a.askYesOrNo(ctx, "Grant that?") {
 			return nil
 		}
-		return errors.New("the claims are not accepted, so nothing has changed; answer yes at a terminal, or pass --accept-claims")
-	}, o.limits...)
-	if err == nil {
-		a.printf("Export %s is bound in %s", ref, path)
+		return errors.New(
+			"the claims are not accepted, so nothing has changed; answer yes at a terminal, or pass --accept-claims")
 	}
-	for _, resource := range deferred {
-		a.printf("The claim on %s is not in force yet, and the workspace lacks that kind. Bind the export that offers it, then run this again if kcp is older than v0.32.", resource)
+	result, err := binding.Options{Confirm: confirm, Selectors: o.selectors}.Bind(ctx, cfg, ref)
+	if err != nil {
+		return err
 	}
-	return err
+
+	a.printf("Export %s is bound in %s", ref, path)
+	for _, resource := range result.DeferredClaims {
+		a.printf("The claim on %s is not in force yet, because the workspace does not have that resource. "+
+			"Bind the export that offers it. If kcp is older than v0.32, then run this command again.", resource)
+	}
+	return nil
 }
 
-// confirm is false unless there is a terminal.
-func (a *app) confirm(ctx context.Context, question string) bool {
-	if in, ok := a.stdin.(*os.File); !ok || !term.IsTerminal(int(in.Fd())) {
+// askYesOrNo asks the user a question. It returns false if standard input is not a terminal.
+func (a *app) askYesOrNo(ctx context.Context, question string) bool {
+	stdin, isFile := a.stdin.(*os.File)
+	if !isFile || !term.IsTerminal(int(stdin.Fd())) {
 		return false
 	}
 	fmt.Fprintf(a.stderr, "%s [y/N] ", question)
+
+	// The read cannot be interrupted, so it has its own goroutine, and Ctrl-C still ends the command.
 	answers := make(chan string, 1)
 	go func() {
-		line, _ := bufio.NewReader(a.stdin).ReadString('\n') // The end of the input is a no.
+		line, _ := bufio.NewReader(stdin).ReadString('\n') // The end of the input counts as no.
 		answers <- strings.ToLower(strings.TrimSpace(line))
 	}()
 	select {

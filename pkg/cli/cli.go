@@ -1,6 +1,3 @@
-// Package cli is the command line of Bindery, for any set of providers.
-//
-//	func main() { cli.Main(passwords.Provider()) }
 package cli
 
 import (
@@ -21,100 +18,161 @@ import (
 	"github.com/bindery-kcp/bindery/pkg/provider"
 )
 
-// The exit codes.
+// These are the exit codes.
 const (
-	exitDone = iota
-	exitFailed
-	exitUsage
+	exitOK     = 0
+	exitFailed = 1
+	exitUsage  = 2
 )
 
-// Main runs the command in os.Args and exits: with 0 if it is done, 1 if it
-// failed, and 2 on wrong usage. It sets the process-wide loggers. The first
-// SIGINT or SIGTERM stops the command in order, and a second one at once.
+// Main runs the command in os.Args, and exits the process: with 0 on success, 1 if the command failed, and
+// 2 if its flags, variables or config file are invalid.
+//
+// The first SIGINT or SIGTERM stops the command gracefully, and a second one stops it at once. The "serve"
+// and "dev" commands set the process-wide loggers of slog, klog and controller-runtime.
 func Main(providers ...provider.Provider) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// stop restores the default handling of signals, so that a second one kills the process.
 	context.AfterFunc(ctx, stop)
-	a := &app{name: filepath.Base(os.Args[0]), providers: providers, stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, checks: map[*cobra.Command]func() error{}}
+
+	a := &app{
+		name:      filepath.Base(os.Args[0]),
+		providers: providers,
+		stdin:     os.Stdin,
+		stdout:    os.Stdout,
+		stderr:    os.Stderr,
+	}
 	os.Exit(a.run(ctx, os.Args[1:]))
 }
 
+// An app is one run of the program.
 type app struct {
-	name           string
-	providers      []provider.Provider
-	stdin          io.Reader
-	stdout, stderr io.Writer
-	// checks has what finds the mistakes among a command's settings, without a server.
-	checks map[*cobra.Command]func() error
+	// name is the name of the binary, for help texts and messages.
+	name      string
+	providers []provider.Provider
+	stdin     io.Reader
+	stdout    io.Writer
+	stderr    io.Writer
+
+	// validators has a function for each command that validates its settings and completes its options.
+	// None contacts a server.
+	validators map[*cobra.Command]func() error
+	// settingsValid is set just before the command's own code runs. Any earlier error is a usage error.
+	settingsValid bool
 }
 
-// A usageError is one or more mistakes in the command line, the environment or the config file.
+// A usageError is returned by a command's own code for an invalid argument, so that it exits with exitUsage.
 type usageError struct{ error }
 
+// run runs a command line and returns the exit code.
 func (a *app) run(ctx context.Context, args []string) int {
-	if err := checkProviders(a.providers); err != nil {
-		return a.fail(exitFailed, err)
+	if err := validateProviders(a.providers); err != nil {
+		a.printError(err)
+		return exitFailed
 	}
-	// Whatever fails before a command's own code runs is wrong usage.
-	entered := false
+
+	cmd, err := a.rootCommand(args).ExecuteContextC(ctx)
+	if err == nil {
+		return exitOK
+	}
+	if usage, ok := errors.AsType[usageError](err); ok {
+		a.printUsageErrors(cmd, usage.error)
+		return exitUsage
+	}
+	if !a.settingsValid {
+		a.printUsageErrors(cmd, err)
+		return exitUsage
+	}
+	a.printError(err)
+	return exitFailed
+}
+
+func (a *app) rootCommand(args []string) *cobra.Command {
 	root := &cobra.Command{
-		Use: a.name, Short: "Offer APIs as a service on kcp",
-		Long: "Offer APIs as a service on kcp.\n\nEvery flag is also a variable, such as BINDERY_LOG_LEVEL for --log-level, and a key in the file\n" +
-			"that --config names. A flag beats a variable, which beats the file.",
-		SilenceErrors: true, SilenceUsage: true,
+		Use:   a.name,
+		Short: "Offer APIs as a service on kcp",
+		Long: "Offer APIs as a service on kcp.\n\n" +
+			"Every flag can also be set by an environment variable, such as BINDERY_LOG_LEVEL for --log-level, or\n" +
+			"by a key in the file that --config names. A flag overrides a variable, and a variable overrides the file.",
+		SilenceErrors: true,
+		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			err := a.loadSettings(cmd, nil)
-			entered = err == nil
+			a.settingsValid = err == nil
 			return err
 		},
 	}
 	root.PersistentFlags().String(settings.FileFlag, "", "YAML or JSON `file` whose keys are the names of flags")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, first error) error {
-		return a.loadSettings(cmd, flagMistakes(cmd, args, first))
+		return a.loadSettings(cmd, allFlagErrors(cmd, args, first))
 	})
-	root.AddCommand(a.devCommand(), a.serveCommand(), a.publishCommand(), a.bindCommand(),
-		a.statusCommand(), a.doctorCommand(), a.releaseCommand(), a.rbacCommand(), a.versionCommand())
+
+	a.validators = map[*cobra.Command]func() error{}
+	root.AddCommand(
+		a.devCommand(),
+		a.serveCommand(),
+		a.publishCommand(),
+		a.bindCommand(),
+		a.statusCommand(),
+		a.doctorCommand(),
+		a.releaseCommand(),
+		a.rbacCommand(),
+		a.versionCommand(),
+	)
 	a.addCompletions(root)
 	for _, p := range a.providers {
 		if p.Commands != nil {
 			root.AddCommand(p.Commands()...)
 		}
 	}
+
 	root.SetArgs(args)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
-	cmd, err := root.ExecuteContextC(ctx)
-	if err == nil {
-		return exitDone
+	return root
+}
+
+// examples formats command lines, given without the program's name, for a help text.
+func (a *app) examples(commands ...string) string {
+	var lines []string
+	for _, command := range commands {
+		lines = append(lines, "  "+a.name+" "+command)
 	}
-	if _, wrong := errors.AsType[usageError](err); !wrong && entered {
-		return a.fail(exitFailed, err)
-	}
-	mistakes := flatten(err)
-	for i, mistake := range mistakes {
-		line := strings.TrimSuffix(strings.Join(strings.Fields(mistake.Error()), " "), "?")
-		if i == len(mistakes)-1 {
+	return strings.Join(lines, "\n")
+}
+
+// printUsageErrors prints each error on a line of its own, and ends the last with a pointer to the help.
+func (a *app) printUsageErrors(cmd *cobra.Command, err error) {
+	errs := flattenErrors(err)
+	for i, err := range errs {
+		// cobra spreads its suggestion for an unknown command over several lines.
+		line := strings.Join(strings.Fields(err.Error()), " ")
+		line = strings.TrimSuffix(line, "?")
+		if i == len(errs)-1 {
 			line += fmt.Sprintf("; see \"%s --help\"", cmd.CommandPath())
 		}
-		a.notef("%s: %s", a.name, line)
+		a.printStderr("%s: %s", a.name, line)
 	}
-	return exitUsage
 }
 
-func (a *app) examples(commands ...string) string {
-	return "  " + a.name + " " + strings.Join(commands, "\n  "+a.name+" ")
+func (a *app) printError(err error) {
+	a.printStderr("%s: %v", a.name, err)
 }
 
-func (a *app) fail(code int, err error) int {
-	a.notef("%s: %v", a.name, err)
-	return code
-}
-
-// printf writes a line of the command's result.
+// printf prints a line of the command's result. It escapes control characters, which can come from tenants.
 func (a *app) printf(format string, args ...any) {
 	fmt.Fprintln(a.stdout, terminal.Plain(fmt.Sprintf(format, args...)))
 }
 
-// notef writes a line about the command's work.
-func (a *app) notef(format string, args ...any) {
+// printStderr is printf for warnings and errors.
+func (a *app) printStderr(format string, args ...any) {
 	fmt.Fprintln(a.stderr, terminal.Plain(fmt.Sprintf(format, args...)))
+}
+
+// ignoreInterrupt drops an error that only results from the user stopping a long-running command.
+func ignoreInterrupt(ctx context.Context, err error) error {
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		return nil
+	}
+	return err
 }

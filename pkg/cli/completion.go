@@ -9,18 +9,17 @@ import (
 	"github.com/bindery-kcp/bindery/pkg/cli/internal/settings"
 )
 
-// completionTimeout keeps a server that does not answer from freezing the shell.
+// completionTimeout keeps a server that does not answer from freezing the user's shell.
 const completionTimeout = 3 * time.Second
 
-// addCompletions teaches cobra's "completion" command the values of flags.
+// addCompletions registers shell completion for the values of the flags of root's commands.
 func (a *app) addCompletions(root *cobra.Command) {
-	fixed := func(values ...string) cobra.CompletionFunc {
-		return cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)
-	}
 	completions := map[string]cobra.CompletionFunc{
-		"providers": fixed(namesOf(a.providers)...), "output": fixed(outputs...),
-		"log-format": fixed("text", "json"), "log-level": fixed("debug", "info", "warn", "error"),
-		"export": a.completeExports,
+		"providers":  completeWith(providerNames(a.providers)...),
+		"output":     completeWith(outputFormats...),
+		"log-format": completeWith("text", "json"),
+		"log-level":  completeWith("debug", "info", "warn", "error"),
+		"export":     a.completeExports,
 	}
 	for _, cmd := range root.Commands() {
 		if cmd.ValidArgsFunction == nil {
@@ -34,16 +33,25 @@ func (a *app) addCompletions(root *cobra.Command) {
 	}
 }
 
+func completeWith(values ...string) cobra.CompletionFunc {
+	return cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)
+}
+
+// completeExports offers the exports in the workspace, or the program's own if it cannot connect.
 func (a *app) completeExports(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
 	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 	defer cancel()
-	flags, names := cmd.Flags(), exportNames(a.providers)
+
+	// Completion has nowhere to print errors, so all of them are ignored.
+	flags := cmd.Flags()
 	settings.Fill(flags, nil)
-	var c connection
-	c.kubeconfig, _ = flags.GetString("kubeconfig")
-	c.workspace, _ = flags.GetString("workspace")
-	if provider, err := c.survey(ctx); err == nil {
-		names, _ = provider.Names(ctx, names) // A failure completes nothing.
+	var connection connectionFlags
+	connection.kubeconfig, _ = flags.GetString("kubeconfig")
+	connection.workspace, _ = flags.GetString("workspace")
+
+	names := exportNames(a.providers)
+	if workspace, err := connection.openSurvey(ctx); err == nil {
+		names, _ = workspace.ExportNames(ctx, names)
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
 }

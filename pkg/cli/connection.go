@@ -6,7 +6,7 @@ import (
 
 	"github.com/kcp-dev/logicalcluster/v3"
 	"github.com/spf13/pflag"
-	_ "k8s.io/client-go/plugin/pkg/client/auth" // Kubeconfigs may name an auth provider.
+	_ "k8s.io/client-go/plugin/pkg/client/auth" // A kubeconfig can name an auth provider.
 	"k8s.io/client-go/rest"
 
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
@@ -14,48 +14,53 @@ import (
 	"github.com/bindery-kcp/bindery/internal/survey"
 )
 
-// A connection is the flags that say which workspace to talk to.
-type connection struct{ kubeconfig, workspace string }
-
-func (c *connection) addFlags(flags *pflag.FlagSet, role string) {
-	flags.StringVar(&c.kubeconfig, "kubeconfig", "", "kubeconfig `file` (default: $KUBECONFIG, ~/.kube/config, or in-cluster credentials)")
-	flags.StringVar(&c.workspace, "workspace", "", "`path` of the "+role+" workspace, such as root:acme (default: the one in the kubeconfig)")
+// connectionFlags select the server and the workspace that a command works on.
+type connectionFlags struct {
+	kubeconfig string
+	workspace  string
 }
 
-func (c *connection) check() error {
-	// "kubectl ws" writes absolute paths with a leading colon.
-	if c.workspace = strings.TrimPrefix(c.workspace, ":"); c.workspace == "" {
+// addFlags adds the flags. role is "provider" or "tenant", for the help text.
+func (c *connectionFlags) addFlags(flags *pflag.FlagSet, role string) {
+	flags.StringVar(&c.kubeconfig, "kubeconfig", "",
+		"kubeconfig `file` (default: $KUBECONFIG, ~/.kube/config, or in-cluster credentials)")
+	flags.StringVar(&c.workspace, "workspace", "",
+		"`path` of the "+role+" workspace, such as root:acme (default: the one in the kubeconfig)")
+}
+
+func (c *connectionFlags) validate() error {
+	c.workspace = trimRootColon(c.workspace)
+	if c.workspace == "" {
 		return nil
 	}
 	return kcpapi.ValidatePath(logicalcluster.NewPath(c.workspace))
 }
 
-// open returns a config for the workspace, once the server has shown that it works.
-func (c *connection) open(ctx context.Context) (*rest.Config, logicalcluster.Path, error) {
-	cfg, path, err := c.resolve()
+// connect returns a config for the workspace and its path, after checking that the workspace can be reached.
+func (c *connectionFlags) connect(ctx context.Context) (*rest.Config, logicalcluster.Path, error) {
+	cfg, err := c.loadKubeconfig()
+	if err != nil {
+		return nil, logicalcluster.None, err
+	}
+	cfg, path, err := kcpapi.WorkspaceConfig(cfg, c.workspace)
 	if err != nil {
 		return nil, path, err
 	}
 	return cfg, path, kcpclient.CheckWorkspace(ctx, cfg)
 }
 
-// survey is open for a command that looks at a provider workspace.
-func (c *connection) survey(ctx context.Context) (*survey.Workspace, error) {
-	cfg, _, err := c.open(ctx)
+// openSurvey is connect for the commands that inspect a provider workspace.
+func (c *connectionFlags) openSurvey(ctx context.Context) (*survey.Workspace, error) {
+	cfg, _, err := c.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
 	return survey.Open(cfg)
 }
 
-func (c *connection) resolve() (*rest.Config, logicalcluster.Path, error) {
-	cfg, err := c.load()
-	if err != nil {
-		return nil, logicalcluster.None, err
-	}
-	return kcpapi.WorkspaceConfig(cfg, c.workspace)
-}
-
-func (c *connection) load() (*rest.Config, error) {
+func (c *connectionFlags) loadKubeconfig() (*rest.Config, error) {
 	return kcpclient.LoadKubeconfig(c.kubeconfig, "--kubeconfig")
 }
+
+// trimRootColon accepts a path as "kubectl ws" prints it, with a leading colon.
+func trimRootColon(path string) string { return strings.TrimPrefix(path, ":") }

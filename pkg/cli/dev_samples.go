@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,100 +12,117 @@ import (
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	"github.com/spf13/pflag"
 	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/internal/apierror"
-	"github.com/bindery-kcp/bindery/internal/binding"
 	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/pkg/provider"
-	"github.com/bindery-kcp/bindery/runtime"
 )
 
-// populate binds the sample tenants, gives them their samples, and waits until they are served.
-func (s *sandbox) populate(ctx context.Context, m *runtime.Manager) error {
-	if err := s.createSamples(ctx, m, devProvider, func(p provider.Provider) []client.Object { return p.Samples.InProvider }); err != nil {
+// populate creates the providers' samples, binds the sample tenants, and waits until the manager serves them.
+func (e *devEnvironment) populate(ctx context.Context) error {
+	if err := e.createSamples(ctx, devProvider, samplesInProvider); err != nil {
 		return err
 	}
-	for _, name := range s.exports() {
-		err := kcpclient.Poll(ctx, func(ctx context.Context) error {
-			return m.ProviderReader().Get(ctx, client.ObjectKey{Name: name}, &apisv1alpha1.APIExportEndpointSlice{})
-		})
-		if err != nil {
-			return fmt.Errorf("the export %q has not been published: %w", name, err)
+	// A sample can make its provider publish another export, as a Blueprint does.
+	for _, export := range e.tenantExports() {
+		if err := e.waitUntilPublished(ctx, export); err != nil {
+			return fmt.Errorf("the export %q has not been published: %w", export, err)
 		}
 	}
-	if err := s.createTenants(ctx, m); err != nil {
-		return err
+	if creator := e.tenantCreator(); creator != nil {
+		if err := e.createTenants(ctx, creator); err != nil {
+			return err
+		}
 	}
-	group, groupCtx := errgroup.WithContext(ctx)
-	for _, name := range devTenants {
-		group.Go(func() error { return s.populateTenant(groupCtx, m, name) })
+
+	group, ctx := errgroup.WithContext(ctx)
+	for _, tenant := range devTenants {
+		group.Go(func() error { return e.populateTenant(ctx, tenant) })
 	}
 	return group.Wait()
 }
 
-func (s *sandbox) populateTenant(ctx context.Context, m *runtime.Manager, name string) error {
-	for _, export := range s.exports() {
-		ref := binding.Ref{Path: logicalcluster.NewPath("root:" + devProvider), Name: export}
-		if err := binding.Bind(ctx, s.contexts[name], ref); err != nil {
-			return fmt.Errorf("root:%s: %w", name, err)
+// waitUntilPublished waits for the export's endpoint slice, which publishing creates after the export.
+func (e *devEnvironment) waitUntilPublished(ctx context.Context, export string) error {
+	return kcpclient.Poll(ctx, func(ctx context.Context) error {
+		return e.manager.ProviderReader().Get(ctx, client.ObjectKey{Name: export}, &apisv1alpha1.APIExportEndpointSlice{})
+	})
+}
+
+func (e *devEnvironment) populateTenant(ctx context.Context, tenant string) error {
+	path := logicalcluster.NewPath("root:" + tenant)
+	for _, export := range e.tenantExports() {
+		if err := e.bind(ctx, tenant, export); err != nil {
+			return fmt.Errorf("%s: %w", path, err)
 		}
-		err := kcpclient.Poll(ctx, func(context.Context) error {
-			if _, ok := m.TenantByPath(export, logicalcluster.NewPath("root:"+name)); !ok {
-				return errors.Join(fmt.Errorf("root:%s is not served for export %q", name, export), m.Ready())
-			}
-			return nil
-		})
-		if err != nil {
+		if err := e.waitUntilServed(ctx, export, path); err != nil {
 			return err
 		}
 	}
-	// The samples should meet the webhooks.
-	if err := kcpclient.Poll(ctx, func(context.Context) error { return m.Ready() }); err != nil {
+
+	// Once the manager is ready, its webhooks are in place, and the samples pass through them.
+	if err := kcpclient.Poll(ctx, func(context.Context) error { return e.manager.Ready() }); err != nil {
 		return err
 	}
-	return s.createSamples(ctx, m, name, func(p provider.Provider) []client.Object { return p.Samples.InTenant })
+	return e.createSamples(ctx, tenant, samplesInTenant)
 }
 
-func (s *sandbox) exports() []string {
-	names := exportNames(s.forTenants())
-	for _, p := range s.providers {
-		names = append(names, p.Samples.Exports...)
-	}
-	return names
+func (e *devEnvironment) waitUntilServed(ctx context.Context, export string, tenant logicalcluster.Path) error {
+	return kcpclient.Poll(ctx, func(context.Context) error {
+		if _, ok := e.manager.TenantByPath(export, tenant); !ok {
+			return errors.Join(fmt.Errorf("%s is not served for export %q", tenant, export), e.manager.Ready())
+		}
+		return nil
+	})
 }
 
-func (s *sandbox) createSamples(ctx context.Context, m *runtime.Manager, name string, of func(provider.Provider) []client.Object) error {
-	c, err := kcpclient.New(s.contexts[name], m.ProviderClient().Scheme())
+func samplesInProvider(s provider.Samples) []client.Object { return s.InProvider }
+func samplesInTenant(s provider.Samples) []client.Object   { return s.InTenant }
+
+// createSamples creates, in one workspace, the objects that choose picks from each provider's samples.
+func (e *devEnvironment) createSamples(
+	ctx context.Context, workspace string, choose func(provider.Samples) []client.Object,
+) error {
+	c, err := e.clientFor(workspace)
 	if err != nil {
 		return err
 	}
-	for _, p := range s.providers {
-		for _, sample := range of(p) {
+	for _, p := range e.providers {
+		for _, sample := range choose(p.Samples) {
 			obj, _ := sample.DeepCopyObject().(client.Object)
-			if namespaced, _ := c.IsObjectNamespaced(obj); namespaced && obj.GetNamespace() == "" {
-				obj.SetNamespace("default")
+			namespaced, _ := c.IsObjectNamespaced(obj) // For an unknown kind, the create reports the error.
+			if namespaced && obj.GetNamespace() == "" {
+				obj.SetNamespace(metav1.NamespaceDefault)
 			}
 			if err := createSample(ctx, c, obj); err != nil {
-				return fmt.Errorf("provider %q: creating the sample %q in root:%s: %w", p.Name, obj.GetName(), name, err)
+				return fmt.Errorf("provider %q: creating the sample %q in root:%s: %w", p.Name, obj.GetName(), workspace, err)
 			}
 		}
 	}
 	return nil
 }
 
-// createSample retries an outage: for a moment, kcp may still call the webhooks of the last start.
-func createSample(ctx context.Context, c client.Client, obj client.Object) (refusal error) {
+// createSample creates an object unless it exists. It retries after a server error, because for a moment
+// kcp can still call the webhooks at the address that they had at the last start.
+func createSample(ctx context.Context, c client.Client, obj client.Object) error {
+	var createErr error
 	err := kcpclient.Poll(ctx, func(ctx context.Context) error {
-		if refusal = client.IgnoreAlreadyExists(c.Create(ctx, obj)); apierror.IsOutage(refusal) {
-			return refusal
+		createErr = client.IgnoreAlreadyExists(c.Create(ctx, obj))
+		if apierror.IsOutage(createErr) {
+			return createErr
 		}
 		return nil
 	})
-	return cmp.Or(err, refusal)
+	if err != nil {
+		return err
+	}
+	return createErr
 }
 
-// writeSampleFiles keeps a file that is there, since the user may have edited it, and a flag that the user has set.
+// writeSampleFiles writes the providers' sample files into dir, and points their flags at them. It leaves
+// alone a flag that the user has set.
 func writeSampleFiles(dir string, providers []provider.Provider, flags *pflag.FlagSet) error {
 	for _, p := range providers {
 		for flag, content := range p.Samples.Files {
@@ -114,14 +130,20 @@ func writeSampleFiles(dir string, providers []provider.Provider, flags *pflag.Fl
 				continue
 			}
 			name := filepath.Join(dir, flag+".yaml")
-			_, err := os.Stat(name)
-			if errors.Is(err, fs.ErrNotExist) {
-				err = os.WriteFile(name, content, 0o600)
-			}
-			if err := errors.Join(err, flags.Set(flag, name)); err != nil {
+			errWrite := writeUnlessExists(name, content)
+			if err := errors.Join(errWrite, flags.Set(flag, name)); err != nil {
 				return fmt.Errorf("provider %q: the sample file for --%s: %w", p.Name, flag, err)
 			}
 		}
 	}
 	return nil
+}
+
+// writeUnlessExists keeps an existing file, because the user may have edited it.
+func writeUnlessExists(name string, content []byte) error {
+	_, err := os.Stat(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return os.WriteFile(name, content, 0o600)
+	}
+	return err
 }

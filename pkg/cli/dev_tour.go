@@ -10,23 +10,31 @@ import (
 	"github.com/bindery-kcp/bindery/pkg/provider"
 )
 
-// printTour prints commands that can be pasted into a shell as they are, and pasted again.
-func (a *app) printTour(s *sandbox) {
-	kubeconfig := terminal.ShellWord(s.kubeconfig)
-	steps := []string{"export KUBECONFIG=" + kubeconfig}
-	if p := s.tenantCreator(); p != nil && p.Samples.Tour != "" {
-		steps = append(steps, strings.TrimSpace(p.Samples.Tour))
-	} else {
-		steps[0] += "\nkubectl config use-context " + devTenants[0]
+// printTour prints commands for the user to try. They can be pasted into a shell unchanged, more than once.
+func (a *app) printTour(env *devEnvironment) {
+	kubeconfig := terminal.ShellWord(env.kubeconfig)
+
+	// The first steps point kubectl at a tenant's workspace.
+	useKubeconfig := "export KUBECONFIG=" + kubeconfig
+	steps := []string{useKubeconfig + "\nkubectl config use-context " + devTenants[0]}
+	if creator := env.tenantCreator(); creator != nil && creator.Samples.Tour != "" {
+		steps = []string{useKubeconfig, strings.TrimSpace(creator.Samples.Tour)}
 	}
-	for _, p := range s.forTenants() {
+
+	for _, p := range env.tenantProviders() {
 		steps = append(steps, tourOf(p))
 	}
-	steps = append(steps, fmt.Sprintf("# See what the operator sees\n%s status --kubeconfig %s --workspace root:%s", terminal.ShellWord(ownPath()), kubeconfig, devProvider))
-	a.printf("Ready: serving %s to root:%s. In another terminal, try:\n\n%s\n\nCtrl-C stops it. The data stays for the next start.",
-		strings.Join(namesOf(s.providers), ", "), strings.Join(devTenants, " and root:"), strings.Join(steps, "\n\n"))
+	steps = append(steps, fmt.Sprintf("# See what the operator sees\n%s status --kubeconfig %s --workspace %s",
+		terminal.ShellWord(programPath()), kubeconfig, devProviderPath))
+
+	a.printf("Ready: serving %s to root:%s. In another terminal, try:\n\n%s\n\n"+
+		"Ctrl-C stops it. The data stays for the next start.",
+		strings.Join(providerNames(env.providers), ", "),
+		strings.Join(devTenants, " and root:"),
+		strings.Join(steps, "\n\n"))
 }
 
+// tourOf returns a provider's own tour, or else a command that lists its kinds.
 func tourOf(p provider.Provider) string {
 	if p.Samples.Tour != "" {
 		return strings.TrimSpace(p.Samples.Tour)
@@ -40,10 +48,15 @@ func tourOf(p provider.Provider) string {
 	return "kubectl get " + strings.Join(resources, ",")
 }
 
-// ownPath runs this program from any folder.
-func ownPath() string {
-	if path, err := filepath.Abs(os.Args[0]); err == nil && strings.ContainsRune(os.Args[0], filepath.Separator) {
-		return path
+// programPath returns a command that runs this program from any working directory.
+func programPath() string {
+	program := os.Args[0]
+	if !strings.ContainsRune(program, filepath.Separator) {
+		return program // The shell has found it in PATH.
 	}
-	return os.Args[0]
+	absolute, err := filepath.Abs(program)
+	if err != nil {
+		return program
+	}
+	return absolute
 }

@@ -17,96 +17,160 @@ import (
 	"github.com/bindery-kcp/bindery/pkg/cli/internal/doctor"
 	"github.com/bindery-kcp/bindery/pkg/cli/internal/permissions"
 	"github.com/bindery-kcp/bindery/pkg/provider"
+	"github.com/bindery-kcp/bindery/pkg/publish"
 )
 
 type doctorOptions struct {
-	connection
-	selection  selection
-	deployment deployment
+	connection connectionFlags
+	providers  providerFlags
+	deployment deploymentFlags
 	exports    []string
 	stuckAfter time.Duration
 }
 
 func (a *app) doctorCommand() *cobra.Command {
-	o := &doctorOptions{selection: selection{all: a.providers}}
+	o := &doctorOptions{}
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Find out why an export is not served, and how to cure that",
-		Long: "Find out why an export is not served, and how to cure that.\n\n" +
-			"Give it the credentials of \"serve\", and its provider and replica flags or the same --config. What those\n" +
-			"credentials may not read is skipped, so run it as an administrator too. It exits with 1 if a check fails.",
+		Short: "Find out why an export is not served, and how to fix that",
+		Long: "Find out why an export is not served, and how to fix that.\n\n" +
+			"Run it with the same credentials and the same --config, or provider and replica flags, as \"serve\".\n" +
+			"It skips the checks that those credentials may not make, so also run it as an administrator.\n" +
+			"It exits with 1 if a check fails.",
 		Example: a.examples("doctor --config bindery.yaml", "doctor --workspace root:provider --export widgets"),
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.doctor(cmd.Context(), o, cmd.Flags()) },
 	}
+
 	flags := cmd.Flags()
-	o.addFlags(flags, "provider")
-	o.selection.addFlags(flags)
+	o.connection.addFlags(flags, "provider")
+	o.providers.addFlags(flags, a.providers)
 	o.deployment.addFlags(flags)
-	flags.StringSliceVar(&o.exports, "export", nil, "check the exports of these `names` (default: those of --providers if that is given, or else all)")
-	flags.DurationVar(&o.stuckAfter, "stuck-after", 2*time.Minute, "how long an object may be deleting before it counts as stuck")
-	a.checks[cmd] = func() error { return errors.Join(o.check(), o.selection.choose(), o.deployment.check()) }
+	flags.StringSliceVar(&o.exports, "export", nil,
+		"check the exports of these `names` (default: those of --providers if that is given, or else all)")
+	flags.DurationVar(&o.stuckAfter, "stuck-after", 2*time.Minute,
+		"how long a deleted object may wait for its finalizers before it counts as stuck")
+	a.validators[cmd] = o.validate
 	return cmd
 }
 
-// given writes those of some flags that have been set as they would be typed.
-func given(flags *pflag.FlagSet, names ...string) string {
+func (o *doctorOptions) validate() error {
+	return errors.Join(o.connection.validate(), o.providers.validate(), o.deployment.validate())
+}
+
+func (a *app) doctor(ctx context.Context, o *doctorOptions, flags *pflag.FlagSet) error {
+	// --publish defaults to true, but many deployments publish separately. So the RBAC for publishing is
+	// checked only if the flag is given.
+	deployment := o.deployment.summary()
+	deployment.Publish = deployment.Publish && flags.Changed("publish")
+
+	knownExports := exportNames(o.providers.chosen)
+	providersGiven := flags.Changed("providers")
+	exports := o.exports
+	if providersGiven && len(exports) == 0 {
+		exports = knownExports
+	}
+
+	failures := 0
+	doctor.Run(ctx, doctor.Options{
+		LoadConfig:   o.connection.loadKubeconfig,
+		Workspace:    o.connection.workspace,
+		Exports:      exports,
+		KnownExports: knownExports,
+		Requirements: func(exports []string) (permissions.Rules, []provider.Check) {
+			running := o.providers.chosen
+			if !providersGiven {
+				running = providersOfExports(running, exports)
+			}
+			return requirementsOf(deployment, running, exports)
+		},
+		Publishes:      deployment.Publish,
+		LeaderElection: deployment.LeaderElection,
+		LeaseMode:      deployment.LeaseMode,
+		LeaseNamespace: deployment.LeaseNamespace,
+		StuckAfter:     o.stuckAfter,
+		CommandLine:    a.doctorCommandLine(flags),
+		Report: func(finding doctor.Finding) {
+			a.printFinding(finding)
+			if finding.Verdict == doctor.Failed {
+				failures++
+			}
+		},
+	})
+	if failures > 0 {
+		return fmt.Errorf("%d of the checks failed", failures)
+	}
+	return nil
+}
+
+// providersOfExports returns the providers that have at least one of the exports.
+func providersOfExports(providers []provider.Provider, exports []string) []provider.Provider {
+	isAmongExports := func(export publish.Export) bool { return slices.Contains(exports, export.Name) }
+	var found []provider.Provider
+	for _, p := range providers {
+		if slices.ContainsFunc(p.Exports, isAmongExports) {
+			found = append(found, p)
+		}
+	}
+	return found
+}
+
+// requirementsOf returns the RBAC for running the providers and for serving the exports, and the providers' own checks.
+func requirementsOf(
+	deployment permissions.Deployment, providers []provider.Provider, exports []string,
+) (permissions.Rules, []provider.Check) {
+	rules := permissions.For(deployment, providers)
+	if otherExports := sets.New(exports...).Delete(exportNames(providers)...); otherExports.Len() > 0 {
+		rules.ClusterWide = append(rules.ClusterWide, rbac.Exports(sets.List(otherExports)...)...)
+	}
+
+	var checks []provider.Check
+	for _, p := range providers {
+		for _, check := range p.Checks {
+			checks = append(checks, provider.Check{Name: p.Name + ": " + check.Name, Run: check.Run})
+		}
+	}
+	return rules, checks
+}
+
+func (a *app) doctorCommandLine(flags *pflag.FlagSet) doctor.CommandLine {
+	return doctor.CommandLine{
+		Program:         a.name,
+		Kubectl:         "kubectl" + formatSetFlags(flags, "kubeconfig"),
+		ConnectionFlags: formatSetFlags(flags, "kubeconfig", "workspace"),
+		DeploymentFlags: formatSetFlags(flags, "providers", "publish", "namespace", "shard", "partition",
+			"leader-elect", "leader-elect-name", "leader-elect-namespace", "replica-count"),
+	}
+}
+
+// formatSetFlags formats those of the named flags that the user has set, each after a space and quoted for a shell.
+func formatSetFlags(flags *pflag.FlagSet, names ...string) string {
 	var words strings.Builder
 	for _, name := range names {
 		f := flags.Lookup(name)
+		if !f.Changed {
+			continue
+		}
 		value := f.Value.String()
 		if list, ok := f.Value.(pflag.SliceValue); ok {
 			value = strings.Join(list.GetSlice(), ",")
 		}
-		if f.Changed {
-			words.WriteString(" " + terminal.ShellWord("--"+name+"="+value))
-		}
+		words.WriteString(" " + terminal.ShellWord("--"+name+"="+value))
 	}
 	return words.String()
 }
 
-func (a *app) doctor(ctx context.Context, o *doctorOptions, flags *pflag.FlagSet) error {
-	chosen, explicit, failures := o.selection.chosen, flags.Changed("providers"), 0
-	options := doctor.Options{
-		Command: a.name, Connection: given(flags, "kubeconfig", "workspace"), Kubectl: "kubectl" + given(flags, "kubeconfig"),
-		Deployment: given(flags, "providers", "publish", "namespace", "shard", "partition", "leader-elect", "leader-elect-name", "leader-elect-namespace", "replica-count"),
-		Exports:    o.exports, Known: exportNames(chosen), Elects: o.deployment.election() != nil, StuckAfter: o.stuckAfter,
-		Mode: o.deployment.mode(), Namespace: o.deployment.leaseNamespace(), Publishes: o.deployment.publish && flags.Changed("publish"),
-		Report: func(f doctor.Finding) {
-			if a.printf("%-4s  %s", f.Verdict, f.Check); f.Cause != "" {
-				a.printf("      Cause: %s", f.Cause)
-			}
-			if f.Fix != "" {
-				a.printf("      %s: %s", map[bool]string{true: "To check", false: "Cure"}[f.Verdict == doctor.Skipped], f.Fix)
-			}
-			if f.Verdict == doctor.Failed {
-				failures++
-			}
-		},
+func (a *app) printFinding(finding doctor.Finding) {
+	a.printf("%-4s  %s", finding.Verdict, finding.Check)
+	if finding.Cause != "" {
+		a.printf("      Cause: %s", finding.Cause)
 	}
-	if explicit && len(o.exports) == 0 {
-		options.Exports = options.Known
+	if finding.Fix == "" {
+		return
 	}
-	// Without --providers, a provider counts as running if one of its exports is there.
-	options.Running = func(exports []string) (needs permissions.Rules, checks []doctor.Check) {
-		running := slices.DeleteFunc(slices.Clone(chosen), func(p provider.Provider) bool {
-			return !explicit && !sets.New(exports...).HasAny(exportNames([]provider.Provider{p})...)
-		})
-		d := o.deployment
-		d.publish = options.Publishes
-		needs = d.needs(running)
-		if others := sets.New(exports...).Delete(exportNames(running)...); others.Len() > 0 {
-			needs.ClusterWide = append(needs.ClusterWide, rbac.Exports(sets.List(others)...)...)
-		}
-		for _, p := range running {
-			for _, check := range p.Checks {
-				checks = append(checks, doctor.Check{Name: p.Name + ": " + check.Name, Run: check.Run})
-			}
-		}
-		return needs, checks
+	if finding.Verdict == doctor.Skipped {
+		a.printf("      To check: %s", finding.Fix)
+	} else {
+		a.printf("      Fix: %s", finding.Fix)
 	}
-	if doctor.Run(ctx, options, o.load, o.workspace); failures > 0 {
-		return fmt.Errorf("%d of the checks failed", failures)
-	}
-	return nil
 }

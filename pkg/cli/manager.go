@@ -3,13 +3,10 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"math"
-	"net"
-	"strconv"
 	"strings"
 	"time"
 
@@ -23,117 +20,150 @@ import (
 	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/internal/pathfilter"
 	"github.com/bindery-kcp/bindery/pkg/cli/internal/settings"
+	"github.com/bindery-kcp/bindery/pkg/provider"
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
-// managerOptions are the flags that "serve" and "dev" share.
-type managerOptions struct {
-	selection
-	config               runtime.Config
-	logFormat, logLevel  string
-	workspaces, backends []string
-	qps                  float32
-	burst                int
-	allowBreaking        bool
+const (
+	maxWorkers = 10_000
+	maxQPS     = 1e6
+)
 
+// managerFlags configure the manager that "serve" and "dev" run.
+type managerFlags struct {
+	providers providerFlags
+	// config is set by flags, directly or through validate.
+	config runtime.Config
+
+	logFormat     string
+	logLevel      string
+	workspaces    []string
+	backends      []string
+	qps           float32
+	burst         int
+	allowBreaking bool
+
+	// level is parsed from logLevel.
 	level slog.Level
 }
 
-func (o *managerOptions) addFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&o.logFormat, "log-format", "text", "`format` of the log: text or json")
-	flags.StringVar(&o.logLevel, "log-level", "info", "lowest `level` that is logged: debug, info, warn or error")
-	flags.IntVar(&o.config.Workers, "workers", 8, "reconciles at once, for each controller that does not set its own")
-	flags.IntVar(&o.config.WorkersPerTenant, "workers-per-tenant", 0, "most workers that one tenant may hold (default: three quarters)")
-	flags.DurationVar(&o.config.Timeout, "reconcile-timeout", 2*time.Minute, "longest that a reconcile, a hook or a periodic task may take")
-	flags.Float32Var(&o.qps, "qps", 0, "most requests to kcp per second (default: no limit)")
-	flags.IntVar(&o.burst, "burst", 0, "requests that may go at once under --qps (default: twice that)")
-	flags.StringSliceVar(&o.workspaces, "workspaces", nil, "serve only tenants whose paths match these `patterns`: * is part of a name, ** any names, and a leading ! excludes")
-	flags.StringSliceVar(&o.backends, "backend", nil, "a Kubernetes cluster for children, as `NAME=KUBECONFIG`; can be repeated")
-	flags.StringVar(&o.config.Installation, "installation", "", "`name` that keeps this installation's namespaces in a backend apart (default: the provider workspace's cluster ID)")
-	flags.BoolVar(&o.config.KeepAllEvents, "keep-all-events", false, "turn the aggregation and spam filtering of events off")
-	flags.StringVar(&o.config.PprofBindAddress, "pprof-bind-address", "0", "`address` of /debug/pprof; 0 turns it off")
-	flags.BoolVar(&o.allowBreaking, "allow-breaking", false, "publish changes of the providers' APIs that lose data or invalidate stored objects")
-	o.selection.addFlags(flags)
+func (f *managerFlags) addFlags(flags *pflag.FlagSet, providers []provider.Provider) {
+	flags.StringVar(&f.logFormat, "log-format", "text", "`format` of the log: text or json")
+	flags.StringVar(&f.logLevel, "log-level", "info", "lowest `level` that is logged: debug, info, warn or error")
+	flags.IntVar(&f.config.Workers, "workers", 8, "concurrent reconciles of each controller that does not set its own number")
+	flags.IntVar(&f.config.WorkersPerTenant, "workers-per-tenant", 0,
+		"most workers of a controller that one tenant can occupy (default: three quarters)")
+	flags.DurationVar(&f.config.Timeout, "reconcile-timeout", 2*time.Minute,
+		"time limit of a reconcile, a tenant hook or a periodic task")
+	flags.Float32Var(&f.qps, "qps", 0, "most requests to kcp per second (default: no limit)")
+	flags.IntVar(&f.burst, "burst", 0, "most requests in a burst above --qps (default: twice --qps)")
+	flags.StringSliceVar(&f.workspaces, "workspaces", nil, "serve only tenants whose paths match these "+patternsHelp)
+	flags.StringSliceVar(&f.backends, "backend", nil,
+		"a Kubernetes cluster in which controllers can create children, as `NAME=KUBECONFIG`; can be repeated")
+	flags.StringVar(&f.config.Installation, "installation", "",
+		"`name` that separates this installation's namespaces in a backend from those of others "+
+			"(default: the provider workspace's cluster ID)")
+	flags.BoolVar(&f.config.KeepAllEvents, "keep-all-events", false, "turn off the aggregation and spam filtering of events")
+	flags.StringVar(&f.config.PprofBindAddress, "pprof-bind-address", "0", "`address` of /debug/pprof; 0 turns it off")
+	flags.BoolVar(&f.allowBreaking, "allow-breaking", false,
+		"publish changes to the providers' APIs even if they lose data or invalidate stored objects")
+	f.providers.addFlags(flags, providers)
 }
 
-// mistakes collects what is wrong with some settings.
-type mistakes []error
+// patternsHelp ends the help text of each flag that takes patterns of workspace paths.
+const patternsHelp = "`patterns`: * matches within one name, ** across names, and a leading ! excludes"
 
-func (m *mistakes) add(errs ...error) { *m = append(*m, errs...) }
-
-func (m *mistakes) addIf(wrong bool, format string, args ...any) {
-	if wrong {
-		m.add(fmt.Errorf(format, args...))
+func (f *managerFlags) validate() error {
+	errs := errorList{f.providers.validate()}
+	if f.logFormat != "text" && f.logFormat != "json" {
+		errs.addf("--log-format %q is not text or json", f.logFormat)
 	}
+	if err := f.level.UnmarshalText([]byte(f.logLevel)); err != nil {
+		errs.addf("--log-level %q is not debug, info, warn or error", f.logLevel)
+	}
+	if f.config.Workers < 1 || f.config.Workers > maxWorkers {
+		errs.addf("--workers must be from 1 to %d", maxWorkers)
+	}
+	if f.config.WorkersPerTenant < 0 {
+		errs.addf("--workers-per-tenant cannot be negative")
+	}
+	if f.config.Timeout <= 0 {
+		errs.addf("--reconcile-timeout must be above zero")
+	}
+	qpsInRange := f.qps >= 0 && f.qps <= maxQPS // This is false for NaN.
+	if !qpsInRange || f.burst < 0 {
+		errs.addf("--qps must be from 0 to a million, and --burst cannot be negative")
+	}
+	errs.add(validateAddress("pprof-bind-address", f.config.PprofBindAddress))
+
+	filter, err := pathfilter.Compile(f.workspaces)
+	if err != nil {
+		errs.addf("--workspaces: %w", err)
+	}
+	f.config.Workspaces = filter
+
+	f.config.Backends = map[string]*rest.Config{}
+	for _, backend := range f.backends {
+		errs.add(f.loadBackend(backend))
+	}
+	return errs.join()
 }
 
-func (m *mistakes) checkAddress(flag, address string) {
-	_, port, err := net.SplitHostPort(address)
-	if err == nil {
-		_, err = strconv.ParseUint(port, 10, 16)
+// loadBackend adds a backend, given as NAME=KUBECONFIG, to the config.
+func (f *managerFlags) loadBackend(text string) error {
+	name, file, _ := strings.Cut(strings.TrimSpace(text), "=")
+	if name == "" || file == "" {
+		return fmt.Errorf("--backend %q is not NAME=KUBECONFIG", text)
 	}
-	m.addIf(err != nil && address != "0" && address != "", "--%s %q is not HOST:PORT, :PORT or 0", flag, address)
+	cfg, err := kcpclient.LoadKubeconfig(file, "--backend")
+	if err != nil {
+		return fmt.Errorf("backend %q: %w", name, err)
+	}
+	f.config.Backends[name] = cfg
+	return nil
 }
 
-func (o *managerOptions) check() error {
-	var found mistakes
-	found.add(o.choose())
-	found.addIf(o.logFormat != "text" && o.logFormat != "json", "--log-format %q is not text or json", o.logFormat)
-	found.addIf(o.level.UnmarshalText([]byte(o.logLevel)) != nil, "--log-level %q is not debug, info, warn or error", o.logLevel)
-	found.addIf(o.config.Workers < 1 || o.config.Workers > 10_000, "--workers must be from 1 to 10000")
-	found.addIf(o.config.WorkersPerTenant < 0, "--workers-per-tenant cannot be negative")
-	found.addIf(o.config.Timeout <= 0, "--reconcile-timeout must be above zero")
-	found.addIf(!(o.qps >= 0 && o.qps <= 1e6) || o.burst < 0, "--qps must be from 0 to a million, and --burst cannot be negative")
-	found.checkAddress("pprof-bind-address", o.config.PprofBindAddress)
-	var err error
-	if o.config.Workspaces, err = pathfilter.Compile(o.workspaces); err != nil {
-		found.add(fmt.Errorf("--workspaces: %w", err))
-	}
-	o.config.Backends = map[string]*rest.Config{}
-	for _, given := range o.backends {
-		name, file, _ := strings.Cut(strings.TrimSpace(given), "=")
-		if name == "" || file == "" {
-			found.add(fmt.Errorf("--backend %q is not NAME=KUBECONFIG", given))
-		} else if o.config.Backends[name], err = kcpclient.LoadKubeconfig(file, "--backend"); err != nil {
-			found.add(fmt.Errorf("backend %q: %w", name, err))
-		}
-	}
-	return errors.Join(found...)
-}
-
-// startLog makes the log, leads the process-wide loggers into it, and says what is about to run.
-func (o *managerOptions) startLog(out io.Writer, flags *pflag.FlagSet) {
-	options := &slog.HandlerOptions{Level: o.level}
+// setUpLogging creates the logger, makes it the process-wide one, and logs the version and the settings.
+func (f *managerFlags) setUpLogging(out io.Writer, flags *pflag.FlagSet) {
+	options := &slog.HandlerOptions{Level: f.level}
 	var handler slog.Handler = slog.NewTextHandler(out, options)
-	if o.logFormat == "json" {
+	if f.logFormat == "json" {
 		handler = slog.NewJSONHandler(out, options)
 	}
-	o.config.Log = slog.New(handler)
-	slog.SetDefault(o.config.Log)
-	klog.SetSlogLogger(o.config.Log)
+	log := slog.New(handler)
+
+	f.config.Log = log
+	slog.SetDefault(log)
+	klog.SetSlogLogger(log)
 	crlog.SetLogger(logr.FromSlogHandler(handler))
-	o.config.Log.Info("Starting", "version", version(), slog.Group("settings", settings.Effective(flags)...))
+
+	log.Info("Starting", "version", version(), slog.Group("settings", settings.Effective(flags)...))
 }
 
-func (o *managerOptions) newManager(ctx context.Context, cfg *rest.Config) (*runtime.Manager, error) {
-	config := o.config
-	if config.Rest = rest.CopyConfig(cfg); o.qps > 0 {
-		// One limiter for all clients: each would otherwise make its own from QPS.
-		config.Rest.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(o.qps, cmp.Or(o.burst, int(math.Ceil(2*float64(o.qps)))))
+// newManager returns a manager, not yet started, on which the chosen providers are set up.
+func (f *managerFlags) newManager(ctx context.Context, cfg *rest.Config) (*runtime.Manager, error) {
+	config := f.config
+	config.Rest = rest.CopyConfig(cfg)
+	if f.qps > 0 {
+		// All clients share this limiter. With rest.Config.QPS, each would have its own.
+		burst := cmp.Or(f.burst, int(math.Ceil(2*float64(f.qps))))
+		config.Rest.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(f.qps, burst)
 	}
-	for _, p := range o.chosen {
-		config.AddToScheme, config.Cache = append(config.AddToScheme, p.AddToScheme...), append(config.Cache, p.Cache...)
+	for _, p := range f.providers.chosen {
+		config.AddToScheme = append(config.AddToScheme, p.AddToScheme...)
+		config.Cache = append(config.Cache, p.Cache...)
 	}
+
 	m, err := runtime.NewManager(config)
 	if err != nil {
 		return nil, err
 	}
-	for _, export := range exportsOf(o.chosen) {
-		if err := m.Serve(export.Name); err != nil {
+	for _, export := range exportNames(f.providers.chosen) {
+		if err := m.Serve(export); err != nil {
 			return nil, err
 		}
 	}
-	for _, p := range o.chosen {
+	for _, p := range f.providers.chosen {
 		if p.Setup == nil {
 			continue
 		}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,7 +10,6 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
 	"github.com/bindery-kcp/bindery/internal/rbac"
@@ -20,79 +18,90 @@ import (
 )
 
 type rbacOptions struct {
-	selection
-	deployment                       deployment
-	name                             string
-	parent                           bool
-	users, groups, accounts, exports []string
+	providers  providerFlags
+	deployment deploymentFlags
+	roleName   string
+	parent     bool
+	exports    []string
+
+	users           []string
+	groups          []string
+	serviceAccounts []string
 }
 
 func (a *app) rbacCommand() *cobra.Command {
-	o := &rbacOptions{selection: selection{all: a.providers}}
+	o := &rbacOptions{}
 	cmd := &cobra.Command{
 		Use:   "rbac",
 		Short: "Print the least RBAC that \"serve\" needs in the provider workspace",
 		Long: "Print the least RBAC that \"serve\" needs in the provider workspace.\n\n" +
-			"Give it the providers and the replica mode as \"serve\" has them, or the same --config.\nThe roles are bound if a user, group or ServiceAccount is named.",
-		Example: a.examples("rbac --leader-elect --service-account default:bindery | kubectl auth reconcile -f -", "rbac --config bindery.yaml --publish=false --user bindery", "rbac --parent --user bindery"),
-		Args:    cobra.NoArgs,
-		RunE:    func(*cobra.Command, []string) error { return a.printRBAC(o) },
+			"Run it with the same --config, or provider and replica flags, as \"serve\".\n" +
+			"If you name a user, group or ServiceAccount, it also prints the role bindings.",
+		Example: a.examples(
+			"rbac --leader-elect --service-account default:bindery | kubectl auth reconcile -f -",
+			"rbac --config bindery.yaml --publish=false --user bindery",
+			"rbac --parent --user bindery",
+		),
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error { return a.printRBAC(o) },
 	}
+
 	flags := cmd.Flags()
-	o.addFlags(flags)
+	o.providers.addFlags(flags, a.providers)
 	o.deployment.addFlags(flags)
-	flags.BoolVar(&o.parent, "parent", false, "print the rules for a workspace in which a provider makes child workspaces, and not those for the provider workspace")
-	flags.StringVar(&o.name, "role-name", "bindery", "`name` of the roles and their bindings")
-	flags.StringSliceVar(&o.exports, "export", nil, "also allow serving the exports of these `names`, which the providers do not list")
+	flags.BoolVar(&o.parent, "parent", false,
+		"print the rules for a workspace in which a provider creates child workspaces, instead of the provider workspace")
+	flags.StringVar(&o.roleName, "role-name", "bindery", "`name` of the roles and their bindings")
+	flags.StringSliceVar(&o.exports, "export", nil,
+		"also allow serving the exports of these `names`, in addition to the providers' own")
 	flags.StringArrayVar(&o.users, "user", nil, "bind the roles to the user of this `name`; can be repeated")
 	flags.StringArrayVar(&o.groups, "group", nil, "bind the roles to the group of this `name`; can be repeated")
-	flags.StringArrayVar(&o.accounts, "service-account", nil, "bind the roles to the ServiceAccount `NAMESPACE:NAME`; can be repeated")
-	a.checks[cmd] = func() error {
-		found := mistakes{o.choose(), o.deployment.check()}
-		found.addIf(o.name == "" || slices.Contains(slices.Concat(o.users, o.groups), ""), "--role-name, --user and --group cannot be empty")
-		found.addIf(o.parent && len(o.accounts) > 0, "a ServiceAccount cannot own a workspace; with --parent, give --user or --group")
-		found.addIf(o.parent && len(o.chosen) > 0 && len(parentRules(o.chosen)) == 0, "none of these providers makes child workspaces; leave --parent out")
-		for _, account := range o.accounts {
-			namespace, name, _ := strings.Cut(account, ":")
-			found.addIf(len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0, "--service-account %q is not NAMESPACE:NAME", account)
-		}
-		return errors.Join(found...)
-	}
+	flags.StringArrayVar(&o.serviceAccounts, "service-account", nil,
+		"bind the roles to the ServiceAccount `NAMESPACE:NAME`; can be repeated")
+	a.validators[cmd] = o.validate
 	return cmd
 }
 
-func (a *app) printRBAC(o *rbacOptions) error {
-	needs, subjects := o.deployment.needs(o.chosen), rbac.Subjects(o.users, o.groups)
-	if len(o.exports) > 0 {
-		needs.ClusterWide = append(needs.ClusterWide, rbac.Exports(o.exports...)...)
+func (o *rbacOptions) validate() error {
+	errs := errorList{o.providers.validate(), o.deployment.validate()}
+	if o.roleName == "" || slices.Contains(o.users, "") || slices.Contains(o.groups, "") {
+		errs.addf("--role-name, --user and --group cannot be empty")
 	}
-	if o.parent {
-		// The provider workspace can be a parent too, and must keep its other role.
-		needs, o.name = permissions.Rules{ClusterWide: parentRules(o.chosen)}, o.name+"-parent"
+	if o.parent && len(o.serviceAccounts) > 0 {
+		errs.addf("a ServiceAccount cannot own a workspace; with --parent, give --user or --group")
 	}
-	if len(subjects) > 0 || len(o.accounts) == 0 {
-		needs.ClusterWide = append(needs.ClusterWide, rbac.Access()...)
+	chosen := o.providers.chosen
+	if o.parent && len(chosen) > 0 && len(parentRules(chosen)) == 0 {
+		errs.addf("none of these providers creates child workspaces; leave --parent out")
 	}
-	for _, account := range o.accounts {
-		namespace, name, _ := strings.Cut(account, ":")
-		subjects = append(subjects, rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: namespace, Name: name})
-	}
-	// A ClusterRole and its binding are written like a Role and its binding.
-	var objects []client.Object
-	add := func(kind, namespace string, rules []rbacv1.PolicyRule) {
-		name, version := metav1.ObjectMeta{Namespace: namespace, Name: o.name}, rbacv1.SchemeGroupVersion.String()
-		objects = append(objects, &rbacv1.Role{TypeMeta: metav1.TypeMeta{APIVersion: version, Kind: kind}, ObjectMeta: name, Rules: rules})
-		if len(subjects) > 0 {
-			objects = append(objects, &rbacv1.RoleBinding{
-				TypeMeta: metav1.TypeMeta{APIVersion: version, Kind: kind + "Binding"}, ObjectMeta: name,
-				RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: kind, Name: o.name}, Subjects: subjects,
-			})
+	for _, account := range o.serviceAccounts {
+		subject := serviceAccountSubject(account)
+		validNamespace := len(validation.IsDNS1123Label(subject.Namespace)) == 0
+		validName := len(validation.IsDNS1123Subdomain(subject.Name)) == 0
+		if !validNamespace || !validName {
+			errs.addf("--service-account %q is not NAMESPACE:NAME", account)
 		}
 	}
-	add("ClusterRole", "", needs.ClusterWide)
-	for _, namespace := range slices.Sorted(maps.Keys(needs.ByNamespace)) {
-		add("Role", namespace, needs.ByNamespace[namespace])
+	return errs.join()
+}
+
+func (a *app) printRBAC(o *rbacOptions) error {
+	name := o.roleName
+	if o.parent {
+		name += "-parent" // The provider workspace can be a parent too, and then needs both roles.
 	}
+	subjects := rbac.Subjects(o.users, o.groups)
+	for _, account := range o.serviceAccounts {
+		subjects = append(subjects, serviceAccountSubject(account))
+	}
+
+	rules := o.rules()
+	objects := roleObjects("ClusterRole", metav1.ObjectMeta{Name: name}, rules.ClusterWide, subjects)
+	for _, namespace := range slices.Sorted(maps.Keys(rules.ByNamespace)) {
+		objectMeta := metav1.ObjectMeta{Namespace: namespace, Name: name}
+		objects = append(objects, roleObjects("Role", objectMeta, rules.ByNamespace[namespace], subjects)...)
+	}
+
 	for _, obj := range objects {
 		text, err := yaml.Marshal(obj)
 		if err != nil {
@@ -103,7 +112,54 @@ func (a *app) printRBAC(o *rbacOptions) error {
 	return nil
 }
 
-func parentRules(providers []provider.Provider) (rules []rbacv1.PolicyRule) {
+func (o *rbacOptions) rules() permissions.Rules {
+	var rules permissions.Rules
+	if o.parent {
+		rules.ClusterWide = parentRules(o.providers.chosen)
+	} else {
+		rules = permissions.For(o.deployment.summary(), o.providers.chosen)
+		if len(o.exports) > 0 {
+			rules.ClusterWide = append(rules.ClusterWide, rbac.Exports(o.exports...)...)
+		}
+	}
+
+	// A workspace's own ServiceAccounts have access to it without a rule.
+	onlyServiceAccounts := len(o.serviceAccounts) > 0 && len(o.users) == 0 && len(o.groups) == 0
+	if !onlyServiceAccounts {
+		rules.ClusterWide = append(rules.ClusterWide, rbac.Access()...)
+	}
+	return rules
+}
+
+// roleObjects returns a Role or ClusterRole, followed by its binding if there are subjects. The cluster-wide
+// kinds have the same fields as the namespaced ones, so the same Go types serve for both.
+func roleObjects(kind string, objectMeta metav1.ObjectMeta, rules []rbacv1.PolicyRule, subjects []rbacv1.Subject) []any {
+	apiVersion := rbacv1.SchemeGroupVersion.String()
+	role := &rbacv1.Role{
+		TypeMeta:   metav1.TypeMeta{APIVersion: apiVersion, Kind: kind},
+		ObjectMeta: objectMeta,
+		Rules:      rules,
+	}
+	if len(subjects) == 0 {
+		return []any{role}
+	}
+	roleBinding := &rbacv1.RoleBinding{
+		TypeMeta:   metav1.TypeMeta{APIVersion: apiVersion, Kind: kind + "Binding"},
+		ObjectMeta: objectMeta,
+		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: kind, Name: objectMeta.Name},
+		Subjects:   subjects,
+	}
+	return []any{role, roleBinding}
+}
+
+// serviceAccountSubject converts NAMESPACE:NAME.
+func serviceAccountSubject(account string) rbacv1.Subject {
+	namespace, name, _ := strings.Cut(account, ":")
+	return rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: namespace, Name: name}
+}
+
+func parentRules(providers []provider.Provider) []rbacv1.PolicyRule {
+	var rules []rbacv1.PolicyRule
 	for _, p := range providers {
 		rules = append(rules, p.ParentRBAC...)
 	}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,26 +13,38 @@ import (
 	"github.com/bindery-kcp/bindery/pkg/cli/internal/settings"
 )
 
-// loadSettings completes a command's settings, and returns all of their mistakes together.
-func (a *app) loadSettings(cmd *cobra.Command, mistakes []error) error {
+// loadSettings fills a command's flags from the environment and the config file, and validates them.
+// It returns flagErrs, which are the errors in the command line, joined with all that it finds.
+func (a *app) loadSettings(cmd *cobra.Command, flagErrs []error) error {
 	if cmd.Name() == cobra.ShellCompRequestCmd {
 		return nil
 	}
-	var known []string
-	for commands := cmd.Root().Commands(); len(commands) > 0; commands = slices.Concat(commands[1:], commands[0].Commands()) {
-		known = append(known, flagNames(commands[0])...)
+
+	allFlags := subcommandFlagNames(cmd.Root())
+	for _, warning := range settings.MisspeltVariables(append(allFlags, settings.FileFlag)) {
+		a.printStderr("Warning: %s", warning)
 	}
-	for _, note := range settings.Strays(append(known, settings.FileFlag)) {
-		a.notef("Warning: %s", note)
+
+	errs := errorList(slices.Concat(flagErrs, settings.Fill(cmd.Flags(), allFlags)))
+	if validate := a.validators[cmd]; validate != nil {
+		errs.add(validate())
 	}
-	mistakes = append(mistakes, settings.Fill(cmd.Flags(), known)...)
-	if check := a.checks[cmd]; check != nil {
-		mistakes = append(mistakes, check())
-	}
-	return errors.Join(append(mistakes, cmd.ValidateRequiredFlags())...)
+	errs.add(cmd.ValidateRequiredFlags())
+	return errs.join()
 }
 
-func flagNames(cmd *cobra.Command) (names []string) {
+// subcommandFlagNames returns the names of the flags of all commands below parent.
+func subcommandFlagNames(parent *cobra.Command) []string {
+	var names []string
+	for _, cmd := range parent.Commands() {
+		names = append(names, flagNames(cmd)...)
+		names = append(names, subcommandFlagNames(cmd)...)
+	}
+	return names
+}
+
+func flagNames(cmd *cobra.Command) []string {
+	var names []string
 	cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
 		if f.Name != "help" {
 			names = append(names, f.Name)
@@ -42,41 +53,54 @@ func flagNames(cmd *cobra.Command) (names []string) {
 	return names
 }
 
-// flagMistakes reads the command line again, since pflag stops at its first mistake.
-func flagMistakes(cmd *cobra.Command, args []string, first error) (mistakes []error) {
-	flags := cmd.Flags()
+// allFlagErrors returns every error in a command line. pflag stops at the first unknown flag, so this
+// parses the line again and again, each time without the unknown flag that it has just found. first is
+// pflag's own error, which is returned if nothing more precise is found.
+func allFlagErrors(cmd *cobra.Command, args []string, first error) []error {
+	var errs []error
 	for {
-		var wrong []error
-		err := flags.ParseAll(args, func(f *pflag.Flag, value string) error {
-			if err := settings.Set(flags, f, "--"+f.Name, value); err != nil {
-				wrong = append(wrong, err)
-			}
-			return nil
-		})
-		unknown, ok := errors.AsType[*pflag.NotExistError](err)
-		if !ok || unknown.GetSpecifiedShortnames() != "" {
-			if mistakes = append(mistakes, wrong...); err != nil || len(mistakes) == 0 {
-				mistakes = append(mistakes, cmp.Or(err, first))
-			}
-			return mistakes
+		valueErrs, parseErr := parseFlags(cmd.Flags(), args)
+
+		name, isUnknown := unknownLongFlag(parseErr)
+		if isUnknown {
+			nearest, _ := spelling.Nearest(name, append(flagNames(cmd), settings.FileFlag))
+			errs = append(errs, fmt.Errorf("the flag --%s is unknown; the nearest is --%s", name, nearest))
+			args = withoutFlag(args, name)
+			continue
 		}
-		name := unknown.GetSpecifiedName()
-		nearest, _ := spelling.Nearest(name, append(flagNames(cmd), settings.FileFlag))
-		mistakes = append(mistakes, fmt.Errorf("the flag --%s is unknown; the nearest is --%s", name, nearest))
-		args = slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return arg == "--"+name || strings.HasPrefix(arg, "--"+name+"=") })
+
+		errs = append(errs, valueErrs...)
+		if parseErr != nil {
+			return append(errs, parseErr)
+		}
+		if len(errs) == 0 {
+			return []error{first}
+		}
+		return errs
 	}
 }
 
-func flatten(err error) (leaves []error) {
-	if usage, ok := err.(usageError); ok { //nolint:errorlint // Only the outermost is taken off.
-		err = usage.error
+// parseFlags sets flags from args. It continues after an invalid value, and stops at any other error.
+func parseFlags(flags *pflag.FlagSet, args []string) (valueErrs []error, parseErr error) {
+	parseErr = flags.ParseAll(args, func(f *pflag.Flag, value string) error {
+		if err := settings.Set(flags, f, "--"+f.Name, value); err != nil {
+			valueErrs = append(valueErrs, err)
+		}
+		return nil
+	})
+	return valueErrs, parseErr
+}
+
+func unknownLongFlag(parseErr error) (name string, ok bool) {
+	unknown, ok := errors.AsType[*pflag.NotExistError](parseErr)
+	if !ok || unknown.GetSpecifiedShortnames() != "" {
+		return "", false
 	}
-	joined, ok := err.(interface{ Unwrap() []error })
-	if !ok {
-		return []error{err}
-	}
-	for _, branch := range joined.Unwrap() {
-		leaves = append(leaves, flatten(branch)...)
-	}
-	return leaves
+	return unknown.GetSpecifiedName(), true
+}
+
+func withoutFlag(args []string, name string) []string {
+	return slices.DeleteFunc(slices.Clone(args), func(arg string) bool {
+		return arg == "--"+name || strings.HasPrefix(arg, "--"+name+"=")
+	})
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -20,123 +19,179 @@ import (
 	"github.com/bindery-kcp/bindery/internal/survey"
 )
 
-// watchPeriod is the shortest pause between two looks. A large fleet gets a longer one.
-const watchPeriod = 2 * time.Second
+// minWatchInterval is the shortest pause between two reports of "status --watch".
+const minWatchInterval = 2 * time.Second
 
-var outputs = []string{"table", "json", "yaml"}
+var outputFormats = []string{"table", "json", "yaml"}
 
 type statusOptions struct {
-	connection
-	exports, paths []string
-	output         string
-	watch          bool
+	connection connectionFlags
+	exports    []string
+	tenants    []string
+	output     string
+	watch      bool
 
+	// filter is compiled from tenants.
 	filter func(path string) bool
 }
 
 func (a *app) statusCommand() *cobra.Command {
 	o := &statusOptions{}
 	cmd := &cobra.Command{
-		Use:     "status",
-		Short:   "List exports, their endpoints and their tenants",
-		Long:    "List exports, their endpoints and their tenants.\n\nIt needs only the rights of \"serve\". It exits with 1 if some part could not be read.",
-		Example: a.examples("status --workspace root:provider", "status --export widgets --tenant 'root:acme:**' --watch", "status -o json"),
-		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return a.status(cmd.Context(), o) },
+		Use:   "status",
+		Short: "List exports, their endpoints and their tenants",
+		Long: "List exports, their endpoints and their tenants.\n\n" +
+			"It needs no more RBAC than \"serve\". It exits with 1 if some part could not be read.",
+		Example: a.examples(
+			"status --workspace root:provider",
+			"status --export widgets --tenant 'root:acme:**' --watch",
+			"status -o json",
+		),
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.status(cmd.Context(), o) },
 	}
+
 	flags := cmd.Flags()
-	o.addFlags(flags, "provider")
+	o.connection.addFlags(flags, "provider")
 	flags.StringSliceVar(&o.exports, "export", nil, "show only the exports of these `names` (default: all)")
-	flags.StringSliceVar(&o.paths, "tenant", nil, "show only tenants whose paths match these `patterns`: * is part of a name, ** any names, and a leading ! excludes")
+	flags.StringSliceVar(&o.tenants, "tenant", nil, "show only tenants whose paths match these "+patternsHelp)
 	flags.StringVarP(&o.output, "output", "o", "table", "`format`: table, json or yaml")
 	flags.BoolVarP(&o.watch, "watch", "w", false, "print again after each change, until Ctrl-C")
-	a.checks[cmd] = func() (err error) {
-		o.filter, err = pathfilter.Compile(o.paths)
-		found := mistakes{o.check(), err}
-		found.addIf(!slices.Contains(outputs, o.output), "--output %q is not table, json or yaml", o.output)
-		return errors.Join(found...)
-	}
+	a.validators[cmd] = o.validate
 	return cmd
 }
 
+func (o *statusOptions) validate() error {
+	errs := errorList{o.connection.validate()}
+
+	filter, err := pathfilter.Compile(o.tenants)
+	errs.add(err)
+	o.filter = filter
+
+	if !slices.Contains(outputFormats, o.output) {
+		errs.addf("--output %q is not table, json or yaml", o.output)
+	}
+	return errs.join()
+}
+
 func (a *app) status(ctx context.Context, o *statusOptions) error {
-	provider, err := o.survey(ctx)
+	workspace, err := o.connection.openSurvey(ctx)
 	if err != nil {
 		return err
 	}
-	for last, first := "", true; ; first = false {
-		began := time.Now()
-		report, err := provider.Report(ctx, o.exports, exportNames(a.providers), o.filter)
-		if o.watch && ctx.Err() != nil {
-			return nil
-		}
-		text := fmt.Sprintln(err)
-		if err == nil {
-			text = render(report, o.output)
-		}
-		switch {
-		case err != nil && first:
-			return err
-		case text == last:
-		case err != nil:
-			a.notef("%s: %v", a.name, err)
-		default:
-			if o.watch {
-				fmt.Fprint(a.stdout, map[string]string{"yaml": "---\n", "table": "\n" + time.Now().Format(time.DateTime) + "\n"}[o.output])
-			}
-			fmt.Fprint(a.stdout, text)
-		}
-		if last = text; !o.watch {
-			return incomplete(report, a.name)
-		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(max(watchPeriod, 4*time.Since(began))):
-		}
+	if o.watch {
+		return a.watchStatus(ctx, workspace, o)
 	}
-}
 
-func incomplete(report survey.Report, command string) error {
+	report, err := workspace.Report(ctx, o.exports, exportNames(a.providers), o.filter)
+	if err != nil {
+		return err
+	}
+	fmt.Fprint(a.stdout, formatReport(report, o.output))
+
 	for _, export := range report.Exports {
 		if export.Error != "" {
-			return fmt.Errorf("export %q: %s; \"%s doctor\" may say more", export.Name, export.Error, command)
+			return fmt.Errorf("export %q: %s; \"%s doctor\" may say more", export.Name, export.Error, a.name)
 		}
 	}
 	return nil
 }
 
-func render(report survey.Report, output string) string {
-	var text []byte
-	switch output { // A Report holds nothing that cannot be encoded.
+// watchStatus polls until ctx ends, and prints the report, or the error, whenever it changes. Only an
+// error in the first report ends the command.
+func (a *app) watchStatus(ctx context.Context, workspace *survey.Workspace, o *statusOptions) error {
+	var printed string
+	for first := true; ; first = false {
+		start := time.Now()
+		report, err := workspace.Report(ctx, o.exports, exportNames(a.providers), o.filter)
+		if ctx.Err() != nil {
+			return nil
+		}
+		if err != nil && first {
+			return err
+		}
+
+		if err != nil {
+			if err.Error() != printed {
+				a.printError(err)
+			}
+			printed = err.Error()
+		} else {
+			text := formatReport(report, o.output)
+			if text != printed {
+				fmt.Fprint(a.stdout, watchSeparator(o.output), text)
+			}
+			printed = text
+		}
+
+		// The longer a report takes, the longer the pause, so that watching does not load a large installation.
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(max(minWatchInterval, 4*time.Since(start))):
+		}
+	}
+}
+
+// watchSeparator returns what is printed before each report of a watch.
+func watchSeparator(output string) string {
+	switch output {
+	case "yaml":
+		return "---\n"
+	case "table":
+		return "\n" + time.Now().Format(time.DateTime) + "\n"
+	default:
+		return ""
+	}
+}
+
+func formatReport(report survey.Report, output string) string {
+	// A Report has only strings, numbers and lists, so encoding cannot fail.
+	switch output {
 	case "json":
-		text, _ = json.MarshalIndent(report, "", "  ")
+		text, _ := json.MarshalIndent(report, "", "  ")
 		return string(text) + "\n"
 	case "yaml":
-		text, _ = yaml.Marshal(report)
+		text, _ := yaml.Marshal(report)
 		return string(text)
+	default:
+		return formatTables(report)
 	}
+}
+
+// formatTables returns a table of endpoints, and a table of tenants.
+func formatTables(report survey.Report) string {
 	if len(report.Exports) == 0 {
 		return fmt.Sprintf("There is no export in %s.\n", report.Workspace)
 	}
 	var out strings.Builder
 	table := tabwriter.NewWriter(&out, 0, 0, 3, ' ', 0)
 	row := func(cells ...string) { fmt.Fprintln(table, strings.Join(cells, "\t")) }
+
 	row("EXPORT", "ENDPOINT", "TENANTS", "STATE")
 	for _, export := range report.Exports {
 		if len(export.Endpoints) == 0 {
 			row(export.Name, "-", "0", cmp.Or(export.Error, "Idle"))
 		}
-		for _, e := range export.Endpoints {
-			row(export.Name, e.URL, strconv.Itoa(e.Tenants), cmp.Or(e.Error, "OK"))
+		for _, endpoint := range export.Endpoints {
+			row(export.Name, endpoint.URL, strconv.Itoa(endpoint.Tenants), cmp.Or(endpoint.Error, "OK"))
 		}
 	}
+
 	row()
 	row("EXPORT", "PATH", "CLUSTER", "ENDPOINT", "BINDING", "CLAIMS NOT ACCEPTED", "OBJECTS", "NOT READY")
 	for _, export := range report.Exports {
-		for _, t := range export.Tenants {
-			row(export.Name, cmp.Or(t.Path, "(unknown)"), t.Cluster, kcpapi.HostOf(t.Endpoint), string(t.Binding),
-				cmp.Or(strings.Join(t.ClaimsNotAccepted, ","), "-"), strconv.Itoa(t.Objects), strconv.Itoa(t.NotReady))
+		for _, tenant := range export.Tenants {
+			row(
+				export.Name,
+				cmp.Or(tenant.Path, "(unknown)"),
+				tenant.Cluster,
+				kcpapi.HostOf(tenant.Endpoint),
+				string(tenant.Binding),
+				cmp.Or(strings.Join(tenant.ClaimsNotAccepted, ","), "-"),
+				strconv.Itoa(tenant.Objects),
+				strconv.Itoa(tenant.NotReady),
+			)
 		}
 	}
 	_ = table.Flush() // It writes to memory.

@@ -16,15 +16,17 @@ func (a *app) versionCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		Run: func(*cobra.Command, []string) {
 			a.printf("%s %s (%s, %s/%s)", a.name, version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
-			a.printf("Providers: %s", strings.Join(namesOf(a.providers), ", "))
+			a.printf("Providers: %s", strings.Join(providerNames(a.providers), ", "))
 		},
 	}
 }
 
-// version is what the go command stamped on the program: a tag, or a commit.
+// version returns the module version that the go command has stamped on the binary: a tag, or a
+// pseudo-version with the commit.
 func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, "v") {
-		return info.Main.Version
+	info, ok := debug.ReadBuildInfo()
+	if !ok || !strings.HasPrefix(info.Main.Version, "v") {
+		return "devel"
 	}
-	return "devel"
+	return info.Main.Version
 }

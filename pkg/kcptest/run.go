@@ -11,11 +11,11 @@ import (
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
-// timeout bounds each wait. It is long because it only passes when a test fails anyway.
+// timeout bounds each wait. It can be generous, because only a test that fails waits for that long.
 const timeout = 2 * time.Minute
 
-// Manager makes a manager and runs it until the test ends. Controllers can be
-// registered on it at any time. Unless config has a Log, it logs to the test.
+// Manager creates a manager and runs it until the test ends. Controllers can be registered with it at any
+// time. By default it logs to the test, and serves webhooks as [Webhooks] describes.
 func Manager(t testing.TB, config runtime.Config) *runtime.Manager {
 	t.Helper()
 	if config.Log == nil {
@@ -25,23 +25,22 @@ func Manager(t testing.TB, config runtime.Config) *runtime.Manager {
 		config.Webhooks = Webhooks(t)
 	}
 	m, err := runtime.NewManager(config)
-	check(t, err)
+	must(t, err)
 	Run(t, m)
 	return m
 }
 
-// Webhooks returns a free loopback port and a new certificate, for runtime.Config.
-// Manager uses it unless its config has a server.
+// Webhooks returns a value for runtime.Config.Webhooks, with a free loopback port and a new self-signed certificate.
 func Webhooks(t testing.TB) *runtime.WebhookServer {
 	t.Helper()
 	dir := t.TempDir()
 	address, err := launcher.PrepareWebhooks(timeoutContext(t), dir)
-	check(t, err)
+	must(t, err)
 	return &runtime.WebhookServer{BindAddress: address, CertDir: dir, URL: "https://" + address}
 }
 
-// Run starts a manager and stops it when the test ends, or when stop is called.
-// The test fails if the manager returns an error or does not stop.
+// Run starts a manager, and stops it when the test ends or when stop is called. The test fails if the
+// manager returns an error, or does not stop within two minutes.
 func Run(t testing.TB, m *runtime.Manager) (stop func()) {
 	t.Helper()
 	ctx, cancel := context.WithCancel(context.Background())
@@ -52,6 +51,7 @@ func Run(t testing.TB, m *runtime.Manager) (stop func()) {
 			t.Errorf("kcptest: the manager failed: %v", err)
 		}
 	}()
+
 	stop = func() {
 		cancel()
 		select {
@@ -64,20 +64,22 @@ func Run(t testing.TB, m *runtime.Manager) (stop func()) {
 	return stop
 }
 
-// Eventually calls done until it returns nil. After two minutes it fails the test with the last error.
+// Eventually calls done until it returns nil. After two minutes, it fails the test with the last error.
 func Eventually(t testing.TB, done func() error) {
 	t.Helper()
-	check(t, kcpclient.Poll(timeoutContext(t), func(context.Context) error { return done() }))
+	must(t, kcpclient.Poll(timeoutContext(t), func(context.Context) error { return done() }))
 }
 
-// timeoutContext does not use t.Context, which has ended by the time that clean-ups run.
+// timeoutContext returns a context that ends after timeout. It is not derived from t.Context, which is
+// already cancelled when a test's cleanup functions call this package.
 func timeoutContext(t testing.TB) context.Context {
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	t.Cleanup(cancel)
 	return ctx
 }
 
-func check(t testing.TB, err error) {
+// must fails the test if err is not nil.
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatalf("kcptest: %v", err)

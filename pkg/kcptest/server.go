@@ -1,9 +1,3 @@
-// Package kcptest runs tests against a real kcp.
-//
-// It uses the binary in KCP_BINARY, or else builds a pinned kcp from Go modules
-// into the user's cache, once. Servers listen on free loopback ports and never
-// outlive the test process, even after a panic or Ctrl-C. Every function fails
-// the test in place of returning an error. Linux and macOS are supported.
 package kcptest
 
 import (
@@ -19,100 +13,122 @@ import (
 	"github.com/bindery-kcp/bindery/internal/launcher"
 )
 
-// A Server is a running kcp. It is safe for parallel tests.
+// A Server is a running kcp. Parallel tests can share one.
 type Server struct {
 	options launcher.Options
-	// root and shard are set on each of two shards.
-	root  *Server
-	shard string
 
-	mu  sync.Mutex
+	// rootShard and shardName are set only on the servers that StartShards returns.
+	rootShard *Server
+	shardName string
+
+	mu sync.Mutex
+	// kcp is replaced by Restart.
 	kcp *launcher.KCP
 }
 
-var shared = sync.OnceValues(func() (*Server, error) {
-	s, _, err := start()
+// sharedServer is never stopped. The launcher ends it together with the test process.
+var sharedServer = sync.OnceValues(func() (*Server, error) {
+	s, _, err := startServer()
 	return s, err
 })
 
-// Shared returns the kcp of this test package, and starts it at the first call.
-// Tests keep apart by making workspaces of their own.
+// Shared returns the kcp that all tests of a package share. The first call starts it. Each test should
+// create its own workspaces on it.
 func Shared(t testing.TB) *Server {
 	t.Helper()
-	s, err := shared()
-	if err != nil {
-		t.Fatalf("kcptest: %v", err)
-	}
+	s, err := sharedServer()
+	must(t, err)
 	s.showLogOnFailure(t)
 	return s
 }
 
-// Start returns a kcp for this test alone, such as one that restarts it. A start takes up to half a minute.
+// Start starts a kcp for this test alone, for example in order to restart it. That takes up to half a minute.
 func Start(t testing.TB) *Server {
 	t.Helper()
-	s, stop, err := start()
-	if err != nil {
-		t.Fatalf("kcptest: %v", err)
-	}
-	t.Cleanup(stop)
+	s, removeDir, err := startServer()
+	must(t, err)
+	t.Cleanup(func() {
+		s.Stop()
+		removeDir()
+	})
 	s.showLogOnFailure(t)
 	return s
 }
 
-func start() (s *Server, stop func(), err error) {
-	dir, remove, err := launcher.TempDir()
+func startServer() (s *Server, removeDir func(), err error) {
+	dir, removeDir, err := launcher.TempDir()
 	if err != nil {
 		return nil, nil, err
 	}
 	s = &Server{options: launcher.Options{Dir: dir}}
 	if err := s.launch(); err != nil {
-		remove()
+		removeDir()
 		return nil, nil, err
 	}
-	return s, func() { s.Stop(); remove() }, nil
+	return s, removeDir, nil
 }
 
-// StartShards returns the two shards of a kcp for this test alone. Each makes its
-// workspaces on itself. Publish on the first. ServiceAccounts do not work on both.
+// StartShards starts a kcp with two shards for this test alone. The Workspace method of each Server places
+// the workspace on that shard. Publish exports on the root shard. A ServiceAccount's token works on only
+// one shard, so use [Workspace.User] for credentials that must work on both.
 func StartShards(t testing.TB) (root, second *Server) {
 	t.Helper()
-	dir, remove, err := launcher.TempDir()
-	check(t, err)
-	t.Cleanup(remove)
-	plan, err := launcher.PrepareShards(timeoutContext(t), dir)
-	check(t, err)
+	dir, removeDir, err := launcher.TempDir()
+	must(t, err)
+	t.Cleanup(removeDir)
+	options, err := launcher.PrepareShards(timeoutContext(t), dir)
+	must(t, err)
+
 	root, second = &Server{}, &Server{}
 	for i, s := range []*Server{root, second} {
-		s.options, s.root, s.shard = plan[i], root, launcher.ShardNames[i]
-		check(t, s.launch())
+		s.options = options[i]
+		s.rootShard = root
+		s.shardName = launcher.ShardNames[i]
+		must(t, s.launch())
 		t.Cleanup(s.Stop)
 		s.showLogOnFailure(t)
 	}
 	return root, second
 }
 
-// withProgress gives f the terminal if there is one. "go test ./..." holds a
-// package's output back, which would make a build of minutes look like a hang.
-func withProgress(f func(io.Writer)) {
-	terminal, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0)
-	if err != nil {
-		f(os.Stderr)
-		return
-	}
-	defer terminal.Close()
-	f(terminal)
+// Config returns an administrator's credentials for the root workspace.
+func (s *Server) Config() *rest.Config {
+	return rest.CopyConfig(s.current().Admin)
 }
 
-func (s *Server) launch() (err error) {
-	var kcp *launcher.KCP
-	withProgress(func(progress io.Writer) {
-		options := s.options
-		options.Progress, options.Disposable = progress, true
-		kcp, err = launcher.StartKCP(context.Background(), options)
-	})
+// URL returns the address of the server, without a workspace.
+func (s *Server) URL() string {
+	url, _, _ := kcpapi.SplitServerURL(s.Config().Host) // The launcher has written a valid address.
+	return url
+}
+
+// Stop kills the server. Its data is kept for Restart.
+func (s *Server) Stop() {
+	s.current().Stop(0)
+}
+
+// Restart kills the server if it is running, and starts it again with the same data and address.
+// All credentials stay valid.
+func (s *Server) Restart(t testing.TB) {
+	t.Helper()
+	s.Stop()
+	if err := s.launch(); err != nil {
+		t.Fatalf("kcptest: restarting: %v", err)
+	}
+}
+
+func (s *Server) launch() error {
+	progress, closeProgress := progressWriter()
+	defer closeProgress()
+
+	options := s.options
+	options.Progress = progress
+	options.Disposable = true
+	kcp, err := launcher.StartKCP(context.Background(), options)
 	if err != nil {
 		return err
 	}
+
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.kcp = kcp
@@ -133,24 +149,12 @@ func (s *Server) showLogOnFailure(t testing.TB) {
 	})
 }
 
-// Config returns an administrator's credentials for the root workspace.
-func (s *Server) Config() *rest.Config { return rest.CopyConfig(s.current().Admin) }
-
-// URL returns the address of the server, without a workspace.
-func (s *Server) URL() string {
-	url, _, _ := kcpapi.SplitServerURL(s.Config().Host) // The launcher has written it.
-	return url
-}
-
-// Stop kills the server. Restart brings it back.
-func (s *Server) Stop() { s.current().Stop(0) }
-
-// Restart kills the server if it runs, and starts it again on the same data and address.
-// All credentials stay valid.
-func (s *Server) Restart(t testing.TB) {
-	t.Helper()
-	s.Stop()
-	if err := s.launch(); err != nil {
-		t.Fatalf("kcptest: restarting: %v", err)
+// progressWriter returns the terminal if there is one, and standard error otherwise. "go test ./..."
+// buffers a package's output, so on standard error, a build that takes minutes would look like a hang.
+func progressWriter() (w io.Writer, closeWriter func()) {
+	tty, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0)
+	if err != nil {
+		return os.Stderr, func() {}
 	}
+	return tty, func() { _ = tty.Close() }
 }

@@ -3,7 +3,6 @@ package kcptest
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -22,9 +21,11 @@ import (
 	"github.com/bindery-kcp/bindery/internal/launcher"
 )
 
-// A Workspace is ready for use. It stays until its server stops.
+// A Workspace is a kcp workspace that is ready for use. It is not deleted when the test ends.
 type Workspace struct {
-	Path    logicalcluster.Path
+	// Path is the workspace's path, such as root:test-abc.
+	Path logicalcluster.Path
+	// Cluster is the ID of its logical cluster.
 	Cluster logicalcluster.Name
 	// Config has an administrator's credentials for the workspace.
 	Config *rest.Config
@@ -32,68 +33,86 @@ type Workspace struct {
 	server *Server
 }
 
-// Workspace makes a workspace with a random name below root.
+// Workspace creates a workspace with a random name below root.
 func (s *Server) Workspace(t testing.TB) *Workspace {
 	t.Helper()
-	if s.root != nil {
+	if s.rootShard != nil {
 		return s.workspaceOnShard(t)
 	}
-	root := &Workspace{Path: logicalcluster.NewPath("root"), Cluster: "root", Config: s.Config(), server: s}
-	return root.Child(t, randomName("test"))
+	return s.rootWorkspace().Child(t, randomName("test"))
 }
 
-// workspaceOnShard waits until the workspace works, and not for its phase, which stays behind without a front proxy.
+func (s *Server) rootWorkspace() *Workspace {
+	return &Workspace{Path: logicalcluster.NewPath("root"), Cluster: "root", Config: s.Config(), server: s}
+}
+
+// workspaceOnShard creates a workspace on the shard s. Without a front proxy, a usable workspace can stay
+// in the phase Initializing, so this waits until a write succeeds instead of waiting for Ready.
 func (s *Server) workspaceOnShard(t testing.TB) *Workspace {
 	t.Helper()
-	parent := (&Workspace{Config: s.root.Config()}).Client(t)
-	ws := &tenancyv1alpha1.Workspace{ObjectMeta: metav1.ObjectMeta{Name: randomName("test")}}
-	ws.Spec.Location = &tenancyv1alpha1.WorkspaceLocation{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"name": s.shard}}}
-	check(t, parent.Create(timeoutContext(t), ws))
-	w := &Workspace{Path: logicalcluster.NewPath("root").Join(ws.Name), server: s}
-	check(t, kcpclient.Poll(timeoutContext(t), func(ctx context.Context) (err error) {
-		if err := parent.Get(ctx, client.ObjectKeyFromObject(ws), ws); err != nil || ws.Spec.Cluster == "" {
-			return errors.Join(fmt.Errorf("workspace %s has no cluster: %v", w.Path, ws.Status.Conditions), err)
-		}
-		w.Cluster = logicalcluster.Name(ws.Spec.Cluster)
-		if w.Config, _, err = kcpapi.WorkspaceConfig(s.Config(), ws.Spec.Cluster); err != nil {
+	root := s.rootShard.rootWorkspace()
+	rootClient := root.Client(t)
+
+	object := &tenancyv1alpha1.Workspace{ObjectMeta: metav1.ObjectMeta{Name: randomName("test")}}
+	object.Spec.Location = &tenancyv1alpha1.WorkspaceLocation{
+		Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"name": s.shardName}},
+	}
+	must(t, rootClient.Create(timeoutContext(t), object))
+
+	w := &Workspace{Path: root.Path.Join(object.Name), server: s}
+	must(t, kcpclient.Poll(timeoutContext(t), func(ctx context.Context) error {
+		if err := rootClient.Get(ctx, client.ObjectKeyFromObject(object), object); err != nil {
 			return err
 		}
-		return client.IgnoreAlreadyExists(w.Client(t).Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: metav1.NamespaceDefault}}))
+		if object.Spec.Cluster == "" {
+			return fmt.Errorf("workspace %s has no cluster: %v", w.Path, object.Status.Conditions)
+		}
+
+		// Without a front proxy, a shard knows its workspaces only by cluster ID.
+		cfg, _, err := kcpapi.WorkspaceConfig(s.Config(), object.Spec.Cluster)
+		if err != nil {
+			return err
+		}
+		w.Cluster = logicalcluster.Name(object.Spec.Cluster)
+		w.Config = cfg
+
+		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: metav1.NamespaceDefault}}
+		return client.IgnoreAlreadyExists(w.Client(t).Create(ctx, namespace))
 	}))
 	return w
 }
 
-// Child makes a workspace below w.
+// Child creates a workspace below w, unless it exists, and waits until it is ready.
 func (w *Workspace) Child(t testing.TB, name string) *Workspace {
 	t.Helper()
-	child := &Workspace{server: w.server}
-	var err error
-	child.Cluster, err = kcpclient.EnsureWorkspace(timeoutContext(t), w.Client(t), name)
-	check(t, err)
-	child.Config, child.Path, err = kcpapi.WorkspaceConfig(w.Config, w.Path.Join(name).String())
-	check(t, err)
-	return child
+	cluster, err := kcpclient.EnsureWorkspace(timeoutContext(t), w.Client(t), name)
+	must(t, err)
+	cfg, path, err := kcpapi.WorkspaceConfig(w.Config, w.Path.Join(name).String())
+	must(t, err)
+	return &Workspace{Path: path, Cluster: cluster, Config: cfg, server: w.server}
 }
 
-// Client returns an administrator's client without a cache. It knows the types
-// of Kubernetes and kcp, and those that are given.
+// Client returns an administrator's uncached client for the workspace. Its scheme has the types of
+// Kubernetes and kcp, and those that addToScheme registers.
 func (w *Workspace) Client(t testing.TB, addToScheme ...func(*kruntime.Scheme) error) client.WithWatch {
 	t.Helper()
 	scheme := kcpclient.NewScheme()
 	for _, add := range addToScheme {
-		check(t, add(scheme))
+		must(t, add(scheme))
 	}
 	c, err := kcpclient.New(w.Config, scheme)
-	check(t, err)
+	must(t, err)
 	return c
 }
 
-// Kubeconfig writes credentials from this package to a file, for a program under test.
+// Kubeconfig writes credentials from this package to a temporary kubeconfig, for a program under test.
 func Kubeconfig(t testing.TB, cfg *rest.Config) (path string) {
 	t.Helper()
 	path = filepath.Join(t.TempDir(), "kubeconfig")
-	check(t, launcher.WriteKubeconfig(path, "test", map[string]*rest.Config{"test": cfg}))
+	must(t, launcher.WriteKubeconfig(path, "test", map[string]*rest.Config{"test": cfg}))
 	return path
 }
 
-func randomName(prefix string) string { return prefix + "-" + strings.ToLower(rand.Text()[:8]) }
+func randomName(prefix string) string {
+	return prefix + "-" + strings.ToLower(rand.Text()[:8])
+}

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"io"
 	"os"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -8,31 +9,42 @@ import (
 	"github.com/bindery-kcp/bindery/internal/manifest"
 )
 
-// An Object is one object of a file.
+// An Object is a Kubernetes object that was read from a file.
 type Object struct {
 	*unstructured.Unstructured
-	// Source is the file and line at which it starts.
+	// Source is the "file:line" at which the object's document starts.
 	Source string
 }
 
-// ReadFile reads objects from YAML or JSON as "publish" does, with the same limits. The name - is standard input.
-func ReadFile(name string) (objects []Object, err error) {
-	file := os.Stdin
+// ReadFile reads the Kubernetes objects in a YAML or JSON file. It accepts the same encodings and has the
+// same limits as the "publish" command. The name "-" stands for standard input.
+func ReadFile(name string) ([]Object, error) {
 	if name == "-" {
-		name = "standard input"
-	} else if file, err = os.Open(name); err != nil {
+		return readAndClose("standard input", os.Stdin)
+	}
+	file, err := os.Open(name)
+	if err != nil {
 		return nil, err
 	}
+	return readAndClose(name, file)
+}
+
+func readAndClose(name string, file io.ReadCloser) ([]Object, error) {
 	defer file.Close()
 	found, err := manifest.Read(name, file)
+	if err != nil {
+		return nil, err
+	}
+	var objects []Object
 	for _, obj := range found {
 		objects = append(objects, Object(obj))
 	}
-	return objects, err
+	return objects, nil
 }
 
-// DecodeFile reads a file with one document of YAML or JSON into a value, as go.yaml.in/yaml/v3 does, and with
-// the encodings and limits of ReadFile. A mistake is reported with its line. An empty file leaves into as it is.
+// DecodeFile decodes a file with one YAML or JSON document into a Go value, by the rules of
+// go.yaml.in/yaml/v3. It accepts the same encodings and has the same limits as [ReadFile], and its errors
+// have line numbers. An empty file leaves the value unchanged.
 func DecodeFile(name string, into any) error {
 	file, err := os.Open(name)
 	if err != nil {

@@ -1,4 +1,3 @@
-// Package provider defines what a service hands to the commands of package cli, and has what most services need.
 package provider
 
 import (
@@ -15,45 +14,64 @@ import (
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
-// A Provider is one service. Only Name is required.
+// A Provider describes one service. Only Name is required.
 type Provider struct {
-	// Name is what --providers calls it: lower-case letters, digits and dashes.
+	// Name selects the provider in --providers. It consists of lower-case letters, digits and dashes.
 	Name string
-	// Exports are its APIs, with their claims. "serve" and "dev" publish and serve them.
+
+	// Exports are the APIs that tenants can bind. The "serve" and "dev" commands publish and serve them.
 	Exports []publish.Export
-	// CRDs are its own kinds in the provider workspace. They are installed with the exports.
+
+	// CRDs are the provider's own kinds in the provider workspace, which tenants do not see. They are
+	// installed when the exports are published.
 	CRDs []*apiextensionsv1.CustomResourceDefinition
-	// AddToScheme registers its Go types.
+
+	// AddToScheme registers the provider's Go types with the manager's scheme.
 	AddToScheme []func(*kruntime.Scheme) error
-	// Cache is added to runtime.Config.Cache, and so holds for the other providers of the program too.
+
+	// Cache is appended to runtime.Config.Cache. All providers of a program share one cache, so these
+	// rules apply to the other providers too.
 	Cache []runtime.CacheRule
-	// Setup registers its controllers, before the manager starts. An error stops the command.
+
+	// Setup registers the provider's controllers, hooks and tasks. It is called before the manager starts,
+	// and an error stops the command.
 	Setup func(context.Context, *runtime.Manager) error
 
-	// RBAC is what it needs in the provider workspace beyond serving its exports, such as WebhookRules.
+	// RBAC lists the rules that the provider needs in the provider workspace, in addition to those for
+	// serving its exports. [WebhookRules] is an example. "rbac" prints them, and "doctor" checks them.
 	RBAC []rbacv1.PolicyRule
-	// NamespaceRBAC is what it needs only in the Manager's Namespace, such as RecordRules.
+
+	// NamespaceRBAC is like RBAC, for rules that are needed only in the manager's namespace, such as [RecordRules].
 	NamespaceRBAC []rbacv1.PolicyRule
-	// ParentRBAC is what it needs directly, and not through a claim, in each workspace that it makes children in. "rbac --parent" prints it.
+
+	// ParentRBAC lists the rules that the provider needs in each workspace in which it creates child
+	// workspaces, with its own credentials and not through a claim. "rbac --parent" prints them.
 	ParentRBAC []rbacv1.PolicyRule
 
-	// Flags adds its flags to "serve", "dev", "doctor" and "rbac". Start their names with Name, since a later release may take any other.
-	// The value of one whose name has token, password, secret or credential in it, or ends in key, is never logged.
+	// Flags adds the provider's flags to "serve", "dev", "doctor" and "rbac". Start their names with Name,
+	// because a later release of Bindery may take any other name. A flag's value is never logged if its
+	// name contains "token", "password", "secret" or "credential", or ends in "-key".
 	Flags func(*pflag.FlagSet)
-	// CheckFlags finds the mistakes among their values, which are then reported as wrong usage.
+
+	// CheckFlags validates the values of the provider's flags. Its error is reported as a usage error.
 	CheckFlags func() error
-	// Checks are run by "doctor", after its own.
+
+	// Checks are run by "doctor", after the built-in checks.
 	Checks []Check
-	// Commands returns its own commands. Their names should start with Name.
+
+	// Commands returns additional commands for the program. Start their names with Name.
 	Commands func() []*cobra.Command
-	// Samples are for "dev".
+
+	// Samples are the examples that "dev" creates and shows.
 	Samples Samples
 }
 
-// A Check finds one thing that keeps a provider from working.
+// A Check is a provider's own check in "doctor".
 type Check struct {
-	// Name says what holds if it passes, such as "the cloud answers".
+	// Name says what is true if the check passes, such as "the cloud API answers".
 	Name string
-	// Run gets the credentials for the provider workspace. Its error names the cause and the cure.
+
+	// Run makes the check, with the credentials for the provider workspace. Its error should say what is
+	// wrong and how to fix it.
 	Run func(context.Context, *rest.Config) error
 }

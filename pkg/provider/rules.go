@@ -8,16 +8,20 @@ import (
 	"github.com/bindery-kcp/bindery/internal/rbac"
 )
 
-// RecordRules belong in the NamespaceRBAC of a provider that has a Left hook or children in a backend.
+// RecordRules returns the RBAC for the ConfigMaps in which a manager records its tenants. Put it in
+// NamespaceRBAC if the provider has a Left hook, a Sweeper, or children in a backend.
 func RecordRules() []rbacv1.PolicyRule { return rbac.Records() }
 
-// EventRules belong in the RBAC of a provider that has a controller of the provider workspace.
+// EventRules returns the RBAC for recording events in the provider workspace. Put it in RBAC if the
+// provider has a controller for objects in that workspace.
 func EventRules() []rbacv1.PolicyRule { return rbac.Events() }
 
-// WebhookRules belong in the RBAC of a provider that registers a webhook.
+// WebhookRules returns the RBAC for managing webhook configurations. Put it in RBAC if the provider
+// registers an admission webhook.
 func WebhookRules() []rbacv1.PolicyRule { return rbac.Webhooks() }
 
-// ExportRules belong in the RBAC of a provider that publishes and serves exports whose names are not known beforehand.
+// ExportRules returns the RBAC for publishing and serving exports of any name. Put it in RBAC if the
+// provider creates exports while it runs.
 func ExportRules() []rbacv1.PolicyRule {
 	return slices.Concat(rbac.Exports(), rbac.Publish(), rbac.Identities())
 }

@@ -2,27 +2,42 @@ package provider
 
 import "sigs.k8s.io/controller-runtime/pkg/client"
 
-// Samples are what "dev" sets up for a provider, and shows of it. One that exists already is left as it is.
+// Samples describe what the "dev" command creates and prints to demonstrate a provider. An object or file
+// that exists from an earlier run is left unchanged.
 type Samples struct {
-	// InTenant are created in each sample tenant.
+	// InTenant are objects to create in each sample tenant's workspace.
 	InTenant []client.Object
-	// InProvider are created in the provider workspace.
+
+	// InProvider are objects to create in the provider workspace.
 	InProvider []client.Object
-	// Exports are those that come of InProvider. The sample tenants bind them too.
+
+	// Exports names the exports that the provider publishes in response to InProvider. The sample tenants
+	// bind them, in addition to the provider's own exports.
 	Exports []string
-	// Files has, by the name of one of its flags, a YAML file that is put in the folder of "dev" and given to that flag.
+
+	// Files maps the name of one of the provider's flags to the content of a YAML file. Unless the user has
+	// set that flag, "dev" writes the file into its folder and sets the flag to the file's path.
 	Files map[string][]byte
-	// Tenants, if set, makes the sample tenants, and their parent binds the provider's exports for that.
-	// It returns the objects to create in the provider workspace and in the parent. Each of the latter must become Ready.
+
+	// Tenants is for a provider that creates workspaces. If it is set, "dev" binds the provider's exports in
+	// the parent workspace, and leaves the creation of the sample tenants to the provider. Tenants returns the
+	// objects to create in the provider workspace and in the parent. "dev" waits until each object in the
+	// parent has a true Ready condition.
 	Tenants func(SampleTenants) (inProvider, inParent []client.Object)
-	// Tour is shell commands that are printed once all is served, for a kubectl that is in a tenant's workspace.
-	// With Tenants they come first and start in the parent, and must leave KUBECONFIG at a tenant.
-	// Default: a command that lists the provider's kinds.
+
+	// Tour holds shell commands for the user to try, which "dev" prints once it is ready. They start with
+	// kubectl pointing at a tenant's workspace. The tour of a provider with Tenants is printed first instead:
+	// it starts in the parent workspace, and must leave kubectl pointing at a tenant.
+	// Defaults to a command that lists the provider's kinds.
 	Tour string
 }
 
-// SampleTenants is what "dev" asks for: workspaces of some Names, which bind the Exports of the workspace at ProviderPath.
+// SampleTenants describes the workspaces that "dev" asks a provider to create.
 type SampleTenants struct {
-	Names, Exports []string
-	ProviderPath   string
+	// Names are the names of the workspaces that do not exist yet.
+	Names []string
+	// Exports are the names of the exports that each workspace must bind.
+	Exports []string
+	// ProviderPath is the path of the workspace that has those exports.
+	ProviderPath string
 }

@@ -16,112 +16,151 @@ import (
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
-// sweepPeriod is for a record that one replica wrote just as another took its tenant over.
-const sweepPeriod = 5 * time.Minute
+const (
+	// sweepPeriod is the interval of the periodic sweep. It catches a record that one replica wrote just as
+	// the tenant failed over to another.
+	sweepPeriod = 5 * time.Minute
 
-// A Sweeper is for a provider that keeps records of tenants' objects in the provider workspace. A tenant can take a
-// finalizer off and delete its object while no replica runs. The Sweeper finds the records that are left over, when
-// a tenant is first served, every 5 minutes, and once it has left. It needs RecordRules.
+	awaitInterval = 10 * time.Millisecond
+	awaitTimeout  = 2 * time.Second
+)
+
+// A Sweeper garbage-collects the records that a provider keeps about tenants' objects, such as an
+// allocation in the provider workspace. A finalizer is not enough for that, because a tenant can remove the
+// finalizer and delete its object while no replica is running.
+//
+// The Sweeper cleans up each record whose object no longer exists. It sweeps a tenant when the tenant is
+// first served, every 5 minutes after that, and once more when the tenant has left. It needs [RecordRules].
 type Sweeper struct {
-	// Name is that of its hook and its task, so keep it.
-	Name, Export string
-	// List is an empty list of the tenants' kind.
+	// Name names the Sweeper's tenant hook and its task. It is stored, so do not change it between releases.
+	Name string
+	// Export is the name of the export whose tenants are swept.
+	Export string
+	// List is an empty list of the kind that the records are about.
 	List client.ObjectList
-	// Recorded returns a tenant's open records.
+	// Recorded returns the records of one tenant that have not been cleaned up yet.
 	Recorded func(context.Context, Sweep) (Records, error)
 
 	manager *runtime.Manager
-	// joined has the tenants whose leaving will be noticed, whatever happens to this process.
+	// joined holds the logical cluster of each tenant whose Joined hook has run. The runtime has stored
+	// those tenants, so their Left hook will run even if this process crashes.
 	joined sync.Map
 }
 
-// A Sweep is one look at a tenant's records.
+// A Sweep is the request that is passed to Sweeper.Recorded.
 type Sweep struct {
+	// Tenant is the tenant whose records are wanted.
 	Tenant runtime.Tenant
-	// Last says that the tenant has left and no sweep follows, so the records must come from the server and not from a cache.
+	// Last is true if the tenant has left. No other sweep follows, so read the records from the server and
+	// not from a cache, which could miss one.
 	Last bool
 }
 
-// Records has what ends each open record, by the UID of its object. That must be safe to repeat.
+// Records maps the UID of a tenant's object to a function that cleans up its record. The function must be idempotent.
 type Records map[types.UID]func(context.Context) error
 
-// Register adds the Sweeper to a manager.
+// Register adds the Sweeper's tenant hook and periodic task to a manager.
 func (s *Sweeper) Register(m *runtime.Manager) error {
 	s.manager = m
-	return errors.Join(
-		m.AddTenantHook(runtime.TenantHook{Name: s.Name, Export: s.Export, Joined: s.join, Left: s.leave}),
-		m.AddTask(runtime.Task{Name: s.Name + "-sweep", Export: s.Export, Every: sweepPeriod, RunTenant: s.sweep}))
+	errHook := m.AddTenantHook(runtime.TenantHook{
+		Name:   s.Name,
+		Export: s.Export,
+		Joined: s.onJoined,
+		Left:   s.onLeft,
+	})
+	errTask := m.AddTask(runtime.Task{
+		Name:      s.Name + "-sweep",
+		Export:    s.Export,
+		Every:     sweepPeriod,
+		RunTenant: s.sweep,
+	})
+	return errors.Join(errHook, errTask)
 }
 
-// Await returns once a tenant's leaving would be noticed. Call it before making a record.
+// Await waits until the Sweeper is certain to notice when the tenant leaves. Call it in a reconciler
+// before creating a record. After 2 seconds it returns a runtime.WaitingError, which the reconciler should return.
 func (s *Sweeper) Await(ctx context.Context, tenant runtime.Tenant) error {
-	err := wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, 2*time.Second, true, func(context.Context) (bool, error) {
+	hasJoined := func(context.Context) (bool, error) {
 		_, joined := s.joined.Load(tenant.Cluster)
 		return joined, nil
-	})
-	if err != nil {
-		return runtime.WaitingError{Reason: "Submitted", Message: "The provider is taking this workspace on.", After: time.Second}
+	}
+	if err := wait.PollUntilContextTimeout(ctx, awaitInterval, awaitTimeout, true, hasJoined); err != nil {
+		return runtime.WaitingError{
+			Reason:  "Submitted",
+			Message: "The provider is still registering this workspace.",
+			After:   time.Second,
+		}
 	}
 	return nil
 }
 
-func (s *Sweeper) join(ctx context.Context, req runtime.TenantRequest) error {
+func (s *Sweeper) onJoined(ctx context.Context, req runtime.TenantRequest) error {
 	s.joined.Store(req.Tenant.Cluster, true)
 	return s.sweep(ctx, req)
 }
 
+// sweep cleans up the records whose objects are in neither the cache nor a live list.
 func (s *Sweeper) sweep(ctx context.Context, req runtime.TenantRequest) error {
-	// The records are read first, so that each list is newer than their objects.
-	left, err := s.Recorded(ctx, Sweep{Tenant: req.Tenant})
-	if err != nil || len(left) == 0 {
+	// The records are read before the objects, so that the record of a new object cannot look orphaned.
+	orphans, err := s.Recorded(ctx, Sweep{Tenant: req.Tenant})
+	if err != nil || len(orphans) == 0 {
 		return err
 	}
+
+	// Usually the cache has every object, and no request is needed.
 	cached, _ := s.List.DeepCopyObject().(client.ObjectList)
-	if err := dropExisting(ctx, req.Client, cached, left); err != nil || len(left) == 0 {
+	if err := dropExisting(ctx, req.Client, cached, orphans); err != nil {
 		return err
 	}
-	kind, err := req.Client.GroupVersionKindFor(s.List)
+	if len(orphans) == 0 {
+		return nil
+	}
+
+	// Only a live list proves that an object is gone. A get also answers 404 if the kind is not served.
+	listKind, err := req.Client.GroupVersionKindFor(s.List)
 	if err != nil {
 		return err
 	}
-	// Only a list is evidence: a single read also says "not found" if the kind is not served.
 	live := &unstructured.UnstructuredList{}
-	live.SetGroupVersionKind(kind)
-	if err := dropExisting(ctx, req.APIReader, live, left); err != nil {
+	live.SetGroupVersionKind(listKind)
+	if err := dropExisting(ctx, req.APIReader, live, orphans); err != nil {
 		return err
 	}
-	return endAll(ctx, left)
+	return cleanUp(ctx, orphans)
 }
 
-// dropExisting takes the objects that exist out of left.
-func dropExisting(ctx context.Context, from client.Reader, list client.ObjectList, left Records) error {
-	if err := from.List(ctx, list); err != nil {
+// dropExisting lists objects, and deletes their UIDs from records.
+func dropExisting(ctx context.Context, reader client.Reader, list client.ObjectList, records Records) error {
+	if err := reader.List(ctx, list); err != nil {
 		return err
 	}
 	return meta.EachListItem(list, func(item kruntime.Object) error {
 		obj, err := meta.Accessor(item)
-		if err == nil {
-			delete(left, obj.GetUID())
+		if err != nil {
+			return err
 		}
-		return err
+		delete(records, obj.GetUID())
+		return nil
 	})
 }
 
-func (s *Sweeper) leave(ctx context.Context, tenant runtime.Tenant) error {
-	left, err := s.Recorded(ctx, Sweep{Tenant: tenant, Last: true})
+func (s *Sweeper) onLeft(ctx context.Context, tenant runtime.Tenant) error {
+	records, err := s.Recorded(ctx, Sweep{Tenant: tenant, Last: true})
 	if err != nil {
 		return err
 	}
-	if _, back := s.manager.TenantByCluster(tenant.Export, tenant.Cluster); back {
-		return nil // Its next sweep tells old objects from new ones.
+	if _, boundAgain := s.manager.TenantByCluster(tenant.Export, tenant.Cluster); boundAgain {
+		return nil // Some records may be for new objects. The next sweep cleans up the others.
 	}
 	s.joined.Delete(tenant.Cluster)
-	return endAll(ctx, left)
+	return cleanUp(ctx, records)
 }
 
-func endAll(ctx context.Context, records Records) (err error) {
-	for _, end := range records {
-		err = errors.Join(err, end(ctx))
+// cleanUp cleans up every record, even if some fail.
+func cleanUp(ctx context.Context, records Records) error {
+	var errs []error
+	for _, cleanUpRecord := range records {
+		errs = append(errs, cleanUpRecord(ctx))
 	}
-	return err
+	return errors.Join(errs...)
 }

@@ -9,17 +9,20 @@ import (
 	"github.com/bindery-kcp/bindery/internal/pathfilter"
 )
 
-// LoadKubeconfig reads the file that a flag of the provider's own names. Its error names that flag, and never quotes the file.
+// LoadKubeconfig loads a kubeconfig that one of the provider's flags names. flag is that flag, such as
+// "--widgets-kubeconfig". Errors tell the user to correct it, and never quote the file's content.
 func LoadKubeconfig(file, flag string) (*rest.Config, error) {
 	return kcpclient.LoadKubeconfig(file, flag)
 }
 
-// WorkspaceFilter returns a test of paths against patterns like those of --workspaces, or nil if there are none.
+// WorkspaceFilter returns a function that reports whether a workspace path matches the patterns, which
+// have the syntax of --workspaces. It returns nil if there are no patterns.
 func WorkspaceFilter(patterns []string) (func(path string) bool, error) {
 	return pathfilter.Compile(patterns)
 }
 
-// AcceptClaims edits an APIBinding of either version so that it accepts all that its export asks for, as "bind" does. The caller stores it.
+// AcceptClaims edits an APIBinding of v1alpha1 or v1alpha2 so that it accepts all permission claims of its
+// export, as "bind --accept-claims" does. If the object has changed, the caller must update it.
 func AcceptClaims(apiBinding *unstructured.Unstructured) (changed bool, _ error) {
-	return binding.AcceptOpen(apiBinding)
+	return binding.AcceptAll(apiBinding)
 }

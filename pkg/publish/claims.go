@@ -3,70 +3,120 @@ package publish
 import (
 	"context"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bindery-kcp/bindery/internal/binding"
 	"github.com/bindery-kcp/bindery/internal/kcpclient"
 )
 
-const eventsWarning = "the claim on events was left out: on a kcp without apis.kcp.io/v1alpha2 it makes the server rewrite every Event for ever"
+// missingIdentity matches kcp's refusal of a claim without an identity hash, and captures the claim's index.
+var missingIdentity = regexp.MustCompile(`permissionClaims\[(\d+)\]\.identityHash`)
 
-// resolveClaims leaves out what the server cannot take, and looks identities up.
-func (p *publisher) resolveClaims(ctx context.Context) (err error) {
-	if p.hasVerbs, err = kcpclient.HasV1alpha2(p.client); err != nil {
+// resolveClaims drops the claims that would harm the server, and fills in missing identity hashes.
+func (p *publisher) resolveClaims(ctx context.Context) error {
+	hasV1alpha2, err := kcpclient.HasV1alpha2(p.workspace)
+	if err != nil {
 		return err
 	}
+	p.hasV1alpha2 = hasV1alpha2
+
 	claims := slices.Clone(p.export.Claims)
-	if !p.hasVerbs {
-		if claims = slices.DeleteFunc(claims, Claim.onEvents); len(claims) < len(p.export.Claims) {
-			p.warn(eventsWarning)
-		}
+	if !hasV1alpha2 && slices.ContainsFunc(claims, Claim.isOnEvents) {
+		claims = slices.DeleteFunc(claims, Claim.isOnEvents)
+		p.addWarning("the claim on events was left out: " +
+			"on a kcp without apis.kcp.io/v1alpha2, it makes the server rewrite every Event in an endless loop")
 	}
+
 	for i, claim := range claims {
-		if !p.hasVerbs && len(claim.Verbs) > 0 && !slices.Contains(claim.Verbs, "*") {
-			p.warn("the claim on %s asks for all verbs: a kcp without apis.kcp.io/v1alpha2 cannot limit them", claim.Resource)
+		if !hasV1alpha2 && claim.limitsVerbs() {
+			p.addWarning("the claim on %s asks for all verbs: a kcp without apis.kcp.io/v1alpha2 cannot limit them",
+				claim.Resource)
 		}
-		var from binding.Ref
-		if claim.From != "" {
-			from, err = binding.ParseRef(claim.From)
-		}
-		if err == nil && claim.IdentityHash == "" {
-			claims[i].IdentityHash, err = p.client.Identity(ctx, claim.resource(), from)
-		}
+		hash, err := p.identityHashFor(ctx, claim)
 		if err != nil {
-			return fmt.Errorf("the claim on %s: %w", claim.resource(), err)
+			return fmt.Errorf("the claim on %s: %w", claim.groupResource(), err)
 		}
+		claims[i].IdentityHash = hash
 	}
 	p.export.Claims = claims
 	return nil
 }
 
-var needsIdentity = regexp.MustCompile(`permissionClaims\[(\d+)\]\.identityHash`)
+func (p *publisher) identityHashFor(ctx context.Context, claim Claim) (string, error) {
+	if claim.From == "" {
+		if claim.IdentityHash != "" {
+			return claim.IdentityHash, nil
+		}
+		return p.workspace.LookUpIdentity(ctx, claim.groupResource())
+	}
 
-// explainClaim names the claim that kcp refuses by its position.
-func explainClaim(err error, export *unstructured.Unstructured) error {
-	match := needsIdentity.FindStringSubmatch(fmt.Sprint(err))
+	// From must be valid even if the hash is given.
+	from, err := binding.ParseRef(claim.From)
+	if err != nil {
+		return "", err
+	}
+	if claim.IdentityHash != "" {
+		return claim.IdentityHash, nil
+	}
+	return p.workspace.IdentityOfExport(ctx, from, claim.groupResource())
+}
+
+// explainClaimError rewords kcp's refusal of a claim, which names the claim only by its index in export.
+// It returns any other error, and nil, unchanged.
+func explainClaimError(err error, export *unstructured.Unstructured) error {
+	if err == nil {
+		return nil
+	}
+	match := missingIdentity.FindStringSubmatch(err.Error())
 	if match == nil {
 		return err
 	}
-	claims, _, _ := unstructured.NestedSlice(export.Object, "spec", "permissionClaims")
-	if i, _ := strconv.Atoi(match[1]); i < len(claims) {
-		claim, _ := claims[i].(map[string]any)
-		return fmt.Errorf("cannot claim %s, which is not built into kcp; check its spelling and group, or name the export that offers it", binding.Claim(claim).Resource())
+	index, _ := strconv.Atoi(match[1]) // The pattern matches only digits.
+	claims := binding.Claims(export, "spec", "permissionClaims")
+	if index >= len(claims) {
+		return err
 	}
-	return err
+	return fmt.Errorf("cannot claim %s, which is not built into kcp; "+
+		"check its spelling and group, or name the export that offers it", claims[index].Resource())
 }
 
-func (c Claim) onEvents() bool {
+func (c Claim) groupResource() schema.GroupResource {
+	return schema.GroupResource{Group: c.Group, Resource: c.Resource}
+}
+
+func (c Claim) isOnEvents() bool {
 	return c.Resource == "events" && (c.Group == "" || c.Group == "events.k8s.io")
 }
 
-// onto writes the claim over a live entry, whose selectors stay.
-func (c Claim) onto(entry map[string]any, v1alpha2 bool) map[string]any {
+func (c Claim) limitsVerbs() bool {
+	return len(c.Verbs) > 0 && !slices.Contains(c.Verbs, "*")
+}
+
+// withVerbsOf returns the claim with the verbs of a live entry added, so that publishing it narrows nothing.
+func (c Claim) withVerbsOf(live binding.Claim) Claim {
+	if len(c.Verbs) == 0 {
+		return c // It has all verbs already.
+	}
+	c.Verbs = slices.Concat(c.Verbs, verbsOf(live))
+	if slices.Contains(c.Verbs, "*") {
+		c.Verbs = nil
+	}
+	return c
+}
+
+// toEntry returns the claim as an entry of an export's spec.permissionClaims. It keeps the other fields of
+// the live entry, such as selectors. live can be nil.
+func (c Claim) toEntry(live binding.Claim, v1alpha2 bool) binding.Claim {
+	entry := binding.Claim{}
+	maps.Copy(entry, live)
+
 	entry["resource"] = c.Resource
 	if c.Group != "" {
 		entry["group"] = c.Group
@@ -74,17 +124,37 @@ func (c Claim) onto(entry map[string]any, v1alpha2 bool) map[string]any {
 	if c.IdentityHash != "" {
 		entry["identityHash"] = c.IdentityHash
 	}
-	switch {
-	case v1alpha2 && len(c.Verbs) == 0:
-		entry["verbs"] = []any{"*"}
-	case v1alpha2:
-		var verbs []any
-		for _, verb := range slices.Compact(slices.Sorted(slices.Values(c.Verbs))) {
-			verbs = append(verbs, verb)
-		}
-		entry["verbs"] = verbs
-	case entry["resourceSelector"] == nil:
+
+	if v1alpha2 {
+		entry["verbs"] = c.verbList()
+	} else if entry["resourceSelector"] == nil {
 		entry["all"] = true
 	}
 	return entry
+}
+
+// verbList returns the claim's verbs as an unstructured list, sorted so that their order causes no update.
+func (c Claim) verbList() []any {
+	if len(c.Verbs) == 0 {
+		return []any{"*"}
+	}
+	var verbs []any
+	for _, verb := range sets.List(sets.New(c.Verbs...)) {
+		verbs = append(verbs, verb)
+	}
+	return verbs
+}
+
+// covers reports whether a live entry grants all the access that a wanted one needs.
+func covers(live, wanted binding.Claim) bool {
+	if live == nil || live["identityHash"] != wanted["identityHash"] {
+		return false
+	}
+	granted := sets.New(verbsOf(live)...)
+	return granted.Has("*") || granted.HasAll(verbsOf(wanted)...)
+}
+
+func verbsOf(entry binding.Claim) []string {
+	verbs, _, _ := unstructured.NestedStringSlice(entry, "verbs")
+	return verbs
 }

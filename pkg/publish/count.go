@@ -1,42 +1,55 @@
 package publish
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/kcp-dev/logicalcluster/v3"
 	"k8s.io/client-go/rest"
 
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/internal/survey"
 )
 
-// A Holding is what one tenant has of an export's kinds.
+// A Holding is the number of objects of an export's kinds that one tenant has.
 type Holding struct {
+	// Cluster is the tenant's logical cluster.
 	Cluster logicalcluster.Name
-	// Path is the cluster ID if kcp will not tell.
-	Path    logicalcluster.Path
+	// Path is the tenant's workspace path, or its cluster ID if its APIBinding carries no path.
+	Path logicalcluster.Path
+	// Objects is the number of objects, over all of the export's kinds.
 	Objects int
 }
 
-// Count returns how many objects of an export's kinds each tenant has, if any. It asks
-// every endpoint, and fails unless all of them answer, so that zero is evidence.
-func Count(ctx context.Context, cfg *rest.Config, export string) (holdings []Holding, _ error) {
-	provider, err := survey.Open(cfg)
+// Count returns a Holding for each tenant that has objects of an export's kinds. It makes live lists at
+// every endpoint, and returns an error unless the endpoints are known and all of them answer. So an empty
+// result without an error proves that there are no objects.
+func Count(ctx context.Context, cfg *rest.Config, export string) ([]Holding, error) {
+	workspace, err := survey.Open(cfg)
 	if err != nil {
 		return nil, err
 	}
-	found, err := provider.Export(ctx, export)
+	found, err := workspace.Export(ctx, export)
 	if err != nil {
 		return nil, err
 	}
-	counts, errs := map[*survey.Tenant]int{}, []error{found.Err()}
-	for _, resource := range survey.Resources(found.APIExport) {
-		errs = append(errs, found.Objects(ctx, resource.WithVersion(""), func(obj survey.Object) { counts[obj.Tenant]++ }))
+
+	counts := map[*survey.Tenant]int{}
+	errs := []error{found.Err()}
+	for _, resource := range kcpapi.ExportedResources(found.APIExport) {
+		err := found.EachObject(ctx, resource.WithVersion(""), func(obj survey.Object) { counts[obj.Tenant]++ })
+		errs = append(errs, err)
 	}
+
+	var holdings []Holding
 	for _, tenant := range found.Tenants() {
-		if counts[tenant] > 0 {
-			holdings = append(holdings, Holding{tenant.Cluster, logicalcluster.NewPath(tenant.String()), counts[tenant]})
+		if counts[tenant] == 0 {
+			continue
 		}
+		holdings = append(holdings, Holding{
+			Cluster: tenant.Cluster,
+			Path:    logicalcluster.NewPath(tenant.String()),
+			Objects: counts[tenant],
+		})
 	}
-	return holdings, cmp.Or(errs...)
+	return holdings, firstError(errs...)
 }

@@ -1,7 +1,6 @@
 package publish
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,131 +9,179 @@ import (
 	"time"
 
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/internal/survey"
 )
 
-// identitiesKey is the annotation of a schema that has, as JSON, the identity of each export that has had it.
-// Schemas outlive their export. It is stored, so its form must never change.
-const identitiesKey = "bindery.dev/identities"
+// kcp stores tenants' objects under the export's identity hash, which it derives from a Secret. If an export
+// is deleted and recreated with another Secret, it looks healthy, but those objects become unreachable.
+// To notice that, Apply records each export's identity on its schemas, which outlive the export.
 
+// identitiesAnnotation is the annotation of a schema that maps the name of each export that has used the
+// schema to its identity, as JSON. It is stored, so its format must never change.
+const identitiesAnnotation = "bindery.dev/identities"
+
+// identityTimeout bounds the wait for kcp to give a new export its identity.
+const identityTimeout = time.Minute
+
+// An identity is an export's identity hash, and the Secret from which it is derived.
 type identity struct {
 	Hash      string `json:"hash"`
 	Namespace string `json:"namespace"`
 	Secret    string `json:"secret"`
 }
 
-func identitiesOf(s *apisv1alpha1.APIResourceSchema) map[string]identity {
-	found := map[string]identity{}
-	_ = json.Unmarshal([]byte(s.Annotations[identitiesKey]), &found) // Most have none.
-	return found
+func identitiesOf(schema *apisv1alpha1.APIResourceSchema) map[string]identity {
+	identities := map[string]identity{}
+	// A schema that Bindery has not published has no such annotation.
+	_ = json.Unmarshal([]byte(schema.Annotations[identitiesAnnotation]), &identities)
+	return identities
 }
 
-// pastSchemas returns those that record an identity for the export.
+// pastSchemas returns the schemas that the export has used, as far as their annotations tell.
 func (p *publisher) pastSchemas(ctx context.Context) ([]apisv1alpha1.APIResourceSchema, error) {
 	var list apisv1alpha1.APIResourceSchemaList
-	err := p.client.List(ctx, &list)
-	return slices.DeleteFunc(list.Items, func(s apisv1alpha1.APIResourceSchema) bool { return identitiesOf(&s)[p.export.Name] == identity{} }), err
+	if err := p.workspace.List(ctx, &list); err != nil {
+		return nil, err
+	}
+	var past []apisv1alpha1.APIResourceSchema
+	for _, schema := range list.Items {
+		if identitiesOf(&schema)[p.export.Name] != (identity{}) {
+			past = append(past, schema)
+		}
+	}
+	return past, nil
 }
 
-// lastSchema names the newest that the export has had for a resource, if it has had any.
-func (p *publisher) lastSchema(ctx context.Context, resource string) (name string, _ error) {
+// newestPastSchema returns the name of the newest of pastSchemas for a resource, or "" if there is none.
+func (p *publisher) newestPastSchema(ctx context.Context, resource string) (string, error) {
 	past, err := p.pastSchemas(ctx)
+	if err != nil {
+		return "", err
+	}
 	slices.SortFunc(past, func(a, b apisv1alpha1.APIResourceSchema) int {
 		return a.CreationTimestamp.Compare(b.CreationTimestamp.Time)
 	})
-	for _, s := range past {
-		if resourceOf(&s) == resource {
-			name = s.Name
+	for _, schema := range slices.Backward(past) {
+		if resourceOf(&schema) == resource {
+			return schema.Name, nil
 		}
 	}
-	return name, err
+	return "", nil
 }
 
-// keepIdentity gives an export that is about to be created the identity that it had before, if it had one.
-func (p *publisher) keepIdentity(ctx context.Context, export *unstructured.Unstructured) error {
+// restoreIdentity points an export that is about to be created at the identity Secret that it had before,
+// if it has existed before. It returns ErrNewIdentity if that Secret is lost, unless NewIdentity is set.
+func (p *publisher) restoreIdentity(ctx context.Context, export *unstructured.Unstructured) error {
 	past, err := p.pastSchemas(ctx)
 	if err != nil || len(past) == 0 {
 		return err
 	}
-	had := identitiesOf(&past[0])[p.export.Name]
-	key := client.ObjectKey{Namespace: had.Namespace, Name: had.Secret}
-	hash, err := p.client.IdentityHashOfSecret(ctx, key)
-	switch {
-	case err == nil && hash == had.Hash:
-		return unstructured.SetNestedStringMap(export.Object, map[string]string{"namespace": key.Namespace, "name": key.Name}, "spec", "identity", "secretRef")
-	case p.NewIdentity:
-		return nil
-	case err == nil || apierrors.IsNotFound(err):
-		return fmt.Errorf("it has existed before, and its identity Secret %s is gone or changed: %w; restore the Secret", key, ErrNewIdentity)
+	previous := identitiesOf(&past[0])[p.export.Name]
+	secret := client.ObjectKey{Namespace: previous.Namespace, Name: previous.Secret}
+
+	hash, err := p.workspace.IdentityHashOfSecret(ctx, secret)
+	if err == nil && hash == previous.Hash {
+		secretRef := map[string]string{"namespace": secret.Namespace, "name": secret.Name}
+		return unstructured.SetNestedStringMap(export.Object, secretRef, "spec", "identity", "secretRef")
 	}
-	return fmt.Errorf("it has existed before, and its identity Secret %s cannot be checked: %w", key, err)
+	if p.NewIdentity {
+		return nil
+	}
+	if client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("it has existed before, and its identity Secret %s cannot be checked: %w", secret, err)
+	}
+	return fmt.Errorf("it has existed before, and its identity Secret %s is gone or changed: %w; restore the Secret",
+		secret, ErrNewIdentity)
 }
 
-// recordIdentity waits until kcp has given the export an identity, and notes it on the schemas.
-func (p *publisher) recordIdentity(ctx context.Context) error {
-	live := &apisv1alpha1.APIExport{}
-	get := func(ctx context.Context) error { return p.client.Get(ctx, client.ObjectKey{Name: p.export.Name}, live) }
+// readPublished sets p.published. Except in a dry run, it waits until kcp has given the export an identity.
+func (p *publisher) readPublished(ctx context.Context) error {
+	key := client.ObjectKey{Name: p.export.Name}
+	export := &apisv1alpha1.APIExport{}
 	if p.DryRun {
-		err := get(ctx)
-		if err == nil {
-			p.live = live
+		if err := p.workspace.Get(ctx, key, export); err != nil {
+			return client.IgnoreNotFound(err)
 		}
-		return client.IgnoreNotFound(err)
+		p.published = export
+		return nil
 	}
-	waiting, cancel := context.WithTimeout(ctx, time.Minute)
+
+	ctx, cancel := context.WithTimeout(ctx, identityTimeout)
 	defer cancel()
-	err := kcpclient.Poll(waiting, func(ctx context.Context) error {
-		if err := get(ctx); err != nil || live.Status.IdentityHash != "" {
+	err := kcpclient.Poll(ctx, func(ctx context.Context) error {
+		if err := p.workspace.Get(ctx, key, export); err != nil {
 			return err
 		}
-		return errors.New("kcp has not given it an identity; see the conditions of the APIExport")
+		if export.Status.IdentityHash == "" {
+			return errors.New("kcp has not given it an identity; see the conditions of the APIExport")
+		}
+		return nil
 	})
 	if err != nil {
 		return err
 	}
-	p.live = live
+	p.published = export
+	return nil
+}
+
+// recordIdentity records the export's identity on its schemas.
+func (p *publisher) recordIdentity(ctx context.Context) error {
+	if p.DryRun {
+		return nil
+	}
+
 	names := sets.New(p.result.Schemas...)
 	if p.NewIdentity {
+		// Otherwise the old schemas would go on naming the lost identity, and the next recreation would be refused.
 		past, err := p.pastSchemas(ctx)
 		if err != nil {
 			return err
 		}
-		for _, s := range past {
-			names.Insert(s.Name)
+		for _, schema := range past {
+			names.Insert(schema.Name)
 		}
 	}
+
 	for name := range names {
-		if err := retry.OnError(raceBackoff, isRace, func() error { return p.noteIdentity(ctx, name) }); err != nil {
+		if err := retryOnRace(func() error { return p.annotateSchema(ctx, name) }); err != nil {
 			return fmt.Errorf("recording its identity on the schema %s: %w", name, err)
 		}
 	}
 	return nil
 }
 
-func (p *publisher) noteIdentity(ctx context.Context, schemaName string) error {
-	var s apisv1alpha1.APIResourceSchema
-	if err := p.client.Get(ctx, client.ObjectKey{Name: schemaName}, &s); err != nil {
+func (p *publisher) annotateSchema(ctx context.Context, name string) error {
+	schema := &apisv1alpha1.APIResourceSchema{}
+	if err := p.workspace.Get(ctx, client.ObjectKey{Name: name}, schema); err != nil {
 		return err
 	}
-	key, all := survey.IdentitySecret(p.live), identitiesOf(&s)
-	now := identity{p.live.Status.IdentityHash, key.Namespace, key.Name}
-	if had := all[p.export.Name]; had == now {
-		return nil
-	} else if had.Hash != "" && had.Hash != now.Hash && !p.NewIdentity {
-		p.warn("the export was made anew under another identity than %s, so what tenants stored before is out of reach; delete it, restore its Secret and publish again", had.Hash)
+
+	secret := survey.IdentitySecret(p.published)
+	current := identity{Hash: p.published.Status.IdentityHash, Namespace: secret.Namespace, Secret: secret.Name}
+	identities := identitiesOf(schema)
+	recorded := identities[p.export.Name]
+	if recorded == current {
 		return nil
 	}
-	all[p.export.Name] = now
-	text, err := json.Marshal(all)
-	patch := client.MergeFromWithOptions(s.DeepCopy(), client.MergeFromWithOptimisticLock{})
-	metav1.SetMetaDataAnnotation(&s.ObjectMeta, identitiesKey, string(text))
-	return cmp.Or(err, p.client.Patch(ctx, &s, patch))
+	hashChanged := recorded.Hash != "" && recorded.Hash != current.Hash
+	if hashChanged && !p.NewIdentity {
+		p.addWarning("the export was recreated with an identity other than %s, so what tenants stored before is "+
+			"unreachable; delete the export, restore its Secret and publish again", recorded.Hash)
+		return nil
+	}
+
+	identities[p.export.Name] = current
+	text, err := json.Marshal(identities)
+	if err != nil {
+		return err
+	}
+	patch := client.MergeFromWithOptions(schema.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	metav1.SetMetaDataAnnotation(&schema.ObjectMeta, identitiesAnnotation, string(text))
+	return p.workspace.Patch(ctx, schema, patch)
 }

@@ -1,7 +1,6 @@
 package publish
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,23 +12,33 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/internal/apierror"
+	"github.com/bindery-kcp/bindery/internal/compat"
 	"github.com/bindery-kcp/bindery/internal/kcpclient"
 )
 
-const managedByKey, managedByValue = "app.kubernetes.io/managed-by", "bindery"
+// Bindery puts this label on the CRDs and RBAC objects that it creates, and changes none that lacks it.
+const (
+	managedByLabel = "app.kubernetes.io/managed-by"
+	managedByValue = "bindery"
+)
 
-// Install puts CRDs into the workspace of cfg itself, for a provider's own kinds, and
-// returns once they can be used. It changes no CRD that somebody else has installed,
-// keeps one that only adds to the given one, and otherwise refuses a breaking change.
+const installTimeout = 2 * time.Minute
+
+func isManaged(obj client.Object) bool { return obj.GetLabels()[managedByLabel] == managedByValue }
+
+// Install calls [Options.Install] with the default options.
 func Install(ctx context.Context, cfg *rest.Config, crds ...*apiextensionsv1.CustomResourceDefinition) error {
 	return Options{}.Install(ctx, cfg, crds...)
 }
 
-// Install is the function of that name, and heeds DryRun and AllowBreaking.
+// Install creates or updates CRDs in the workspace of cfg, and returns once they are established. Use it
+// for a provider's own kinds, which tenants do not see. Of the options, DryRun and AllowBreaking apply.
+//
+// Install never changes a CRD that somebody else has installed. It keeps an installed CRD that only adds to
+// the given one, so that a program can be rolled back. It refuses any other breaking change with [ErrBreaking].
 func (o Options) Install(ctx context.Context, cfg *rest.Config, crds ...*apiextensionsv1.CustomResourceDefinition) error {
 	if len(crds) == 0 {
 		return nil
@@ -42,55 +51,83 @@ func (o Options) Install(ctx context.Context, cfg *rest.Config, crds ...*apiexte
 	if o.DryRun {
 		c = client.NewDryRunClient(c)
 	}
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, installTimeout)
 	defer cancel()
+
 	for _, crd := range crds {
-		if err := retry.OnError(raceBackoff, isRace, func() error { return o.install(ctx, c, crd) }); err != nil {
+		if err := retryOnRace(func() error { return o.applyCRD(ctx, c, crd) }); err != nil {
 			return fmt.Errorf("CRD %q: %w", crd.Name, apierror.Explain(err))
 		}
 	}
 	if o.DryRun {
 		return nil
 	}
-	// kcp takes 5 s to establish a CRD, so all are sent before the first is waited for.
+
+	// kcp takes 5 seconds to establish a CRD, so all are written before the wait for the first.
 	for _, crd := range crds {
-		if err := kcpclient.Poll(ctx, func(ctx context.Context) error { return established(ctx, c, crd.Name) }); err != nil {
+		err := kcpclient.Poll(ctx, func(ctx context.Context) error { return checkEstablished(ctx, c, crd.Name) })
+		if err != nil {
 			return fmt.Errorf("CRD %q: %w", crd.Name, err)
 		}
 	}
 	return nil
 }
 
-func (o Options) install(ctx context.Context, c client.Client, crd *apiextensionsv1.CustomResourceDefinition) error {
-	want, live := crd.DeepCopy(), &apiextensionsv1.CustomResourceDefinition{}
-	apiextensionsv1.SetDefaults_CustomResourceDefinitionSpec(&want.Spec)
-	metav1.SetMetaDataLabel(&want.ObjectMeta, managedByKey, managedByValue)
-	switch err := c.Get(ctx, client.ObjectKeyFromObject(crd), live); {
-	case apierrors.IsNotFound(err):
-		return c.Create(ctx, want)
-	case err != nil || equality.Semantic.DeepEqual(live.Spec, want.Spec):
-		return err
-	case live.Labels[managedByKey] != managedByValue:
-		return fmt.Errorf("it differs from the one that somebody else has installed; update that, or label it %s=%s to hand it over", managedByKey, managedByValue)
+func (o Options) applyCRD(ctx context.Context, c client.Client, crd *apiextensionsv1.CustomResourceDefinition) error {
+	desired := crd.DeepCopy()
+	apiextensionsv1.SetDefaults_CustomResourceDefinitionSpec(&desired.Spec)
+	metav1.SetMetaDataLabel(&desired.ObjectMeta, managedByLabel, managedByValue)
+
+	live := &apiextensionsv1.CustomResourceDefinition{}
+	err := c.Get(ctx, client.ObjectKeyFromObject(crd), live)
+	if apierrors.IsNotFound(err) {
+		return c.Create(ctx, desired)
 	}
-	from, errFrom := schemaOf(live)
-	to, errTo := schemaOf(want)
-	if err := cmp.Or(errFrom, errTo); err != nil {
+	if err != nil {
 		return err
 	}
-	if breaks, newer, err := compareSchemas(from, to); err != nil || newer && !o.AllowBreaking {
+	if equality.Semantic.DeepEqual(live.Spec, desired.Spec) {
+		return nil
+	}
+	if !isManaged(live) {
+		return fmt.Errorf("it differs from the one that somebody else has installed; "+
+			"update that one, or label it %s=%s to let Bindery manage it", managedByLabel, managedByValue)
+	}
+
+	breaks, liveIsNewer, err := compareCRDs(live, desired)
+	if err != nil {
 		return err
-	} else if len(breaks) > 0 && !o.AllowBreaking {
+	}
+	if liveIsNewer && !o.AllowBreaking {
+		return nil
+	}
+	if len(breaks) > 0 && !o.AllowBreaking {
 		return fmt.Errorf("%w: %s %s: %s", ErrBreaking, breaks[0].Version, breaks[0].Path, breaks[0].Reason)
 	}
-	live.Spec = want.Spec
+	live.Spec = desired.Spec
 	return c.Update(ctx, live)
 }
 
-func established(ctx context.Context, c client.Client, name string) error {
+// compareCRDs is compareSchemas for CRDs.
+func compareCRDs(live, desired *apiextensionsv1.CustomResourceDefinition) (_ []compat.Break, liveIsNewer bool, _ error) {
+	liveSchema, err := schemaOf(live)
+	if err != nil {
+		return nil, false, err
+	}
+	desiredSchema, err := schemaOf(desired)
+	if err != nil {
+		return nil, false, err
+	}
+	return compareSchemas(liveSchema, desiredSchema)
+}
+
+func checkEstablished(ctx context.Context, c client.Client, name string) error {
 	var live apiextensionsv1.CustomResourceDefinition
-	if err := c.Get(ctx, client.ObjectKey{Name: name}, &live); err != nil || apihelpers.IsCRDConditionTrue(&live, apiextensionsv1.Established) {
+	if err := c.Get(ctx, client.ObjectKey{Name: name}, &live); err != nil {
 		return err
 	}
-	return errors.New("it is not established; see its conditions")
+	if !apihelpers.IsCRDConditionTrue(&live, apiextensionsv1.Established) {
+		return errors.New("it is not established; see its conditions")
+	}
+	return nil
 }

@@ -15,14 +15,15 @@ import (
 	"github.com/bindery-kcp/bindery/internal/manifest"
 )
 
-// Files is what was found in files of YAML or JSON.
+// Files collects CRDs from YAML or JSON files. The zero value is ready to use.
 type Files struct {
+	// CRDs are the CRDs that have been read, in order.
 	CRDs []*apiextensionsv1.CustomResourceDefinition
-	// Skipped has a note for each object of another kind.
+	// Skipped has a message for each object that was ignored because it is not a CRD.
 	Skipped []string
 }
 
-// Read adds the CRDs in r. Errors call it name.
+// Read adds the CRDs in r, which can hold several documents or a List. Messages refer to r by name.
 func (f *Files) Read(name string, r io.Reader) error {
 	objects, err := manifest.Read(name, r)
 	if err != nil {
@@ -30,52 +31,68 @@ func (f *Files) Read(name string, r io.Reader) error {
 	}
 	for _, obj := range objects {
 		if obj.GetKind() != "CustomResourceDefinition" {
-			f.Skipped = append(f.Skipped, fmt.Sprintf("%s: skipped %q of kind %q, which is not a CRD", obj.Source, obj.GetName(), obj.GetKind()))
+			message := fmt.Sprintf("%s: skipped %q of kind %q, which is not a CRD", obj.Source, obj.GetName(), obj.GetKind())
+			f.Skipped = append(f.Skipped, message)
 			continue
 		}
-		if want := apiextensionsv1.SchemeGroupVersion.String(); obj.GetAPIVersion() != want {
-			return fmt.Errorf("%s: CRD %q has apiVersion %q; convert it to %s", obj.Source, obj.GetName(), obj.GetAPIVersion(), want)
-		}
-		// Neither is published, and other tools leave fields of their own in both.
-		obj.Object["metadata"] = map[string]any{"name": obj.GetName(), "annotations": obj.GetAnnotations()}
-		delete(obj.Object, "status")
-		crd := &apiextensionsv1.CustomResourceDefinition{}
-		if err := manifest.Convert(obj.Object, crd); err != nil {
-			return fmt.Errorf("%s: CRD %q: %w", obj.Source, obj.GetName(), err)
+		crd, err := toCRD(obj)
+		if err != nil {
+			return err
 		}
 		f.CRDs = append(f.CRDs, crd)
 	}
 	return nil
 }
 
-// ReadPath adds the CRDs in a file, or in the .yaml, .yml and .json files in
-// and below a folder.
+func toCRD(obj manifest.Object) (*apiextensionsv1.CustomResourceDefinition, error) {
+	apiVersion := apiextensionsv1.SchemeGroupVersion.String()
+	if obj.GetAPIVersion() != apiVersion {
+		return nil, fmt.Errorf("%s: CRD %q has apiVersion %q; convert it to %s",
+			obj.Source, obj.GetName(), obj.GetAPIVersion(), apiVersion)
+	}
+
+	// The status and the rest of the metadata are not published, and other tools leave fields in them that
+	// strict decoding would refuse.
+	obj.Object["metadata"] = map[string]any{"name": obj.GetName(), "annotations": obj.GetAnnotations()}
+	delete(obj.Object, "status")
+
+	crd := &apiextensionsv1.CustomResourceDefinition{}
+	if err := manifest.Convert(obj.Object, crd); err != nil {
+		return nil, fmt.Errorf("%s: CRD %q: %w", obj.Source, obj.GetName(), err)
+	}
+	return crd, nil
+}
+
+// ReadPath adds the CRDs in a file, or in all .yaml, .yml and .json files in a directory and its
+// subdirectories. In a directory, it skips hidden entries and kustomize's own files.
 func (f *Files) ReadPath(name string) error {
 	file, err := os.Open(name)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
+
 	if info, err := file.Stat(); err == nil && info.IsDir() {
 		return f.readTree(os.DirFS(name), name)
 	}
 	return f.Read(name, file)
 }
 
+// readTree reads the manifests in fsys. Messages refer to them as if fsys were at root.
 func (f *Files) readTree(fsys fs.FS, root string) error {
 	return fs.WalkDir(fsys, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
-		// Hidden entries are editors' leftovers, or the second copy in a mounted ConfigMap.
+		// Hidden entries are editors' backups, or the second copy of each file in a mounted ConfigMap.
 		hidden := name != "." && strings.HasPrefix(entry.Name(), ".")
 		if hidden && entry.IsDir() {
 			return fs.SkipDir
 		}
-		if hidden || entry.IsDir() || isKustomization(entry.Name()) ||
-			!slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name))) {
+		if hidden || entry.IsDir() || !isManifest(entry.Name()) {
 			return nil
 		}
+
 		file, err := fsys.Open(name)
 		if err != nil {
 			return err
@@ -85,14 +102,19 @@ func (f *Files) readTree(fsys fs.FS, root string) error {
 	})
 }
 
-// isKustomization recognises kustomize's own files, which need not name a kind.
-func isKustomization(name string) bool {
-	return strings.HasPrefix(name, "kustomization.") || strings.HasPrefix(name, "kustomizeconfig.")
+func isManifest(fileName string) bool {
+	// kustomize's own files need not have a kind, so reading them would fail.
+	if strings.HasPrefix(fileName, "kustomization.") || strings.HasPrefix(fileName, "kustomizeconfig.") {
+		return false
+	}
+	extension := strings.ToLower(path.Ext(fileName))
+	return extension == ".yaml" || extension == ".yml" || extension == ".json"
 }
 
-// MustReadCRDs returns the CRDs in fsys, or only those of some kinds. It is for files that are
-// embedded in the program, and panics if one cannot be read, or a kind or all CRDs are missing.
-func MustReadCRDs(fsys fs.FS, kinds ...string) (crds []*apiextensionsv1.CustomResourceDefinition) {
+// MustReadCRDs returns the CRDs in fsys. If kinds are given, it returns only the CRDs of those kinds, in
+// that order. It is meant for files that are embedded in the program, so it panics if a file cannot be
+// read, if there is no CRD, or if one of the kinds is missing.
+func MustReadCRDs(fsys fs.FS, kinds ...string) []*apiextensionsv1.CustomResourceDefinition {
 	var files Files
 	if err := files.readTree(fsys, ""); err != nil {
 		panic(err)
@@ -103,8 +125,12 @@ func MustReadCRDs(fsys fs.FS, kinds ...string) (crds []*apiextensionsv1.CustomRe
 	if len(kinds) == 0 {
 		return files.CRDs
 	}
+
+	var crds []*apiextensionsv1.CustomResourceDefinition
 	for _, kind := range kinds {
-		i := slices.IndexFunc(files.CRDs, func(crd *apiextensionsv1.CustomResourceDefinition) bool { return crd.Spec.Names.Kind == kind })
+		i := slices.IndexFunc(files.CRDs, func(crd *apiextensionsv1.CustomResourceDefinition) bool {
+			return crd.Spec.Names.Kind == kind
+		})
 		if i < 0 {
 			panic("publish.MustReadCRDs: no file holds a CRD of the kind " + kind)
 		}

@@ -1,7 +1,6 @@
 package publish
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,83 +14,128 @@ import (
 )
 
 const (
-	// settling is how long kcp may still serve the old schema to a binding that has the new one.
-	// Nothing that a provider may read shows when that is over.
-	settling = 4 * time.Second
-	// fallbackWait stands in for the whole wait if the bindings cannot be read.
+	defaultWait = 5 * time.Minute
+	// schemaPropagationDelay is how long kcp can go on serving the old schema to a tenant whose binding
+	// already lists the new one. Nothing that a provider may read shows when that is over.
+	schemaPropagationDelay = 4 * time.Second
+	// fallbackWait replaces the whole wait if the credentials may not list the bindings.
 	fallbackWait = 10 * time.Second
-)
 
-// awaitTenants returns once every binding that can has the export's schemas and lists its claims.
-func (p *publisher) awaitTenants(ctx context.Context) error {
-	if p.live == nil {
-		return nil
-	}
-	limited, cancel := context.WithTimeout(ctx, cmp.Or(max(p.Wait, 0), 5*time.Minute))
-	defer cancel()
-	waits, moving := !p.DryRun && p.Wait >= 0, p.plan.swapped
-	for pause := 100 * time.Millisecond; ; pause = min(2*pause, time.Second) {
-		began := time.Now()
-		// It is read again, since another publisher may have moved it on.
-		export, err := p.client.Export(limited, p.export.Name)
-		if err == nil {
-			err = behind(export)
-		}
-		switch {
-		case apierrors.IsForbidden(err):
-			p.warn("cannot see the tenants: %v; grant list on apiexports/content", err)
-			return pauseIf(ctx, waits && moving, fallbackWait)
-		case export != nil && (err == nil || !waits):
-			p.reportTenants(ctx, export)
-			return pauseIf(ctx, waits && moving && len(export.Tenants()) > 0, settling)
-		case !waits:
-			return err
-		}
-		moving = moving || errors.Is(err, errOldSchema)
-		// A large fleet is asked less often.
-		if pauseIf(limited, true, max(pause, 2*time.Since(began))) != nil {
-			return cmp.Or(ctx.Err(), fmt.Errorf("%w: %w", ErrNotInForce, err))
-		}
-	}
-}
+	firstPollInterval = 100 * time.Millisecond
+	maxPollInterval   = time.Second
+)
 
 var errOldSchema = errors.New("these tenants do not have its schemas yet")
 
-func behind(export *survey.Export) error {
-	old := slices.DeleteFunc(export.Tenants(), func(t *survey.Tenant) bool { return t.State() != survey.Updating })
-	unasked := slices.DeleteFunc(export.Tenants(), func(t *survey.Tenant) bool { return t.State() != survey.Bound || t.ListsAllClaims() })
-	switch {
-	case len(old) > 0:
-		return fmt.Errorf("%w: %s", errOldSchema, terminal.Summarize(old))
-	case len(unasked) > 0:
-		return fmt.Errorf("the bindings of these tenants do not list its claims yet: %s", terminal.Summarize(unasked))
+// waitForTenants returns once every binding that is not stuck has the export's schemas and lists its claims.
+// It adds the tenants that are stuck, or have new claims to accept, to the result.
+func (p *publisher) waitForTenants(ctx context.Context) error {
+	if p.published == nil {
+		return nil
 	}
-	return export.Err()
+	timeout := defaultWait
+	if p.Wait > 0 {
+		timeout = p.Wait
+	}
+	pollCtx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+
+	if p.DryRun || p.Wait < 0 {
+		return p.reportWithoutWaiting(pollCtx)
+	}
+
+	schemasChanged := p.plan.schemasChanged
+	for interval := firstPollInterval; ; interval = min(2*interval, maxPollInterval) {
+		start := time.Now()
+		export, err := p.checkTenants(pollCtx)
+		if apierrors.IsForbidden(err) {
+			p.warnTenantsForbidden(err)
+			return sleepIf(ctx, schemasChanged, fallbackWait)
+		}
+		if err == nil {
+			p.reportTenants(ctx, export)
+			return sleepIf(ctx, schemasChanged && len(export.Tenants()) > 0, schemaPropagationDelay)
+		}
+
+		// An earlier, interrupted call can have changed the schemas even if this one did not.
+		if errors.Is(err, errOldSchema) {
+			schemasChanged = true
+		}
+		// The longer a check takes, the longer the pause, so that polling does not load a large installation.
+		if sleep(pollCtx, max(interval, 2*time.Since(start))) != nil {
+			return firstError(ctx.Err(), fmt.Errorf("%w: %w", ErrNotInForce, err))
+		}
+	}
+}
+
+func (p *publisher) reportWithoutWaiting(ctx context.Context) error {
+	export, err := p.checkTenants(ctx)
+	if apierrors.IsForbidden(err) {
+		p.warnTenantsForbidden(err)
+		return nil
+	}
+	if export == nil {
+		return err
+	}
+	p.reportTenants(ctx, export)
+	return nil
+}
+
+// checkTenants returns an error unless all tenants are known and up to date. It returns the export whenever
+// it could read it. The export is read again each time, because another publisher can change it.
+func (p *publisher) checkTenants(ctx context.Context) (*survey.Export, error) {
+	export, err := p.workspace.Export(ctx, p.export.Name)
+	if err != nil {
+		return nil, err
+	}
+
+	updating := export.TenantsWhere(func(t *survey.Tenant) bool { return t.State() == survey.Updating })
+	if len(updating) > 0 {
+		return export, fmt.Errorf("%w: %s", errOldSchema, terminal.Summarize(updating))
+	}
+	missingClaims := export.TenantsWhere(func(t *survey.Tenant) bool {
+		return t.State() == survey.Bound && !t.ListsAllClaims()
+	})
+	if len(missingClaims) > 0 {
+		return export, fmt.Errorf("the bindings of these tenants do not list its claims yet: %s",
+			terminal.Summarize(missingClaims))
+	}
+	return export, export.Err()
+}
+
+func (p *publisher) warnTenantsForbidden(err error) {
+	p.addWarning("cannot list the tenants: %v; grant list on apiexports/content", err)
 }
 
 func (p *publisher) reportTenants(ctx context.Context, export *survey.Export) {
-	stuck := slices.DeleteFunc(export.Tenants(), func(t *survey.Tenant) bool { return t.State() != survey.Stuck })
+	stuck := export.TenantsWhere(func(t *survey.Tenant) bool { return t.State() == survey.Stuck })
 	if len(stuck) > 0 {
-		p.warn("kcp cannot give these tenants its schemas: %s; of the first it says %s", terminal.Summarize(stuck), stuck[0].StuckReason())
+		p.addWarning("kcp cannot give these tenants its schemas: %s; the reason for the first is %s",
+			terminal.Summarize(stuck), stuck[0].StuckReason())
 	}
-	if len(p.plan.addedClaims) == 0 {
+	if len(p.plan.changedClaims) == 0 {
 		return
 	}
+
 	export.ResolvePaths(ctx)
 	p.result.Unaccepted = map[string][]string{}
-	for _, t := range export.Tenants() {
-		for _, resource := range t.Unaccepted() {
-			if slices.Contains(p.plan.addedClaims, resource) {
-				p.result.Unaccepted[resource] = append(p.result.Unaccepted[resource], t.String())
+	for _, tenant := range export.Tenants() {
+		for _, resource := range tenant.UnacceptedClaims() {
+			if slices.Contains(p.plan.changedClaims, resource) {
+				p.result.Unaccepted[resource] = append(p.result.Unaccepted[resource], tenant.String())
 			}
 		}
 	}
 }
 
-func pauseIf(ctx context.Context, needed bool, d time.Duration) error {
+func sleepIf(ctx context.Context, needed bool, d time.Duration) error {
 	if !needed {
 		return nil
 	}
+	return sleep(ctx, d)
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
 	select {
 	case <-ctx.Done():
 		return ctx.Err()

@@ -48,7 +48,7 @@ func TestTenantThatMayOnlyBind(t *testing.T) {
 	home.widget("w", "")
 
 	t.Log("a claim that is added later is reported, and accepted by binding again")
-	must(t, program.RunAs(t, provider.Config, append(args, "--claim=configmaps=list")...).Is(0, "Yet to accept the claim on configmaps: "+home.Path.String()))
+	must(t, program.RunAs(t, provider.Config, append(args, "--claim=configmaps=list")...).Is(0, "These tenants have not accepted the claim on configmaps: "+home.Path.String()))
 	refused := program.Run(t, bind...)
 	must(t, errors.Join(refused.Is(1, "configmaps", "--accept-claims"), same(strings.Contains(refused.Stdout, "secrets"), false)))
 	limited := program.Run(t, append(bind, "--accept-claims", "--claim-selector=configmaps:shared=yes")...)
@@ -59,7 +59,7 @@ func TestTenantThatMayOnlyBind(t *testing.T) {
 	}
 	must(t, limited.Is(0, "only with the labels shared=yes"))
 	must(t, program.Run(t, bind...).Is(0))
-	must(t, program.RunAs(t, provider.Config, append(args, "--claim=configmaps")...).Is(0, "Yet to accept the claim on configmaps"))
+	must(t, program.RunAs(t, provider.Config, append(args, "--claim=configmaps")...).Is(0, "These tenants have not accepted the claim on configmaps"))
 	must(t, program.RunAs(t, provider.Config, "doctor").Is(1, "claims are not accepted"))
 	must(t, program.Run(t, append(bind, "--accept-claims")...).Is(0, "all verbs; only with the labels shared=yes"))
 	must(t, program.RunAs(t, provider.Config, "doctor").Is(0))

@@ -46,14 +46,14 @@ func newWard(t *testing.T, export publish.Export) *ward {
 	return &ward{Export: provider.Publish(t, export), t: t, admin: userOf(t, provider), cfg: rest.CopyConfig(provider.Config)}
 }
 
-// finds waits until exactly one check fails, with a cure.
+// finds waits until exactly one check fails, with a fix.
 func (w *ward) finds(check string, parts ...string) {
 	w.t.Helper()
 	kcptest.Eventually(w.t, func() error {
 		got := program.RunAs(w.t, w.cfg, append([]string{"doctor"}, w.flags...)...)
 		_, finding, _ := strings.Cut(got.Stdout, "FAIL")
 		lines := strings.SplitAfterN(finding+"\n\n\n", "\n", 4)
-		return errors.Join(got.Is(1, "1 of the checks failed"), contains(lines[0], check), contains(lines[1]+lines[2], append(parts, "Cause: ", "Cure: ")...))
+		return errors.Join(got.Is(1, "1 of the checks failed"), contains(lines[0], check), contains(lines[1]+lines[2], append(parts, "Cause: ", "Fix: ")...))
 	})
 }
 

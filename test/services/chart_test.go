@@ -119,7 +119,7 @@ func TestChartBesideAShard(t *testing.T) {
 	only.daemon.Signal(t, syscall.SIGTERM)
 	must(t, s.install("bindery-typo", "providers: [tenancy]\nreplicas: 1\nshard: {url: 'https://shard.example.com'}").Is(0))
 	typo := s.start("bindery-typo")[0]
-	must(t, typo.exec("doctor").Is(1, "no replica is beside the shard"))
+	must(t, typo.exec("doctor").Is(1, "no replica serves the shard"))
 }
 
 func TestChartNamesWhatIsWrong(t *testing.T) {

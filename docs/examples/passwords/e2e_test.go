@@ -14,6 +14,7 @@ import (
 )
 
 func TestPasswordGetsASecret(t *testing.T) {
+	// As the provider, publish the export on a real kcp, and serve it with the least RBAC.
 	p := passwords.Provider()
 	export := kcptest.Shared(t).Workspace(t).Publish(t, p.Exports[0])
 	m := kcptest.Manager(t, runtime.Config{Rest: export.Credentials(t), AddToScheme: p.AddToScheme})
@@ -21,6 +22,7 @@ func TestPasswordGetsASecret(t *testing.T) {
 		t.Fatal(err)
 	}
 
+	// As a tenant, bind the export, create a Password, and wait for its Secret.
 	tenant := export.Tenant(t).Client(t, v1alpha1.AddToScheme)
 	password := &v1alpha1.Password{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "db"}}
 	if err := tenant.Create(t.Context(), password); err != nil {

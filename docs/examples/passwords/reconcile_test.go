@@ -14,8 +14,10 @@ import (
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
-func TestReconcileAsksToBeCalledAtTheNextRotation(t *testing.T) {
-	scheme, builder := kruntime.NewScheme(), kruntime.NewSchemeBuilder(corev1.AddToScheme, v1alpha1.AddToScheme)
+// A reconciler is a plain function, so a test can call it with a fake client and no server.
+func TestReconcileRequeuesForTheNextRotation(t *testing.T) {
+	scheme := kruntime.NewScheme()
+	builder := kruntime.NewSchemeBuilder(corev1.AddToScheme, v1alpha1.AddToScheme)
 	if err := builder.AddToScheme(scheme); err != nil {
 		t.Fatal(err)
 	}
@@ -26,12 +28,20 @@ func TestReconcileAsksToBeCalledAtTheNextRotation(t *testing.T) {
 			Spec:       v1alpha1.PasswordSpec{Length: 12, RotationPeriod: &metav1.Duration{Duration: 24 * time.Hour}},
 		},
 	}
+
 	result, err := reconcilePassword(t.Context(), req)
-	if err != nil || result.RequeueAfter.Round(time.Hour) != 24*time.Hour {
-		t.Fatalf("got %+v, %v", result, err)
+	if err != nil {
+		t.Fatal(err)
 	}
+	if got := result.RequeueAfter.Round(time.Hour); got != 24*time.Hour {
+		t.Errorf("RequeueAfter is %s, want 24h", got)
+	}
+
 	var secret corev1.Secret
-	if err := req.Client.Get(t.Context(), client.ObjectKeyFromObject(req.Object), &secret); err != nil || len(secret.Data["password"]) != 12 {
-		t.Errorf("the password has %d characters, %v", len(secret.Data["password"]), err)
+	if err := req.Client.Get(t.Context(), client.ObjectKeyFromObject(req.Object), &secret); err != nil {
+		t.Fatal(err)
+	}
+	if got := len(secret.Data["password"]); got != 12 {
+		t.Errorf("the password has %d characters, want 12", got)
 	}
 }

@@ -1,161 +1,111 @@
-// Package settings fills in flags from the environment and from a file.
+// Package settings lets every flag of a command also be set by an environment variable or a config file.
+// A flag on the command line takes precedence over its variable, and the variable over the file.
+//
+// Package cli calls Fill after cobra has parsed the command line. Errors are collected, so that the user
+// sees all of them at once.
 package settings
 
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"os"
-	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
 
-	"github.com/bindery-kcp/bindery/internal/manifest"
 	"github.com/bindery-kcp/bindery/internal/spelling"
 )
 
-// FileFlag is the flag that names the file.
+// FileFlag is the flag that names the config file.
 const FileFlag = "config"
 
-const variablePrefix = "BINDERY_"
-
-// Variable returns the name of a flag in the environment.
-func Variable(flag string) string {
-	return variablePrefix + strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(flag))
-}
-
-// Fill sets each flag that the command line has not: from its variable, or else from
-// the file. Keys that are in known belong to other commands, and are passed over.
-func Fill(flags *pflag.FlagSet, known []string) (mistakes []error) {
-	flags.VisitAll(func(f *pflag.Flag) {
-		if value := os.Getenv(Variable(f.Name)); value != "" && !f.Changed && f.Name != "help" {
-			mistakes = append(mistakes, Set(flags, f, Variable(f.Name), value))
-		}
-	})
-	if name, _ := flags.GetString(FileFlag); name != "" {
-		mistakes = append(mistakes, fillFromFile(flags, name, known)...)
-	}
-	return slices.DeleteFunc(mistakes, func(err error) bool { return err == nil })
-}
-
-func fillFromFile(flags *pflag.FlagSet, name string, known []string) (mistakes []error) {
-	file, err := os.Open(name)
-	if err != nil {
-		return []error{fmt.Errorf("%w; check the path given to --%s", err, FileFlag)}
-	}
-	defer file.Close()
-	values, err := manifest.Map(name, file)
-	if err != nil {
-		return []error{err}
-	}
-	for _, key := range slices.Sorted(maps.Keys(values)) {
-		switch f := flags.Lookup(key); {
-		case (f == nil || key == FileFlag || key == "help") && !slices.Contains(known, key):
-			nearest, _ := spelling.Nearest(key, known)
-			mistakes = append(mistakes, fmt.Errorf("%s: the key %q is unknown; the nearest is %q", name, key, nearest))
-		case f != nil && !f.Changed && values[key] != nil:
-			mistakes = append(mistakes, setValue(flags, f, name+": "+key, values[key]))
-		}
-	}
-	return mistakes
-}
-
-func setValue(flags *pflag.FlagSet, f *pflag.Flag, source string, value any) error {
-	var items []string
-	list, isList := f.Value.(pflag.SliceValue)
-	switch value := value.(type) {
-	case []any:
-		for _, item := range value {
-			items = append(items, text(item))
-		}
-	case map[string]any:
-		for _, key := range slices.Sorted(maps.Keys(value)) {
-			items = append(items, key+"="+text(value[key]))
-		}
-	default:
-		return Set(flags, f, source, text(value))
-	}
-	if !isList {
-		return fmt.Errorf("%s takes one value, not a list or a mapping", source)
-	}
-	f.Changed = true
-	return explain(f, source, strings.Join(items, ","), list.Replace(items))
-}
-
-func text(value any) string {
-	if number, ok := value.(float64); ok {
-		return strconv.FormatFloat(number, 'f', -1, 64)
-	}
-	return fmt.Sprint(value)
-}
-
-// Set sets a flag. source names where the value came from.
-func Set(flags *pflag.FlagSet, f *pflag.Flag, source, value string) error {
-	err := flags.Set(f.Name, value)
-	if err != nil {
-		// A number that is refused is left at 0, which would be reported as a second mistake.
-		if _, isList := f.Value.(pflag.SliceValue); !isList {
-			_ = f.Value.Set(f.DefValue)
-		}
-		f.Changed = true
-	}
-	return explain(f, source, value, errors.Unwrap(err))
-}
-
-var forms = map[string]string{"bool": "true or false", "int": "a whole number", "float32": "a number", "float64": "a number", "duration": "a duration, such as 30s or 5m"}
-
-func explain(f *pflag.Flag, source, value string, err error) error {
-	switch form := forms[f.Value.Type()]; {
-	case err == nil:
-		return nil
-	case isSecret(f):
-		return fmt.Errorf("%s has a value that is not valid", source)
-	case form != "":
-		return fmt.Errorf("%s: %q is not %s", source, value, form)
-	}
-	return fmt.Errorf("%s: %q: %w", source, value, err)
-}
-
-var (
-	secretName = regexp.MustCompile(`(?i)token|password|passphrase|secret|credential|dsn|(^|[-_.])(api)?key$`)
-	// A URL can have a secret before its host, or in its query.
-	userinfo, query = regexp.MustCompile(`://[^/\s]*@`), regexp.MustCompile(`(://[^?\s]*)\?\S*`)
+const (
+	envPrefix = "BINDERY_"
+	helpFlag  = "help"
+	// maxTypoDistance is the edit distance up to which an unknown variable is taken for a misspelt one.
+	maxTypoDistance = 2
 )
 
-func isSecret(f *pflag.Flag) bool { return secretName.MatchString(f.Name) }
-
-// Effective returns each flag's name and value in turn, without secrets.
-func Effective(flags *pflag.FlagSet) (pairs []any) {
-	flags.VisitAll(func(f *pflag.Flag) {
-		value := query.ReplaceAllString(userinfo.ReplaceAllString(f.Value.String(), "://[hidden]@"), "$1?[hidden]")
-		if value != "" && isSecret(f) && forms[f.Value.Type()] == "" {
-			value = "[hidden]"
-		}
-		if f.Name != "help" {
-			pairs = append(pairs, f.Name, value)
-		}
-	})
-	return pairs
+// expectedValues describes, by pflag's name for a type, what a value of that type looks like.
+var expectedValues = map[string]string{
+	"bool":     "true or false",
+	"int":      "a whole number",
+	"float32":  "a number",
+	"float64":  "a number",
+	"duration": "a duration, such as 30s or 5m",
 }
 
-// Strays has a note for each variable that is nearly a flag's. It is no mistake:
-// Kubernetes sets variables of that form for a Service named bindery.
-func Strays(known []string) (notes []string) {
-	var variables []string
-	for _, flag := range known {
-		variables = append(variables, Variable(flag))
+// EnvName returns the environment variable for a flag, such as BINDERY_LOG_LEVEL for log-level.
+func EnvName(flag string) string {
+	return envPrefix + strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(flag))
+}
+
+// Fill sets each flag that was not on the command line from its environment variable, or else from the
+// config file, and returns all errors. allFlags names the flags of every command. The file can have keys
+// for other commands' flags, and those are ignored.
+func Fill(flags *pflag.FlagSet, allFlags []string) []error {
+	var errs []error
+	flags.VisitAll(func(f *pflag.Flag) {
+		value := os.Getenv(EnvName(f.Name))
+		if value == "" || f.Changed || f.Name == helpFlag {
+			return
+		}
+		if err := Set(flags, f, EnvName(f.Name), value); err != nil {
+			errs = append(errs, err)
+		}
+	})
+
+	// This comes second, because a variable can name the file.
+	if file, _ := flags.GetString(FileFlag); file != "" {
+		errs = append(errs, fillFromFile(flags, file, allFlags)...)
 	}
-	for _, pair := range os.Environ() {
-		name, _, _ := strings.Cut(pair, "=")
-		if !strings.HasPrefix(name, variablePrefix) || name == variablePrefix+"PORT" {
+	return errs
+}
+
+// Set sets a flag. Its error starts with source, which says where the value came from.
+func Set(flags *pflag.FlagSet, f *pflag.Flag, source, value string) error {
+	err := flags.Set(f.Name, value)
+	if err == nil {
+		return nil
+	}
+
+	// pflag leaves a number that it cannot parse at 0, which validation would report as a second error.
+	if _, isList := f.Value.(pflag.SliceValue); !isList {
+		_ = f.Value.Set(f.DefValue)
+	}
+	f.Changed = true
+	return invalidValueError(f, source, value, errors.Unwrap(err))
+}
+
+func invalidValueError(f *pflag.Flag, source, value string, cause error) error {
+	if hasSecretName(f) {
+		return fmt.Errorf("%s has a value that is not valid", source)
+	}
+	if expected, ok := expectedValues[f.Value.Type()]; ok {
+		return fmt.Errorf("%s: %q is not %s", source, value, expected)
+	}
+	return fmt.Errorf("%s: %q: %w", source, value, cause)
+}
+
+// MisspeltVariables returns a warning for each environment variable whose name is close to that of one of
+// allFlags. An unknown variable is no error, because Kubernetes sets BINDERY_PORT, BINDERY_SERVICE_HOST and
+// others in every Pod of a namespace that has a Service named bindery.
+func MisspeltVariables(allFlags []string) []string {
+	var known []string
+	for _, flag := range allFlags {
+		known = append(known, EnvName(flag))
+	}
+
+	var warnings []string
+	for _, entry := range os.Environ() {
+		name, _, _ := strings.Cut(entry, "=")
+		if !strings.HasPrefix(name, envPrefix) || name == envPrefix+"PORT" {
 			continue
 		}
-		if nearest, edits := spelling.Nearest(name, variables); edits > 0 && edits <= 2 {
-			notes = append(notes, fmt.Sprintf("%s is not a setting, and is ignored; the nearest is %s", name, nearest))
+		nearest, distance := spelling.Nearest(name, known)
+		if distance > 0 && distance <= maxTypoDistance {
+			warnings = append(warnings, fmt.Sprintf("%s is not a setting, and is ignored; the nearest is %s", name, nearest))
 		}
 	}
-	return notes
+	return warnings
 }

@@ -13,21 +13,22 @@ import (
 	"github.com/bindery-kcp/bindery/internal/apierror"
 )
 
-// EnsureWorkspace creates a child of parent's workspace unless it exists, waits until it
-// is ready, and returns its logical cluster.
+// EnsureWorkspace creates a child of parent's workspace unless it exists, waits until it is Ready, and
+// returns its logical cluster.
 func EnsureWorkspace(ctx context.Context, parent client.Client, name string) (logicalcluster.Name, error) {
-	ws := &tenancyv1alpha1.Workspace{ObjectMeta: metav1.ObjectMeta{Name: name}}
-	if err := parent.Create(ctx, ws); client.IgnoreAlreadyExists(err) != nil {
+	workspace := &tenancyv1alpha1.Workspace{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	if err := parent.Create(ctx, workspace); client.IgnoreAlreadyExists(err) != nil {
 		return "", fmt.Errorf("creating workspace %q: %w", name, apierror.Explain(err))
 	}
+
 	err := Poll(ctx, func(ctx context.Context) error {
-		if err := parent.Get(ctx, client.ObjectKey{Name: name}, ws); err != nil {
+		if err := parent.Get(ctx, client.ObjectKey{Name: name}, workspace); err != nil {
 			return err
 		}
-		if ws.Status.Phase != corev1alpha1.LogicalClusterPhaseReady {
-			return fmt.Errorf("workspace %q is %s, not Ready", name, ws.Status.Phase)
+		if workspace.Status.Phase != corev1alpha1.LogicalClusterPhaseReady {
+			return fmt.Errorf("workspace %q is %s, not Ready", name, workspace.Status.Phase)
 		}
 		return nil
 	})
-	return logicalcluster.Name(ws.Spec.Cluster), err
+	return logicalcluster.Name(workspace.Spec.Cluster), err
 }

@@ -1,0 +1,146 @@
+package survey
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bindery-kcp/bindery/internal/apierror"
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
+	"github.com/bindery-kcp/bindery/internal/terminal"
+)
+
+// An Export is an APIExport with its endpoints and their tenants, as they were when it was read.
+type Export struct {
+	*apisv1alpha1.APIExport
+	// Endpoints are sorted by URL.
+	Endpoints []*Endpoint
+	// Partitions holds the partition of each of its endpoint slices.
+	Partitions sets.Set[string]
+	// SliceErr is set if Endpoints may be incomplete: the endpoint slices cannot be listed, or none of the
+	// export's slices is valid and filled in.
+	SliceErr error
+
+	workspace *Workspace
+}
+
+// readEndpoints finds the export's endpoints, and lists the tenants of all of them at once.
+func (e *Export) readEndpoints(ctx context.Context) {
+	endpointSlices, err := e.listSlices(ctx)
+	if err != nil {
+		e.SliceErr = apierror.Explain(err)
+		return
+	}
+	found := kcpapi.EndpointsOf(e.APIExport, endpointSlices, kcpapi.Scope{})
+	e.Partitions = found.Partitions
+	e.SliceErr = found.Err
+
+	var listing sync.WaitGroup
+	for _, url := range found.URLs {
+		endpoint := &Endpoint{URL: url}
+		e.Endpoints = append(e.Endpoints, endpoint)
+		listing.Go(func() { endpoint.Err = endpoint.readTenants(ctx, e.workspace.Config, e.APIExport) })
+	}
+	listing.Wait()
+}
+
+func (e *Export) listSlices(ctx context.Context) ([]*apisv1alpha1.APIExportEndpointSlice, error) {
+	var list apisv1alpha1.APIExportEndpointSliceList
+	err := e.workspace.List(ctx, &list)
+	if apierrors.IsForbidden(err) {
+		// An RBAC rule with resourceNames allows only a list that selects such a name.
+		err = e.workspace.List(ctx, &list, client.MatchingFields{"metadata.name": e.Name})
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	var items []*apisv1alpha1.APIExportEndpointSlice
+	for i := range list.Items {
+		items = append(items, &list.Items[i])
+	}
+	return items, nil
+}
+
+// Err returns the first reason for which Tenants may be incomplete, or nil if it is complete.
+func (e *Export) Err() error {
+	if e.SliceErr != nil {
+		return apierror.Explain(e.SliceErr)
+	}
+	for _, endpoint := range e.Endpoints {
+		if endpoint.Err != nil {
+			return apierror.Explain(fmt.Errorf("endpoint %s: %w", endpoint.URL, endpoint.Err))
+		}
+	}
+	return nil
+}
+
+// Tenants returns the tenants of all endpoints, sorted by path.
+func (e *Export) Tenants() []*Tenant {
+	var tenants []*Tenant
+	for _, endpoint := range e.Endpoints {
+		tenants = slices.AppendSeq(tenants, maps.Values(endpoint.Tenants))
+	}
+	slices.SortFunc(tenants, func(a, b *Tenant) int { return strings.Compare(a.String(), b.String()) })
+	return tenants
+}
+
+// TenantsWhere returns those of Tenants for which keep is true.
+func (e *Export) TenantsWhere(keep func(*Tenant) bool) []*Tenant {
+	return slices.DeleteFunc(e.Tenants(), func(t *Tenant) bool { return !keep(t) })
+}
+
+// An Object is an object in a tenant's workspace. It is unstructured, because it need not fit any Go type.
+type Object struct {
+	unstructured.Unstructured
+	Tenant   *Tenant
+	Resource schema.GroupVersionResource
+}
+
+// String names the object and its tenant. It is safe to print on a terminal.
+func (o Object) String() string {
+	name := path.Join(o.GetNamespace(), o.GetName())
+	return terminal.Line(fmt.Sprintf("%s %s in %s", o.Resource.GroupResource(), name, o.Tenant))
+}
+
+// EachObject calls visit for every tenant's objects of a resource. If resource has no version, the first
+// served version is used. After an endpoint fails, it continues with the others and returns the first error.
+func (e *Export) EachObject(ctx context.Context, resource schema.GroupVersionResource, visit func(Object)) error {
+	isForeign := slices.Contains(kcpapi.ForeignResources(e.APIExport), resource.GroupResource())
+
+	var firstErr error
+	for _, endpoint := range e.Endpoints {
+		err := endpoint.eachObject(ctx, resource, visit)
+		if isForeign && isNotServed(err) {
+			continue // No workspace on this shard binds the export that offers the resource.
+		}
+		if err != nil && firstErr == nil {
+			firstErr = fmt.Errorf("listing %s at %s: %w", resource.GroupResource(), endpoint.URL, apierror.Explain(err))
+		}
+	}
+	return firstErr
+}
+
+// IsNotServed reports whether a resource is missing from the discovery of an endpoint that has tenants.
+func (e *Export) IsNotServed(ctx context.Context, resource schema.GroupResource) bool {
+	for _, endpoint := range e.Endpoints {
+		if len(endpoint.Tenants) == 0 {
+			continue
+		}
+		if _, err := endpoint.servedVersion(ctx, resource); isNotServed(err) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,62 @@
+package survey
+
+import (
+	"context"
+
+	corev1alpha1 "github.com/kcp-dev/sdk/apis/core/v1alpha1"
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
+)
+
+// concurrentPathLookups is the number of LogicalClusters that ResolvePaths reads at once.
+const concurrentPathLookups = 16
+
+var logicalClusters = corev1alpha1.SchemeGroupVersion.WithResource("logicalclusters")
+
+// ResolvePaths looks up the path of each tenant whose binding carries none, which happens before kcp v0.32.
+// It tries the same sources as a manager: a claim on LogicalClusters, and then a direct read of each
+// tenant's LogicalCluster. A path that neither source gives stays empty.
+func (e *Export) ResolvePaths(ctx context.Context) {
+	if len(e.TenantsWhere(hasNoPath)) == 0 {
+		return
+	}
+	e.resolvePathsThroughClaim(ctx)
+	e.resolvePathsDirectly(ctx)
+}
+
+func hasNoPath(t *Tenant) bool { return t.Path.Empty() }
+
+func (e *Export) resolvePathsThroughClaim(ctx context.Context) {
+	// The list fails if the export does not claim LogicalClusters.
+	_ = e.EachObject(ctx, logicalClusters, func(obj Object) {
+		if hasNoPath(obj.Tenant) {
+			obj.Tenant.Path = kcpapi.PathOf(&obj)
+		}
+	})
+}
+
+func (e *Export) resolvePathsDirectly(ctx context.Context) {
+	baseURL, _, _ := kcpapi.SplitServerURL(e.workspace.Config.Host) // Open has checked the address.
+	server, err := newRESTClient(e.workspace.Config, baseURL)
+	if err != nil {
+		return
+	}
+
+	var group errgroup.Group
+	group.SetLimit(concurrentPathLookups)
+	for _, tenant := range e.TenantsWhere(hasNoPath) {
+		group.Go(func() error {
+			collection := kcpapi.ResourcePath(tenant.Cluster.Path(), logicalClusters, "")
+			request := server.Get().AbsPath(collection, corev1alpha1.LogicalClusterName)
+			var cluster metav1.PartialObjectMetadata
+			if err := ReadJSON(ctx, request, &cluster); err != nil {
+				return err
+			}
+			tenant.Path = kcpapi.PathOf(&cluster)
+			return nil
+		})
+	}
+	_ = group.Wait() // A provider usually has no access to its tenants' workspaces.
+}

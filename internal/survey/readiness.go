@@ -1,0 +1,80 @@
+package survey
+
+import (
+	"context"
+
+	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
+)
+
+// objectCounts holds, for each tenant, how many objects of an export's kinds it has and how many are not ready.
+type objectCounts struct {
+	all      map[*Tenant]int
+	notReady map[*Tenant]int
+}
+
+// countObjects adds the objects of one of the export's schemas to counts.
+func (e *Export) countObjects(ctx context.Context, schemaName string, counts objectCounts) error {
+	withoutCondition := map[*Tenant]int{}
+	sawCondition := false
+
+	resource := kcpapi.ResourceOfSchema(schemaName).WithVersion("")
+	err := e.EachObject(ctx, resource, func(obj Object) {
+		counts.all[obj.Tenant]++
+		condition := readyCondition(obj)
+		if condition == nil {
+			withoutCondition[obj.Tenant]++
+			return
+		}
+		sawCondition = true
+		if !isReady(condition, obj.GetGeneration()) {
+			counts.notReady[obj.Tenant]++
+		}
+	})
+
+	// An object without a Ready condition has not been reconciled yet, unless its kind has no conditions at all.
+	if len(withoutCondition) > 0 && (sawCondition || e.mayHaveConditions(ctx, schemaName)) {
+		for tenant, count := range withoutCondition {
+			counts.notReady[tenant] += count
+		}
+	}
+	return err
+}
+
+// readyCondition returns the fields of an object's Ready condition, or nil if it has none.
+func readyCondition(obj Object) map[string]any {
+	field, _, _ := unstructured.NestedFieldNoCopy(obj.Object, "status", "conditions")
+	items, _ := field.([]any)
+	for _, item := range items {
+		condition, _ := item.(map[string]any)
+		if condition["type"] == "Ready" {
+			return condition
+		}
+	}
+	return nil
+}
+
+// isReady reports whether a Ready condition is true, and not left over from an earlier generation.
+func isReady(condition map[string]any, generation int64) bool {
+	observed, hasObserved := condition["observedGeneration"].(int64)
+	isStale := hasObserved && observed < generation
+	return condition["status"] == "True" && !isStale
+}
+
+// mayHaveConditions reports whether a schema has status.conditions. It assumes so if the schema cannot be read.
+func (e *Export) mayHaveConditions(ctx context.Context, schemaName string) bool {
+	var stored apisv1alpha1.APIResourceSchema
+	if err := e.workspace.Get(ctx, client.ObjectKey{Name: schemaName}, &stored); err != nil {
+		return true
+	}
+	for _, version := range stored.Spec.Versions {
+		root, _ := version.GetSchema() // kcp has validated it.
+		if root != nil && root.Properties["status"].Properties["conditions"].Type != "" {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,59 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bindery-kcp/bindery/internal/leases"
+)
+
+// checkLeaderElection checks that a running replica holds each Lease.
+func (d *doctor) checkLeaderElection(ctx context.Context) {
+	const check = "leader"
+
+	unheld, err := d.unheldLeases(ctx, d.LeaseMode.All())
+	foundNoLease := apierrors.IsNotFound(err) || apierrors.IsForbidden(err)
+	if foundNoLease && !d.LeaderElection {
+		cause := errors.New("found no Lease, which is expected without --leader-elect")
+		d.report(Skipped, check, cause, d.command("doctor --leader-elect"))
+		return
+	}
+	if err != nil {
+		d.reportReadError(check, err)
+		return
+	}
+
+	flags := d.CommandLine.DeploymentFlags
+	if d.LeaseMode.Bucketed {
+		flags += " --replica-index INDEX"
+	} else if !d.LeaderElection {
+		flags += " --leader-elect"
+	}
+	cause := errorIfAny(unheld, "there is no live leader: no replica holds the Lease %s")
+	d.passOrFail(check, cause, "find out why the replicas do not run, or start one: "+d.command("serve%s", flags))
+}
+
+// unheldLeases returns those of the named Leases that no running replica holds. A Lease that does not exist
+// counts as unheld if leader election is on, and is a NotFound error otherwise.
+func (d *doctor) unheldLeases(ctx context.Context, names []string) ([]client.ObjectKey, error) {
+	var unheld []client.ObjectKey
+	for _, name := range names {
+		key := client.ObjectKey{Namespace: d.LeaseNamespace, Name: name}
+		var lease coordinationv1.Lease
+		err := d.workspace.Get(ctx, key, &lease)
+		if d.LeaderElection {
+			err = client.IgnoreNotFound(err)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if !leases.Live(&lease) {
+			unheld = append(unheld, key)
+		}
+	}
+	return unheld, nil
+}

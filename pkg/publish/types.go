@@ -1,0 +1,110 @@
+package publish
+
+import (
+	"errors"
+	"time"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+)
+
+// Export describes the APIExport to publish.
+type Export struct {
+	// Name is the name of the APIExport. It is required.
+	Name string
+
+	// CRDs define the kinds that a tenant gets by binding the export.
+	CRDs []*apiextensionsv1.CustomResourceDefinition
+
+	// Claims request access to other resources in the tenants' workspaces.
+	Claims []Claim
+
+	// Labels are added to the APIExport.
+	Labels map[string]string
+
+	// BindUsers and BindGroups are given the RBAC permission to bind the export. Apply never takes that
+	// permission away. By default, only administrators can bind.
+	BindUsers, BindGroups []string
+
+	// Publisher identifies the caller when several programs publish to one export. If a publisher leaves
+	// out a resource that it published earlier, that resource is removed. Those of other publishers stay.
+	// Defaults to "bindery".
+	Publisher string
+}
+
+// Claim is a permission claim: it asks each tenant for access to all objects of one resource.
+type Claim struct {
+	// Group is the resource's API group. It is empty for the core group.
+	Group string `json:"group,omitempty"`
+
+	// Resource is the plural name, such as "secrets".
+	Resource string `json:"resource"`
+
+	// Verbs limit the access. A kcp without apis.kcp.io/v1alpha2 cannot do that, and Apply then returns a
+	// warning. Defaults to all verbs.
+	Verbs []string `json:"verbs,omitempty"`
+
+	// IdentityHash identifies the export that offers the resource. Built-in resources have none. By default,
+	// it is read from the export that From names, or else from the exports that the provider workspace has or binds.
+	IdentityHash string `json:"identityHash,omitempty"`
+
+	// From names the export that offers the resource, as PATH:EXPORT.
+	From string `json:"from,omitempty"`
+}
+
+// Options change what Apply and Install do. The zero value is ready to use.
+type Options struct {
+	// DryRun makes every check and reports every step, but writes nothing.
+	DryRun bool
+
+	// AllowBreaking publishes changes that lose data or invalidate stored objects.
+	AllowBreaking bool
+
+	// KeepNewer lets a program start after it was rolled back to an older version. Instead of refusing the
+	// change, Apply keeps a published schema that only adds to the given one, and published resources that
+	// are not given. It also keeps a claim that has more verbs than the given one.
+	KeepNewer bool
+
+	// PruneClaims removes the claims that the same publisher made earlier and no longer makes.
+	PruneClaims bool
+
+	// NewIdentity recreates a deleted export even though its identity Secret is lost. Everything that
+	// tenants stored under the old identity becomes unreachable.
+	NewIdentity bool
+
+	// Wait is how long Apply waits for the tenants to get the new schemas. If it is negative, Apply does
+	// not wait. Defaults to 5 minutes.
+	Wait time.Duration
+}
+
+// Result describes what Apply did, or what it would do in a dry run.
+type Result struct {
+	// Changed is false if everything was up to date already.
+	Changed bool
+
+	// Steps describes each change in one line.
+	Steps []string
+
+	// Schemas holds the name of the APIResourceSchema for each CRD.
+	Schemas []string
+
+	// Breaks lists the changes that lose data or invalidate stored objects.
+	Breaks []Break
+
+	// Unaccepted maps the resource of each new or changed claim to the tenants that have not accepted it.
+	Unaccepted map[string][]string
+
+	// Warnings describe what was requested and left out, and what could not be checked.
+	Warnings []string
+}
+
+// The error of Apply can wrap one of these. Test for them with errors.Is.
+var (
+	// ErrBreaking means that nothing was written, because of the changes in Result.Breaks.
+	ErrBreaking = errors.New("the change would lose data or invalidate stored objects")
+
+	// ErrNewIdentity means that nothing was written, because the export would be recreated with a different identity.
+	ErrNewIdentity = errors.New("with a new identity, everything that tenants have stored becomes unreachable")
+
+	// ErrNotInForce means that the export is published, but some tenants may not have its schemas yet.
+	ErrNotInForce = errors.New("it is published, but not in force everywhere")
+)
