@@ -129,7 +129,8 @@ func chooseSelectors(requested, existing []Claim, given []ClaimSelector) (map[sc
 
 	for _, g := range given {
 		if _, isRequested := selectors[g.Resource]; !isRequested {
-			return nil, fmt.Errorf("the export does not claim %s, so that cannot be limited; it claims %v", g.Resource, requested)
+			return nil, fmt.Errorf("the export does not claim %s, so that cannot be limited; it claims %v",
+				g.Resource, requested)
 		}
 		selector, err := kruntime.DefaultUnstructuredConverter.ToUnstructured(g.Selector)
 		if err != nil {

@@ -20,10 +20,13 @@ func script(t *testing.T, name, body string) string {
 	return path
 }
 
-// The go command is a script here: what is tested is the locking, and every end-to-end test runs the real build's result.
-func TestManyAskAndOneBuilds(t *testing.T) {
+// A script stands in for the go command, because only the locking is tested here.
+func TestConcurrentCallersBuildOnce(t *testing.T) {
 	builds := filepath.Join(t.TempDir(), "builds")
-	fakeGo := script(t, "go", `test -f go.sum && echo >>'`+builds+`'; while [ "$1" != -o ]; do shift; done; echo built >"$2"`)
+	fakeGo := script(t, "go", `
+		test -f go.sum && echo >>'`+builds+`'
+		while [ "$1" != -o ]; do shift; done
+		echo built >"$2"`)
 	t.Setenv("PATH", filepath.Dir(fakeGo))
 	t.Setenv("KCP_BINARY", "")
 	t.Setenv("BINDERY_CACHE_DIR", t.TempDir())
@@ -45,10 +48,10 @@ func TestManyAskAndOneBuilds(t *testing.T) {
 
 func TestStartNamesWhatIsWrong(t *testing.T) {
 	for _, c := range []struct{ binary, state, want string }{
-		{"/no/such/kcp", "", "KCP_BINARY"},
-		{script(t, "kcp", "echo last words; exit 3"), "", "last words"},
-		{"/bin/sh", "{", "is damaged"},
-		{"/bin/sh", `{"format":2}`, "has format 2"},
+		{binary: "/no/such/kcp", want: "KCP_BINARY"},
+		{binary: script(t, "kcp", "echo out of memory; exit 3"), want: "out of memory"},
+		{binary: "/bin/sh", state: "{", want: "is damaged"},
+		{binary: "/bin/sh", state: `{"format":2}`, want: "has format 2"},
 	} {
 		t.Setenv("KCP_BINARY", c.binary)
 		dir := t.TempDir()
@@ -57,7 +60,8 @@ func TestStartNamesWhatIsWrong(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		if _, err := StartKCP(t.Context(), Options{Dir: dir}); err == nil || !strings.Contains(err.Error(), c.want) {
+		_, err := StartKCP(t.Context(), Options{Dir: dir})
+		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("want an error with %q, have %v", c.want, err)
 		}
 	}

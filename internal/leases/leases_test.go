@@ -2,8 +2,11 @@ package leases
 
 import (
 	"testing"
+	"time"
 
 	"github.com/kcp-dev/logicalcluster/v3"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 func TestBucketsNeverChange(t *testing.T) {
@@ -23,6 +26,28 @@ func TestNamesNeverChange(t *testing.T) {
 	} {
 		if all := mode.All(); all[0] != "b" || all[len(all)-1] != want {
 			t.Errorf("got %q, want it to end in %q", all, want)
+		}
+	}
+}
+
+func TestLive(t *testing.T) {
+	for reason, c := range map[string]struct {
+		holder string
+		age    time.Duration
+		want   bool
+	}{
+		"it was just renewed":                  {holder: "a", want: true},
+		"the holder's clock may be behind":     {holder: "a", age: 25 * time.Second, want: true},
+		"it is older than two lease durations": {holder: "a", age: 31 * time.Second},
+		"it was released":                      {},
+	} {
+		lease := &coordinationv1.Lease{Spec: coordinationv1.LeaseSpec{
+			HolderIdentity:       &c.holder,
+			LeaseDurationSeconds: new(int32(15)),
+			RenewTime:            &metav1.MicroTime{Time: time.Now().Add(-c.age)},
+		}}
+		if got := Live(lease); got != c.want {
+			t.Errorf("%s: got %t, want %t", reason, got, c.want)
 		}
 	}
 }

@@ -19,7 +19,11 @@ func TestSavedFormsReadAlike(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := map[string]any{"apiVersion": "v1", "kind": "ConfigMap", "data": map[string]any{"count": int64(3), "text": "a/b\nc\n"}}
+	want := map[string]any{
+		"apiVersion": "v1",
+		"kind":       "ConfigMap",
+		"data":       map[string]any{"count": int64(3), "text": "a/b\nc\n"},
+	}
 	for name, text := range map[string]string{
 		"clean":           clean,
 		"CRLF":            strings.ReplaceAll(clean, "\n", "\r\n"),
@@ -39,30 +43,28 @@ func TestSavedFormsReadAlike(t *testing.T) {
 	}
 }
 
-func TestBadInputIsRefusedWithItsPlace(t *testing.T) {
-	laughs := "a0: &a0 [x, x]\n"
+func TestBadInputIsRefusedWithItsLine(t *testing.T) {
+	exponential := "a0: &a0 [x, x]\n"
 	for i := 1; i < 40; i++ {
-		laughs += fmt.Sprintf("a%d: &a%d [*a%d, *a%d]\n", i, i, i-1, i-1)
+		exponential += fmt.Sprintf("a%d: &a%d [*a%d, *a%d]\n", i, i, i-1, i-1)
 	}
-	for _, c := range []struct{ text, want string }{
-		{clean + "---\na: b\n c: d\n", "f: line 10"},
-		{clean + "---\na: b\n", "f:9: not a Kubernetes object"},
-		{clean + clean, `f: line 8: the key "apiVersion" is given twice`},
-		{laughs, "with aliases expanded"},
-		{"a: &a [*a]\n", "nested deeper"},
-		{strings.Repeat("[", 300) + strings.Repeat("]", 300), "nested deeper"},
-		{strings.Repeat(" ", MaxSize+1), "larger than the limit of 32 MiB"},
-	} {
-		if _, err := Read("f", strings.NewReader(c.text)); err == nil || !strings.Contains(err.Error(), c.want) {
-			t.Errorf("want an error with %q, have %v", c.want, err)
-		}
-	}
-}
 
-func TestEverySyntaxErrorHasItsLine(t *testing.T) {
-	for text, want := range map[string]string{"```yaml\na: 1": "f: line 1: ", "a: 1\nb: *c": "f: line 2: ", "a: 1\nb: 2\nc: caf\xe9 x": "f: line 3: ", "a: 1\nb: \x1b": "f: line 2: "} {
-		if _, err := Read("f", strings.NewReader(text)); err == nil || !strings.HasPrefix(err.Error(), want) {
-			t.Errorf("%q: got %v, want %q", text, err, want)
+	for reason, c := range map[string]struct{ text, want string }{
+		"bad indentation":        {clean + "---\na: b\n c: d\n", "f: line 10"},
+		"no kind":                {clean + "---\na: b\n", "f:9: not a Kubernetes object"},
+		"a missing separator":    {clean + clean, `f: line 8: the key "apiVersion" is given twice`},
+		"aliases that expand":    {exponential, "with aliases expanded"},
+		"an alias of itself":     {"a: &a [*a]\n", "nested deeper"},
+		"deep JSON":              {strings.Repeat("[", 300) + strings.Repeat("]", 300), "nested deeper"},
+		"a large file":           {strings.Repeat(" ", MaxSize+1), "larger than the limit of 32 MiB"},
+		"a Markdown fence":       {"```yaml\na: 1", "f: line 1: "},
+		"an unknown anchor":      {"a: 1\nb: *c", "f: line 2: "},
+		"a character in Latin-1": {"a: 1\nb: 2\nc: caf\xe9 x", "f: line 3: "},
+		"a control character":    {"a: 1\nb: \x1b", "f: line 2: "},
+	} {
+		_, err := Read("f", strings.NewReader(c.text))
+		if err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s: got %v, want an error with %q", reason, err, c.want)
 		}
 	}
 }

@@ -59,7 +59,7 @@ func TestTwoShards(t *testing.T) {
 	kcptest.Eventually(t, func() error {
 		return program.RunAs(t, provider.Config, "doctor", "--leader-elect", "--partition=east").Is(1, `the partition "east"`)
 	})
-	must(t, program.RunAs(t, provider.Config, "doctor", "--leader-elect", "--shard", second.URL()).Is(1, "no replica is beside the shard "+kcpapi.HostOf(root.URL())))
+	must(t, program.RunAs(t, provider.Config, "doctor", "--leader-elect", "--shard", second.URL()).Is(1, "no replica serves the shard "+kcpapi.HostOf(root.URL())))
 	for _, stop := range stops {
 		stop()
 	}
