@@ -174,16 +174,16 @@ func TestBindMakesKCPRetryAClaimOnceASecond(t *testing.T) {
 func TestBindAcceptsOnlyTheClaimsThatWereConfirmed(t *testing.T) {
 	server := &kcpfake.Server{OnWrite: reconcileWith()}
 	server.Put("tenant", kcpfake.Patch(kcpfake.Binding, claimsSecrets))
-	addClaimDuringPrompt := func([]Claim) error {
+	addClaimDuringPrompt := Options{Confirm: func([]Claim) error {
 		more := `status: {exportPermissionClaims: [{resource: secrets, all: true}, {resource: configmaps, all: true}]}`
 		server.Put("tenant", kcpfake.Patch(kcpfake.Binding, more))
 		return nil
-	}
+	}}
 
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		_, err := Options{Confirm: addClaimDuringPrompt}.Bind(ctx, server.Config("tenant"), widgets)
+		_, err := addClaimDuringPrompt.Bind(ctx, server.Config("tenant"), widgets)
 		checkError(t, err, "the claim on configmaps is not in force")
 	})
 

@@ -41,7 +41,8 @@ func (p *publisher) waitForTenants(ctx context.Context) error {
 	defer cancel()
 
 	if p.DryRun || p.Wait < 0 {
-		return p.reportWithoutWaiting(pollCtx)
+		export, err := p.checkTenants(pollCtx)
+		return p.reportWithoutWaiting(ctx, export, err)
 	}
 
 	schemasChanged := p.plan.schemasChanged
@@ -68,8 +69,8 @@ func (p *publisher) waitForTenants(ctx context.Context) error {
 	}
 }
 
-func (p *publisher) reportWithoutWaiting(ctx context.Context) error {
-	export, err := p.checkTenants(ctx)
+// reportWithoutWaiting reports the outcome of one call of checkTenants. Tenants that are not up to date are no error.
+func (p *publisher) reportWithoutWaiting(ctx context.Context, export *survey.Export, err error) error {
 	if apierrors.IsForbidden(err) {
 		p.warnTenantsForbidden(err)
 		return nil
