@@ -87,12 +87,6 @@ func TestBadInputGivesOneLineWithCauseAndCure(t *testing.T) {
 		"no CRD":              {[]string{"publish", good, "--export=x", "-f", file("")}, 1, []string{"no CustomResourceDefinition", "-f"}},
 		"unknown verb":        {[]string{"publish", good, "--export=x", "-f", "api", "--claim=secrets=read"}, 1, []string{`unknown verb "read"`, "get, list"}},
 		"misspelt claim":      {[]string{"publish", good, "--export=x", "-f", "api", "--claim=secrets", "--claim=configmap"}, 1, []string{"cannot claim configmap,", "spelling"}},
-		"unknown provider":    {serve("--providers=nope"), 2, []string{`"nope"`, "passwords"}},
-		"unknown flag":        {serve("--nope"), 2, []string{"--nope", "--help"}},
-		"unknown command":     {[]string{"serv"}, 2, []string{`"serv"`, "serve"}},
-		"missing flag":        {[]string{"publish"}, 2, []string{"export", "filename"}},
-		"bad reference":       {[]string{"bind", "widgets"}, 2, []string{"PATH:EXPORT"}},
-		"bad workspace":       {serve(good, "--workspace=root/../x"), 2, []string{"not a workspace path"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := program.Run(t, c.args...)

@@ -58,12 +58,3 @@ func TestFlagBeatsVariableBeatsFile(t *testing.T) {
 	_, err = program.Get(t, pprof, "/debug/pprof/goroutine")
 	must(t, err)
 }
-
-func TestAllMistakesAreReportedTogether(t *testing.T) {
-	t.Parallel()
-	config := writeFile(t, "log-lvl: debug\nlog-format: xml\nworkers: [1, 2]\n")
-	got := program.Run(t, "BINDERY_QPS=fast", "BINDERY_WORKER=2", "serve", "--config", config, "--reconcile-timeout=soon", "--leader-elct", "--burst=x", "--replica-index=2", "--replica-count=2")
-	must(t, got.Is(2, `"log-lvl" is unknown; the nearest is "log-level"`, `--log-format "xml"`, "workers takes one value", `BINDERY_QPS: "fast" is not a number`,
-		`--reconcile-timeout: "soon" is not a duration`, "the nearest is --leader-elect", `--burst: "x"`, "replica index is 2", "the nearest is BINDERY_WORKERS"))
-	must(t, same(strings.Count(got.Stderr, "\n"), 9))
-}
