@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	kruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 
@@ -17,118 +18,153 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/cache"
 )
 
-// Config configures a Manager. With only Rest set, the manager opens no port,
-// takes no lease and has no client-side rate limit.
+// Config configures a Manager. Only Rest is required. By default the manager opens no port, does not use
+// leader election, and has no client-side rate limit.
 type Config struct {
-	// Rest has the provider's credentials. Required. Its transport wrappers apply to
-	// every request. Files that it names are read again when a request is refused.
+	// Rest holds the provider's credentials. Required. Its transport wrappers apply to every request. Token
+	// and certificate files that it names are read again when a request is refused.
 	Rest *rest.Config
-	// ReloadRest, if set, is asked for a newer token or certificate for each new connection, and when a request is refused.
+	// ReloadRest, if set, returns the latest credentials. It is called when the manager connects to a new
+	// endpoint, and when a request is refused.
 	ReloadRest func() (*rest.Config, error)
 	// ExportWorkspace is the path of the provider workspace, which holds the APIExports.
 	// Default: the workspace in Rest.Host.
 	ExportWorkspace string
-	// Namespace is where, in the provider workspace, Bindery keeps its records. Default: "default".
+	// Namespace is the namespace in the provider workspace for Bindery's own ConfigMaps and Leases.
+	// Default: "default".
 	Namespace string
-	// AddToScheme registers Go types. Those of Kubernetes and kcp are there already.
+	// AddToScheme registers Go types. Those of Kubernetes and kcp are registered already.
 	AddToScheme []func(*kruntime.Scheme) error
-	// Workspaces says by path which tenants to serve. Default: all.
-	// With a filter, a tenant whose path cannot be found is held back.
+	// Workspaces selects the tenants to serve by their workspace path. Default: all.
+	// If it is set, a tenant whose path cannot be found is not served.
 	Workspaces func(path string) bool
-	// Log takes the lines of the manager and its controllers. Default: slog.Default().
+	// Log is the logger of the manager and its controllers. Default: slog.Default().
 	Log *slog.Logger
 
-	// Workers, WorkersPerTenant and Timeout are for each controller that does not set its own.
+	// Workers, WorkersPerTenant and Timeout are the defaults for the Controller fields of the same names.
 	Workers, WorkersPerTenant int
 	Timeout                   time.Duration
-	// GracePeriod is how long reconciles in flight may go on after the context of
-	// Start has ended. Default: 15 s. If it is negative, they are cancelled at once.
+	// GracePeriod is how long running reconciles may continue after the context of Start has ended.
+	// Default: 15 s. If it is negative, they are cancelled at once.
 	GracePeriod time.Duration
-	// Cache limits what is cached of tenants' objects.
+	// Cache limits which of the tenants' objects are cached.
 	Cache []CacheRule
-	// KeepAllEvents turns the aggregation and spam filtering of events off.
+	// KeepAllEvents turns off the aggregation and spam filtering of Events.
 	KeepAllEvents bool
 
-	// Backends are ordinary Kubernetes clusters for children, by name.
+	// Backends are ordinary Kubernetes clusters in which controllers can create children, by name.
 	Backends map[string]*rest.Config
-	// Installation keeps this installation's namespaces in a backend apart from others'.
-	// It must never change. Default: the cluster ID of the provider workspace.
+	// Installation keeps this installation's namespaces apart from those of other installations that use the
+	// same backend. It must never change. Default: the cluster ID of the provider workspace.
 	Installation string
 
-	// MetricsBindAddress is where /metrics is served, such as ":8080". Default: nowhere.
+	// MetricsBindAddress is the address for /metrics, such as ":8080". Default: not served.
 	MetricsBindAddress string
-	// MetricsCertDir, if set, has the tls.crt and tls.key with which /metrics is served. They may be replaced while running.
+	// MetricsCertDir, if set, holds a tls.crt and a tls.key with which /metrics is served over HTTPS. The
+	// files may be replaced while the manager runs.
 	MetricsCertDir string
-	// MetricsAuthorize serves /metrics only to bearer tokens that may get that URL in the provider workspace. It needs MetricsCertDir.
+	// MetricsAuthorize serves /metrics only to bearer tokens that RBAC in the provider workspace allows to
+	// get that URL. It needs MetricsCertDir.
 	MetricsAuthorize bool
-	// HealthProbeBindAddress is where /healthz and /readyz are served. Default: nowhere.
+	// HealthProbeBindAddress is the address for /healthz and /readyz. Default: not served.
 	HealthProbeBindAddress string
-	// PprofBindAddress is where /debug/pprof is served. Default: nowhere.
+	// PprofBindAddress is the address for /debug/pprof. Default: not served.
 	PprofBindAddress string
-	// Webhooks is needed for RegisterWebhook. Its port opens with the first webhook.
+	// Webhooks is required for RegisterWebhook. Its port is opened when the first webhook is registered.
 	Webhooks *WebhookServer
 
-	// LeaderElection, if set, lets only the replica that holds a Lease work.
+	// LeaderElection, if set, lets several replicas run. A replica works only while it holds a Lease.
 	LeaderElection *LeaderElection
-	// Shard limits the manager to one kcp shard, by the URL of its virtual workspaces,
-	// such as https://shard-2.example.com:6443. Only host and port count.
+	// Shard limits the manager to one kcp shard. It is the URL of that shard's virtual workspaces, such as
+	// https://shard-2.example.com:6443. Only the host and port are compared.
 	Shard string
-	// Partition limits the manager to the endpoint slices of one Partition, by name.
+	// Partition limits the manager to the APIExportEndpointSlices of the Partition with this name.
 	Partition string
 }
 
-// A CacheRule limits the cache of one kind. Without one, a kind is cached whole from
-// its first read, except for Secrets, which are cached only if they are watched.
+// A CacheRule limits which objects of one kind are cached. Without a rule, all objects of a kind are cached
+// from its first read on. Secrets are the exception: they are cached only if something watches them.
 type CacheRule struct {
 	Kind schema.GroupKind
 	// Never sends every read to the server.
 	Never bool
-	// Labels and Namespaces keep other objects out of the cache, its lists and
-	// its watches. A Get of such an object asks the server.
+	// Labels and Namespaces, if set, select the objects to cache. Other objects are missing from cached
+	// lists and cause no events. A Get of such an object goes to the server.
 	Labels     labels.Selector
 	Namespaces []string
 }
 
 func (c Config) withDefaults() Config {
-	c.Namespace, c.Log = cmp.Or(c.Namespace, "default"), cmp.Or(c.Log, slog.Default())
-	c.Workers, c.Timeout, c.GracePeriod = cmp.Or(c.Workers, 8), cmp.Or(c.Timeout, 2*time.Minute), cmp.Or(c.GracePeriod, 15*time.Second)
+	c.Namespace = cmp.Or(c.Namespace, "default")
+	c.Log = cmp.Or(c.Log, slog.Default())
+	c.Workers = cmp.Or(c.Workers, 8)
+	c.Timeout = cmp.Or(c.Timeout, 2*time.Minute)
+	c.GracePeriod = cmp.Or(c.GracePeriod, 15*time.Second)
 	return c
 }
 
+// validate returns one line for each mistake.
 func (c Config) validate() error {
 	var errs []error
-	refuse := func(wrong bool, format string, args ...any) {
-		if wrong {
-			errs = append(errs, fmt.Errorf("runtime.Config."+format, args...))
+	invalid := func(format string, args ...any) {
+		errs = append(errs, fmt.Errorf("runtime.Config."+format, args...))
+	}
+	if c.Rest == nil {
+		invalid("Rest is missing; give it the credentials for the provider workspace")
+	}
+	if !isDNSLabel(c.Namespace) {
+		invalid("Namespace: %q cannot name a namespace", c.Namespace)
+	}
+	if c.Workers < 0 || c.WorkersPerTenant < 0 || c.Timeout < 0 {
+		invalid("Workers, WorkersPerTenant and Timeout cannot be negative; leave them 0 for the defaults")
+	}
+	if c.Shard != "" && kcpapi.HostOf(c.Shard) == "" {
+		invalid("Shard is not a URL; use the form https://HOST:PORT")
+	}
+	if c.Shard != "" && c.Partition != "" {
+		invalid("Shard and Partition are both set; choose one")
+	}
+	if c.Partition != "" && !isDNSSubdomain(c.Partition) {
+		invalid("Partition: %q cannot name a Partition", c.Partition)
+	}
+	if c.MetricsAuthorize && c.MetricsCertDir == "" {
+		invalid("MetricsAuthorize needs MetricsCertDir, or tokens would be sent unencrypted")
+	}
+	for name, cfg := range c.Backends {
+		if name == "" || cfg == nil {
+			invalid("Backends[%q] needs a name and a rest.Config", name)
 		}
 	}
-	refuse(c.Rest == nil, "Rest is missing; give it the credentials for the provider workspace")
-	refuse(len(validation.IsDNS1123Label(c.Namespace)) > 0, "Namespace: %q cannot name a namespace", c.Namespace)
-	refuse(c.Workers < 0 || c.WorkersPerTenant < 0 || c.Timeout < 0, "Workers, WorkersPerTenant and Timeout cannot be negative; leave them 0 for the defaults")
-	refuse(c.Shard != "" && kcpapi.HostOf(c.Shard) == "", "Shard is not a URL; use the form https://HOST:PORT")
-	refuse(c.Shard != "" && c.Partition != "", "Shard and Partition are both set; choose one")
-	refuse(c.Partition != "" && len(validation.IsDNS1123Subdomain(c.Partition)) > 0, "Partition: %q cannot name a Partition", c.Partition)
-	refuse(c.MetricsAuthorize && c.MetricsCertDir == "", "MetricsAuthorize needs MetricsCertDir, or tokens would travel in the clear")
-	for name, cfg := range c.Backends {
-		refuse(name == "" || cfg == nil, "Backends[%q] needs a name and a rest.Config", name)
-	}
-	ruled := map[schema.GroupKind]bool{}
-	for _, rule := range c.Cache {
-		refuse(rule.Kind.Kind == "" || ruled[rule.Kind], "Cache needs a Kind in each rule, and one rule for each; check that for %q", rule.Kind)
-		refuse(rule.Labels != nil && checkSelector(rule.Labels) != nil, "Cache: the Labels for %s match nothing; use Never", rule.Kind)
-		ruled[rule.Kind] = true
-	}
-	return errors.Join(errs...)
+	return errors.Join(append(errs, validateCacheRules(c.Cache)...)...)
 }
 
-func (c Config) limits() map[schema.GroupKind]cache.Rule {
-	limits := map[schema.GroupKind]cache.Rule{}
-	for _, rule := range c.Cache {
-		limit := cache.Rule{Never: rule.Never, Namespaces: rule.Namespaces}
-		if rule.Labels != nil {
-			limit.Labels = rule.Labels.String()
+func validateCacheRules(rules []CacheRule) []error {
+	var errs []error
+	seen := sets.New[schema.GroupKind]()
+	for _, rule := range rules {
+		if rule.Kind.Kind == "" || seen.Has(rule.Kind) {
+			errs = append(errs, fmt.Errorf("runtime.Config.Cache needs a Kind in each rule, and one rule for each; check that for %q", rule.Kind))
 		}
-		limits[rule.Kind] = limit
+		if rule.Labels != nil && validateSelector(rule.Labels) != nil {
+			errs = append(errs, fmt.Errorf("runtime.Config.Cache: the Labels for %s match nothing; use Never", rule.Kind))
+		}
+		seen.Insert(rule.Kind)
 	}
-	return limits
+	return errs
 }
+
+func (c Config) cacheRules() map[schema.GroupKind]cache.Rule {
+	byKind := map[schema.GroupKind]cache.Rule{}
+	for _, rule := range c.Cache {
+		converted := cache.Rule{Never: rule.Never, Namespaces: rule.Namespaces}
+		if rule.Labels != nil {
+			converted.Labels = rule.Labels.String()
+		}
+		byKind[rule.Kind] = converted
+	}
+	return byKind
+}
+
+func isDNSLabel(name string) bool { return len(validation.IsDNS1123Label(name)) == 0 }
+
+func isDNSSubdomain(name string) bool { return len(validation.IsDNS1123Subdomain(name)) == 0 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -15,72 +14,76 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/bindery-kcp/bindery/internal/finalizer"
-	"github.com/bindery-kcp/bindery/runtime/internal/cache"
 	"github.com/bindery-kcp/bindery/runtime/internal/controller"
 	"github.com/bindery-kcp/bindery/runtime/internal/status"
 )
 
-// A Controller reconciles one kind in every tenant of an export. T is a pointer
-// to a type in the scheme, or *unstructured.Unstructured.
+// A Controller describes how to reconcile one kind in every tenant of an export. Pass it to Register.
+// T is a pointer to a type in the scheme, or *unstructured.Unstructured.
 type Controller[T client.Object] struct {
-	// Name labels logs and metrics, and is unique within a manager. Required.
+	// Name appears in logs and metrics, and must be unique within a manager. Required.
 	Name string
-	// Export is the APIExport whose tenants are served. Naming an export serves it.
+	// Export is the name of the APIExport whose tenants are reconciled. Register starts serving it.
 	Export string
-	// ProviderWorkspace, in place of Export, reconciles the objects of the provider workspace itself.
+	// ProviderWorkspace reconciles the objects in the provider workspace itself. Set either this or Export.
 	ProviderWorkspace bool
-	// Kind is required for an unstructured T.
+	// Kind is required if T is unstructured.
 	Kind schema.GroupVersionKind
-	// Owns has an empty object of each kind of child. A change to a child wakes
-	// the object that its controller reference names.
+	// Owns lists the kinds of children in the tenant's workspace, as empty objects. When a child changes, the
+	// object in its controller reference is reconciled.
 	Owns []client.Object
-	// OwnsIn is Owns for each of Config.Backends that has children. They are
-	// removed when their owner is finalized, so this sets the finalizer too.
+	// OwnsIn lists the kinds of children in backends, by the backend's name in Config.Backends. The controller
+	// then adds its finalizer to each object, and deletes these children when it finalizes the object.
 	OwnsIn map[string][]client.Object
-	// Prune deletes the children of those kinds that this controller has applied
-	// before, after each reconcile that did not apply them and returned no error.
+	// Prune deletes a child that this controller applied earlier, once a reconcile succeeds without applying
+	// it. It covers the kinds in Owns and OwnsIn.
 	Prune bool
-	// Watches are further reasons to reconcile.
+	// Watches are further sources of events that cause reconciles.
 	Watches []Watch
-	// Predicates must all pass for a change of an object to wake it, unless it is
-	// being deleted. A resync is a generic event, and a takeover or a Target without a Name a create event.
-	// They must not block or read.
+	// Predicates filter the events of the controller's own kind. All must pass, except that an object which
+	// is being deleted is always reconciled. They must not block or read from a client.
+	//
+	// A periodic resync reaches them as a generic event. After a failover, and for a Target without a Name,
+	// each object reaches them as a create event.
 	Predicates []predicate.Predicate
-	// Workspaces takes the place of Config.Workspaces for this controller.
+	// Workspaces, if set, replaces Config.Workspaces for this controller.
 	Workspaces func(path string) bool
 
 	// Reconcile is called for each object that exists and is not being deleted. Required.
 	Reconcile func(context.Context, Request[T]) (reconcile.Result, error)
-	// Finalize, if set, is called for an object that is being deleted, until it
-	// returns no error and no requeue. The object is kept until then.
+	// Finalize, if set, is called for an object that is being deleted. The finalizer is removed once it
+	// returns no error and no requeue.
 	Finalize func(context.Context, Request[T]) (reconcile.Result, error)
-	// Finalizer is put on each object before its first reconcile, if Finalize is
-	// set. Default: "<Export>.finalizers.bindery.dev/<Name>", and in the provider workspace "finalizers.bindery.dev/<Name>".
+	// Finalizer is added to each object before its first reconcile, if Finalize or OwnsIn is set.
+	// Default: "<Export>.finalizers.bindery.dev/<Name>", or "finalizers.bindery.dev/<Name>" for the provider workspace.
 	Finalizer string
-	// Deleted, if set, is called with the last state of an object that is gone, until it
-	// returns nil. It misses what is deleted while no replica runs; Finalize does not.
+	// Deleted, if set, is called with the last state of an object that is gone, and is retried until it returns
+	// nil. It is not called for an object that was deleted while no replica was running. If that matters, use Finalize.
 	Deleted func(context.Context, Request[T]) error
-	// SkipReady leaves the Ready condition and observedGeneration alone. Of
-	// several controllers of one kind, all but one must set it.
+	// SkipReady keeps the runtime from setting the Ready condition and observedGeneration. If several
+	// controllers reconcile the same kind, all but one must set it.
 	SkipReady bool
 
-	// Workers is the number of reconciles that may run at once. Default: Config.Workers, or 8.
+	// Workers is the number of reconciles that can run at once. Default: Config.Workers, or 8.
 	Workers int
-	// WorkersPerTenant is the most that one tenant may hold. Default: three quarters of Workers.
+	// WorkersPerTenant is the most workers that one tenant can use at once.
+	// Default: Config.WorkersPerTenant, or three quarters of Workers.
 	WorkersPerTenant int
-	// Timeout ends the context of a reconcile. Default: Config.Timeout, or 2 minutes.
+	// Timeout is the deadline of each reconcile's context. Default: Config.Timeout, or 2 minutes.
 	Timeout time.Duration
-	// ResyncPeriod is how often every object is reconciled without a change. Default: 10 hours.
+	// ResyncPeriod is how often every object is reconciled even if nothing has changed. Default: 10 hours.
 	ResyncPeriod time.Duration
 }
 
-// Register adds a controller to a manager, before or after its start. It meets
-// the tenants that are there already too.
+const defaultResyncPeriod = 10 * time.Hour
+
+// Register adds a controller to a manager, before or after Start. The controller reconciles the tenants that
+// exist already as well as those that bind later.
 func Register[T client.Object](m *Manager, c Controller[T]) (*Registration, error) {
 	if m == nil {
 		return nil, errors.New("runtime.Register needs a manager; make one with NewManager")
 	}
-	spec, err := c.spec(m)
+	spec, err := c.toSpec(m)
 	if err != nil {
 		return nil, fmt.Errorf("controller %q: %w", c.Name, err)
 	}
@@ -92,108 +95,107 @@ func Register[T client.Object](m *Manager, c Controller[T]) (*Registration, erro
 }
 
 func (c Controller[T]) validate() error {
+	hasTenantFields := c.Export != "" || c.Workspaces != nil || len(c.OwnsIn) > 0
+	hasChildren := len(c.Owns) > 0 || len(c.OwnsIn) > 0
+	hasNegativeLimit := c.Workers < 0 || c.WorkersPerTenant < 0 || c.Timeout < 0 || c.ResyncPeriod < 0
 	switch {
 	case c.Name == "":
 		return errors.New("it needs a Name")
-	case c.ProviderWorkspace && (c.Export != "" || c.Workspaces != nil || len(c.OwnsIn) > 0):
+	case c.ProviderWorkspace && hasTenantFields:
 		return errors.New("a controller of the ProviderWorkspace has no Export, Workspaces or OwnsIn")
 	case c.Export == "" && !c.ProviderWorkspace:
 		return errors.New("it needs the name of an Export")
-	case c.Prune && len(c.Owns)+len(c.OwnsIn) == 0:
+	case c.Prune && !hasChildren:
 		return errors.New("it cannot Prune without the kinds of its children; list them in Owns or OwnsIn")
 	case c.Reconcile == nil:
 		return errors.New("it needs a Reconcile function")
-	case c.Workers < 0 || c.WorkersPerTenant < 0 || c.Timeout < 0 || c.ResyncPeriod < 0:
+	case hasNegativeLimit:
 		return errors.New("its Workers, WorkersPerTenant, Timeout and ResyncPeriod cannot be negative; leave them 0 for the defaults")
 	case c.Finalizer != "" && len(validation.IsQualifiedName(c.Finalizer)) > 0:
 		return fmt.Errorf("%q cannot name a finalizer; use the form example.com/name", c.Finalizer)
 	case c.ProviderWorkspace:
 		return nil
+	default:
+		return validateExportName(c.Export)
 	}
-	return checkExport(c.Export)
 }
 
-func (c Controller[T]) spec(m *Manager) (controller.Spec, error) {
+// toSpec validates the controller, fills in its defaults, and erases its Go type.
+func (c Controller[T]) toSpec(m *Manager) (controller.Spec, error) {
 	if err := c.validate(); err != nil {
 		return controller.Spec{}, err
 	}
-	m.setup.RLock()
-	defer m.setup.RUnlock()
-	blank, kind, err := kindOf[T](m, c.Kind)
+	m.schemeMu.RLock()
+	defer m.schemeMu.RUnlock()
+	empty, kind, err := kindOf[T](m.scheme, c.Kind)
 	if err != nil {
 		return controller.Spec{}, err
 	}
+	accessor := status.AccessorFor(empty, kind.GroupVersionKind)
+
 	spec := controller.Spec{
-		Name: c.Name, Table: &m.tenants, Export: c.Export, Kind: kind, Status: status.AccessorFor(blank, kind.GroupVersionKind),
-		Predicates: c.Predicates, Prune: c.Prune, Installation: m.config.Installation,
-		Filter: c.Workspaces, Finalizer: cmp.Or(c.Finalizer, finalizer.Default(c.Export, c.Name)),
-		Workers: cmp.Or(c.Workers, m.config.Workers), WorkersPerTenant: cmp.Or(c.WorkersPerTenant, m.config.WorkersPerTenant),
-		Timeout: cmp.Or(c.Timeout, m.config.Timeout), ResyncPeriod: cmp.Or(c.ResyncPeriod, 10*time.Hour),
-	}
-	spec.ManageReady = !c.SkipReady && spec.Status.MayHaveConditions()
-	spec.Reconcile, spec.Finalize = adapt(m, c.Name, c.Reconcile), adapt(m, c.Name, c.Finalize)
-	if c.Deleted != nil {
-		spec.Deleted = adapt(m, c.Name, func(ctx context.Context, req Request[T]) (reconcile.Result, error) {
-			return reconcile.Result{}, c.Deleted(ctx, req)
-		})
+		Name:             c.Name,
+		Table:            &m.tenants,
+		Export:           c.Export,
+		Filter:           c.Workspaces,
+		Kind:             kind,
+		Predicates:       c.Predicates,
+		Status:           accessor,
+		ManageReady:      !c.SkipReady && accessor.CanManageReady(),
+		Prune:            c.Prune,
+		Finalizer:        cmp.Or(c.Finalizer, finalizer.Default(c.Export, c.Name)),
+		Installation:     m.config.Installation,
+		Workers:          cmp.Or(c.Workers, m.config.Workers),
+		WorkersPerTenant: cmp.Or(c.WorkersPerTenant, m.config.WorkersPerTenant),
+		Timeout:          cmp.Or(c.Timeout, m.config.Timeout),
+		ResyncPeriod:     cmp.Or(c.ResyncPeriod, defaultResyncPeriod),
+		Reconcile:        toFunc(m, c.Name, c.Reconcile),
+		Finalize:         toFunc(m, c.Name, c.Finalize),
+		Deleted:          toFunc(m, c.Name, withEmptyResult(c.Deleted)),
 	}
 	if c.ProviderWorkspace {
-		spec.Table, spec.WorkersPerTenant = &m.home, spec.Workers
+		spec.Table = &m.providerTable
+		spec.WorkersPerTenant = spec.Workers // There is no other tenant to keep workers free for.
 	} else if spec.Filter == nil {
 		spec.Filter = m.config.Workspaces
 	}
-	if spec.Owns, err = kindsOf(m, c.Owns); err != nil {
-		return spec, fmt.Errorf("in Owns: %w", err)
+
+	spec.Owns, err = m.kindsOf(c.Owns)
+	if err != nil {
+		return controller.Spec{}, fmt.Errorf("in Owns: %w", err)
 	}
 	for _, w := range c.Watches {
-		watch, err := w.spec(m, c.Name, c.Export)
+		watch, err := w.toSpec(m, c.Name, c.Export)
 		if err != nil {
-			return spec, fmt.Errorf("in Watches: %w", err)
+			return controller.Spec{}, fmt.Errorf("in Watches: %w", err)
 		}
 		spec.Watches = append(spec.Watches, watch)
 	}
-	if spec.Backends, err = m.useBackends(c.OwnsIn); err != nil {
-		return spec, fmt.Errorf("in OwnsIn: %w", err)
+	spec.Backends, err = m.backendsFor(c.OwnsIn)
+	if err != nil {
+		return controller.Spec{}, fmt.Errorf("in OwnsIn: %w", err)
 	}
 	return spec, nil
 }
 
-func kindsOf(m *Manager, objects []client.Object) (kinds []cache.Kind, _ error) {
-	for _, obj := range objects {
-		if obj == nil {
-			return nil, errors.New("one of the objects is nil")
-		}
-		kind, err := cache.KindOf(obj, m.scheme)
-		if err != nil {
-			return nil, err
-		}
-		kinds = append(kinds, kind)
-	}
-	return kinds, nil
-}
+type reconcileFunc[T client.Object] = func(context.Context, Request[T]) (reconcile.Result, error)
 
-func kindOf[T client.Object](m *Manager, given schema.GroupVersionKind) (client.Object, cache.Kind, error) {
-	pointer := reflect.TypeFor[T]()
-	if pointer.Kind() != reflect.Pointer {
-		return nil, cache.Kind{}, fmt.Errorf("%s is not a pointer to a struct; use the Go type of the kind, or *unstructured.Unstructured", pointer)
-	}
-	blank, _ := reflect.TypeAssert[T](reflect.New(pointer.Elem()))
-	blank.GetObjectKind().SetGroupVersionKind(given)
-	kind, err := cache.KindOf(blank, m.scheme)
-	switch {
-	case cache.FormOf(blank) != cache.Typed && (given.Kind == "" || given.Version == ""):
-		err = fmt.Errorf("%s does not say what it holds; set Kind, with its version", pointer)
-	case err == nil && !given.Empty() && given != kind.GroupVersionKind:
-		err = fmt.Errorf("%s is not of the kind %s; leave Kind out", pointer, given)
-	}
-	return blank, kind, err
-}
-
-func adapt[T client.Object](m *Manager, name string, f func(context.Context, Request[T]) (reconcile.Result, error)) controller.Func {
+// toFunc erases the Go type of one of a Controller's functions. It returns nil for nil.
+func toFunc[T client.Object](m *Manager, controllerName string, f reconcileFunc[T]) controller.Func {
 	if f == nil {
 		return nil
 	}
 	return func(ctx context.Context, call controller.Call) (reconcile.Result, error) {
-		return f(ctx, requestFor[T](m, name, call))
+		return f(ctx, newReconcileRequest[T](m, controllerName, call))
+	}
+}
+
+// withEmptyResult gives a Deleted function the signature of the others. It returns nil for nil.
+func withEmptyResult[T client.Object](f func(context.Context, Request[T]) error) reconcileFunc[T] {
+	if f == nil {
+		return nil
+	}
+	return func(ctx context.Context, req Request[T]) (reconcile.Result, error) {
+		return reconcile.Result{}, f(ctx, req)
 	}
 }

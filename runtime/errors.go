@@ -1,17 +1,18 @@
 package runtime
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/bindery-kcp/bindery/runtime/internal/status"
 )
 
-// A WaitingError says that nothing is wrong, and the object is not ready yet. Ready
-// turns false, a Normal event is recorded, and no error is logged.
+const defaultWaitingDelay = 30 * time.Second
+
+// A WaitingError tells the runtime that nothing is wrong, but the object is not ready yet. The Ready
+// condition becomes False, a Normal Event is recorded, and no error is logged.
 //
-// In all three errors, Reason is one CamelCase word and Message a sentence, both
-// for the tenant to read. Of any other error the tenant sees only a reference to the log.
+// In WaitingError, StalledError and RetryError, Reason is one CamelCase word and Message is a sentence. The
+// tenant sees both. For any other error, the tenant sees only a reference to the provider's log.
 type WaitingError struct {
 	Reason, Message string
 	// After is when to reconcile again if nothing changes. Default: 30 s.
@@ -21,14 +22,18 @@ type WaitingError struct {
 func (e WaitingError) Error() string { return e.Unwrap().Error() }
 
 func (e WaitingError) Unwrap() error {
-	return &status.Error{Class: status.Waiting, Reason: e.Reason, Message: e.Message, After: cmp.Or(max(e.After, 0), 30*time.Second)}
+	after := e.After
+	if after <= 0 {
+		after = defaultWaitingDelay
+	}
+	return &status.Error{Class: status.Waiting, Reason: e.Reason, Message: e.Message, After: after}
 }
 
-// A StalledError says that the object cannot succeed until its spec changes. Ready
-// turns false and Stalled true, a Warning event is recorded, and it is not retried.
+// A StalledError tells the runtime that the object cannot succeed until its spec changes. Ready becomes False
+// and Stalled becomes True, a Warning Event is recorded, and the reconcile is not retried.
 type StalledError struct {
 	Reason, Message string
-	// Err, if set, goes to the log only.
+	// Err, if set, is logged. The tenant does not see it.
 	Err error
 }
 
@@ -38,13 +43,13 @@ func (e StalledError) Unwrap() error {
 	return &status.Error{Class: status.Stalled, Reason: e.Reason, Message: e.Message, Cause: e.Err}
 }
 
-// A RetryError is a failure with words for the tenant. Ready turns false, a
-// Warning event is recorded, and it is retried.
+// A RetryError is a failure with an explanation for the tenant. Ready becomes False, a Warning Event is
+// recorded, and the reconcile is retried.
 type RetryError struct {
 	Reason, Message string
-	// Err, if set, goes to the log only.
+	// Err, if set, is logged. The tenant does not see it.
 	Err error
-	// After is when to retry. Default: with backoff.
+	// After is when to retry. Default: with exponential backoff.
 	After time.Duration
 }
 

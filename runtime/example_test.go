@@ -60,7 +60,7 @@ func ExampleRegister() {
 	controller := runtime.Controller[*v1alpha1.Password]{
 		Name: "passwords", Export: "passwords",
 		Owns: []client.Object{&corev1.Secret{}}, Prune: true,
-		// A change of the provider's policy wakes every Password of every tenant.
+		// A change of the provider's policy reconciles every Password of every tenant.
 		Watches:   []runtime.Watch{{Object: &corev1.ConfigMap{}, ProviderWorkspace: true}},
 		Reconcile: succeed,
 	}

@@ -5,66 +5,65 @@ import (
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// Serve adds an export. It need not exist yet, and serving it twice changes nothing.
+// Serve starts serving an APIExport of the provider workspace. The export need not exist yet. Serving it
+// a second time has no effect.
 func (m *Manager) Serve(export string) error {
-	if err := checkExport(export); err != nil {
+	if err := validateExportName(export); err != nil {
 		return err
 	}
-	if m.stopping() {
+	if m.isStopping() {
 		return errStopped
 	}
 	m.exports.Serve(export)
 	return nil
 }
 
-// Withdraw stops serving an export until the next Serve, even if a selector
-// matches it. It returns once the export's tenants are released. It deletes
-// nothing, and controllers of the export stay registered.
+// Withdraw stops serving an export until the next call of Serve, even if a selector matches it. It returns
+// once the export's tenants are no longer served. It deletes nothing, and the export's controllers stay registered.
 func (m *Manager) Withdraw(export string) error {
-	if err := checkExport(export); err != nil {
+	if err := validateExportName(export); err != nil {
 		return err
 	}
 	m.exports.Withdraw(export)
 	return nil
 }
 
-// ServeMatching serves each APIExport for as long as its labels match.
+// ServeMatching serves each APIExport for as long as its labels match the selector.
 func (m *Manager) ServeMatching(selector labels.Selector) error {
-	if err := checkSelector(selector); err != nil {
+	if err := validateSelector(selector); err != nil {
 		return err
 	}
-	if m.stopping() {
+	if m.isStopping() {
 		return errStopped
 	}
 	m.exports.ServeMatching(selector.String())
 	return nil
 }
 
-// WithdrawMatching undoes ServeMatching with an equal selector. Exports that
-// are also named, or match another selector, stay.
+// WithdrawMatching undoes a call of ServeMatching with an equal selector. An export is still served if it was
+// passed to Serve, or if it matches another selector.
 func (m *Manager) WithdrawMatching(selector labels.Selector) error {
-	if err := checkSelector(selector); err != nil {
+	if err := validateSelector(selector); err != nil {
 		return err
 	}
 	m.exports.WithdrawMatching(selector.String())
 	return nil
 }
 
-func checkExport(name string) error {
-	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+func validateExportName(name string) error {
+	if !isDNSSubdomain(name) {
 		return fmt.Errorf("%q cannot name an export; give the name of the APIExport, without its workspace", name)
 	}
 	return nil
 }
 
-func checkSelector(selector labels.Selector) error {
+func validateSelector(selector labels.Selector) error {
 	if selector == nil {
 		return errors.New("the selector is nil; labels.Everything() matches all exports")
 	}
-	// As text, labels.Nothing() is the same as labels.Everything().
+	// Selectors are sent as text, and labels.Nothing() has the same text as labels.Everything().
 	if _, selectable := selector.Requirements(); !selectable {
 		return errors.New("the selector can match no export")
 	}

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
-	"slices"
 
 	"github.com/bindery-kcp/bindery/runtime/internal/listwatch"
 	"github.com/bindery-kcp/bindery/runtime/internal/server"
@@ -14,28 +12,31 @@ import (
 
 var errNotStarted = errors.New("the manager has not been started")
 
-// Ready returns nil if every export is being served, and otherwise a line for
-// each that names the export, the endpoint and the cause. It also has a line for a
-// backend, Lease, task or check that fails. An export without tenants is ready, and so is a standby.
-func (m *Manager) Ready() error { return m.ready(context.Background()) }
+// Ready returns nil if the manager is serving all of its exports. Otherwise its error has one line for each
+// export that fails, with the endpoint and the cause, and one for each backend, Lease, task or check that fails.
+//
+// An export without tenants is ready, and so is a standby replica.
+func (m *Manager) Ready() error { return m.checkReady(context.Background()) }
 
-func (m *Manager) ready(ctx context.Context) error {
-	switch {
-	case m.stopping():
+// checkReady serves /readyz.
+func (m *Manager) checkReady(ctx context.Context) error {
+	if m.isStopping() {
 		return errStopped
-	case !m.up.Load():
+	}
+	if !m.started.Load() {
 		return errNotStarted
 	}
 	errs := []error{m.exports.Health()}
 	if err := m.provider.Endpoint.WatchErr(); err != nil {
 		errs = append(errs, fmt.Errorf("the provider workspace %s: %w", m.provider.Path, err))
 	}
-	for _, name := range slices.Sorted(maps.Keys(m.backends)) {
+	for _, name := range m.Backends() {
 		if err := m.backends[name].Endpoint.WatchErr(); err != nil {
 			errs = append(errs, fmt.Errorf("backend %q: %w", name, err))
 		}
 	}
-	return errors.Join(append(errs, m.plan.Err(), m.tasks.Err(), m.local.webhooksErr(), m.readiness.Err(ctx))...)
+	errs = append(errs, m.elector.Err(), m.tasks.Err(), m.local.webhookServerErr(), m.readiness.Err(ctx))
+	return errors.Join(errs...)
 }
 
 // AddReadyCheck adds a check to Ready and /readyz.
@@ -43,40 +44,49 @@ func (m *Manager) AddReadyCheck(name string, check func(context.Context) error) 
 	return m.readiness.Add(name, check)
 }
 
-// AddHealthCheck adds a check to /healthz. It should fail only if a restart would help.
+// AddHealthCheck adds a check to /healthz. The check should fail only if restarting the process would help.
 func (m *Manager) AddHealthCheck(name string, check func(context.Context) error) error {
 	return m.liveness.Add(name, check)
 }
 
-// isServing stays nil once it has been, so that a failing shard takes no webhook out of a Service.
-func (m *Manager) isServing(context.Context) error {
-	if m.serving.Load() {
+// checkServing serves /readyz/serving, the readiness probe of a Pod. It passes once the manager has finished
+// starting, and then keeps passing, so that one failing shard does not take the webhooks out of their Service.
+func (m *Manager) checkServing(context.Context) error {
+	if m.hasServed.Load() {
 		return nil
 	}
-	select {
-	case <-m.local.Manager.Elected(): // Without an election of its own, that says that it has started.
-	default:
+	if !m.local.hasStarted() {
 		return errNotStarted
 	}
 	if err := m.exports.Health(); errors.Is(err, listwatch.ErrPending) {
 		return err
 	}
-	// A rollout must not replace working replicas with ones that may not take their Leases.
-	err := errors.Join(m.plan.StartupErr(), m.local.webhooksErr())
-	m.serving.Store(err == nil)
+	// A rollout must not replace working replicas with ones that are not allowed to take their Leases.
+	err := errors.Join(m.elector.StartupErr(), m.local.webhookServerErr())
+	m.hasServed.Store(err == nil)
 	return err
 }
 
-func (m *Manager) listenForProbes() (err error) {
-	if address := m.config.HealthProbeBindAddress; address != "" && address != "0" {
-		m.probes, err = new(net.ListenConfig).Listen(context.Background(), "tcp", address)
+func (m *Manager) listenForProbes() error {
+	address := m.config.HealthProbeBindAddress
+	if address == "" || address == "0" {
+		return nil
 	}
-	return explainListen(err)
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", address)
+	if err != nil {
+		return explainListenError(err)
+	}
+	m.probeListener = listener
+	return nil
 }
 
 func (m *Manager) serveProbes() (stop func()) {
-	if m.probes == nil {
+	if m.probeListener == nil {
 		return func() {}
 	}
-	return server.ServeProbes(m.probes, map[string]func(context.Context) error{"/healthz": m.liveness.Err, "/readyz": m.ready, "/readyz/serving": m.isServing})
+	return server.ServeProbes(m.probeListener, map[string]server.Check{
+		"/healthz":        m.liveness.Err,
+		"/readyz":         m.checkReady,
+		"/readyz/serving": m.checkServing,
+	})
 }

@@ -15,40 +15,40 @@ import (
 
 var errHookExists = errors.New("the export has a hook of that name; choose another")
 
-// A TenantRequest is what a hook or a task gets for one tenant.
+// A TenantRequest holds one tenant and its clients, for a TenantHook or a Task.
 type TenantRequest struct {
 	Tenant Tenant
-	// Client reaches this tenant only, and reads from the cache.
+	// Client reaches only this tenant's workspace. It reads from the cache.
 	Client client.Client
-	// APIReader reaches this tenant only, and asks the server.
+	// APIReader reaches only this tenant's workspace. It reads from the server.
 	APIReader client.Reader
 }
 
-// A TenantHook is told of the tenants of an export as they come and go. Each call is retried
-// until it succeeds, and must be safe to repeat. Eight tenants' calls run at once.
+// A TenantHook runs code when a tenant of an export joins or leaves. Each call is retried until it succeeds,
+// and must be idempotent. A hook runs for up to eight tenants at once.
 type TenantHook struct {
-	// Name is unique within the export, and part of the hook's records, so keep it. Required.
+	// Name must be unique within the export. It is stored in the hook's records, so do not change it. Required.
 	Name string
-	// Export is required. Naming an export serves it.
+	// Export is the name of the APIExport. AddTenantHook starts serving it. Required.
 	Export string
-	// Joined is called when this replica begins to serve a tenant: after it binds, and
-	// again after each start or handover. It runs beside the tenant's first reconciles.
+	// Joined is called each time that this replica begins to serve a tenant: after the tenant binds, and again
+	// after each restart or failover. The tenant's first reconciles do not wait for it.
 	Joined func(context.Context, TenantRequest) error
-	// Left is called when live lists show that a tenant's last binding is gone, even if that
-	// happened while no replica ran. For that, each tenant is recorded in a ConfigMap in the
-	// provider workspace before Joined. Withdraw, a filter and a handover never cause it.
+	// Left is called when live lists show that a tenant's last binding is gone, even if that happened while no
+	// replica was running. For that, the hook records each tenant in a ConfigMap in the provider workspace
+	// before it calls Joined. Left is never called because of Withdraw, a Workspaces filter or a failover.
 	Left func(context.Context, Tenant) error
 }
 
 // AddTenantHook adds a hook, before or after Start.
 func (m *Manager) AddTenantHook(h TenantHook) error {
-	if h.Name == "" || h.Joined == nil && h.Left == nil {
+	if hasFunc := h.Joined != nil || h.Left != nil; h.Name == "" || !hasFunc {
 		return fmt.Errorf("tenant hook %q: it needs a Name, and Joined or Left", h.Name)
 	}
-	hook := runnable.Hook{Name: h.Name, Export: h.Export, Filter: m.config.Workspaces, Joined: perTenant(h.Joined)}
+	hook := runnable.Hook{Name: h.Name, Export: h.Export, Filter: m.config.Workspaces, Joined: toTenantFunc(h.Joined)}
 	if h.Left != nil {
-		hook.Left = func(ctx context.Context, r runnable.TenantRecord) error {
-			return h.Left(ctx, Tenant{Export: r.Export, Cluster: r.Cluster, Path: r.Path})
+		hook.Left = func(ctx context.Context, record runnable.TenantRecord) error {
+			return h.Left(ctx, Tenant{Export: record.Export, Cluster: record.Cluster, Path: record.Path})
 		}
 	}
 	if err := m.addHook(hook); err != nil {
@@ -57,30 +57,39 @@ func (m *Manager) AddTenantHook(h TenantHook) error {
 	return m.Serve(h.Export)
 }
 
-func (m *Manager) addHook(h runnable.Hook) error {
-	if err := checkExport(h.Export); err != nil {
+// addHook connects a hook to the manager, and runs it as a task on every replica.
+func (m *Manager) addHook(hook runnable.Hook) error {
+	if err := validateExportName(hook.Export); err != nil {
 		return err
 	}
-	if m.stopping() {
+	if m.isStopping() {
 		return errStopped
 	}
-	h.Table, h.Exports, h.Global, h.Log = &m.tenants, m.exports, m.plan.Global, m.log
-	h.Provider, h.Namespace, h.Timeout = m.provider, m.config.Namespace, cmp.Or(h.Timeout, m.config.Timeout)
+	hook.Timeout = cmp.Or(hook.Timeout, m.config.Timeout)
+	hook.Table = &m.tenants
+	hook.Exports = m.exports
+	hook.Provider = m.provider
+	hook.Namespace = m.config.Namespace
+	hook.Global = m.elector.Global
+	hook.Log = m.log
+
 	err := m.tasks.Add(runnable.Task{
-		Name: "bindery.dev/hook/" + h.Export + "/" + h.Name, When: runnable.OnEveryReplica,
-		Run: func(ctx context.Context) error { return runnable.RunHook(ctx, h) },
+		Name: "bindery.dev/hook/" + hook.Export + "/" + hook.Name,
+		When: runnable.OnEveryReplica,
+		Run:  func(ctx context.Context) error { return runnable.RunHook(ctx, hook) },
 	})
 	if err != nil {
-		return errHookExists
+		return errHookExists // At this stage, a taken name is the only reason for which Add fails.
 	}
 	return nil
 }
 
-func perTenant(f func(context.Context, TenantRequest) error) func(context.Context, *tenant.Tenant) error {
+// toTenantFunc adapts a user's function for one tenant to package runnable. It returns nil for nil.
+func toTenantFunc(f func(context.Context, TenantRequest) error) func(context.Context, *tenant.Tenant) error {
 	if f == nil {
 		return nil
 	}
 	return func(ctx context.Context, t *tenant.Tenant) error {
-		return f(ctx, TenantRequest{Tenant: publicTenant(t), Client: tenantclient.New(t), APIReader: tenantclient.APIReader(t)})
+		return f(ctx, TenantRequest{Tenant: toPublicTenant(t), Client: tenantclient.New(t), APIReader: tenantclient.APIReader(t)})
 	}
 }

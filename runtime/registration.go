@@ -2,37 +2,35 @@ package runtime
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"sync"
 
-	"github.com/bindery-kcp/bindery/runtime/internal/async"
 	"github.com/bindery-kcp/bindery/runtime/internal/cache"
 	"github.com/bindery-kcp/bindery/runtime/internal/controller"
 )
 
-// A Registration is a controller in a manager.
+// A Registration is a controller that has been added to a manager. Use it to stop that controller.
 type Registration struct {
 	manager *Manager
 	spec    controller.Spec
-	// stopped ends with Stop, and done is closed when the last reconcile has ended.
-	stopped context.Context
-	stop    context.CancelFunc
-	done    chan struct{}
-	release []func()
-	// launched is guarded by the registry.
-	launched bool
+	// lifetime ends when Stop is called.
+	lifetime context.Context
+	cancel   context.CancelFunc
+	// done is closed when the controller's last reconcile has finished.
+	done chan struct{}
+	// releaseKinds undoes the controller's calls of Supervisors.Require.
+	releaseKinds []func()
+	// started is guarded by the registry's lock.
+	started bool
 }
 
-// Stop ends the controller and frees its name. It cancels the reconciles in
-// flight and waits for them, or until ctx ends. The export stays served, and
-// finalizers stay on their objects.
+// Stop stops the controller and frees its name. It cancels the running reconciles, and waits until they have
+// finished or ctx ends. The export is still served, and the controller's finalizers stay on their objects.
 func (r *Registration) Stop(ctx context.Context) error {
-	r.stop()
-	for _, release := range r.release {
+	r.cancel()
+	for _, release := range r.releaseKinds {
 		release()
 	}
-	if !r.manager.controllers.remove(r) {
+	if removed := r.manager.controllers.removeIfNotStarted(r); removed {
 		return nil
 	}
 	select {
@@ -44,115 +42,36 @@ func (r *Registration) Stop(ctx context.Context) error {
 }
 
 func (m *Manager) register(spec controller.Spec) (*Registration, error) {
-	if m.stopping() {
+	if m.isStopping() {
 		return nil, errStopped
 	}
 	r := &Registration{manager: m, spec: spec, done: make(chan struct{})}
-	r.stopped, r.stop = context.WithCancel(context.Background())
+	r.lifetime, r.cancel = context.WithCancel(context.Background())
 	if err := m.controllers.add(r); err != nil {
 		return nil, err
 	}
-	require := func(export string, kind cache.Kind) {
-		if export != "" {
-			r.release = append(r.release, m.exports.Require(export, kind))
-			m.exports.Serve(export)
-		}
-	}
-	for _, kind := range append([]cache.Kind{spec.Kind}, spec.Owns...) {
-		require(spec.Export, kind)
+
+	r.require(spec.Export, spec.Kind)
+	for _, kind := range spec.Owns {
+		r.require(spec.Export, kind)
 	}
 	for _, w := range spec.Watches {
-		require(w.Export, w.Kind)
+		r.require(w.Export, w.Kind)
 	}
-	return r, m.vacateBackends(spec)
-}
-
-// A registry has the controllers of a manager, and runs them on every replica. Gates decide where they work.
-type registry struct {
-	running async.Group
-
-	mu sync.Mutex
-	// ctx is nil until start.
-	ctx context.Context
-	// byName keeps a stopped controller until its reconciles have ended.
-	byName map[string]*Registration
-}
-
-func (g *registry) add(r *Registration) error {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	for _, other := range g.byName {
-		if other.stopped.Err() == nil {
-			if err := clash(r.spec, other.spec); err != nil {
-				return err
-			}
+	for _, backend := range spec.Backends {
+		if err := m.addBackendCleanup(spec.Export, backend); err != nil {
+			return nil, err
 		}
 	}
-	if g.byName == nil {
-		g.byName = map[string]*Registration{}
-	}
-	previous := g.byName[r.spec.Name]
-	g.byName[r.spec.Name] = r
-	if g.ctx != nil {
-		g.launch(r, previous)
-	}
-	return nil
+	return r, nil
 }
 
-func clash(a, b controller.Spec) error {
-	sameKind := a.Export == b.Export && a.Kind.GroupKind() == b.Kind.GroupKind()
-	switch {
-	case a.Name == b.Name:
-		return errors.New("the manager has a controller of that name; choose another, or stop that one first")
-	case sameKind && a.ManageReady && b.ManageReady:
-		return fmt.Errorf("controller %q keeps the Ready condition of %s already; set SkipReady on one of the two", b.Name, a.Kind.Kind)
-	case sameKind && a.UsesFinalizer() && b.UsesFinalizer() && a.Finalizer == b.Finalizer:
-		return fmt.Errorf("controller %q uses the finalizer %s already; give each its own", b.Name, a.Finalizer)
+// require serves an export, and makes its readiness depend on the informer for a kind. The export is empty
+// for the provider workspace and for sources outside kcp, which need neither.
+func (r *Registration) require(export string, kind cache.Kind) {
+	if export == "" {
+		return
 	}
-	return nil
-}
-
-// remove reports whether r has been launched, and so will close done.
-func (g *registry) remove(r *Registration) (launched bool) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if !r.launched && g.byName[r.spec.Name] == r {
-		delete(g.byName, r.spec.Name)
-	}
-	return r.launched
-}
-
-func (g *registry) start(ctx context.Context) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.ctx = ctx
-	for _, r := range g.byName {
-		g.launch(r, nil)
-	}
-}
-
-func (g *registry) close() { g.running.Close() }
-
-func (g *registry) launch(r, previous *Registration) {
-	ctx, cancel := context.WithCancel(g.ctx)
-	r.launched = g.running.Go(func() {
-		defer cancel()
-		defer context.AfterFunc(r.stopped, cancel)()
-		// Two controllers of one name would share objects and a finalizer.
-		if previous != nil {
-			<-previous.done
-		}
-		if err := controller.Run(ctx, r.spec, r.manager.log); err != nil {
-			r.manager.log.Error(err, "A controller has failed", "controller", r.spec.Name)
-		}
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		if g.byName[r.spec.Name] == r {
-			delete(g.byName, r.spec.Name)
-		}
-		close(r.done)
-	})
-	if !r.launched {
-		cancel()
-	}
+	r.releaseKinds = append(r.releaseKinds, r.manager.exports.Require(export, kind))
+	r.manager.exports.Serve(export)
 }

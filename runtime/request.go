@@ -16,119 +16,128 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/tenantclient"
 )
 
-// A Request is one object of one tenant. One that is built by hand around a
-// fake client works in a unit test, with all its methods.
+// A Request holds one object of one tenant, and the clients to reconcile it with. For a unit test, build one
+// by hand around a fake client: all its methods work on that too.
 type Request[T client.Object] struct {
-	// Object is a copy. If its status changes, the runtime stores that once, afterwards.
+	// Object is a copy of the cached object. If the reconciler changes its status, the runtime stores that
+	// with one patch after the reconcile.
 	Object T
 	Tenant Tenant
-	// Client reaches this tenant only, and reads from the cache.
+	// Client reaches only this tenant's workspace. It reads from the cache.
 	Client client.Client
-	// APIReader reaches this tenant only, and asks the server.
+	// APIReader reaches only this tenant's workspace. It reads from the server.
 	APIReader client.Reader
-	// ProviderClient is that of Manager.ProviderClient.
+	// ProviderClient reaches the provider workspace. It is the same as Manager.ProviderClient.
 	ProviderClient client.Client
-	// Backends has one entry for each in the controller's OwnsIn.
+	// Backends has an entry for each backend in the controller's OwnsIn.
 	Backends map[string]Backend
-	// Recorder takes the events of Eventf. It may be nil in a test.
+	// Recorder records the Events of Eventf. It may be nil in a test.
 	Recorder record.EventRecorder
 
-	family *children.ApplySet
+	// applySet is nil in a Request that was built by hand.
+	applySet *children.ApplySet
 }
 
-// A Backend is an object's namespace in a backend cluster.
+// A Backend gives access to the namespace in a backend cluster that holds an object's children.
 type Backend struct {
-	// Client is confined to Namespace, and has no cache.
+	// Client reaches only Namespace. It has no cache.
 	Client    client.Client
 	Namespace string
 
-	place *children.Destination
+	// destination is nil in a Backend that was built by hand.
+	destination *children.Destination
 }
 
-// KeepAnnotation is "bindery.dev/keep". It keeps a child from being pruned, whatever its value. It still goes with its owner.
+// KeepAnnotation is "bindery.dev/keep". A child with this annotation is not pruned, whatever its value.
+// It is still deleted with its owner.
 const KeepAnnotation = children.KeepAnnotation
 
-// Apply makes a child in the tenant's workspace match the given one, and then
-// fills that with what is stored, status included. Build the child anew for each call.
+// Apply makes a child in the tenant's workspace match obj, and then overwrites obj with the stored child,
+// including its status. Build a new obj for each call.
 //
-// It creates the child, changes it, and removes fields that this controller has
-// asked for before and does not now. It keeps the fields of others, and writes
-// nothing if nothing differs. An object that it did not create for this owner
-// gives a WaitingError. If the reconciler has read the child, Apply changes only that
-// version of it: a value that was generated for a missing child replaces no other.
+// Apply creates the child if it is missing, and sets its controller reference. It updates the fields that obj
+// has, and removes those that this controller applied before and obj no longer has. It keeps the fields that
+// others have set, and sends no request if nothing differs.
+//
+// If an object of that name exists and is not a child of the request's Object, Apply leaves it alone and
+// returns a WaitingError. If the reconciler has read the child, Apply updates only the version that was read,
+// and otherwise returns a conflict. So a password that was generated because its Secret seemed to be missing
+// never replaces an existing one.
 func (r Request[T]) Apply(ctx context.Context, obj client.Object) error {
-	cached, live := r.Client, r.APIReader
-	if witness, ok := cached.(*children.TrackingClient); ok {
-		cached = witness.Client
-	}
-	if witness, ok := live.(*children.TrackingClient); ok {
-		live = witness.Reader
-	} else if live == nil {
-		live = cached
-	}
-	return r.apply(ctx, children.InWorkspace(r.Object, cached, live), obj)
+	return r.apply(ctx, children.InWorkspace(r.Object, r.Client, r.APIReader), obj)
 }
 
-// ApplyIn is Apply for a child in a backend. Its kind must be in the controller's
-// OwnsIn, and it goes to the Backend's Namespace, which is created if need be.
+// ApplyIn is like Apply, for a child in the backend of the given name. The child's kind must be in the
+// controller's OwnsIn. The child goes into the Backend's Namespace, which is created if it is missing.
 func (r Request[T]) ApplyIn(ctx context.Context, name string, obj client.Object) error {
-	b, ok := r.Backends[name]
-	switch {
-	case !ok:
+	backend, ok := r.Backends[name]
+	if !ok {
 		return fmt.Errorf("the controller has no children in a backend %q; list their kinds in OwnsIn", name)
-	case b.place != nil:
-		return r.apply(ctx, *b.place, obj)
 	}
-	return r.apply(ctx, children.InBackendNamespace(name, b.Client, children.Owner{Namespace: r.Object.GetNamespace(), Name: r.Object.GetName()}, b.Namespace), obj)
+	if backend.destination != nil {
+		return r.apply(ctx, *backend.destination, obj)
+	}
+	owner := children.Owner{Namespace: r.Object.GetNamespace(), Name: r.Object.GetName()}
+	return r.apply(ctx, children.InBackendNamespace(name, backend.Client, owner, backend.Namespace), obj)
 }
 
-func (r Request[T]) apply(ctx context.Context, place children.Destination, obj client.Object) error {
-	family := r.family
-	if family == nil {
-		family = &children.ApplySet{Controller: "bindery"}
+func (r Request[T]) apply(ctx context.Context, to children.Destination, obj client.Object) error {
+	applySet := r.applySet
+	if applySet == nil {
+		applySet = &children.ApplySet{Controller: "bindery"}
 	}
-	err := family.Apply(ctx, place, obj)
+	err := applySet.Apply(ctx, to, obj)
+	// Callers can only match the public error type.
 	if waiting, ok := errors.AsType[*status.Error](err); ok {
 		return WaitingError{Reason: waiting.Reason, Message: waiting.Message, After: waiting.After}
 	}
 	return err
 }
 
-// Eventf records an event on the object, in the tenant's workspace. Without a
-// claim on events in force, it goes to the log. eventType is "Normal" or "Warning".
+// Eventf records an Event about the object in the tenant's workspace. eventType is "Normal" or "Warning".
+// Unless the export claims events and the tenant has accepted that, the Event is only logged.
 func (r Request[T]) Eventf(eventType, reason, format string, args ...any) {
 	if r.Recorder != nil {
 		r.Recorder.Eventf(r.Object, eventType, reason, format, args...)
 	}
 }
 
-// newRequest is for an object that is not being reconciled, such as one in a webhook.
-func newRequest[T client.Object](m *Manager, source string, t *tenant.Tenant, obj T) Request[T] {
-	r := Request[T]{
-		Object: obj, Tenant: publicTenant(t), Client: tenantclient.New(t), APIReader: tenantclient.APIReader(t),
-		ProviderClient: m.ProviderClient(), Recorder: tenantclient.Recorder(t, source),
+// newRequest returns a Request for a webhook or a watch's Map. component is the source of its Events.
+func newRequest[T client.Object](m *Manager, component string, t *tenant.Tenant, obj T) Request[T] {
+	req := Request[T]{
+		Object:         obj,
+		Tenant:         toPublicTenant(t),
+		Client:         tenantclient.New(t),
+		APIReader:      tenantclient.APIReader(t),
+		ProviderClient: m.ProviderClient(),
+		Recorder:       tenantclient.Recorder(t, component),
 	}
-	if t.Export() == "" {
-		r.Tenant.Cluster = logicalcluster.From(obj)
+	// The manager knows the provider workspace only by its path, but its objects carry the cluster ID.
+	if inProviderWorkspace := t.Export == ""; inProviderWorkspace {
+		req.Tenant.Cluster = logicalcluster.From(obj)
 	}
-	return r
+	return req
 }
 
-func requestFor[T client.Object](m *Manager, name string, call controller.Call) Request[T] {
+// newReconcileRequest returns a Request whose clients tell the reconcile's ApplySet what they have read.
+func newReconcileRequest[T client.Object](m *Manager, controllerName string, call controller.Call) Request[T] {
 	obj, _ := call.Object.(T)
-	r := newRequest(m, name, call.Tenant, obj)
-	witnesses := &[2]children.TrackingClient{{Client: r.Client, Reader: r.Client, ApplySet: call.ApplySet}, {Client: r.Client, Reader: r.APIReader, ApplySet: call.ApplySet}}
-	r.Client, r.APIReader, r.family = &witnesses[0], &witnesses[1], call.ApplySet
-	for _, use := range call.Backends {
-		if r.Backends == nil {
-			r.Backends = map[string]Backend{}
-		}
-		namespace := call.Owner.BackendNamespace()
-		confined := use.NamespacedClient(namespace)
-		r.Backends[use.Name] = Backend{
-			Client:    &children.TrackingClient{Client: confined, Reader: confined, ApplySet: call.ApplySet, Place: use.Name, Namespace: namespace},
-			Namespace: namespace, place: new(use.Destination(call.Owner, call.Tenant.Path.String())),
+	req := newRequest(m, controllerName, call.Tenant, obj)
+	req.applySet = call.ApplySet
+	req.APIReader = call.ApplySet.TrackReads(req.Client, req.APIReader)
+	req.Client = call.ApplySet.TrackReads(req.Client, req.Client)
+	if len(call.Backends) == 0 {
+		return req
+	}
+
+	req.Backends = map[string]Backend{}
+	namespace := call.Owner.BackendNamespace()
+	for _, backend := range call.Backends {
+		req.Backends[backend.Name] = Backend{
+			Client:      call.ApplySet.TrackBackendReads(backend.NamespacedClient(namespace), backend.Name, namespace),
+			Namespace:   namespace,
+			destination: new(backend.Destination(call.Owner, call.Tenant.Path.String())),
 		}
 	}
-	return r
+	return req
 }

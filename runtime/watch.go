@@ -15,31 +15,34 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 )
 
-// A Watch wakes a controller's objects when something else changes. Set one of Object, File and Channel.
+// A Watch makes a controller reconcile some of its objects when something else changes. Set exactly one of
+// Object, File and Channel.
 type Watch struct {
-	// Object is an empty object of the kind to watch, by default in the tenants of the controller's export.
+	// Object is an empty object of the kind to watch. By default it is watched in the tenants of the
+	// controller's export.
 	Object client.Object
-	// Export watches it in the tenants of another export, and serves that.
+	// Export watches Object in the tenants of another export instead. Register starts serving that export.
 	Export string
-	// ProviderWorkspace watches it in the provider workspace.
+	// ProviderWorkspace watches Object in the provider workspace instead.
 	ProviderWorkspace bool
-	// Predicates must all pass for a change of an Object to count. They must not block or read.
+	// Predicates filter the events of Object. All must pass. They must not block or read from a client.
 	Predicates []predicate.Predicate
 
-	// File is the path of a file. It need not exist, and may be replaced by a rename or a symlink swap.
+	// File is the path of a file to watch. It need not exist, and may be replaced by a rename or a symlink swap.
 	File string
-	// Channel wakes each Target that is sent on it. It is read on every replica, from Start until it is closed.
+	// Channel delivers the Targets to reconcile. It is read on every replica, from Start until it is closed.
 	Channel <-chan Target
 
-	// Map says which objects a change concerns. Its request is that of the changed object, in its
-	// old state and again in its new one. For a File, the request has only ProviderClient.
-	// Without Map, or if it fails, a change wakes what the empty Target stands for.
+	// Map returns the objects to reconcile for a change. It gets a Request with the changed object, and for an
+	// update it is called twice: with the old state and with the new one. For a File, the Request has only
+	// ProviderClient. If Map is nil or fails, the change counts as one empty Target.
 	Map func(context.Context, Request[client.Object]) ([]Target, error)
 }
 
-// A Target is some of a controller's objects. An empty Name stands for all objects, of
-// Namespace if that is set. An empty Cluster stands for the tenant in which the change
-// happened, and for every tenant if it happened elsewhere.
+// A Target selects some of a controller's objects.
+//
+// If Name is empty, it selects all objects, or all in Namespace if that is set. If Cluster is empty, it means
+// the tenant in which the change happened, or every tenant if the change happened outside the tenants.
 type Target struct {
 	Cluster         logicalcluster.Name
 	Namespace, Name string
@@ -47,62 +50,82 @@ type Target struct {
 
 func (w Watch) validate() error {
 	sources := 0
-	for _, set := range []bool{w.Object != nil, w.File != "", w.Channel != nil} {
-		if set {
+	for _, isSet := range []bool{w.Object != nil, w.File != "", w.Channel != nil} {
+		if isSet {
 			sources++
 		}
 	}
+	hasObjectOptions := w.Export != "" || w.ProviderWorkspace || len(w.Predicates) > 0
 	switch {
 	case sources != 1:
 		return errors.New("each needs exactly one of Object, File and Channel")
-	case w.Object == nil && (w.Export != "" || w.ProviderWorkspace || len(w.Predicates) > 0):
+	case w.Object == nil && hasObjectOptions:
 		return errors.New("only a watch of an Object can have an Export, ProviderWorkspace or Predicates")
 	case w.Channel != nil && w.Map != nil:
 		return errors.New("a Channel has no Map; send the Targets on it")
 	case w.Export != "" && w.ProviderWorkspace:
 		return errors.New("one has both Export and ProviderWorkspace; choose one")
 	case w.Export != "":
-		return checkExport(w.Export)
+		return validateExportName(w.Export)
+	default:
+		return nil
 	}
-	return nil
 }
 
-func (w Watch) spec(m *Manager, name, export string) (spec controller.Watch, err error) {
+// toSpec validates and converts a watch of a controller. controllerExport is empty for a controller of the
+// provider workspace.
+func (w Watch) toSpec(m *Manager, controllerName, controllerExport string) (controller.Watch, error) {
 	if err := w.validate(); err != nil {
-		return spec, err
+		return controller.Watch{}, err
 	}
-	switch {
-	case w.File != "":
-		spec.Run = func(ctx context.Context, changed func(controller.Target)) {
-			async.WatchFile(ctx, w.File, func() { changed(controller.Target{}) })
-		}
-	case w.Channel != nil:
-		spec.Run = w.receive
-	default:
-		spec.Table, spec.Export, spec.Predicates = &m.tenants, cmp.Or(w.Export, export), w.Predicates
-		if w.ProviderWorkspace || spec.Export == "" {
-			spec.Table, spec.Export = &m.home, ""
-		}
-		spec.Kind, err = cache.KindOf(w.Object, m.scheme)
+	spec := controller.Watch{Map: w.toMapFunc(m, controllerName)}
+	if w.File != "" {
+		spec.Run = w.watchFile
+		return spec, nil
 	}
+	if w.Channel != nil {
+		spec.Run = w.readChannel
+		return spec, nil
+	}
+
+	kind, err := cache.KindOf(w.Object, m.scheme)
+	if err != nil {
+		return controller.Watch{}, err
+	}
+	spec.Kind = kind
+	spec.Predicates = w.Predicates
+	if export := cmp.Or(w.Export, controllerExport); export != "" && !w.ProviderWorkspace {
+		spec.Table = &m.tenants
+		spec.Export = export
+	} else {
+		spec.Table = &m.providerTable
+	}
+	return spec, nil
+}
+
+func (w Watch) toMapFunc(m *Manager, controllerName string) controller.MapFunc {
 	if w.Map == nil {
-		return spec, err
+		return nil
 	}
-	spec.Map = func(ctx context.Context, t *tenant.Tenant, obj client.Object) (targets []controller.Target, _ error) {
+	return func(ctx context.Context, t *tenant.Tenant, obj client.Object) ([]controller.Target, error) {
 		req := Request[client.Object]{ProviderClient: m.ProviderClient()}
 		if t != nil {
-			req = newRequest(m, name, t, obj)
+			req = newRequest(m, controllerName, t, obj)
 		}
 		mapped, err := w.Map(ctx, req)
+		var targets []controller.Target
 		for _, target := range mapped {
 			targets = append(targets, controller.Target(target))
 		}
 		return targets, err
 	}
-	return spec, err
 }
 
-func (w Watch) receive(ctx context.Context, changed func(controller.Target)) {
+func (w Watch) watchFile(ctx context.Context, changed func(controller.Target)) {
+	async.WatchFile(ctx, w.File, func() { changed(controller.Target{}) })
+}
+
+func (w Watch) readChannel(ctx context.Context, changed func(controller.Target)) {
 	for {
 		select {
 		case <-ctx.Done():

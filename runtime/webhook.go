@@ -3,20 +3,13 @@ package runtime
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
-	"net/url"
-	"path/filepath"
-	"strconv"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/bindery-kcp/bindery/runtime/internal/runnable"
 	"github.com/bindery-kcp/bindery/runtime/internal/server"
@@ -24,60 +17,33 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/tenantclient"
 )
 
-// A WebhookServer says where webhooks are served, and how kcp reaches them.
-type WebhookServer struct {
-	// BindAddress is where to listen. Default: "127.0.0.1:9443".
-	BindAddress string
-	// CertDir has tls.crt and tls.key, which may be replaced while running, and ca.crt for kcp to trust. Required.
-	CertDir string
-	// URL is where kcp reaches the server, such as https://bindery.example.com:9443.
-	// Without it, no configuration is published.
-	URL string
-}
+// webhookPublishPeriod is how often a webhook's configurations are published again. That picks up a new CA,
+// and undoes changes that others have made.
+const webhookPublishPeriod = time.Minute
 
-// Validate reports what NewManager would refuse.
-func (s WebhookServer) Validate() error {
-	_, err := s.server()
-	return err
-}
-
-func (s WebhookServer) server() (webhook.Server, error) {
-	host, portText, _ := net.SplitHostPort(cmp.Or(s.BindAddress, "127.0.0.1:9443")) // Without a port, the next line fails.
-	port, err := strconv.ParseUint(portText, 10, 16)
-	if err != nil || port == 0 {
-		return nil, fmt.Errorf("the webhook address %q is not HOST:PORT or :PORT", s.BindAddress)
-	}
-	if u, err := url.Parse(s.URL); s.URL != "" && (err != nil || u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "") {
-		return nil, errors.New("the webhook URL must have the form https://HOST[:PORT][/PATH]")
-	}
-	if _, err := tls.LoadX509KeyPair(filepath.Join(s.CertDir, "tls.crt"), filepath.Join(s.CertDir, "tls.key")); err != nil {
-		return nil, fmt.Errorf("the webhook certificate: %w; give a folder with tls.crt and tls.key", err)
-	}
-	return webhook.NewServer(webhook.Options{Host: host, Port: int(port), CertDir: s.CertDir}), nil
-}
-
-// A Webhook defaults and validates one kind of an export as tenants create and update
-// it, on every replica. To refuse an object, return a StalledError, whose Message the tenant
-// sees. Any other error refuses it with only a reference to the log. Neither function
-// should write, and neither is called for an update that changes only finalizers.
+// A Webhook is an admission webhook for one kind of an export. It runs on every replica, when a tenant creates
+// or updates an object. It is not called for an update that changes only finalizers.
+//
+// To refuse an object, return a StalledError, whose Message the tenant sees. Any other error refuses it too,
+// and the tenant sees only a reference to the provider's log. Default and Validate should not write anything.
 type Webhook[T client.Object] struct {
-	// Name is unique within the provider workspace: lower-case letters, digits and dashes. Required.
+	// Name must be unique within the provider workspace. It has lower-case letters, digits and dashes. Required.
 	Name string
-	// Export is required. Naming an export serves it.
+	// Export is the name of the APIExport. RegisterWebhook starts serving it. Required.
 	Export string
-	// Kind is required for an unstructured T.
+	// Kind is required if T is unstructured.
 	Kind schema.GroupVersionKind
-	// Resource is the kind's plural. Default: its lower-case English plural.
+	// Resource is the kind's plural name. Default: its lower-case English plural.
 	Resource string
 
-	// Default changes the request's Object.
+	// Default, if set, is the mutating webhook. It modifies the request's Object.
 	Default func(context.Context, Request[T]) error
-	// Validate gets the stored object too, which is nil for a new one.
+	// Validate, if set, is the validating webhook. old is the stored object, or nil for a new one.
 	Validate func(ctx context.Context, req Request[T], old T) error
 }
 
-// RegisterWebhook serves a webhook, before or after Start. The leader keeps its
-// configuration in the provider workspace, under the name "bindery-<Name>".
+// RegisterWebhook adds a webhook to a manager, before or after Start. The leader publishes its webhook
+// configurations in the provider workspace, under the name "bindery-<Name>".
 func RegisterWebhook[T client.Object](m *Manager, w Webhook[T]) error {
 	if err := w.register(m); err != nil {
 		return fmt.Errorf("webhook %q: %w", w.Name, err)
@@ -85,60 +51,83 @@ func RegisterWebhook[T client.Object](m *Manager, w Webhook[T]) error {
 	return nil
 }
 
-func (w Webhook[T]) register(m *Manager) error {
+func (w Webhook[T]) validate(m *Manager) error {
+	hasFunc := w.Default != nil || w.Validate != nil
 	switch {
 	case m == nil:
 		return errors.New("it needs a manager; make one with NewManager")
-	case len(validation.IsDNS1123Label(w.Name)) > 0 || w.Default == nil && w.Validate == nil:
+	case !isDNSLabel(w.Name) || !hasFunc:
 		return errors.New("it needs Default or Validate, and a Name of lower-case letters, digits and dashes")
 	case m.config.Webhooks == nil:
 		return errors.New("the manager has no webhook server; set Config.Webhooks, or pass --webhook-cert-dir and --webhook-url")
+	default:
+		return nil
 	}
-	m.setup.RLock()
-	_, kind, err := kindOf[T](m, w.Kind)
-	m.setup.RUnlock()
+}
+
+func (w Webhook[T]) register(m *Manager) error {
+	if err := w.validate(m); err != nil {
+		return err
+	}
+	m.schemeMu.RLock()
+	_, kind, err := kindOf[T](m.scheme, w.Kind)
+	m.schemeMu.RUnlock()
 	if err != nil {
 		return err
 	}
 	if err := m.Serve(w.Export); err != nil {
 		return err
 	}
-	resource, _ := meta.UnsafeGuessKindToResource(kind.GroupVersionKind) // Publish checks it against the export.
+
+	// If the guess is wrong, Publish finds that the export has no such resource, and says so.
+	resource, _ := meta.UnsafeGuessKindToResource(kind.GroupVersionKind)
 	resource.Resource = cmp.Or(w.Resource, resource.Resource)
-	listing := server.WebhookConfig{
-		Name: w.Name, Resource: resource, URL: m.config.Webhooks.URL, CertDir: m.config.Webhooks.CertDir,
-		Defaults: w.Default != nil, Validates: w.Validate != nil,
+	config := server.WebhookConfig{
+		Name:       w.Name,
+		Resource:   resource,
+		URL:        m.config.Webhooks.URL,
+		CertDir:    m.config.Webhooks.CertDir,
+		Mutating:   w.Default != nil,
+		Validating: w.Validate != nil,
 	}
-	if err := m.tasks.Add(m.publisherOf(listing, w.Export)); err != nil {
+	err = m.tasks.Add(runnable.Task{
+		Name:             "bindery.dev/webhook/" + w.Name,
+		Every:            webhookPublishPeriod,
+		Timeout:          m.config.Timeout,
+		AffectsReadiness: true,
+		Run:              func(ctx context.Context) error { return m.publishWebhook(ctx, config, w.Export) },
+	})
+	if err != nil {
 		return err
 	}
-	desk := server.Admission{Export: w.Export, Table: &m.tenants, Scheme: m.scheme, Log: m.log.WithValues("webhook", w.Name)}
-	if w.Default != nil {
-		m.local.GetWebhookServer().Register(listing.DefaultPath(), server.Defaulter(desk, func(ctx context.Context, t *tenant.Tenant, obj T) error {
-			return w.Default(ctx, newRequest(m, w.Name, t, obj))
-		}))
-	}
-	if w.Validate != nil {
-		m.local.GetWebhookServer().Register(listing.ValidatePath(), server.Validator(desk, func(ctx context.Context, t *tenant.Tenant, obj, old T) error {
-			return w.Validate(ctx, newRequest(m, w.Name, t, obj), old)
-		}))
-	}
+	w.addHandlers(m, config)
 	return nil
 }
 
-// publisherOf is periodic, so that it follows a new authority and repairs drift.
-func (m *Manager) publisherOf(listing server.WebhookConfig, export string) runnable.Task {
-	return runnable.Task{
-		Name: "bindery.dev/webhook/" + listing.Name, Every: time.Minute, Timeout: m.config.Timeout, AffectsReadiness: true,
-		Run: func(ctx context.Context) error {
-			if listing.URL == "" {
-				return nil
-			}
-			live, err := m.exports.GetLive(ctx, export)
-			if err != nil {
-				return err
-			}
-			return listing.Publish(ctx, tenantclient.NewLive(m.provider), live)
-		},
+func (w Webhook[T]) addHandlers(m *Manager, config server.WebhookConfig) {
+	webhookServer := m.local.GetWebhookServer()
+	common := server.Admission{Export: w.Export, Table: &m.tenants, Scheme: m.scheme, Log: m.log.WithValues("webhook", w.Name)}
+	if w.Default != nil {
+		setDefaults := func(ctx context.Context, t *tenant.Tenant, obj T) error {
+			return w.Default(ctx, newRequest(m, w.Name, t, obj))
+		}
+		webhookServer.Register(config.MutatingPath(), server.Defaulter(common, setDefaults))
 	}
+	if w.Validate != nil {
+		validate := func(ctx context.Context, t *tenant.Tenant, obj, old T) error {
+			return w.Validate(ctx, newRequest(m, w.Name, t, obj), old)
+		}
+		webhookServer.Register(config.ValidatingPath(), server.Validator(common, validate))
+	}
+}
+
+func (m *Manager) publishWebhook(ctx context.Context, config server.WebhookConfig, exportName string) error {
+	if config.URL == "" {
+		return nil
+	}
+	export, err := m.exports.GetLive(ctx, exportName)
+	if err != nil {
+		return err
+	}
+	return config.Publish(ctx, tenantclient.NewLive(m.provider), export)
 }

@@ -13,104 +13,123 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bindery-kcp/bindery/internal/apierror"
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/runtime/internal/endpoint"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 	"github.com/bindery-kcp/bindery/runtime/internal/transport"
 )
 
-// ErrWithdrawn is the answer about an export that is not being served.
+// ErrWithdrawn is returned for an export that has no supervisor.
 var ErrWithdrawn = errors.New("the export is not being served")
 
-func (s *Supervisors) supervisor(name string) (*supervisor, error) {
+func (s *Supervisors) supervisorOf(export string) (*supervisor, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if sup := s.supervisors[name]; sup != nil {
-		return sup, nil
+	sup := s.running[export]
+	if sup == nil {
+		return nil, ErrWithdrawn
 	}
-	return nil, ErrWithdrawn
+	return sup, nil
 }
 
-// Endpoints returns those of an export that have tenants, if all of these are known.
-func (s *Supervisors) Endpoints(name string) ([]*endpoint.Endpoint, error) {
-	sup, err := s.supervisor(name)
+// Endpoints returns the endpoints of an export that have tenants. It returns an error if some endpoint or
+// tenant may be missing.
+func (s *Supervisors) Endpoints(export string) ([]*endpoint.Endpoint, error) {
+	sup, err := s.supervisorOf(export)
 	if err != nil {
 		return nil, err
 	}
 	sup.mu.Lock()
-	stage, shards := sup.stage, sup.shards
+	urlsErr, shards := sup.urlsErr, sup.shards
 	sup.mu.Unlock()
+
 	var endpoints []*endpoint.Endpoint
 	for _, url := range slices.Sorted(maps.Keys(shards)) {
-		if err := shards[url].roster.SyncErr(); err != nil {
+		shard := shards[url]
+		if err := shard.bindings.SyncErr(); err != nil {
 			return nil, fmt.Errorf("endpoint %s: %w", url, err)
 		}
-		if !shards[url].roster.IsIdle() {
-			endpoints = append(endpoints, shards[url].Endpoint)
+		if !shard.bindings.IsIdle() {
+			endpoints = append(endpoints, shard.Endpoint)
 		}
 	}
-	return endpoints, stage
+	return endpoints, urlsErr
 }
 
-// Live reads an APIExport from the server.
+// GetLive reads an APIExport from the server.
 func (s *Supervisors) GetLive(ctx context.Context, name string) (*apisv1alpha1.APIExport, error) {
 	result := s.Server.REST.Get().AbsPath(s.collection("apiexports").Path, name).Do(ctx)
 	if err := result.Error(); err != nil {
 		return nil, fmt.Errorf("reading the APIExport: %w", apierror.Explain(err))
 	}
-	data, _ := result.Raw()
+	data, _ := result.Raw() // Its error is the one that was just checked.
 	export := &apisv1alpha1.APIExport{}
 	return export, json.Unmarshal(data, export)
 }
 
-// A Census is who binds an export, by live lists.
-type Bindings struct {
-	// ExportCluster is the workspace of the export that was counted.
+// BoundClusters is the result of ListBound.
+type BoundClusters struct {
+	// ExportCluster is the logical cluster of the APIExport.
 	ExportCluster logicalcluster.Name
-	Bound         sets.Set[logicalcluster.Name]
-	// Failed has the recorded URLs that gave no list.
-	Failed map[string]error
+	// Clusters are those that bind it.
+	Clusters sets.Set[logicalcluster.Name]
+	// ListErrs holds the error of each former URL that could not be listed.
+	ListErrs map[string]error
 }
 
-// Census lists the bindings at every current URL of an export, which must all
-// answer, and at URLs that it had before. It fails unless the export exists throughout.
-func (s *Supervisors) ListBound(ctx context.Context, name string, recorded sets.Set[string]) (Bindings, error) {
-	sup, err := s.supervisor(name)
+// ListBound finds the clusters that bind an export, with live lists at all of its current URLs, whether in
+// this replica's scope or not, and at formerURLs. It fails if a current URL cannot be listed, or if the
+// export is deleted or recreated meanwhile.
+func (s *Supervisors) ListBound(ctx context.Context, name string, formerURLs sets.Set[string]) (BoundClusters, error) {
+	currentURLs, err := s.allURLsOf(name)
 	if err != nil {
-		return Bindings{}, err
+		return BoundClusters{}, err
 	}
-	sup.mu.Lock()
-	stage, current := sup.stage, sets.New(sup.everywhere...)
-	sup.mu.Unlock()
-	if stage != nil {
-		return Bindings{}, stage
-	}
-	export, err := s.GetLive(ctx, name)
+	before, err := s.GetLive(ctx, name)
 	if err != nil {
-		return Bindings{}, err
+		return BoundClusters{}, err
 	}
-	census := Bindings{ExportCluster: logicalcluster.From(export), Bound: sets.New[logicalcluster.Name](), Failed: map[string]error{}}
-	for url := range current.Union(recorded) {
-		bound, err := s.boundAt(ctx, endpoint.Address{URL: url, Export: name, ExportCluster: logicalcluster.From(export)})
-		if err != nil {
-			census.Failed[url] = fmt.Errorf("endpoint %s: %w", url, apierror.Explain(err))
-			if current.Has(url) {
-				return Bindings{}, census.Failed[url]
-			}
+
+	id := kcpapi.IDOf(before)
+	bound := BoundClusters{ExportCluster: id.Cluster, Clusters: sets.New[logicalcluster.Name](), ListErrs: map[string]error{}}
+	for url := range currentURLs.Union(formerURLs) {
+		clusters, err := s.listBoundAt(ctx, url, id)
+		if err == nil {
+			maps.Copy(bound.Clusters, clusters)
+			continue
 		}
-		maps.Copy(census.Bound, bound)
+		err = fmt.Errorf("endpoint %s: %w", url, apierror.Explain(err))
+		if currentURLs.Has(url) {
+			return BoundClusters{}, err
+		}
+		bound.ListErrs[url] = err
 	}
+
 	after, err := s.GetLive(ctx, name)
-	if err == nil && (after.UID != export.UID || after.DeletionTimestamp != nil) {
-		err = errors.New("the APIExport is being deleted")
+	if err != nil {
+		return bound, err
 	}
-	return census, err
+	if after.UID != before.UID || after.DeletionTimestamp != nil {
+		return bound, errors.New("the APIExport is being deleted")
+	}
+	return bound, nil
 }
 
-func (s *Supervisors) boundAt(ctx context.Context, at endpoint.Address) (sets.Set[logicalcluster.Name], error) {
-	c, err := transport.NewPool(s.Shared.Credentials, at.URL)
+func (s *Supervisors) allURLsOf(export string) (sets.Set[string], error) {
+	sup, err := s.supervisorOf(export)
 	if err != nil {
 		return nil, err
 	}
-	defer c.Close()
-	return tenant.ListBound(ctx, c.REST, at)
+	sup.mu.Lock()
+	defer sup.mu.Unlock()
+	return sets.New(sup.allURLs...), sup.urlsErr
+}
+
+func (s *Supervisors) listBoundAt(ctx context.Context, url string, export kcpapi.ExportID) (sets.Set[logicalcluster.Name], error) {
+	pool, err := transport.NewPool(s.Shared.Credentials, url)
+	if err != nil {
+		return nil, err
+	}
+	defer pool.Close()
+	return tenant.ListBound(ctx, pool.REST, export)
 }

@@ -8,50 +8,66 @@ import (
 )
 
 var (
-	exportReady   = telemetry.NewLazyGauge("bindery_export_ready", "1 if all tenants of an export can be served, and otherwise 0.", "export")
-	endpointUp    = telemetry.NewLazyGauge("bindery_endpoint_up", "1 if an endpoint's bindings and watched kinds are being followed, and otherwise 0.", "export", "endpoint")
-	claimsMissing = telemetry.NewLazyGauge("bindery_claims_missing", "Tenants in which a claim of the export is not in force.", "export", "resource")
+	exportReady = telemetry.NewLazyGauge("bindery_export_ready",
+		"1 if all tenants of an export can be served, and otherwise 0.",
+		"export")
+	endpointUp = telemetry.NewLazyGauge("bindery_endpoint_up",
+		"1 if an endpoint's bindings and watched kinds are being followed, and otherwise 0.",
+		"export", "endpoint")
+	claimsMissing = telemetry.NewLazyGauge("bindery_claims_missing",
+		"Tenants in which a claim of the export is not in force.",
+		"export", "resource")
 )
 
-func oneIfNil(err error) float64 { return map[bool]float64{true: 1}[err == nil] }
-
-// measure exports the supervisor's gauges until stop is called.
-func (s *supervisor) measure() (stop func()) {
-	removes := []func(){
-		exportReady.AddSource(func(add func(float64, ...string)) { add(oneIfNil(s.health()), s.name) }),
-		endpointUp.AddSource(func(add func(float64, ...string)) {
-			s.mu.Lock()
-			shards := s.shards
-			s.mu.Unlock()
-			for url, shard := range shards {
-				add(oneIfNil(shard.health(s.set.wanted(s.name))), s.name, url)
-			}
-		}),
-		claimsMissing.AddSource(s.countMissingClaims),
-	}
+// addGauges reports the supervisor's state in each scrape, until remove is called.
+func (s *supervisor) addGauges() (remove func()) {
+	removeReady := exportReady.AddSource(s.reportReady)
+	removeUp := endpointUp.AddSource(s.reportEndpoints)
+	removeClaims := claimsMissing.AddSource(s.reportMissingClaims)
 	return func() {
-		for _, remove := range removes {
-			remove()
-		}
+		removeReady()
+		removeUp()
+		removeClaims()
 	}
 }
 
-// countMissingClaims takes its resources from the export: a binding's are tenant input.
-func (s *supervisor) countMissingClaims(add func(float64, ...string)) {
+func (s *supervisor) reportReady(add telemetry.AddFunc) {
+	add(oneIfHealthy(s.health()), s.export)
+}
+
+func (s *supervisor) reportEndpoints(add telemetry.AddFunc) {
+	required := s.parent.kindsRequiredOf(s.export)
+	for url, shard := range s.currentShards() {
+		add(oneIfHealthy(shard.health(required)), s.export, url)
+	}
+}
+
+// reportMissingClaims takes the resources from the export and not from the bindings. Tenants can write
+// their bindings, and must not be able to create series.
+func (s *supervisor) reportMissingClaims(add telemetry.AddFunc) {
 	s.mu.Lock()
 	claims := s.claims
 	s.mu.Unlock()
-	byTerms := map[tenant.Grants]int{}
-	for _, t := range s.set.Table.List(s.name) {
-		byTerms[t.Grants()]++
+
+	tenantsByGrants := map[tenant.Grants]int{}
+	for _, t := range s.parent.Table.List(s.export) {
+		tenantsByGrants[t.Grants()]++
 	}
 	for _, claim := range claims {
-		resource, missing := schema.GroupResource{Group: claim.Group, Resource: claim.Resource}, 0
-		for terms, n := range byTerms {
-			if !terms.InForce(resource) {
-				missing += n
+		resource := schema.GroupResource{Group: claim.Group, Resource: claim.Resource}
+		missing := 0
+		for grants, tenants := range tenantsByGrants {
+			if !grants.IsInForce(resource) {
+				missing += tenants
 			}
 		}
-		add(float64(missing), s.name, resource.String())
+		add(float64(missing), s.export, resource.String())
 	}
+}
+
+func oneIfHealthy(health error) float64 {
+	if health != nil {
+		return 0
+	}
+	return 1
 }

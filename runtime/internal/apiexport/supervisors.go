@@ -1,239 +1,182 @@
-// Package apiexport supervises the APIExports that a manager serves, each on its own.
 package apiexport
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"maps"
 	"slices"
 	"sync"
 
 	"github.com/go-logr/logr"
 	"github.com/kcp-dev/logicalcluster/v3"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/runtime/internal/async"
 	"github.com/bindery-kcp/bindery/runtime/internal/cache"
 	"github.com/bindery-kcp/bindery/runtime/internal/endpoint"
-	"github.com/bindery-kcp/bindery/runtime/internal/listwatch"
-	"github.com/bindery-kcp/bindery/runtime/internal/telemetry"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 	"github.com/bindery-kcp/bindery/runtime/internal/transport"
 )
 
-// Options say where the exports are.
+// Options say where the exports are, and where their tenants go.
 type Options struct {
 	Shared endpoint.Shared
-	// Server reaches the kcp, and Workspace is the provider's workspace on it.
+	// Server reaches kcp, and Workspace is the provider workspace there.
 	Server    *transport.Pool
 	Workspace logicalcluster.Path
-	Scope     Scope
-	Table     *tenant.Table
-	Log       logr.Logger
+	// Scope limits this replica to some shards.
+	Scope kcpapi.Scope
+	Table *tenant.Table
+	Log   logr.Logger
 }
 
-// A Set runs a supervisor for each export that is named or matches a selector.
+// Supervisors runs one supervisor for each export that is served by name or matches a label selector.
 type Supervisors struct {
 	Options
-	running async.Group
+	goroutines async.Group
 
 	mu sync.Mutex
 	// ctx is nil before Start.
 	ctx context.Context
-	// named is true for an export that was asked for, and false for one that was withdrawn.
-	named       map[string]bool
-	selections  map[string]*selection
-	supervisors map[string]*supervisor
-	// stopping has the supervisors that are on their way out.
+	// served and withdrawn hold the names that were last passed to Serve and to Withdraw.
+	served    sets.Set[string]
+	withdrawn sets.Set[string]
+	// selections are keyed by their label selector.
+	selections map[string]*selection
+	running    map[string]*supervisor
+	// stopping holds the supervisors that have been cancelled and have not ended yet.
 	stopping map[string]*supervisor
-	kinds    map[string][]cache.Kind
+	// requiredKinds has one entry for each call of Require. The slices are replaced, never modified.
+	requiredKinds map[string][]cache.Kind
 }
 
-type selection struct {
-	cancel  context.CancelFunc
-	matches sets.Set[string]
-	err     error
-}
-
-// NewSet returns a Set that serves nothing until Start.
+// NewSupervisors returns a set of supervisors that serves nothing until Start.
 func NewSupervisors(opts Options) *Supervisors {
 	return &Supervisors{
-		Options: opts, named: map[string]bool{}, selections: map[string]*selection{},
-		supervisors: map[string]*supervisor{}, stopping: map[string]*supervisor{}, kinds: map[string][]cache.Kind{},
+		Options:       opts,
+		served:        sets.New[string](),
+		withdrawn:     sets.New[string](),
+		selections:    map[string]*selection{},
+		running:       map[string]*supervisor{},
+		stopping:      map[string]*supervisor{},
+		requiredKinds: map[string][]cache.Kind{},
 	}
 }
 
-// Start serves the exports until ctx ends.
+// Start serves the exports until ctx ends. It does not block.
 func (s *Supervisors) Start(ctx context.Context) {
-	s.change(func() { s.ctx = ctx })
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ctx = ctx
+	s.sync()
 }
 
-// Wait returns when all that Start set going has ended.
-func (s *Supervisors) Wait() { s.running.Close() }
+// Wait returns when all supervisors have ended.
+func (s *Supervisors) Wait() { s.goroutines.Close() }
 
 // Serve adds an export by name.
-func (s *Supervisors) Serve(name string) {
-	s.change(func() { s.named[name] = true })
-}
-
-// Withdraw stops an export, also one that a selector matches, and returns once its tenants are released.
-func (s *Supervisors) Withdraw(name string) {
-	s.change(func() { s.named[name] = false })
-	s.mu.Lock()
-	last := s.stopping[name]
-	s.mu.Unlock()
-	if last != nil {
-		<-last.done
-	}
-}
-
-// ServeMatching adds the exports that a label selector matches, now and later.
-func (s *Supervisors) ServeMatching(selector string) {
-	s.change(func() {
-		if s.selections[selector] == nil {
-			s.selections[selector] = &selection{err: listwatch.ErrPending}
-		}
-	})
-}
-
-// WithdrawMatching undoes ServeMatching.
-func (s *Supervisors) WithdrawMatching(selector string) {
-	s.change(func() {
-		if sel := s.selections[selector]; sel != nil && sel.cancel != nil {
-			sel.cancel()
-		}
-		delete(s.selections, selector)
-	})
-}
-
-// Require has a kind listed on each endpoint of an export, and makes the export
-// unhealthy while it cannot be.
-func (s *Supervisors) Require(name string, kind cache.Kind) (release func()) {
-	edit := func(change func([]cache.Kind) []cache.Kind) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.kinds[name] = change(slices.Clone(s.kinds[name]))
-		if sup := s.supervisors[name]; sup != nil {
-			sup.changed.Notify()
-		}
-	}
-	edit(func(kinds []cache.Kind) []cache.Kind { return append(kinds, kind) })
-	return sync.OnceFunc(func() {
-		edit(func(kinds []cache.Kind) []cache.Kind {
-			i := slices.Index(kinds, kind)
-			return slices.Delete(kinds, i, i+1)
-		})
-	})
-}
-
-func (s *Supervisors) wanted(name string) []cache.Kind {
+func (s *Supervisors) Serve(export string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.kinds[name]
+	s.served.Insert(export)
+	s.withdrawn.Delete(export)
+	s.sync()
 }
 
-// Health has one line for each export or selector that fails.
-func (s *Supervisors) Health() error {
+// Withdraw stops serving an export, even if a selector matches it. It returns once the export's tenants
+// are disengaged.
+func (s *Supervisors) Withdraw(export string) {
 	s.mu.Lock()
-	var errs []error
-	for _, selector := range slices.Sorted(maps.Keys(s.selections)) {
-		if err := s.selections[selector].err; err != nil {
-			errs = append(errs, fmt.Errorf("exports matching %q in %s: %w", selector, s.Workspace, err))
-		}
-	}
-	supervisors := maps.Clone(s.supervisors)
+	s.served.Delete(export)
+	s.withdrawn.Insert(export)
+	s.sync()
+	stopping := s.stopping[export]
 	s.mu.Unlock()
-	for _, name := range slices.Sorted(maps.Keys(supervisors)) {
-		if err := supervisors[name].health(); err != nil {
-			errs = append(errs, fmt.Errorf("export %q in %s: %w", name, s.Workspace, err))
-		}
+
+	if stopping != nil {
+		<-stopping.done
 	}
-	return errors.Join(errs...)
 }
 
-// change applies an edit, and then starts and stops what follows from it.
-func (s *Supervisors) change(edit func()) {
+// Require starts an informer for a kind on each endpoint of an export, and makes the export unhealthy
+// while that informer fails. That lasts until release is called.
+func (s *Supervisors) Require(export string, kind cache.Kind) (release func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	edit()
+	s.setRequiredKinds(export, append(slices.Clone(s.requiredKinds[export]), kind))
+	return sync.OnceFunc(func() { s.releaseKind(export, kind) })
+}
+
+func (s *Supervisors) releaseKind(export string, kind cache.Kind) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	kinds := slices.Clone(s.requiredKinds[export])
+	i := slices.Index(kinds, kind)
+	s.setRequiredKinds(export, slices.Delete(kinds, i, i+1))
+}
+
+func (s *Supervisors) setRequiredKinds(export string, kinds []cache.Kind) {
+	s.requiredKinds[export] = kinds
+	if sup := s.running[export]; sup != nil {
+		sup.changed.Notify()
+	}
+}
+
+func (s *Supervisors) kindsRequiredOf(export string) []cache.Kind {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.requiredKinds[export]
+}
+
+// sync starts and stops supervisors to match the names and selectors. The caller holds the lock.
+func (s *Supervisors) sync() {
 	if s.ctx == nil {
 		return
 	}
-	want := sets.New[string]()
+	wanted := s.served.Clone()
 	for selector, sel := range s.selections {
 		if sel.cancel == nil {
 			s.startSelection(selector, sel)
 		}
-		maps.Copy(want, sel.matches)
+		wanted = wanted.Union(sel.matches)
 	}
-	for name, served := range s.named {
-		if want.Insert(name); !served {
-			want.Delete(name)
-		}
-	}
-	for name, sup := range s.supervisors {
-		if !want.Has(name) {
+	wanted = wanted.Difference(s.withdrawn)
+
+	for export, sup := range s.running {
+		if !wanted.Has(export) {
 			sup.cancel()
-			s.stopping[name] = sup
-			delete(s.supervisors, name)
+			s.stopping[export] = sup
+			delete(s.running, export)
 		}
 	}
-	for name := range want {
-		if s.supervisors[name] == nil {
-			s.startSupervisor(name)
+	for export := range wanted {
+		if s.running[export] == nil {
+			s.startSupervisor(export)
 		}
 	}
 }
 
-func (s *Supervisors) startSupervisor(name string) {
+func (s *Supervisors) startSupervisor(export string) {
 	ctx, cancel := context.WithCancel(s.ctx)
-	sup := &supervisor{
-		set: s, name: name, cancel: cancel, changed: async.NewSignal(), done: make(chan struct{}),
-		stage: listwatch.ErrPending, shards: map[string]*shard{},
-	}
-	previous := s.stopping[name]
-	started := s.running.Go(func() {
+	sup := newSupervisor(s, export, cancel)
+	previous := s.stopping[export]
+	started := s.goroutines.Go(func() {
+		// Two supervisors of one export would put the same tenants into the table.
 		if previous != nil {
 			<-previous.done
 		}
 		sup.run(ctx)
 		close(sup.done)
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.stopping[name] == sup {
-			delete(s.stopping, name)
-		}
+		s.forgetStopped(sup)
 	})
 	if started {
-		s.supervisors[name] = sup
+		s.running[export] = sup
 	}
 }
 
-func (s *Supervisors) startSelection(selector string, sel *selection) {
-	ctx, cancel := context.WithCancel(s.ctx)
-	sel.cancel = cancel
-	mirror := &listwatch.SnapshotSink[*metav1.PartialObjectMetadata]{Changed: async.NewSignal()}
-	s.running.Go(func() { s.watchMatching(ctx, selector, mirror) })
-	s.running.Go(func() {
-		var trouble telemetry.FailureLog
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-mirror.Changed:
-			}
-			exports, err := mirror.Snapshot()
-			if err = explain("apiexports", err); !errors.Is(err, listwatch.ErrPending) {
-				trouble.Record(s.Log.WithValues("selector", selector), "Looking for exports", err)
-			}
-			s.change(func() {
-				sel.err, sel.matches = err, sets.New[string]()
-				for _, export := range exports {
-					sel.matches.Insert(export.Name)
-				}
-			})
-		}
-	})
+func (s *Supervisors) forgetStopped(sup *supervisor) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.stopping[sup.export] == sup {
+		delete(s.stopping, sup.export)
+	}
 }

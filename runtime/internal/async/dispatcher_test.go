@@ -9,7 +9,7 @@ func TestDispatcherKeepsEachSendersOrder(t *testing.T) {
 	const senders, messages = 4, 5000
 	var group Group
 	var next [senders]int
-	mailbox := Dispatcher[[2]int]{Group: &group, Handle: func(m [2]int) {
+	dispatcher := Dispatcher[[2]int]{Group: &group, Handle: func(m [2]int) {
 		if next[m[0]] == m[1] {
 			next[m[0]]++
 		}
@@ -18,7 +18,7 @@ func TestDispatcherKeepsEachSendersOrder(t *testing.T) {
 	for sender := range senders {
 		sending.Go(func() {
 			for i := range messages {
-				mailbox.Enqueue([2]int{sender, i})
+				dispatcher.Enqueue([2]int{sender, i})
 			}
 		})
 	}

@@ -6,32 +6,46 @@ import (
 	"time"
 )
 
-const filePeriod = 250 * time.Millisecond
+const filePollPeriod = 250 * time.Millisecond
 
-// WatchFile calls changed each time that a file has been written, replaced, removed or
-// created, and has then stayed the same for a moment. It looks at the name, not at an
-// inode or a folder, so no rename, symlink swap or file system can make it lose track.
+// WatchFile calls changed each time that a file has been written, replaced, removed or created, and has
+// then stayed the same for one poll period. It also calls changed once at the start, because the file
+// may have changed since the caller read it. It returns when ctx ends.
+//
+// WatchFile polls the file's name. Unlike a watch on an inode or a directory, that keeps working after
+// a rename or a symlink swap, and on any file system.
 func WatchFile(ctx context.Context, name string, changed func()) {
-	look := func() os.FileInfo {
-		info, _ := os.Stat(name) // Nil stands for a file that cannot be seen.
-		return info
-	}
-	// It may have changed between a reconciler's first read and the first look.
-	last, unreported := look(), true
-	for Sleep(ctx, filePeriod) {
-		now := look()
-		if !sameState(last, now) {
-			last, unreported = now, true
-		} else if unreported {
-			unreported = false
+	previous := statOrNil(name)
+	pending := true
+	for Sleep(ctx, filePollPeriod) {
+		current := statOrNil(name)
+		if !sameFileState(previous, current) {
+			previous = current
+			pending = true
+			continue
+		}
+		if pending {
+			pending = false
 			changed()
 		}
 	}
 }
 
-func sameState(a, b os.FileInfo) bool {
+// statOrNil returns nil for a file that is missing or cannot be examined.
+func statOrNil(name string) os.FileInfo {
+	info, err := os.Stat(name)
+	if err != nil {
+		return nil
+	}
+	return info
+}
+
+func sameFileState(a, b os.FileInfo) bool {
 	if a == nil || b == nil {
 		return a == b
 	}
-	return os.SameFile(a, b) && a.Size() == b.Size() && a.Mode() == b.Mode() && a.ModTime().Equal(b.ModTime())
+	return os.SameFile(a, b) &&
+		a.Size() == b.Size() &&
+		a.Mode() == b.Mode() &&
+		a.ModTime().Equal(b.ModTime())
 }

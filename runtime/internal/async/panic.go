@@ -5,18 +5,20 @@ import (
 	"runtime/debug"
 )
 
-// Safely runs a user's function, and turns its panic into an error.
+// CatchPanic calls f, and returns a *PanicError if it panics. The runtime calls users' functions this
+// way, so that one tenant's unusual object cannot end the process.
 func CatchPanic(f func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = &PanicError{cause, string(debug.Stack())}
+			err = &PanicError{Cause: cause, Stack: string(debug.Stack())}
 		}
 	}()
 	return f()
 }
 
-// A PanicError is a panic that was recovered.
+// A PanicError is a panic that CatchPanic has recovered.
 type PanicError struct {
+	// Cause is the value that was passed to panic.
 	Cause any
 	Stack string
 }

@@ -6,82 +6,89 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// An index finds objects by the values of a field. It is built by the first
-// lookup, so a tenant that nobody asks about has none.
+// An index finds objects by the values of one field. It is built on the first lookup, so a tenant that
+// is never looked up has none.
 type index struct {
 	extract client.IndexerFunc
-	objects map[string]sets.Set[client.Object]
+	byValue map[string]sets.Set[client.Object]
 }
 
-// indexes are those of one cluster or of all, by field.
+// indexes holds the indexes of one cluster, or those across all clusters, by field name.
 type indexes map[string]*index
 
-// Lookup returns the objects of a cluster for which extract yields value. A
-// field must always be given with the same extract function.
-func (r *Store) ByIndex(cluster logicalcluster.Name, field, value string, extract client.IndexerFunc) []client.Object {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	b := r.clusters[cluster]
-	if b == nil {
+// ByIndex returns the objects of a cluster for which extract returns value. The index is named by field,
+// so all calls with that field must pass the same extract function.
+func (s *Store) ByIndex(cluster logicalcluster.Name, field, value string, extract client.IndexerFunc) []client.Object {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	c := s.clusters[cluster]
+	if c == nil {
 		return nil
 	}
-	ix, fresh := b.indexes.get(field, extract)
-	if fresh {
-		ix.fill(b)
+	ix, created := c.indexes.getOrCreate(field, extract)
+	if created {
+		ix.addAll(c)
 	}
-	return ix.objects[value].UnsortedList()
+	return ix.byValue[value].UnsortedList()
 }
 
-// LookupAll is Lookup over all clusters.
-func (r *Store) ByIndexInAllClusters(field, value string, extract client.IndexerFunc) []client.Object {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	ix, fresh := r.indexes.get(field, extract)
-	if fresh {
-		for _, b := range r.clusters {
-			ix.fill(b)
+// ByIndexInAllClusters is like ByIndex, but searches all clusters.
+func (s *Store) ByIndexInAllClusters(field, value string, extract client.IndexerFunc) []client.Object {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	ix, created := s.indexes.getOrCreate(field, extract)
+	if created {
+		for _, c := range s.clusters {
+			ix.addAll(c)
 		}
 	}
-	return ix.objects[value].UnsortedList()
+	return ix.byValue[value].UnsortedList()
 }
 
-func (all *indexes) get(field string, extract client.IndexerFunc) (ix *index, fresh bool) {
-	if ix := (*all)[field]; ix != nil {
-		return ix, false
+func (all *indexes) getOrCreate(field string, extract client.IndexerFunc) (ix *index, created bool) {
+	if existing := (*all)[field]; existing != nil {
+		return existing, false
 	}
 	if *all == nil {
 		*all = indexes{}
 	}
-	(*all)[field] = &index{extract: extract, objects: map[string]sets.Set[client.Object]{}}
-	return (*all)[field], true
+	ix = &index{extract: extract, byValue: map[string]sets.Set[client.Object]{}}
+	(*all)[field] = ix
+	return ix, true
 }
 
+// update replaces old with obj in every index. Either may be nil.
 func (all *indexes) update(old, obj client.Object) {
 	for _, ix := range *all {
-		ix.update(old, obj)
-	}
-}
-
-func (ix *index) fill(b *clusterStore) {
-	for _, obj := range b.objects {
-		ix.update(nil, obj)
-	}
-}
-
-func (ix *index) update(old, obj client.Object) {
-	if old != nil {
-		for _, value := range ix.extract(old) {
-			if ix.objects[value].Delete(old).Len() == 0 {
-				delete(ix.objects, value)
-			}
+		if old != nil {
+			ix.remove(old)
+		}
+		if obj != nil {
+			ix.add(obj)
 		}
 	}
-	if obj != nil {
-		for _, value := range ix.extract(obj) {
-			if ix.objects[value] == nil {
-				ix.objects[value] = sets.New[client.Object]()
-			}
-			ix.objects[value].Insert(obj)
+}
+
+func (ix *index) addAll(c *clusterStore) {
+	for _, obj := range c.objects {
+		ix.add(obj)
+	}
+}
+
+func (ix *index) add(obj client.Object) {
+	for _, value := range ix.extract(obj) {
+		if ix.byValue[value] == nil {
+			ix.byValue[value] = sets.New[client.Object]()
+		}
+		ix.byValue[value].Insert(obj)
+	}
+}
+
+func (ix *index) remove(obj client.Object) {
+	for _, value := range ix.extract(obj) {
+		ix.byValue[value].Delete(obj)
+		if ix.byValue[value].Len() == 0 {
+			delete(ix.byValue, value)
 		}
 	}
 }

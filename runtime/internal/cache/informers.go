@@ -12,69 +12,62 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/kcp-dev/logicalcluster/v3"
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/bindery-kcp/bindery/runtime/internal/async"
 	"github.com/bindery-kcp/bindery/runtime/internal/listwatch"
 )
 
-var undecodable = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
-	Name: "bindery_undecodable_objects_total",
-	Help: "Times that an object was received which does not fit its Go type.",
-}, []string{"export", "kind"})
-
-// Options say which server a Set follows.
+// InformerOptions say which server a set of Informers watches.
 type InformerOptions struct {
 	Client *rest.RESTClient
-	// Prefix is put before /api and /apis.
-	Prefix string
+	// PathPrefix comes before /api and /apis in each URL. For a virtual workspace it is "/clusters/*".
+	PathPrefix string
+	// Export labels metrics. It is empty unless the server is a virtual workspace.
 	Export string
-	// Only is set for a server with one cluster, and names that.
+	// SingleCluster is set for a server that has only one cluster, and names that cluster.
 	SingleCluster logicalcluster.Name
 	Rules         map[schema.GroupKind]Rule
 	Scheme        *runtime.Scheme
 	Log           logr.Logger
-	// Retries counts the attempts that fail.
+	// Retries counts the lists and watches that fail.
 	Retries prometheus.Counter
-	// Changed is raised when an informer's Err may have changed.
+	// Changed is notified when the Err of an informer may have changed.
 	Changed async.Signal
 }
 
-// A Set starts an informer for each kind that is asked of it.
+// Informers holds the informers of one server, and starts each when it is first asked for.
 type Informers struct {
 	InformerOptions
-	ctx     context.Context
-	running async.Group
-	move    move
+	ctx              context.Context
+	goroutines       async.Group
+	schemaChange     schemaChange
+	foreignResources atomic.Pointer[[]schema.GroupResource]
 
-	borrowed atomic.Pointer[[]schema.GroupResource]
-
-	mu        sync.RWMutex
-	informers map[Kind]*Informer
+	mu     sync.RWMutex
+	byKind map[Kind]*Informer
 }
 
-// NewSet returns a Set whose informers run until ctx ends.
+// NewInformers returns an empty set. The informers that it starts run until ctx ends.
 func NewInformers(ctx context.Context, opts InformerOptions) *Informers {
-	return &Informers{InformerOptions: opts, ctx: ctx, informers: map[Kind]*Informer{}}
+	return &Informers{InformerOptions: opts, ctx: ctx, byKind: map[Kind]*Informer{}}
 }
 
 // Wait returns when all informers have stopped.
-func (s *Informers) Wait() { s.running.Close() }
+func (s *Informers) Wait() { s.goroutines.Close() }
 
-// Running returns the informer of a kind if there is one.
+// Get returns the informer of a kind, or nil if none has been started.
 func (s *Informers) Get(kind Kind) *Informer {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return s.informers[kind]
+	return s.byKind[kind]
 }
 
-// For returns the informer of a kind, and starts it if need be. It never waits
-// for the server, and fails only for a type that is not in the scheme.
+// GetOrStart returns the informer of a kind, and starts it if it is not running. It does not wait for
+// the server, and fails only if the kind's Go type is not in the scheme.
 func (s *Informers) GetOrStart(kind Kind) (*Informer, error) {
 	if i := s.Get(kind); i != nil {
 		return i, nil
@@ -83,44 +76,69 @@ func (s *Informers) GetOrStart(kind Kind) (*Informer, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if i := s.informers[kind]; i != nil {
+	if i := s.byKind[kind]; i != nil {
 		return i, nil
 	}
-	i := &Informer{
-		Kind: kind, set: s, factory: factory, log: s.Log.WithValues("kind", kind.GroupKind().String()),
-		retry: async.NewSignal(), synced: make(chan struct{}), attempted: make(chan struct{}), err: listwatch.ErrPending,
-	}
-	s.informers[kind] = i
-	undecodable.WithLabelValues(s.Export, kind.GroupKind().String()) // Prometheus sees no increase in a series that starts at 1.
-	i.SingleCluster, i.limit = s.SingleCluster, s.Rules[kind.GroupKind()]
-	i.loop = &listwatch.Reflector[client.Object]{Client: s.Client, Locate: i.locate, New: factory, Transform: kind.trimmer(), Sink: i, Retry: i.retry}
-	s.running.Go(func() { i.loop.Run(s.ctx) })
+	i := s.newInformer(kind, factory)
+	s.byKind[kind] = i
+	s.goroutines.Go(func() { i.reflector.Run(s.ctx) })
 	return i, nil
 }
 
-// All returns the running informers in a stable order.
+func (s *Informers) newInformer(kind Kind, factory objectFactory) *Informer {
+	i := &Informer{
+		Store:       Store{SingleCluster: s.SingleCluster},
+		Kind:        kind,
+		informers:   s,
+		rule:        s.Rules[kind.GroupKind()],
+		newObject:   factory,
+		log:         s.Log.WithValues("kind", kind.GroupKind().String()),
+		synced:      make(chan struct{}),
+		health:      listwatch.ErrPending,
+		attemptDone: make(chan struct{}),
+	}
+	i.reflector = &listwatch.Reflector[client.Object]{
+		Client:    s.Client,
+		Locate:    i.locate,
+		New:       factory,
+		Transform: kind.transform(),
+		Sink:      informerSink{i},
+		Retry:     async.NewSignal(),
+	}
+	// The series is created at 0, because Prometheus sees no increase in a series that starts at 1.
+	undecodableTotal.WithLabelValues(s.Export, kind.GroupKind().String())
+	return i
+}
+
+// All returns the running informers, sorted by kind.
 func (s *Informers) All() []*Informer {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return slices.SortedFunc(maps.Values(s.informers), func(a, b *Informer) int {
+	return slices.SortedFunc(maps.Values(s.byKind), func(a, b *Informer) int {
 		return strings.Compare(a.Kind.String(), b.Kind.String())
 	})
 }
 
-// Borrow names the claimed resources that other exports offer. Whether a shard serves one is up to the tenants.
+// SetForeignResources tells the informers which resources the export claims from other exports.
 func (s *Informers) SetForeignResources(resources []schema.GroupResource) {
-	s.borrowed.Store(&resources)
+	s.foreignResources.Store(&resources)
 }
 
-// Retry makes the informers that wait in the given state try again now.
-func (s *Informers) Retry(state error) {
+func (s *Informers) isForeign(resource schema.GroupResource) bool {
+	foreign := s.foreignResources.Load()
+	return foreign != nil && slices.Contains(*foreign, resource)
+}
+
+// Retry ends the backoff of each informer whose Err is the given one.
+func (s *Informers) Retry(health error) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	for _, i := range s.informers {
-		if errors.Is(i.Err(), state) {
-			i.retry.Notify()
+	for _, i := range s.byKind {
+		if errors.Is(i.Err(), health) {
+			i.reflector.Retry.Notify()
 		}
 	}
 }

@@ -10,26 +10,28 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 )
 
-// Form is the Go representation of a kind.
+// Form is the Go representation in which objects are cached.
 type Form int
 
-// The forms that controller-runtime's clients know.
+// These are the three forms that controller-runtime's clients know.
 const (
-	Typed Form = iota
-	Unstructured
-	Metadata
+	Typed        Form = iota // a struct that is registered in the scheme
+	Unstructured             // *unstructured.Unstructured
+	Metadata                 // *metav1.PartialObjectMetadata
 )
 
-// A Kind is what one informer holds.
+// A Kind identifies an informer. The same GroupVersionKind in two forms needs two informers.
 type Kind struct {
 	schema.GroupVersionKind
 	Form Form
-	// Labels and Namespace narrow an informer that Bindery keeps for its own use.
-	Labels, Namespace string
+	// Labels and Namespace restrict an informer that Bindery runs for its own use.
+	Labels    string
+	Namespace string
 }
 
 func (k Kind) String() string { return k.Kind + " (" + k.GroupVersion().String() + ")" }
@@ -43,6 +45,7 @@ func KindOf(obj runtime.Object, scheme *runtime.Scheme) (Kind, error) {
 	if err != nil {
 		return Kind{}, err
 	}
+	// An ordinary object with a field named Items would pass for a list.
 	if _, isObject := obj.(client.Object); !isObject && meta.IsListType(obj) {
 		gvk.Kind = strings.TrimSuffix(gvk.Kind, "List")
 	}
@@ -56,38 +59,51 @@ func FormOf(obj runtime.Object) Form {
 		return Unstructured
 	case *metav1.PartialObjectMetadata, *metav1.PartialObjectMetadataList:
 		return Metadata
+	default:
+		return Typed
 	}
-	return Typed
 }
 
-// factory returns a function that makes an empty object and the pointer to decode into.
-func (k Kind) factory(scheme *runtime.Scheme) (func() (client.Object, any), error) {
+// isBuiltIn reports whether the kind is one of Kubernetes' own, whose schema no export can change.
+func (k Kind) isBuiltIn() bool {
+	return clientgoscheme.Scheme.Recognizes(k.GroupVersionKind)
+}
+
+// An objectFactory returns an empty object, and the pointer into which its JSON is decoded.
+type objectFactory func() (obj client.Object, target any)
+
+func (k Kind) factory(scheme *runtime.Scheme) (objectFactory, error) {
 	switch k.Form {
 	case Unstructured:
-		return func() (client.Object, any) {
-			obj := &unstructured.Unstructured{}
-			return obj, &obj.Object
-		}, nil
+		return newUnstructured, nil
 	case Metadata:
-		return func() (client.Object, any) {
-			obj := &metav1.PartialObjectMetadata{}
-			return obj, obj
-		}, nil
+		return newMetadata, nil
 	}
-	blank, err := scheme.New(k.GroupVersionKind)
-	if _, ok := blank.(client.Object); err != nil || !ok {
+	prototype, err := scheme.New(k.GroupVersionKind)
+	if _, isObject := prototype.(client.Object); err != nil || !isObject {
 		return nil, fmt.Errorf("the scheme has no type for %s; list its AddToScheme function in Config.AddToScheme", k)
 	}
-	structType := reflect.TypeOf(blank).Elem()
+	structType := reflect.TypeOf(prototype).Elem()
 	return func() (client.Object, any) {
 		obj, _ := reflect.TypeAssert[client.Object](reflect.New(structType))
 		return obj, obj
 	}, nil
 }
 
-// trimmer returns what is done to an object on its way into the cache. Dropping
-// managedFields loses nothing: a write without them leaves the server's alone.
-func (k Kind) trimmer() func(client.Object) {
+func newUnstructured() (client.Object, any) {
+	obj := &unstructured.Unstructured{}
+	return obj, &obj.Object
+}
+
+func newMetadata() (client.Object, any) {
+	obj := &metav1.PartialObjectMetadata{}
+	return obj, obj
+}
+
+// transform returns the function that prepares each object for the cache. It sets the object's kind and
+// drops its managedFields. That loses nothing: an update without managedFields leaves the server's alone.
+func (k Kind) transform() func(client.Object) {
+	// All objects share these two strings, which saves memory.
 	shared := metav1.TypeMeta{APIVersion: k.GroupVersion().String(), Kind: k.Kind}
 	return func(obj client.Object) {
 		obj.SetManagedFields(nil)

@@ -6,99 +6,119 @@ import (
 	"sync/atomic"
 	"time"
 
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/runtime/internal/async"
 )
 
-// A watch that is opened while kcp moves to a new schema can go on dropping the
-// new fields for as long as it lasts, and nothing tells it from a good one. So
-// kinds are listed anew every relistPeriod, until unrest after the last sign of a move.
-// Objects that were read before may be written back for a further afterglow.
+// While kcp moves an export to a new schema, a newly opened watch can be served with the old schema. It
+// then prunes the new fields for as long as it stays open, and looks like any healthy watch. The runtime
+// defends against that in two ways:
+//
+//   - Informers list again every relistPeriod, until relistWindow after the last sign of a change.
+//   - For a further patchWindow, clients send an update of a cached object as a patch. An update would
+//     erase the fields that the cached copy lacked.
 const (
 	relistPeriod = 5 * time.Second
 	relistWindow = 20 * time.Second
 	patchWindow  = 2 * time.Minute
 )
 
-// A move is the state of a Set during a change of schema.
-type move struct {
+// schemaChange is the state of a set of Informers during those two windows.
+type schemaChange struct {
 	active atomic.Bool
 
-	mu       sync.Mutex
-	lastSign time.Time
-	// corrected has the objects that a new list showed differently at the same version.
-	corrected map[correction]client.Object
+	mu         sync.Mutex
+	lastSignAt time.Time
+	// superseded holds the cached objects that a new list returned with the same resource version but
+	// other content. A reconciler may still be working on a copy of one.
+	superseded map[supersededKey]client.Object
 }
 
-type correction struct {
+type supersededKey struct {
 	informer *Informer
 	key      Key
 }
 
-// SchemaMoves takes a sign that the export is moving to another schema.
+// NoteSchemaChange starts or extends the windows. Call it on any sign that the export's schemas are changing.
 func (s *Informers) NoteSchemaChange() {
-	s.move.mu.Lock()
-	defer s.move.mu.Unlock()
-	if s.move.lastSign = time.Now(); !s.move.active.Swap(true) {
-		s.move.corrected = map[correction]client.Object{}
-		s.running.Go(s.followMove)
+	change := &s.schemaChange
+	change.mu.Lock()
+	defer change.mu.Unlock()
+	change.lastSignAt = time.Now()
+	if wasActive := change.active.Swap(true); !wasActive {
+		change.superseded = map[supersededKey]client.Object{}
+		s.goroutines.Go(s.relistDuringSchemaChange)
 	}
 }
 
-func (s *Informers) followMove() {
+// SchemaChanging reports whether a schema change is in progress or was recent.
+func (s *Informers) SchemaChanging() bool { return s.schemaChange.active.Load() }
+
+func (s *Informers) relistDuringSchemaChange() {
 	for async.Sleep(s.ctx, relistPeriod) {
-		s.move.mu.Lock()
-		since := time.Since(s.move.lastSign)
-		over := since > relistWindow+patchWindow
-		if over {
-			s.move.active.Store(false)
-			s.move.corrected = nil
-		}
-		s.move.mu.Unlock()
-		if over {
+		sinceLastSign, ended := s.schemaChange.endIfOver()
+		if ended {
 			return
 		}
+		// The extra period makes sure that one list begins after the window has closed.
+		if sinceLastSign >= relistWindow+relistPeriod {
+			continue
+		}
 		for _, i := range s.All() {
-			if since < relistWindow+relistPeriod && !clientgoscheme.Scheme.Recognizes(i.Kind.GroupVersionKind) {
-				i.loop.Relist()
+			if !i.Kind.isBuiltIn() {
+				i.reflector.Relist()
 			}
 		}
 	}
 }
 
-func (i *Informer) noteCorrections(listed []client.Object) {
-	m := &i.set.move
-	if !m.active.Load() {
+func (c *schemaChange) endIfOver() (sinceLastSign time.Duration, ended bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	sinceLastSign = time.Since(c.lastSignAt)
+	if sinceLastSign <= relistWindow+patchWindow {
+		return sinceLastSign, false
+	}
+	c.active.Store(false)
+	c.superseded = nil
+	return sinceLastSign, true
+}
+
+// rememberSuperseded compares a new list with the informer's Store, before the list replaces its content.
+func (c *schemaChange) rememberSuperseded(i *Informer, listed []client.Object) {
+	if !c.active.Load() {
 		return
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.superseded == nil {
+		return // The change has ended since the check above.
+	}
 	for _, obj := range listed {
 		key := i.KeyOf(obj)
-		if old := i.Get(key); m.corrected != nil && old != nil && old.GetResourceVersion() == obj.GetResourceVersion() && !reflect.DeepEqual(old, obj) {
-			m.corrected[correction{i, key}] = old
+		cached := i.Get(key)
+		sameVersion := cached != nil && cached.GetResourceVersion() == obj.GetResourceVersion()
+		if sameVersion && !reflect.DeepEqual(cached, obj) {
+			c.superseded[supersededKey{informer: i, key: key}] = cached
 		}
 	}
 }
 
-// Doubtful returns what the cache has shown of an object at a version, if that
-// may have lacked fields of a new schema. Otherwise it returns nil.
-func (s *Informers) CachedBeforeSchemaChange(kind Kind, key Key, version string) client.Object {
+// PatchBase returns the object that the cache gave to readers at a resource version, from which a patch
+// can be computed during a schema change. It returns nil if the cache has no such object, and for built-in kinds.
+func (s *Informers) PatchBase(kind Kind, key Key, resourceVersion string) client.Object {
 	i := s.Get(kind)
-	if i == nil || clientgoscheme.Scheme.Recognizes(kind.GroupVersionKind) {
+	if i == nil || kind.isBuiltIn() {
 		return nil
 	}
-	s.move.mu.Lock()
-	defer s.move.mu.Unlock()
-	for _, shown := range []client.Object{s.move.corrected[correction{i, key}], i.Get(key)} {
-		if shown != nil && shown.GetResourceVersion() == version {
-			return shown
+	s.schemaChange.mu.Lock()
+	defer s.schemaChange.mu.Unlock()
+	superseded := s.schemaChange.superseded[supersededKey{informer: i, key: key}]
+	for _, candidate := range []client.Object{superseded, i.Get(key)} {
+		if candidate != nil && candidate.GetResourceVersion() == resourceVersion {
+			return candidate
 		}
 	}
 	return nil
 }
-
-// InDoubt reports whether a change of schema is under way, or only just over.
-func (s *Informers) SchemaChanging() bool { return s.move.active.Load() }

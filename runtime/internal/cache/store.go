@@ -9,289 +9,220 @@ import (
 	"github.com/kcp-dev/logicalcluster/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// An Event is a change to one object. Old is nil for a new object, New for a
-// deleted one. Both belong to the router and must not be changed.
-type Event struct {
-	Old, New client.Object
-	// Initial marks an object that was there before its handler, or is resynced.
-	Initial bool
-}
-
-// Object returns the latest state that the event knows.
-func (e Event) Object() client.Object {
-	if e.New != nil {
-		return e.New
-	}
-	return e.Old
-}
-
-// A Handler is called with the router locked, which is what keeps its events in
-// order. It must not block or call the router, and must be comparable.
-type Handler interface{ Handle(Event) }
-
-// A Key names an object across clusters.
-type Key struct {
-	Cluster logicalcluster.Name
-	client.ObjectKey
-}
-
-// KeyOf returns the key of an object that came from kcp.
-func KeyOf(obj metav1.Object) Key {
-	return Key{clusterOf(obj), client.ObjectKey{Namespace: obj.GetNamespace(), Name: obj.GetName()}}
-}
-
-func clusterOf(obj metav1.Object) logicalcluster.Name {
-	if u, ok := obj.(*unstructured.Unstructured); ok { // Its GetAnnotations makes a copy.
-		name, _, _ := unstructured.NestedString(u.Object, "metadata", "annotations", logicalcluster.AnnotationKey)
-		return logicalcluster.Name(name)
-	}
-	return logicalcluster.From(obj)
-}
-
-// A Router is a store and a dispatcher. Its zero value is ready to use.
+// A Store holds the objects of one kind by logical cluster, and passes each change to the handlers of
+// that cluster. Objects that it returns are shared and must not be modified. Its zero value is ready to use.
 type Store struct {
-	// Only, if set, is the cluster of every object, as on a server that has just one.
+	// SingleCluster is set for a server that has only one cluster, such as a backend. All objects are
+	// then stored under this name.
 	SingleCluster logicalcluster.Name
 
-	mu       sync.RWMutex
-	clusters map[logicalcluster.Name]*clusterStore
-	handlers int
-	indexes  indexes
+	mu           sync.RWMutex
+	clusters     map[logicalcluster.Name]*clusterStore
+	handlerCount int
+	// indexes span all clusters.
+	indexes indexes
 }
 
-// A bucket is all that the router has for one cluster.
+// A clusterStore is all that a Store has for one cluster. Its maps are nil until they are needed.
 type clusterStore struct {
 	objects  map[client.ObjectKey]client.Object
 	handlers []Handler
 	indexes  indexes
-	unfit    map[client.ObjectKey]error
-	// The maps of the object stored last, for the next one to share.
-	labels, annotations map[string]string
+	// undecodable holds the decoding error of each object whose latest state does not fit its Go type.
+	undecodable map[client.ObjectKey]error
+	// lastLabels and lastAnnotations are the maps of the object that was stored last. See shareMetadataMaps.
+	lastLabels      map[string]string
+	lastAnnotations map[string]string
 }
 
-// KeyOf returns the key under which the router keeps an object.
-func (r *Store) KeyOf(obj metav1.Object) Key {
-	if r.SingleCluster != "" {
-		return Key{r.SingleCluster, client.ObjectKey{Namespace: obj.GetNamespace(), Name: obj.GetName()}}
+// KeyOf returns the key under which the Store keeps an object.
+func (s *Store) KeyOf(obj metav1.Object) Key {
+	if s.SingleCluster != "" {
+		return keyIn(s.SingleCluster, obj)
 	}
 	return KeyOf(obj)
 }
 
-// Subscribe gives h every object that the cluster has now, and then each change.
-func (r *Store) Subscribe(cluster logicalcluster.Name, h Handler) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	b := r.bucket(cluster)
-	b.handlers = append(b.handlers, h)
-	r.handlers++
-	for _, obj := range b.objects {
-		h.Handle(Event{New: obj, Initial: true})
-	}
-	for key := range b.unfit {
-		tellUnfit(h, key)
-	}
-}
-
-// Resync gives h every object of the cluster again, as an update that changes nothing.
-func (r *Store) Resync(cluster logicalcluster.Name, h Handler) {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	if b := r.clusters[cluster]; b != nil {
-		for _, obj := range b.objects {
-			h.Handle(Event{Old: obj, New: obj, Initial: true})
-		}
-	}
-}
-
-// Replay gives every object of the cluster, as if new, to the handlers that pick chooses.
-func (r *Store) Replay(cluster logicalcluster.Name, pick func(Handler) bool) {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	b := r.clusters[cluster]
-	if b == nil {
-		return
-	}
-	for _, h := range b.handlers {
-		if pick(h) {
-			for _, obj := range b.objects {
-				h.Handle(Event{New: obj, Initial: true})
-			}
-		}
-	}
-}
-
-// Unsubscribe ends the calls to h before it returns.
-func (r *Store) Unsubscribe(cluster logicalcluster.Name, h Handler) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if b := r.clusters[cluster]; b != nil {
-		if i := slices.Index(b.handlers, h); i >= 0 {
-			b.handlers = slices.Delete(b.handlers, i, i+1)
-			r.handlers--
-			r.tidy(cluster, b)
-		}
-	}
-}
-
-// Watched reports whether any handler is subscribed.
-func (r *Store) HasHandlers() bool {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	return r.handlers > 0
-}
-
-// Put stores an object, which from then on belongs to the router.
-func (r *Store) Put(obj client.Object) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.put(r.KeyOf(obj), obj, false)
-}
-
-// Delete removes an object. Handlers get its final state if that is given, and
-// otherwise the stored one.
-func (r *Store) Delete(key Key, final client.Object) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if b := r.clusters[key.Cluster]; b != nil {
-		r.remove(b, key.ObjectKey, final)
-		r.tidy(key.Cluster, b)
-	}
-}
-
-// Replace makes the store match a complete list, and dispatches the
-// differences. The unfit objects exist, but have no new state.
-func (r *Store) Replace(objects []client.Object, unfit map[Key]error, initial bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	gone := map[Key]struct{}{}
-	for cluster, b := range r.clusters {
-		for key := range b.objects {
-			gone[Key{cluster, key}] = struct{}{}
-		}
-		for key := range b.unfit {
-			gone[Key{cluster, key}] = struct{}{}
-		}
-	}
-	for key, cause := range unfit {
-		delete(gone, key)
-		r.markUnfit(key, cause)
-	}
-	for _, obj := range objects {
-		key := r.KeyOf(obj)
-		delete(gone, key)
-		r.put(key, obj, initial)
-	}
-	for key := range gone {
-		b := r.clusters[key.Cluster]
-		r.remove(b, key.ObjectKey, nil)
-		r.tidy(key.Cluster, b)
-	}
-}
-
-// Get returns a stored object, which must not be changed, or nil.
-func (r *Store) Get(key Key) client.Object {
-	obj, _ := r.GetLatest(key)
+// Get returns an object, or nil if there is none. If the object's latest state is undecodable, Get
+// returns the state before that.
+func (s *Store) Get(key Key) client.Object {
+	obj, _ := s.GetLatest(key)
 	return obj
 }
 
-// List returns the stored objects of a cluster, which must not be changed.
-func (r *Store) List(cluster logicalcluster.Name) []client.Object {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	if b := r.clusters[cluster]; b != nil {
-		return slices.AppendSeq(make([]client.Object, 0, len(b.objects)), maps.Values(b.objects))
+// GetLatest is like Get, but also returns the decoding error if the object's latest state is undecodable.
+func (s *Store) GetLatest(key Key) (obj client.Object, decodeErr error) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	c := s.clusters[key.Cluster]
+	if c == nil {
+		return nil, nil
 	}
-	return nil
+	return c.objects[key.ObjectKey], c.undecodable[key.ObjectKey]
 }
 
-// ListAll is List over all clusters.
-func (r *Store) ListAll() (objects []client.Object) {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	for _, b := range r.clusters {
-		objects = slices.AppendSeq(objects, maps.Values(b.objects))
+// List returns the objects of a cluster.
+func (s *Store) List(cluster logicalcluster.Name) []client.Object {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	c := s.clusters[cluster]
+	if c == nil {
+		return nil
+	}
+	return slices.AppendSeq(make([]client.Object, 0, len(c.objects)), maps.Values(c.objects))
+}
+
+// ListAll returns the objects of all clusters.
+func (s *Store) ListAll() []client.Object {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	var objects []client.Object
+	for _, c := range s.clusters {
+		objects = slices.AppendSeq(objects, maps.Values(c.objects))
 	}
 	return objects
 }
 
-func (r *Store) put(key Key, obj client.Object, initial bool) {
-	b := r.bucket(key.Cluster)
-	delete(b.unfit, key.ObjectKey)
-	old := b.objects[key.ObjectKey]
-	switch {
-	case old == nil:
-	case old.GetUID() != obj.GetUID():
-		r.remove(b, key.ObjectKey, nil)
+// Put adds or updates an object. The caller must not modify it afterwards.
+func (s *Store) Put(obj client.Object) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.put(s.KeyOf(obj), obj, false)
+}
+
+// Delete removes an object. Handlers receive finalState, or the stored state if that is nil.
+func (s *Store) Delete(key Key, finalState client.Object) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if c := s.clusters[key.Cluster]; c != nil {
+		s.remove(c, key.ObjectKey, finalState)
+		s.deleteIfEmpty(key.Cluster, c)
+	}
+}
+
+// Replace makes the Store match a complete list, and sends an event for each difference. The objects in
+// undecodable are in the list too, so they are not deleted. initial is passed on as Event.Initial.
+func (s *Store) Replace(objects []client.Object, undecodable map[Key]error, initial bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	unlisted := s.allKeys()
+	for key, cause := range undecodable {
+		unlisted.Delete(key)
+		s.markUndecodable(key, cause)
+	}
+	for _, obj := range objects {
+		key := s.KeyOf(obj)
+		unlisted.Delete(key)
+		s.put(key, obj, initial)
+	}
+	for key := range unlisted {
+		c := s.clusters[key.Cluster]
+		s.remove(c, key.ObjectKey, nil)
+		s.deleteIfEmpty(key.Cluster, c)
+	}
+}
+
+func (s *Store) allKeys() sets.Set[Key] {
+	keys := sets.New[Key]()
+	for cluster, c := range s.clusters {
+		for key := range c.objects {
+			keys.Insert(Key{Cluster: cluster, ObjectKey: key})
+		}
+		for key := range c.undecodable {
+			keys.Insert(Key{Cluster: cluster, ObjectKey: key})
+		}
+	}
+	return keys
+}
+
+func (s *Store) put(key Key, obj client.Object, initial bool) {
+	c := s.ensureCluster(key.Cluster)
+	delete(c.undecodable, key.ObjectKey)
+
+	old := c.objects[key.ObjectKey]
+	if wasRecreated := old != nil && old.GetUID() != obj.GetUID(); wasRecreated {
+		s.remove(c, key.ObjectKey, nil)
 		old = nil
-	// After a change of schema, one version of an object can read in two ways.
-	case old.GetResourceVersion() == obj.GetResourceVersion() && reflect.DeepEqual(old, obj):
+	}
+	if old != nil && isUnchanged(old, obj) {
 		return
 	}
-	b.share(obj)
-	if b.objects == nil {
-		b.objects = map[client.ObjectKey]client.Object{}
+
+	c.shareMetadataMaps(obj)
+	if c.objects == nil {
+		c.objects = map[client.ObjectKey]client.Object{}
 	}
-	b.objects[key.ObjectKey] = obj
-	r.dispatch(b, old, Event{Old: old, New: obj, Initial: initial})
+	c.objects[key.ObjectKey] = obj
+	s.indexAndDispatch(c, old, Event{Old: old, New: obj, Initial: initial})
 }
 
-func (r *Store) bucket(cluster logicalcluster.Name) *clusterStore {
-	b := r.clusters[cluster]
-	if b == nil {
-		if r.clusters == nil {
-			r.clusters = map[logicalcluster.Name]*clusterStore{}
-		}
-		b = &clusterStore{}
-		r.clusters[cluster] = b
-	}
-	return b
+// isUnchanged compares the content as well as the resource version. After a schema change, the same
+// resource version can come back with fields that the server pruned before.
+func isUnchanged(old, obj client.Object) bool {
+	return old.GetResourceVersion() == obj.GetResourceVersion() && reflect.DeepEqual(old, obj)
 }
 
-func (r *Store) tidy(cluster logicalcluster.Name, b *clusterStore) {
-	if len(b.objects)+len(b.handlers)+len(b.unfit) == 0 {
-		delete(r.clusters, cluster)
-	}
-}
-
-func (r *Store) remove(b *clusterStore, key client.ObjectKey, final client.Object) {
-	delete(b.unfit, key)
-	stored := b.objects[key]
+func (s *Store) remove(c *clusterStore, key client.ObjectKey, finalState client.Object) {
+	delete(c.undecodable, key)
+	stored := c.objects[key]
 	if stored == nil {
 		return
 	}
-	if final == nil {
-		final = stored
+	if finalState == nil {
+		finalState = stored
 	}
-	delete(b.objects, key)
-	r.dispatch(b, stored, Event{Old: final})
+	delete(c.objects, key)
+	s.indexAndDispatch(c, stored, Event{Old: finalState})
 }
 
-func (r *Store) dispatch(b *clusterStore, replaced client.Object, event Event) {
-	r.indexes.update(replaced, event.New)
-	b.indexes.update(replaced, event.New)
-	for _, h := range b.handlers {
+// indexAndDispatch updates the indexes, in which event.New takes the place of replaced, and then calls
+// the cluster's handlers.
+func (s *Store) indexAndDispatch(c *clusterStore, replaced client.Object, event Event) {
+	s.indexes.update(replaced, event.New)
+	c.indexes.update(replaced, event.New)
+	for _, h := range c.handlers {
 		h.Handle(event)
 	}
 }
 
-// share lets objects with equal labels or annotations use one map. kcp puts the
-// cluster's name on every object, and a map of one entry weighs as much as the
-// rest of a small object.
-func (b *clusterStore) share(obj client.Object) {
+func (s *Store) ensureCluster(cluster logicalcluster.Name) *clusterStore {
+	if c := s.clusters[cluster]; c != nil {
+		return c
+	}
+	if s.clusters == nil {
+		s.clusters = map[logicalcluster.Name]*clusterStore{}
+	}
+	c := &clusterStore{}
+	s.clusters[cluster] = c
+	return c
+}
+
+func (s *Store) deleteIfEmpty(cluster logicalcluster.Name, c *clusterStore) {
+	if len(c.objects) == 0 && len(c.handlers) == 0 && len(c.undecodable) == 0 {
+		delete(s.clusters, cluster)
+	}
+}
+
+// shareMetadataMaps saves memory by letting objects with equal labels or annotations use the same map.
+// kcp annotates every object with its cluster, and a map of one entry is as large as the rest of a small object.
+func (c *clusterStore) shareMetadataMaps(obj client.Object) {
 	if _, ok := obj.(*unstructured.Unstructured); ok {
-		return
+		return // Its setters copy the map.
 	}
-	if labels := obj.GetLabels(); len(labels) > 0 && maps.Equal(labels, b.labels) {
-		obj.SetLabels(b.labels)
-	} else if len(labels) > 0 {
-		b.labels = labels
+	if labels := obj.GetLabels(); len(labels) > 0 {
+		if maps.Equal(labels, c.lastLabels) {
+			obj.SetLabels(c.lastLabels)
+		} else {
+			c.lastLabels = labels
+		}
 	}
-	if annotations := obj.GetAnnotations(); maps.Equal(annotations, b.annotations) {
-		obj.SetAnnotations(b.annotations)
+	if annotations := obj.GetAnnotations(); maps.Equal(annotations, c.lastAnnotations) {
+		obj.SetAnnotations(c.lastAnnotations)
 	} else {
-		b.annotations = annotations
+		c.lastAnnotations = annotations
 	}
 }

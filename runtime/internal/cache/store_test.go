@@ -49,7 +49,7 @@ func (r *replica) Handle(e Event) {
 	}
 }
 
-// A server is the model: a map, whose changes reach the router as events or, after a gap, as a new list.
+// A server is the model: a map, whose changes reach the store as events or, after a gap, as a new list.
 type server struct {
 	random  *rand.Rand
 	objects map[Key]client.Object
@@ -141,7 +141,7 @@ func TestHandlersAddedWhileEventsFlowSeeTheirClusterWholeAndInOrder(t *testing.T
 		}
 		r.Unsubscribe(clusterName(0), moments)
 		if r.Replace(nil, nil, false); len(r.clusters) > 0 || r.HasHandlers() {
-			t.Fatalf("seed %d: an empty router keeps %v", seed, slices.Collect(maps.Keys(r.clusters)))
+			t.Fatalf("seed %d: an empty store keeps %v", seed, slices.Collect(maps.Keys(r.clusters)))
 		}
 	}
 }

@@ -8,50 +8,42 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// An UnfitHandler is a Handler that also hears of objects that cannot be decoded.
+// An UndecodableHandler is a Handler that is also told about objects which do not fit their Go type.
 type UndecodableHandler interface{ HandleUndecodable(client.ObjectKey) }
 
-// MarkUnfit records that the latest state of an object cannot be decoded, until
-// it is next put or deleted. An earlier state stays: taking it out would look like a deletion.
-func (r *Store) MarkUndecodable(key Key, cause error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.markUnfit(key, cause)
+// MarkUndecodable records that the latest state of an object does not fit its Go type. The mark lasts
+// until the object is next put or deleted. An earlier state stays in the Store, because removing it
+// would look like a deletion.
+func (s *Store) MarkUndecodable(key Key, cause error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.markUndecodable(key, cause)
 }
 
-func (r *Store) markUnfit(key Key, cause error) {
-	b := r.bucket(key.Cluster)
-	if b.unfit == nil {
-		b.unfit = map[client.ObjectKey]error{}
+func (s *Store) markUndecodable(key Key, cause error) {
+	c := s.ensureCluster(key.Cluster)
+	if c.undecodable == nil {
+		c.undecodable = map[client.ObjectKey]error{}
 	}
-	b.unfit[key.ObjectKey] = cause
-	for _, h := range b.handlers {
-		tellUnfit(h, key.ObjectKey)
+	c.undecodable[key.ObjectKey] = cause
+	for _, h := range c.handlers {
+		notifyUndecodable(h, key.ObjectKey)
 	}
 }
 
-func tellUnfit(h Handler, key client.ObjectKey) {
+func notifyUndecodable(h Handler, key client.ObjectKey) {
 	if h, ok := h.(UndecodableHandler); ok {
 		h.HandleUndecodable(key)
 	}
 }
 
-// Read is Get, and also says why the object's latest state could not be decoded.
-func (r *Store) GetLatest(key Key) (obj client.Object, unfit error) {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	if b := r.clusters[key.Cluster]; b != nil {
-		return b.objects[key.ObjectKey], b.unfit[key.ObjectKey]
+// UndecodableKeys returns the keys of a cluster's objects whose latest state does not fit their Go type.
+func (s *Store) UndecodableKeys(cluster logicalcluster.Name) []client.ObjectKey {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	c := s.clusters[cluster]
+	if c == nil {
+		return nil
 	}
-	return nil, nil
-}
-
-// Unfit returns the objects of a cluster whose latest state could not be decoded.
-func (r *Store) UndecodableKeys(cluster logicalcluster.Name) (keys []client.ObjectKey) {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	if b := r.clusters[cluster]; b != nil {
-		keys = slices.Collect(maps.Keys(b.unfit))
-	}
-	return keys
+	return slices.Collect(maps.Keys(c.undecodable))
 }

@@ -5,9 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"maps"
 	"reflect"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -21,43 +19,31 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/status"
 )
 
-// recheck is how soon an object looks again at a name that it cannot have. The holder's changes do not wake it.
-const recheck = 10 * time.Second
+// blockedRetryDelay is how soon an owner is reconciled again if another object has its child's name.
+// Changes to that other object do not trigger a reconcile.
+const blockedRetryDelay = 10 * time.Second
 
-// A Place is where the children of one object live.
+// A Destination is where the children of one owner are stored, and how they are marked as its own.
 type Destination struct {
-	// Name is empty for the object's own workspace, and otherwise a backend's.
-	Name string
-	// Client may read from a cache, and Live does not.
-	Client client.Client
-	Live   client.Reader
-	// Claim gives a child its namespace and the marks of its owner, or refuses it.
-	Claim func(ctx context.Context, want *unstructured.Unstructured) error
-	Owns  func(metav1.Object) bool
-	// Prepare, if set, creates the namespace.
-	Prepare func(context.Context) error
+	// backend is empty for the owner's own workspace.
+	backend string
+	// client may read from a cache, and liveReader never does.
+	client     client.Client
+	liveReader client.Reader
+	// setOwner gives a child its namespace and its owner's mark. It fails for a child that cannot be owned.
+	setOwner func(ctx context.Context, child *unstructured.Unstructured) error
+	isOwned  func(metav1.Object) bool
+	// ensureNamespace, if set, creates the children's namespace.
+	ensureNamespace func(context.Context) error
 }
 
-// An application is one call of Apply.
-type application struct {
-	*ApplySet
-	place  Destination
-	ref    ref
-	want   *unstructured.Unstructured
-	digest string
-	// birth has what is set only at creation.
-	birth metav1.ObjectMeta
-	seen  string
-	read  bool
-}
-
-// Apply makes the stored child match the given one, and then fills that with what is stored.
-func (f *ApplySet) Apply(ctx context.Context, place Destination, child client.Object) error {
-	gvk, err := place.Client.GroupVersionKindFor(child)
+// Apply makes the stored child match the given one, and then overwrites the given one with what is stored.
+func (s *ApplySet) Apply(ctx context.Context, to Destination, child client.Object) error {
+	gvk, err := to.client.GroupVersionKindFor(child)
 	if err != nil {
 		return fmt.Errorf("applying %T: %w; list its AddToScheme function in Config.AddToScheme", child, err)
 	}
-	stored, err := f.apply(ctx, place, child, gvk)
+	stored, err := s.apply(ctx, to, child, gvk)
 	if err != nil {
 		return fmt.Errorf("applying %s %q: %w", gvk.Kind, child.GetName(), err)
 	}
@@ -69,139 +55,192 @@ func (f *ApplySet) Apply(ctx context.Context, place Destination, child client.Ob
 	return runtime.DefaultUnstructuredConverter.FromUnstructured(stored.Object, child)
 }
 
-func (f *ApplySet) apply(ctx context.Context, place Destination, child client.Object, gvk schema.GroupVersionKind) (*unstructured.Unstructured, error) {
-	if _, partial := child.(*metav1.PartialObjectMetadata); partial || child.GetName() == "" {
+func (s *ApplySet) apply(
+	ctx context.Context, to Destination, child client.Object, gvk schema.GroupVersionKind,
+) (*unstructured.Unstructured, error) {
+	if _, isPartial := child.(*metav1.PartialObjectMetadata); isPartial || child.GetName() == "" {
 		return nil, errors.New("a child must be a whole object with a name, so that the next reconcile finds it again")
 	}
-	want, err := desiredFields(child, gvk)
+	desired, err := desiredFields(child, gvk)
 	if err != nil {
 		return nil, err
 	}
-	if err := place.Claim(ctx, want); err != nil {
+	if err := to.setOwner(ctx, desired); err != nil {
 		return nil, err
 	}
-	a := application{ApplySet: f, place: place, want: want, ref: ref{place.Name, gvk.GroupKind(), client.ObjectKeyFromObject(want)}}
-	a.birth.Finalizers, a.birth.OwnerReferences = child.GetFinalizers(), want.GetOwnerReferences()
-	want.SetOwnerReferences(nil)
-	a.seen, a.read = f.begin(a.ref)
-	if a.digest, err = digestOf(want); err != nil {
+
+	a := applier{
+		set:             s,
+		to:              to,
+		key:             childKey{backend: to.backend, kind: gvk.GroupKind(), ObjectKey: client.ObjectKeyFromObject(desired)},
+		desired:         desired,
+		finalizers:      child.GetFinalizers(),
+		ownerReferences: desired.GetOwnerReferences(),
+	}
+	desired.SetOwnerReferences(nil)
+	s.markApplied(a.key)
+	a.readVersion, a.wasRead = s.readVersion(a.key)
+	a.digest, err = digestOf(desired)
+	if err != nil {
 		return nil, err
 	}
-	cached, _ := reflect.TypeAssert[client.Object](reflect.New(reflect.TypeOf(child).Elem()))
-	cached.GetObjectKind().SetGroupVersionKind(gvk)
-	stored, err := a.run(ctx, cached)
-	if err == nil {
-		f.see(a.ref, stored.GetResourceVersion())
+
+	// The child is read in its own Go type, so that the read uses the informer that Owns has started.
+	empty, _ := reflect.TypeAssert[client.Object](reflect.New(reflect.TypeOf(child).Elem()))
+	empty.GetObjectKind().SetGroupVersionKind(gvk)
+	stored, err := a.run(ctx, empty)
+	if err != nil {
+		return nil, err
 	}
-	return stored, err
+	s.setReadVersion(a.key, stored.GetResourceVersion())
+	return stored, nil
 }
 
-func (a *application) run(ctx context.Context, cached client.Object) (*unstructured.Unstructured, error) {
-	err := a.place.Client.Get(ctx, a.ref.key, cached)
-	if err == nil {
-		stored, err := toUnstructured(cached, a.want.GroupVersionKind())
-		if err != nil || a.check(stored) == nil && a.matches(stored) {
-			return stored, err
+// An applier holds the state of one call of Apply.
+type applier struct {
+	set *ApplySet
+	to  Destination
+	key childKey
+	// desired has the fields that the reconciler asks for, and digest is their hash.
+	desired *unstructured.Unstructured
+	digest  string
+	// finalizers and ownerReferences are set only when the child is created.
+	finalizers      []string
+	ownerReferences []metav1.OwnerReference
+	// readVersion is the resource version at which the reconciler read the child, if wasRead is true.
+	readVersion string
+	wasRead     bool
+}
+
+// run returns the stored child. If the cache shows it up to date, run sends no request.
+func (a *applier) run(ctx context.Context, cached client.Object) (*unstructured.Unstructured, error) {
+	err := a.to.client.Get(ctx, a.key.ObjectKey, cached)
+	if apierrors.IsNotFound(err) {
+		created, err := a.create(ctx)
+		if apierrors.IsAlreadyExists(err) {
+			return a.update(ctx)
 		}
-	} else if !apierrors.IsNotFound(err) {
-		return nil, err
-	} else if created, err := a.create(ctx); !apierrors.IsAlreadyExists(err) {
 		return created, err
 	}
-	// A change starts from the server's object. The cache's may be behind, and lacks managedFields and what its Go type does not know.
-	live := &unstructured.Unstructured{}
-	live.SetGroupVersionKind(a.want.GroupVersionKind())
-	if err := a.place.Live.Get(ctx, a.ref.key, live); apierrors.IsNotFound(err) {
-		return a.create(ctx)
-	} else if err != nil {
+	if err != nil {
 		return nil, err
 	}
-	if err := a.check(live); err != nil || a.matches(live) {
-		return live, err
+
+	stored, err := toUnstructured(cached, a.desired.GroupVersionKind())
+	if err != nil {
+		return nil, err
 	}
-	// A value that was generated because none was found must not replace one that exists.
-	if a.read && a.seen != live.GetResourceVersion() {
-		return nil, apierrors.NewConflict(schema.GroupResource{Group: a.ref.kind.Group, Resource: a.ref.kind.Kind}, a.ref.key.Name, errors.New("it has changed since the reconciler read it"))
+	if a.checkWritable(stored) == nil && a.isUpToDate(stored) {
+		return stored, nil
+	}
+	return a.update(ctx)
+}
+
+// update starts from the server's object. The cached one may be stale, and lacks both managedFields and
+// any field that its Go type does not have.
+func (a *applier) update(ctx context.Context) (*unstructured.Unstructured, error) {
+	live := &unstructured.Unstructured{}
+	live.SetGroupVersionKind(a.desired.GroupVersionKind())
+	err := a.to.liveReader.Get(ctx, a.key.ObjectKey, live)
+	if apierrors.IsNotFound(err) {
+		return a.create(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	if err := a.checkWritable(live); err != nil {
+		return nil, err
+	}
+	if a.isUpToDate(live) {
+		return live, nil
+	}
+	if a.wasRead && a.readVersion != live.GetResourceVersion() {
+		resource := schema.GroupResource{Group: a.key.kind.Group, Resource: a.key.kind.Kind}
+		return nil, apierrors.NewConflict(resource, a.key.Name, errors.New("it has changed since the reconciler read it"))
 	}
 	return a.patch(ctx, live)
 }
 
-func (a *application) check(stored *unstructured.Unstructured) error {
-	what := fmt.Sprintf("%s %q", a.ref.kind.Kind, a.ref.key.Name)
-	switch {
-	case !a.place.Owns(stored):
-		return &status.Error{Class: status.Waiting, Reason: "NameTaken", After: recheck,
-			Message: what + " exists and was not made for this object, so it is left alone. Delete or rename one of the two."}
-	case stored.GetDeletionTimestamp() != nil:
-		return &status.Error{Class: status.Waiting, Reason: "ChildTerminating", After: recheck, Message: what + " is being deleted, and is made again once it is gone."}
+// checkWritable returns a Waiting error for an object that belongs to someone else or is being deleted.
+func (a *applier) checkWritable(stored *unstructured.Unstructured) error {
+	if !a.to.isOwned(stored) {
+		return a.waiting("NameTaken", "exists and was not made for this object, so it is left alone. Delete or rename one of the two.")
+	}
+	if stored.GetDeletionTimestamp() != nil {
+		return a.waiting("ChildTerminating", "is being deleted, and is made again once it is gone.")
 	}
 	return nil
 }
 
-func (a *application) record(stored *unstructured.Unstructured) (digest, paths string) {
-	text, _, _ := unstructured.NestedString(stored.Object, "metadata", "annotations", RecordKey(a.Controller))
-	digest, paths, _ = strings.Cut(text, " ")
-	return digest, paths
+func (a *applier) waiting(reason, explanation string) error {
+	return &status.Error{
+		Class:   status.Waiting,
+		Reason:  reason,
+		Message: fmt.Sprintf("%s %q %s", a.key.kind.Kind, a.key.Name, explanation),
+		After:   blockedRetryDelay,
+	}
 }
 
-func (a *application) matches(stored *unstructured.Unstructured) bool {
-	if digest, _ := a.record(stored); digest != a.digest {
+func (a *applier) isUpToDate(stored *unstructured.Unstructured) bool {
+	// A different digest means that the reconciler asks for something else now, perhaps for fewer fields.
+	if recordOf(stored, a.set.Controller).digest != a.digest {
 		return false
 	}
-	if isSubset(a.want.Object, stored.Object) || a.NoOpPatches != nil && a.wasIdle(stored) {
+	if isSubset(a.desired.Object, stored.Object) || a.isKnownNoOp(stored) {
 		return true
 	}
-	// Others may have added items to a list.
-	merged, _, err := merge(stored, a.want, "", "")
+	// Others may have added items to a list, which only a real merge can tell from a difference.
+	merged, _, err := merge(stored, a.desired, "", "")
 	return err == nil && isSubset(merged.Object, stored.Object)
 }
 
-// idleKey stands for this request against this version. The server normalises some values, such as 0.5 CPUs, which then never match.
-func (a *application) idleKey(stored *unstructured.Unstructured) [sha256.Size]byte {
-	return sha256.Sum256(fmt.Append(nil, stored.GetUID(), stored.GetResourceVersion(), a.want.Object))
+// isKnownNoOp reports whether the same patch has been sent for this version before, and changed nothing.
+// That happens when the server normalizes a value, such as 0.5 CPUs to 500m, which then never compares equal.
+func (a *applier) isKnownNoOp(stored *unstructured.Unstructured) bool {
+	if a.set.NoOpPatches == nil {
+		return false
+	}
+	_, found := a.set.NoOpPatches.Get(a.noOpKey(stored))
+	return found
 }
 
-func (a *application) wasIdle(stored *unstructured.Unstructured) bool {
-	_, idle := a.NoOpPatches.Get(a.idleKey(stored))
-	return idle
+func (a *applier) noOpKey(stored *unstructured.Unstructured) [sha256.Size]byte {
+	return sha256.Sum256(fmt.Append(nil, stored.GetUID(), stored.GetResourceVersion(), a.desired.Object))
 }
 
-// stamped merges what is wanted into base, and records it.
-func (a *application) stamped(base *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	_, lastPaths := a.record(base)
-	merged, paths, err := merge(base, a.want, lastPaths, a.manager())
+// mergeInto returns base with the desired fields, and with a record of them.
+func (a *applier) mergeInto(base *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	controller := a.set.Controller
+	merged, paths, err := merge(base, a.desired, recordOf(base, controller).paths, fieldManager(controller))
 	if err != nil {
 		return nil, err
 	}
-	annotations := map[string]string{}
-	maps.Copy(annotations, merged.GetAnnotations())
-	annotations[RecordKey(a.Controller)] = a.digest + " " + paths
-	merged.SetAnnotations(annotations)
+	setRecord(merged, controller, applyRecord{digest: a.digest, paths: paths})
 	return merged, nil
 }
 
-func (a *application) manager() string {
-	return "bindery/" + strings.TrimPrefix(RecordKey(a.Controller), recordPrefix)
-}
-
-func (a *application) create(ctx context.Context) (*unstructured.Unstructured, error) {
-	obj, err := a.stamped(a.want)
+func (a *applier) create(ctx context.Context) (*unstructured.Unstructured, error) {
+	obj, err := a.mergeInto(a.desired)
 	if err != nil {
 		return nil, err
 	}
-	obj.SetFinalizers(a.birth.Finalizers)
-	obj.SetOwnerReferences(a.birth.OwnerReferences)
-	err = a.place.Client.Create(ctx, obj, client.FieldOwner(a.manager()))
-	if apierrors.IsNotFound(err) && a.place.Prepare != nil {
-		if err = a.place.Prepare(ctx); err == nil {
-			err = a.place.Client.Create(ctx, obj, client.FieldOwner(a.manager()))
-		}
+	obj.SetFinalizers(a.finalizers)
+	obj.SetOwnerReferences(a.ownerReferences)
+
+	fieldOwner := client.FieldOwner(fieldManager(a.set.Controller))
+	err = a.to.client.Create(ctx, obj, fieldOwner)
+	if namespaceIsMissing := apierrors.IsNotFound(err); !namespaceIsMissing || a.to.ensureNamespace == nil {
+		return obj, err
 	}
-	return obj, err
+	if err := a.to.ensureNamespace(ctx); err != nil {
+		return nil, err
+	}
+	return obj, a.to.client.Create(ctx, obj, fieldOwner)
 }
 
-func (a *application) patch(ctx context.Context, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	obj, err := a.stamped(live)
+func (a *applier) patch(ctx context.Context, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	obj, err := a.mergeInto(live)
 	if err != nil {
 		return nil, err
 	}
@@ -209,9 +248,12 @@ func (a *application) patch(ctx context.Context, live *unstructured.Unstructured
 	if err != nil {
 		return nil, err
 	}
-	err = a.place.Client.Patch(ctx, obj, client.RawPatch(types.MergePatchType, changes), client.FieldOwner(a.manager()))
-	if err == nil && a.NoOpPatches != nil && obj.GetResourceVersion() == live.GetResourceVersion() {
-		a.NoOpPatches.Add(a.idleKey(obj), nil)
+	fieldOwner := client.FieldOwner(fieldManager(a.set.Controller))
+	if err := a.to.client.Patch(ctx, obj, client.RawPatch(types.MergePatchType, changes), fieldOwner); err != nil {
+		return nil, err
 	}
-	return obj, err
+	if wasNoOp := obj.GetResourceVersion() == live.GetResourceVersion(); wasNoOp && a.set.NoOpPatches != nil {
+		a.set.NoOpPatches.Add(a.noOpKey(obj), nil)
+	}
+	return obj, nil
 }

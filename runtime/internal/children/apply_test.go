@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 )
 
-func place(objects ...client.Object) Destination {
+func inFakeWorkspace(objects ...client.Object) Destination {
 	c := fake.NewClientBuilder().WithObjects(objects...).Build()
 	return InWorkspace(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "owner", UID: "1"}}, c, c)
 }
@@ -25,7 +25,7 @@ func secret(value string) *corev1.Secret {
 // A record of another form would make an upgrade write every child, and remove no field.
 func TestRecordNeverChangesAndIsTheSameForEverySecretValue(t *testing.T) {
 	const want = `9daafc1336d809bc {"f:apiVersion":{},"f:data":{"f:key":{}},"f:kind":{},"f:metadata":{"f:name":{},"f:namespace":{}}}`
-	at := place()
+	at := inFakeWorkspace()
 	for _, value := range []string{"hunter2", "hunter3"} {
 		s := secret(value)
 		if err := (&ApplySet{Controller: "c"}).Apply(t.Context(), at, s); err != nil || string(s.Data["key"]) != value {
@@ -38,21 +38,21 @@ func TestRecordNeverChangesAndIsTheSameForEverySecretValue(t *testing.T) {
 }
 
 func TestGeneratedValueReplacesNoneThatTheReconcilerMissed(t *testing.T) {
-	at, family := place(), &ApplySet{Controller: "c"}
-	witness := &TrackingClient{Client: at.Client, Reader: at.Client, ApplySet: family}
-	if err := witness.Get(t.Context(), client.ObjectKey{Namespace: "default", Name: "s"}, &corev1.Secret{}); !apierrors.IsNotFound(err) {
+	at, set := inFakeWorkspace(), &ApplySet{Controller: "c"}
+	tracking := set.TrackReads(at.client, at.client)
+	if err := tracking.Get(t.Context(), client.ObjectKey{Namespace: "default", Name: "s"}, &corev1.Secret{}); !apierrors.IsNotFound(err) {
 		t.Fatal(err)
 	}
 	if err := (&ApplySet{Controller: "c"}).Apply(t.Context(), at, secret("first")); err != nil {
 		t.Fatal(err)
 	}
-	if err := family.Apply(t.Context(), at, secret("second")); !apierrors.IsConflict(err) {
+	if err := set.Apply(t.Context(), at, secret("second")); !apierrors.IsConflict(err) {
 		t.Errorf("got %v, want a conflict", err)
 	}
 }
 
 func TestDamagedRecordRemovesNothing(t *testing.T) {
-	at := place()
+	at := inFakeWorkspace()
 	apply := func(data map[string]string) *corev1.ConfigMap {
 		c := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "c"}, Data: data}
 		if err := (&ApplySet{Controller: "c"}).Apply(t.Context(), at, c); err != nil {
@@ -62,7 +62,7 @@ func TestDamagedRecordRemovesNothing(t *testing.T) {
 	}
 	stored := apply(map[string]string{"a": "1", "b": "2"})
 	stored.Annotations[RecordKey("c")] = "x {{{"
-	if err := at.Client.Update(t.Context(), stored); err != nil {
+	if err := at.client.Update(t.Context(), stored); err != nil {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff(map[string]string{"a": "3", "b": "2"}, apply(map[string]string{"a": "3"}).Data); diff != "" {
@@ -76,7 +76,7 @@ func TestChildrenThatCannotBeOwnedAreRefused(t *testing.T) {
 		`cannot own one in "x"`: &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "x", Name: "s"}},
 		"is left alone":         &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "theirs"}},
 	} {
-		at := place(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "theirs"}})
+		at := inFakeWorkspace(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "theirs"}})
 		if err := (&ApplySet{Controller: "c"}).Apply(t.Context(), at, child); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}

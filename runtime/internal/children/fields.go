@@ -1,7 +1,6 @@
 package children
 
 import (
-	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -11,33 +10,16 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kjson "sigs.k8s.io/json"
 )
-
-// recordPrefix starts the annotation in which a controller notes what it has asked
-// for: a digest, a space, and the paths of the fields in the form of managedFields.
-const recordPrefix = "fields.bindery.dev/"
-
-// KeepKey is the annotation of a child that is never pruned.
-const KeepAnnotation = "bindery.dev/keep"
 
 var (
 	secretKind  = schema.GroupKind{Kind: "Secret"}
 	serviceKind = schema.GroupKind{Kind: "Service"}
 )
 
-// RecordKey is stored on children, so its results must never change.
-func RecordKey(controller string) string {
-	if key := recordPrefix + controller; len(validation.IsQualifiedName(key)) == 0 {
-		return key
-	}
-	digest := sha256.Sum256([]byte(controller))
-	return fmt.Sprintf("%s%x", recordPrefix, digest[:16])
-}
-
-// loose returns a copy of obj as the server would get it.
+// toUnstructured returns a copy of obj with exactly the fields that would be sent to the server.
 func toUnstructured(obj client.Object, gvk schema.GroupVersionKind) (*unstructured.Unstructured, error) {
 	data, err := json.Marshal(obj)
 	if err != nil {
@@ -51,55 +33,62 @@ func toUnstructured(obj client.Object, gvk schema.GroupVersionKind) (*unstructur
 	return u, nil
 }
 
-// wanted returns the fields that a child asks for.
+// desiredFields returns the fields that a reconciler asks for by passing child to Apply. Those are all
+// that are not null, except the status and the metadata other than name, namespace, labels and annotations.
 func desiredFields(child client.Object, gvk schema.GroupVersionKind) (*unstructured.Unstructured, error) {
-	want, err := toUnstructured(child, gvk)
+	desired, err := toUnstructured(child, gvk)
 	if err != nil {
 		return nil, err
 	}
-	labels, annotations := want.GetLabels(), want.GetAnnotations()
+	labels := desired.GetLabels()
+	annotations := desired.GetAnnotations()
 	maps.DeleteFunc(annotations, func(key, _ string) bool { return strings.HasPrefix(key, recordPrefix) })
-	delete(want.Object, "metadata")
-	delete(want.Object, "status")
-	want.SetName(child.GetName())
-	want.SetNamespace(child.GetNamespace())
+
+	delete(desired.Object, "metadata")
+	delete(desired.Object, "status")
+	desired.SetName(child.GetName())
+	desired.SetNamespace(child.GetNamespace())
 	if len(labels) > 0 {
-		want.SetLabels(labels)
+		desired.SetLabels(labels)
 	}
 	if len(annotations) > 0 {
-		want.SetAnnotations(annotations)
+		desired.SetAnnotations(annotations)
 	}
-	dropNulls(want.Object)
+	dropNulls(desired.Object)
+
 	switch gvk.GroupKind() {
 	case secretKind:
-		err = foldStringData(want)
+		err = moveStringDataToData(desired)
 	case serviceKind:
-		dropZeroTargets(want)
+		dropZeroTargetPorts(desired)
 	}
-	return want, err
+	return desired, err
 }
 
-// foldStringData does what the server does, which never shows stringData again.
-func foldStringData(secret *unstructured.Unstructured) error {
-	plain, _, err := unstructured.NestedStringMap(secret.Object, "stringData")
+// moveStringDataToData does what the server would do. The server never returns stringData, so a Secret
+// that asked for it would never compare equal.
+func moveStringDataToData(secret *unstructured.Unstructured) error {
+	stringData, _, err := unstructured.NestedStringMap(secret.Object, "stringData")
 	if err != nil {
-		return fmt.Errorf("the stringData of Secret %q may hold only strings", secret.GetName()) // The error itself quotes the value.
+		// The error itself is left out, because it quotes the value.
+		return fmt.Errorf("the stringData of Secret %q may hold only strings", secret.GetName())
 	}
 	delete(secret.Object, "stringData")
-	for key, value := range plain {
-		if err := unstructured.SetNestedField(secret.Object, base64.StdEncoding.EncodeToString([]byte(value)), "data", key); err != nil {
+	for key, value := range stringData {
+		encoded := base64.StdEncoding.EncodeToString([]byte(value))
+		if err := unstructured.SetNestedField(secret.Object, encoded, "data", key); err != nil {
 			return fmt.Errorf("the data of Secret %q is not a map", secret.GetName())
 		}
 	}
 	return nil
 }
 
-// dropZeroTargets removes the targetPort that Go writes as 0 if it is left out.
-func dropZeroTargets(service *unstructured.Unstructured) {
-	found, _, _ := unstructured.NestedFieldNoCopy(service.Object, "spec", "ports")
-	ports, _ := found.([]any)
-	for _, port := range ports {
-		if port, ok := port.(map[string]any); ok && port["targetPort"] == int64(0) {
+// dropZeroTargetPorts removes each targetPort of 0, which is how Go encodes one that is not set.
+func dropZeroTargetPorts(service *unstructured.Unstructured) {
+	field, _, _ := unstructured.NestedFieldNoCopy(service.Object, "spec", "ports")
+	ports, _ := field.([]any)
+	for _, item := range ports {
+		if port, ok := item.(map[string]any); ok && port["targetPort"] == int64(0) {
 			delete(port, "targetPort")
 		}
 	}
@@ -108,56 +97,44 @@ func dropZeroTargets(service *unstructured.Unstructured) {
 func dropNulls(value any) {
 	switch value := value.(type) {
 	case map[string]any:
-		for key, inner := range value {
-			if dropNulls(inner); inner == nil {
+		for key, field := range value {
+			if field == nil {
 				delete(value, key)
+			} else {
+				dropNulls(field)
 			}
 		}
 	case []any:
-		for _, inner := range value {
-			dropNulls(inner)
+		for _, item := range value {
+			dropNulls(item)
 		}
 	}
 }
 
-// digestOf changes when what is asked for does. A Secret's values stay out of it: a digest lets a weak one be guessed.
-func digestOf(want *unstructured.Unstructured) (string, error) {
-	content := want.Object
-	if data, ok := content["data"].(map[string]any); ok && want.GroupVersionKind().GroupKind() == secretKind {
-		keys := map[string]bool{}
-		for key := range data {
-			keys[key] = true
-		}
-		content = maps.Clone(content)
-		content["data"] = keys
-	}
-	text, err := json.Marshal(content)
-	digest := sha256.Sum256(text)
-	return fmt.Sprintf("%x", digest[:8]), err
-}
-
-// within reports whether live has all that want has. It may have more fields, such as defaults, but no more items.
-func isSubset(want, live any) bool {
-	switch want := want.(type) {
+// isSubset reports whether a stored JSON value has everything that a desired one has. A stored map may have
+// more fields, such as defaults, but a stored list may not have more items.
+func isSubset(desired, stored any) bool {
+	switch desired := desired.(type) {
 	case map[string]any:
-		fields, ok := live.(map[string]any)
-		for key, value := range want {
-			if !isSubset(value, fields[key]) {
+		storedFields, isMap := stored.(map[string]any)
+		for key, value := range desired {
+			if !isSubset(value, storedFields[key]) {
 				return false
 			}
 		}
-		return ok || live == nil
+		return isMap || stored == nil // The server may drop an empty map.
 	case []any:
-		items, ok := live.([]any)
-		if len(items) != len(want) {
+		storedItems, isList := stored.([]any)
+		if len(storedItems) != len(desired) {
 			return false
 		}
-		for i, value := range want {
-			if !isSubset(value, items[i]) {
+		for i, value := range desired {
+			if !isSubset(value, storedItems[i]) {
 				return false
 			}
 		}
-		return ok || live == nil
+		return isList || stored == nil // The server may drop an empty list.
+	default:
+		return reflect.DeepEqual(desired, stored)
 	}
-	return reflect.DeepEqual(want, live)
 }

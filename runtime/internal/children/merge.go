@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/client-go/applyconfigurations"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
@@ -15,79 +16,120 @@ import (
 )
 
 var (
-	builtInSchemas = sync.OnceValue(func() managedfields.TypeConverter { return applyconfigurations.NewTypeConverter(clientgoscheme.Scheme) })
+	builtInConverter = sync.OnceValue(func() managedfields.TypeConverter {
+		return applyconfigurations.NewTypeConverter(clientgoscheme.Scheme)
+	})
 
-	// errUnmergeable stands for the library's errors, which can quote values.
+	// errUnmergeable replaces the errors of structured-merge-diff, which can quote the values of a Secret.
 	errUnmergeable = errors.New("a field has another type than in the stored object")
 )
 
-// typedPair gives two objects one schema. Those of Kubernetes' own kinds know
-// the keys of lists, such as a container's name. For any other, a list is one value.
-func typedPair(live, want *unstructured.Unstructured) (liveValue, wantValue *typed.TypedValue, err error) {
-	converters := []managedfields.TypeConverter{managedfields.NewDeducedTypeConverter()}
-	if gvk := want.GroupVersionKind(); clientgoscheme.Scheme.Recognizes(gvk) && gvk.GroupKind() != secretKind && gvk.Kind != "ConfigMap" {
-		converters = []managedfields.TypeConverter{builtInSchemas(), converters[0]}
+// merge returns live with the fields of desired. It also removes each field in previousPaths that is no
+// longer desired, unless a field manager other than manager owns it. paths lists the fields of desired.
+func merge(
+	live, desired *unstructured.Unstructured, previousPaths, manager string,
+) (merged *unstructured.Unstructured, paths string, err error) {
+	liveValue, desiredValue, err := toTypedValues(live, desired)
+	if err != nil {
+		return nil, "", err
 	}
-	for _, converter := range converters {
-		if wantValue, err = converter.ObjectToTyped(want); err == nil {
-			if liveValue, err = converter.ObjectToTyped(live, typed.AllowDuplicates); err == nil {
-				return liveValue, wantValue, nil
-			}
+	desiredSet, err := desiredValue.ToFieldSet()
+	if err != nil {
+		return nil, "", errUnmergeable
+	}
+	result, err := liveValue.Merge(desiredValue)
+	if err != nil {
+		return nil, "", errUnmergeable
+	}
+	if obsolete := obsoleteFields(live, desiredSet, previousPaths, manager); !obsolete.Empty() {
+		result = result.RemoveItems(obsolete)
+	}
+
+	content, ok := result.AsValue().Unstructured().(map[string]any)
+	if !ok {
+		return nil, "", errUnmergeable
+	}
+	pathsJSON, err := desiredSet.Leaves().ToJSON()
+	if err != nil {
+		return nil, "", errUnmergeable
+	}
+	// The result shares maps with live and desired.
+	return (&unstructured.Unstructured{Object: content}).DeepCopy(), string(pathsJSON), nil
+}
+
+// toTypedValues converts both objects with the same schema: the first of convertersFor that fits both.
+func toTypedValues(live, desired *unstructured.Unstructured) (liveValue, desiredValue *typed.TypedValue, err error) {
+	for _, converter := range convertersFor(desired.GroupVersionKind()) {
+		desiredValue, err = converter.ObjectToTyped(desired)
+		if err != nil {
+			continue
+		}
+		liveValue, err = converter.ObjectToTyped(live, typed.AllowDuplicates)
+		if err == nil {
+			return liveValue, desiredValue, nil
 		}
 	}
 	return nil, nil, errUnmergeable
 }
 
-// merge returns live with the fields of want, and without those that were asked for
-// last time, are not now, and belong to nobody else. It also returns the paths of want.
-func merge(live, want *unstructured.Unstructured, lastPaths, manager string) (merged *unstructured.Unstructured, paths string, _ error) {
-	liveValue, wantValue, err := typedPair(live, want)
-	if err != nil {
-		return nil, "", err
+// convertersFor returns the schemas to try for a kind. Those of Kubernetes' own kinds know the keys of
+// lists, such as a container's name. The deduced schema fits any object, and treats a list as one value.
+func convertersFor(gvk schema.GroupVersionKind) []managedfields.TypeConverter {
+	deduced := managedfields.NewDeducedTypeConverter()
+	// Secrets and ConfigMaps have no lists, so they do not justify loading the large built-in schemas.
+	hasNoLists := gvk.GroupKind() == secretKind || gvk.Kind == "ConfigMap"
+	if hasNoLists || !clientgoscheme.Scheme.Recognizes(gvk) {
+		return []managedfields.TypeConverter{deduced}
 	}
-	asked, errAsked := wantValue.ToFieldSet()
-	result, errMerge := liveValue.Merge(wantValue)
-	if errAsked != nil || errMerge != nil {
-		return nil, "", errUnmergeable
-	}
-	// A tenant can damage the record. Nothing is removed then.
-	if last := (&fieldpath.Set{}); lastPaths != "" && last.FromJSON(strings.NewReader(lastPaths)) == nil {
-		if dropped := withParents(last).Difference(withParents(asked)).Difference(keptForOthers(live, manager)); !dropped.Empty() {
-			result = result.RemoveItems(dropped)
-		}
-	}
-	content, ok := result.AsValue().Unstructured().(map[string]any)
-	text, err := asked.Leaves().ToJSON()
-	if !ok || err != nil {
-		return nil, "", errUnmergeable
-	}
-	return (&unstructured.Unstructured{Object: content}).DeepCopy(), string(text), nil
+	return []managedfields.TypeConverter{builtInConverter(), deduced}
 }
 
-// withParents adds what holds each field, and the keys of the list items on the way.
-// So a struct that is no longer asked for goes with its defaults, and an item that stays keeps its name.
+// obsoleteFields returns the fields that were applied before, are not desired now, and have no other owner.
+func obsoleteFields(live *unstructured.Unstructured, desired *fieldpath.Set, previousPaths, manager string) *fieldpath.Set {
+	if previousPaths == "" {
+		return fieldpath.NewSet()
+	}
+	previous := fieldpath.NewSet()
+	if err := previous.FromJSON(strings.NewReader(previousPaths)); err != nil {
+		return fieldpath.NewSet() // A tenant can damage the record. Nothing is removed then.
+	}
+	return withParents(previous).Difference(withParents(desired)).Difference(ownedByOthers(live, manager))
+}
+
+// withParents adds the parents of each field, and the key fields of each list item on the way. A struct
+// that is no longer desired is thus removed with its defaults, and a list item that stays keeps its name.
 func withParents(fields *fieldpath.Set) *fieldpath.Set {
 	all := fieldpath.NewSet()
 	for path := range fields.All() {
-		for i, step := range path {
-			all.Insert(path[:i+1].Copy())
-			if step.Key != nil {
-				for _, key := range *step.Key {
-					all.Insert(append(path[:i+1].Copy(), fieldpath.PathElement{FieldName: &key.Name}))
-				}
+		for i, element := range path {
+			parent := path[:i+1]
+			all.Insert(parent.Copy())
+			if element.Key == nil {
+				continue
+			}
+			for _, keyField := range *element.Key {
+				all.Insert(append(parent.Copy(), fieldpath.PathElement{FieldName: &keyField.Name}))
 			}
 		}
 	}
 	return all
 }
 
-func keptForOthers(live *unstructured.Unstructured, manager string) *fieldpath.Set {
-	// kcp writes into these two without a manager.
-	kept := fieldpath.NewSet(fieldpath.MakePathOrDie("metadata", "labels"), fieldpath.MakePathOrDie("metadata", "annotations"))
+// ownedByOthers returns the fields of live that belong to field managers other than manager.
+func ownedByOthers(live *unstructured.Unstructured, manager string) *fieldpath.Set {
+	// kcp adds labels and annotations without a field manager, so those two maps are never removed whole.
+	owned := fieldpath.NewSet(
+		fieldpath.MakePathOrDie("metadata", "labels"),
+		fieldpath.MakePathOrDie("metadata", "annotations"),
+	)
 	for _, entry := range live.GetManagedFields() {
-		if owned := (&fieldpath.Set{}); entry.Manager != manager && entry.FieldsV1 != nil && owned.FromJSON(bytes.NewReader(entry.FieldsV1.GetRawBytes())) == nil {
-			kept = kept.Union(owned)
+		if entry.Manager == manager || entry.FieldsV1 == nil {
+			continue
+		}
+		fields := fieldpath.NewSet()
+		if err := fields.FromJSON(bytes.NewReader(entry.FieldsV1.GetRawBytes())); err == nil {
+			owned = owned.Union(fields)
 		}
 	}
-	return withParents(kept)
+	return withParents(owned)
 }

@@ -1,63 +1,86 @@
 package children
 
 import (
+	"cmp"
 	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"fmt"
 
 	"github.com/kcp-dev/logicalcluster/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
 )
 
-// These marks, and the digests in them, are stored in backends and must never change.
+// These labels and annotations, and the hashes in them, are stored in backends and must never change.
 const (
-	// OwnerKey is the label of a child that has its Owner's digest, and the annotation that has the Owner.
-	OwnerKey = "bindery.dev/owner"
-	// tenantKey is the label of a namespace that has its Tenant's digest, and the annotation that has the Tenant.
+	// ownerKey is a label of each child, with the hash of its Owner, and an annotation, with the Owner as JSON.
+	ownerKey = "bindery.dev/owner"
+	// tenantKey is the same pair for a namespace and its BackendTenant.
 	tenantKey = "bindery.dev/tenant"
-	// These annotations of a namespace are for people.
-	workspaceKey, namespaceKey = "bindery.dev/workspace", "bindery.dev/namespace"
+	// workspaceKey and namespaceKey are annotations of a namespace. They name the tenant's workspace and the
+	// namespace there that it stands for.
+	workspaceKey = "bindery.dev/workspace"
+	namespaceKey = "bindery.dev/namespace"
 )
 
-// A Tenant is a tenant as a backend knows it.
+// A BackendTenant identifies a tenant within a backend, which several Bindery installations may share.
 type BackendTenant struct {
 	Installation string              `json:"installation"`
 	Export       string              `json:"export"`
 	Cluster      logicalcluster.Name `json:"cluster"`
 }
 
-// An Owner is an object that has children in a backend. It goes by name and not
-// by UID, so that an object which is restored from a backup finds them again.
+// NewBackendTenant returns the BackendTenant for a cluster that binds an export. If installation is empty,
+// the cluster of the provider workspace is used.
+func NewBackendTenant(installation string, export kcpapi.ExportID, cluster logicalcluster.Name) BackendTenant {
+	return BackendTenant{
+		Installation: cmp.Or(installation, export.Cluster.String()),
+		Export:       export.Name,
+		Cluster:      cluster,
+	}
+}
+
+// An Owner identifies a tenant's object that has children in a backend. It has the object's name and not
+// its UID, so that an object which is restored from a backup finds its children again.
 type Owner struct {
 	BackendTenant
+	// Kind has the form "Kind.group".
 	Kind      string `json:"kind"`
 	Namespace string `json:"namespace,omitempty"`
 	Name      string `json:"name"`
 }
 
-// OwnerOf reads a child's annotation. It reports false for an object that is not in its owner's namespace, such as a copy.
-func OwnerOf(obj metav1.Object) (owner Owner, ok bool) {
-	err := json.Unmarshal([]byte(obj.GetAnnotations()[OwnerKey]), &owner)
-	return owner, err == nil && obj.GetNamespace() == owner.BackendNamespace()
+// OwnerOf returns the owner in a child's annotation. It returns false if there is none, and for an object
+// outside that owner's backend namespace, such as a copy that someone has made.
+func OwnerOf(child metav1.Object) (owner Owner, ok bool) {
+	if err := json.Unmarshal([]byte(child.GetAnnotations()[ownerKey]), &owner); err != nil {
+		return owner, false
+	}
+	return owner, child.GetNamespace() == owner.BackendNamespace()
 }
 
-// BackendNamespace is where the owner's children are.
+// BackendNamespace returns the namespace of the owner's children. Each namespace of each tenant has its own.
 func (o Owner) BackendNamespace() string {
-	return "bindery-" + digest(o.Installation, o.Export, o.Cluster.String(), o.Namespace)
+	return "bindery-" + hashOf(o.Installation, o.Export, o.Cluster.String(), o.Namespace)
 }
 
-func (o Owner) label() string {
-	return digest(o.Installation, o.Export, o.Cluster.String(), o.Namespace, o.Kind, o.Name)
+func (o Owner) labelValue() string {
+	return hashOf(o.Installation, o.Export, o.Cluster.String(), o.Namespace, o.Kind, o.Name)
 }
 
-func (t BackendTenant) label() string { return digest(t.Installation, t.Export, t.Cluster.String()) }
+func (t BackendTenant) labelValue() string {
+	return hashOf(t.Installation, t.Export, t.Cluster.String())
+}
 
-func digest(parts ...string) string {
+// hashOf quotes its parts, so that different lists of parts never give the same input to the hash.
+func hashOf(parts ...string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
-	return fmt.Sprintf("%x", sum[:16])
+	return hex.EncodeToString(sum[:16])
 }
 
-func text[T Owner | BackendTenant](value T) string {
-	data, _ := json.Marshal(value) // It has only strings.
+func annotationValue[T Owner | BackendTenant](value T) string {
+	data, _ := json.Marshal(value) // A struct of strings always encodes.
 	return string(data)
 }

@@ -10,7 +10,7 @@ import (
 func TestStoredNamesNeverChange(t *testing.T) {
 	const mark = `{"installation":"prod","export":"widgets","cluster":"abc","kind":"Widget.example.com","namespace":"default","name":"w"}`
 	owner := Owner{BackendTenant{"prod", "widgets", "abc"}, "Widget.example.com", "default", "w"}
-	got := []string{owner.BackendNamespace(), owner.label(), owner.BackendTenant.label(), text(owner)}
+	got := []string{owner.BackendNamespace(), owner.labelValue(), owner.BackendTenant.labelValue(), annotationValue(owner)}
 	want := []string{"bindery-5e13bb75da2c285b1fc5a8c7ab0b2d73", "3418cf81a89a82bd000fb24a2a67cce9", "31f74aebbbd134a365ed61d39a456274", mark}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
@@ -23,7 +23,7 @@ func TestStoredNamesNeverChange(t *testing.T) {
 }
 
 func TestPartsOfANameCannotRunTogether(t *testing.T) {
-	if digest("a b", "c") == digest("a", "b c") || digest("ab", "") == digest("a", "b") {
+	if hashOf("a b", "c") == hashOf("a", "b c") || hashOf("ab", "") == hashOf("a", "b") {
 		t.Error("two owners share a namespace")
 	}
 }

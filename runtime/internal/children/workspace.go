@@ -10,48 +10,56 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Beside is the place in the owner's own workspace, where a controller reference
-// marks a child, and kcp's garbage collector removes it with its owner.
-func InWorkspace(owner client.Object, c client.Client, live client.Reader) Destination {
+// InWorkspace returns the Destination for children in their owner's own workspace. There, a controller
+// reference marks each child, and kcp's garbage collector deletes it with its owner. If liveReader is nil,
+// c is used for all reads.
+func InWorkspace(owner client.Object, c client.Client, liveReader client.Reader) Destination {
+	c, liveReader = withoutTracking(c, liveReader)
+	if liveReader == nil {
+		liveReader = c
+	}
 	return Destination{
-		Client: c, Live: live,
-		Owns: func(obj metav1.Object) bool {
+		client:     c,
+		liveReader: liveReader,
+		setOwner: func(_ context.Context, child *unstructured.Unstructured) error {
+			return setControllerReference(c, owner, child)
+		},
+		isOwned: func(obj metav1.Object) bool {
 			ref := metav1.GetControllerOfNoCopy(obj)
 			return ref != nil && ref.UID == owner.GetUID() && ref.Name == owner.GetName()
 		},
-		Claim: func(_ context.Context, want *unstructured.Unstructured) error {
-			gvk, err := c.GroupVersionKindFor(owner)
-			if err != nil {
-				return err
-			}
-			if home := owner.GetNamespace(); home != "" {
-				if ClusterScoped(c, want) {
-					return errors.New("a namespaced object cannot own a cluster-scoped one")
-				}
-				if want.GetNamespace() != "" && want.GetNamespace() != home {
-					return fmt.Errorf("an object in the namespace %q cannot own one in %q", home, want.GetNamespace())
-				}
-				want.SetNamespace(home)
-			}
-			// blockOwnerDeletion would need a right on the owner's finalizers subresource.
-			want.SetOwnerReferences([]metav1.OwnerReference{{
-				APIVersion: gvk.GroupVersion().String(), Kind: gvk.Kind, Name: owner.GetName(), UID: owner.GetUID(), Controller: new(true),
-			}})
-			return nil
-		},
 	}
 }
 
-// ClusterScoped is false for a kind that the client's mapper does not know, as a fake client's knows none.
-func ClusterScoped(c client.Client, obj client.Object) bool {
+// setControllerReference makes owner the controller of child, and puts child into owner's namespace.
+func setControllerReference(c client.Client, owner client.Object, child *unstructured.Unstructured) error {
+	gvk, err := c.GroupVersionKindFor(owner)
+	if err != nil {
+		return err
+	}
+	if namespace := owner.GetNamespace(); namespace != "" {
+		if isClusterScoped(c, child) {
+			return errors.New("a namespaced object cannot own a cluster-scoped one")
+		}
+		if child.GetNamespace() != "" && child.GetNamespace() != namespace {
+			return fmt.Errorf("an object in the namespace %q cannot own one in %q", namespace, child.GetNamespace())
+		}
+		child.SetNamespace(namespace)
+	}
+	// blockOwnerDeletion is not set, because it would need permission on the owner's finalizers subresource.
+	child.SetOwnerReferences([]metav1.OwnerReference{{
+		APIVersion: gvk.GroupVersion().String(),
+		Kind:       gvk.Kind,
+		Name:       owner.GetName(),
+		UID:        owner.GetUID(),
+		Controller: new(true),
+	}})
+	return nil
+}
+
+// isClusterScoped returns false for a kind that the client's REST mapper does not know. The mapper of a
+// fake client in a unit test knows none.
+func isClusterScoped(c client.Client, obj client.Object) bool {
 	namespaced, err := c.IsObjectNamespaced(obj)
 	return err == nil && !namespaced
-}
-
-// Delete removes obj, and not another that has taken its name.
-func Delete(ctx context.Context, c client.Client, obj client.Object) error {
-	if obj.GetDeletionTimestamp() != nil {
-		return nil
-	}
-	return client.IgnoreNotFound(c.Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID())}, client.PropagationPolicy(metav1.DeletePropagationBackground)))
 }

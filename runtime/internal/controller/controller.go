@@ -1,10 +1,7 @@
-// Package controller runs one reconciler over all tenants of an export.
 package controller
 
 import (
 	"context"
-	"fmt"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -24,173 +21,132 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 )
 
+const (
+	initialRetryDelay = 5 * time.Millisecond
+	// rememberedNoOpPatches is the size of children.ApplySet.NoOpPatches.
+	rememberedNoOpPatches = 4096
+	// normalPriority is for changes. Initial lists and resyncs have handler.LowPriority.
+	normalPriority = 0
+)
+
+// A request names one object of one tenant. It is the key in the work queue.
 type request = mcreconcile.Request
 
-// A controller connects the tenant table and the routers to a fair queue, and
-// leaves the workers, their metrics and the recovery from panics to controller-runtime.
+// A controller connects the tenant table and the cache to a fair queue. It leaves the workers, their metrics
+// and the recovery from panics to controller-runtime.
 type controller struct {
 	Spec
-	log        logr.Logger
-	queue      *queue.Queue[request]
-	keeper     *status.ReadyUpdater
-	written    writeCache
-	tombstones tombstones
-	// idle is shared by the families of all reconciles.
-	idle *lru.Cache
-	// everything is raised to wake every object of every tenant.
-	everything async.Signal
-	helpers    async.Group
-	successes  prometheus.Counter
+	log         logr.Logger
+	queue       *queue.Queue[request]
+	ready       *status.ReadyUpdater
+	writes      writeCache
+	tombstones  tombstones
+	noOpPatches *lru.Cache
+	successes   prometheus.Counter
+	// enqueueEverything is notified to enqueue every object of every tenant.
+	enqueueEverything async.Signal
+	// goroutines holds all of the controller's goroutines other than the workers.
+	goroutines async.Group
 
 	mu            sync.RWMutex
 	subscriptions map[multicluster.ClusterName]*tenantSubscription
-	// running ends the reconciles of a tenant that is released. Hanging them on
-	// the tenant's context would leave a map and a channel behind in every tenant.
-	running map[request]context.CancelFunc
+	// inFlight holds the cancel function of each running reconcile, to stop it if its tenant is disengaged.
+	// Deriving the reconcile's context from the tenant's would leave a map and a channel in every tenant.
+	inFlight map[request]context.CancelFunc
 }
 
-// Run reconciles until ctx ends, and returns when the last reconcile has.
+// Run reconciles until ctx ends, and returns when the last reconcile has finished.
 func Run(ctx context.Context, spec Spec, log logr.Logger) error {
-	spec.Backends = slices.Clone(spec.Backends) // The caller still reads its own.
+	spec.Backends = slices.Clone(spec.Backends) // Start modifies them, and the caller still reads its own.
 	for i := range spec.Backends {
 		if err := spec.Backends[i].Start(); err != nil {
 			return err
 		}
 	}
-	c := &controller{
-		Spec: spec, log: log.WithValues("controller", spec.Name), idle: lru.New(4096), everything: async.NewSignal(),
-		successes: startCounting(spec),
-		keeper:    &status.ReadyUpdater{Accessor: spec.Status}, subscriptions: map[multicluster.ClusterName]*tenantSubscription{}, running: map[request]context.CancelFunc{},
-		queue: queue.New(queue.Options[request]{
-			Name: spec.Name, Workers: spec.Workers, WorkersPerTenant: spec.WorkersPerTenant,
-			TenantOf: func(r request) string { return r.ClusterName.String() },
-			Limiter:  workqueue.NewTypedItemExponentialFailureRateLimiter[request](5*time.Millisecond, queue.MaxRetryDelay),
-		}),
-	}
-	workers, err := crcontroller.NewTypedUnmanaged(spec.Name, crcontroller.TypedOptions[request]{
-		Reconciler:              c,
-		MaxConcurrentReconciles: spec.Workers,
-		ReconciliationTimeout:   spec.Timeout,
-		SkipNameValidation:      new(true), // Names are unique per manager, not per process.
-		LogConstructor:          c.logFor,
-		NewQueue: func(string, workqueue.TypedRateLimiter[request]) workqueue.TypedRateLimitingInterface[request] {
-			return c.queue
-		},
-	})
+	c := newController(spec, log)
+	workers, err := c.newWorkers()
 	if err != nil {
 		return err
 	}
 
-	stops := []func(){c.Table.Subscribe(spec.Export, &c.helpers, func(change tenant.Event) {
-		if ctx.Err() == nil {
-			c.observe(change)
-		}
-	}), c.watchBackends(),
-		busiest.AddSource(c.top(func(m *tenantSubscription) *windowCounter { return &m.reconciles })), failing.AddSource(c.top(func(m *tenantSubscription) *windowCounter { return &m.failures })),
-	}
+	stopFuncs := []func(){c.watchTenants(ctx), c.watchBackends(), c.addGauges()}
 	for _, w := range c.Watches {
-		stops = append(stops, c.watch(ctx, w))
+		stopFuncs = append(stopFuncs, c.startWatch(ctx, w))
 	}
-	c.helpers.Go(func() { c.resync(ctx) })
+	c.goroutines.Go(func() { c.resyncLoop(ctx) })
+
 	err = workers.Start(ctx)
-	c.helpers.Close()
-	for _, stop := range stops {
+
+	c.goroutines.Close()
+	for _, stop := range stopFuncs {
 		stop()
 	}
-	for _, m := range c.subscriptions {
-		m.leave()
+	for _, s := range c.allSubscriptions() {
+		s.unsubscribe()
 	}
 	return err
 }
 
-func (c *controller) observe(change tenant.Event) {
-	t := change.Tenant
-	defer func() {
-		if cause := recover(); cause != nil {
-			t.Logger(c.log).Error(fmt.Errorf("panic: %v", cause), "The Workspaces filter panicked; the tenant is held back")
-		}
-	}()
-	m := c.member(t.Name)
-	switch {
-	case change.Type == tenant.Engaged && t.MatchesFilter(c.Filter):
-		if err := c.admit(t, change.Initial); err != nil {
-			t.Logger(c.log).Error(err, "Cannot serve the tenant")
-		}
-	case m == nil:
-	case change.Type == tenant.GrantsChanged:
-		// What failed for want of a claim need not sit out its backoff.
-		m.enqueueAll(0)
-		m.wakeGraves()
-	case change.Type == tenant.FenceChanged && t.Fence.IsOpen():
-		m.enqueueAll(handler.LowPriority)
-		m.wakeBackendOwners()
-		m.wakeGraves()
-	case change.Type == tenant.Disengaged:
-		m.leave()
-		c.mu.Lock()
-		delete(c.subscriptions, t.Name)
-		for r, cancel := range c.running {
-			if r.ClusterName == t.Name {
-				cancel()
-			}
-		}
-		c.mu.Unlock()
-		c.queue.DropTenant(t.Name.String())
-		c.written.dropTenant(t.Name)
-		c.tombstones.dropTenant(t.Name)
+func newController(spec Spec, log logr.Logger) *controller {
+	return &controller{
+		Spec: spec,
+		log:  log.WithValues("controller", spec.Name),
+		queue: queue.New(queue.Options[request]{
+			Name:             spec.Name,
+			Workers:          spec.Workers,
+			WorkersPerTenant: spec.WorkersPerTenant,
+			TenantOf:         func(req request) string { return req.ClusterName.String() },
+			Limiter:          workqueue.NewTypedItemExponentialFailureRateLimiter[request](initialRetryDelay, queue.MaxRetryDelay),
+		}),
+		ready:             &status.ReadyUpdater{Accessor: spec.Status},
+		noOpPatches:       lru.New(rememberedNoOpPatches),
+		successes:         initReconcileCounters(spec),
+		enqueueEverything: async.NewSignal(),
+		subscriptions:     map[multicluster.ClusterName]*tenantSubscription{},
+		inFlight:          map[request]context.CancelFunc{},
 	}
 }
 
-func (c *controller) member(name multicluster.ClusterName) *tenantSubscription {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	return c.subscriptions[name]
+// newWorkers returns a controller-runtime controller without watches, which works off c's queue.
+func (c *controller) newWorkers() (crcontroller.TypedController[request], error) {
+	return crcontroller.NewTypedUnmanaged(c.Name, crcontroller.TypedOptions[request]{
+		Reconciler:              c,
+		MaxConcurrentReconciles: c.Workers,
+		ReconciliationTimeout:   c.Timeout,
+		SkipNameValidation:      new(true), // Names are unique per manager, not per process.
+		LogConstructor:          c.loggerFor,
+		NewQueue: func(string, workqueue.TypedRateLimiter[request]) workqueue.TypedRateLimitingInterface[request] {
+			return c.queue
+		},
+	})
 }
 
-func (c *controller) allMembers() []*tenantSubscription {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	return slices.Collect(maps.Values(c.subscriptions))
-}
-
-func (c *controller) enter(r request, cancel context.CancelFunc) *tenantSubscription {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.running[r] = cancel
-	return c.subscriptions[r.ClusterName]
-}
-
-func (c *controller) exit(r request) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	delete(c.running, r)
-}
-
-func (c *controller) resync(ctx context.Context) {
-	tick := time.NewTicker(c.ResyncPeriod)
-	defer tick.Stop()
-	for {
-		periodic := false
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick.C:
-			periodic = true
-		case <-c.everything:
-		}
-		for _, m := range c.allMembers() {
-			m.wakeIn("", handler.LowPriority, periodic)
-		}
-	}
-}
-
-func (c *controller) logFor(r *request) logr.Logger {
-	if r == nil {
+func (c *controller) loggerFor(req *request) logr.Logger {
+	if req == nil {
 		return c.log.WithValues("export", c.Export)
 	}
 	var t *tenant.Tenant
-	if m := c.member(r.ClusterName); m != nil {
-		t = m.tenant
+	if s := c.subscription(req.ClusterName); s != nil {
+		t = s.tenant
 	}
-	return tenant.RequestLogger(c.log, t, *r)
+	return tenant.RequestLogger(c.log, t, *req)
+}
+
+// resyncLoop enqueues all objects every ResyncPeriod, and whenever enqueueEverything is notified.
+func (c *controller) resyncLoop(ctx context.Context) {
+	ticker := time.NewTicker(c.ResyncPeriod)
+	defer ticker.Stop()
+	for {
+		opts := enqueueOptions{priority: handler.LowPriority}
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			opts.isResync = true
+		case <-c.enqueueEverything:
+		}
+		for _, s := range c.allSubscriptions() {
+			s.enqueueAll(opts)
+		}
+	}
 }

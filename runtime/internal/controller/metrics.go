@@ -3,8 +3,6 @@ package controller
 import (
 	"cmp"
 	"slices"
-	"sync/atomic"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -12,93 +10,95 @@ import (
 
 	"github.com/bindery-kcp/bindery/runtime/internal/status"
 	"github.com/bindery-kcp/bindery/runtime/internal/telemetry"
+	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 )
 
-// Series for single tenants exist for the topTenants of each controller, over the current window and the last.
-const topTenants, window = 10, 5 * time.Minute
+// topTenants is the number of tenants for which each controller has series of their own. A series for every
+// tenant would overload Prometheus.
+const topTenants = 10
 
 var (
-	outcomes = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
+	reconcilesTotal = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
 		Name: "bindery_reconciles_total",
 		Help: "Reconciles by outcome: success, waiting, stalled or retry.",
 	}, []string{"controller", "export", "outcome"})
-	busiest = telemetry.NewLazyGauge("bindery_tenant_recent_reconciles", "Reconciles in the last 5 to 10 minutes, of the ten tenants with the most.", "controller", "export", "workspace")
-	failing = telemetry.NewLazyGauge("bindery_tenant_recent_failures", "Failed reconciles in the last 5 to 10 minutes, of the ten tenants with the most.", "controller", "export", "workspace")
-	epoch   = time.Now()
+	recentReconciles = telemetry.NewLazyGauge("bindery_tenant_recent_reconciles",
+		"Reconciles in the last 5 to 10 minutes, of the ten tenants with the most.",
+		"controller", "export", "workspace")
+	recentFailures = telemetry.NewLazyGauge("bindery_tenant_recent_failures",
+		"Failed reconciles in the last 5 to 10 minutes, of the ten tenants with the most.",
+		"controller", "export", "workspace")
 )
 
-// A tally counts recent events in one word: 16 bits for its window, and 24 each for the counts in the one before and in that.
-type windowCounter struct{ packed atomic.Uint64 }
-
-const countMask = 1<<24 - 1
-
-func currentWindow() uint16 { return uint16(time.Since(epoch) / window) }
-
-func unpack(packed uint64, now uint16) (before, current uint64) {
-	switch now - uint16(packed>>48) {
-	case 0:
-		return packed >> 24 & countMask, packed & countMask
-	case 1:
-		return packed & countMask, 0
-	}
-	return 0, 0
-}
-
-func (t *windowCounter) add(now uint16) {
-	for {
-		old := t.packed.Load()
-		before, current := unpack(old, now)
-		if t.packed.CompareAndSwap(old, uint64(now)<<48|before<<24|min(current+1, countMask)) {
-			return
-		}
-	}
-}
-
-func (t *windowCounter) recent(now uint16) uint64 {
-	before, current := unpack(t.packed.Load(), now)
-	return before + current
-}
-
-// startCounting returns the counter of successes. It makes the others too, since Prometheus sees no increase in a series that starts at 1.
-func startCounting(spec Spec) prometheus.Counter {
+// initReconcileCounters creates a controller's series at 0, because Prometheus sees no increase in a series
+// that starts at 1. It returns the one for successes.
+func initReconcileCounters(spec Spec) prometheus.Counter {
 	for _, class := range []status.Class{status.Waiting, status.Stalled, status.Retry} {
-		outcomes.WithLabelValues(spec.Name, spec.Export, string(class))
+		reconcilesTotal.WithLabelValues(spec.Name, spec.Export, string(class))
 	}
-	return outcomes.WithLabelValues(spec.Name, spec.Export, "success")
+	return reconcilesTotal.WithLabelValues(spec.Name, spec.Export, "success")
 }
 
-// count takes the error of a reconcile.
-func (m *tenantSubscription) count(err error) {
-	now, c := currentWindow(), m.controller
-	if m.reconciles.add(now); err == nil {
+// countReconcile counts a reconcile that ended with err, which may be nil.
+func (s *tenantSubscription) countReconcile(err error) {
+	c := s.controller
+	now := currentWindow()
+	s.reconciles.increment(now)
+	if err == nil {
 		c.successes.Inc()
 		return
 	}
 	class := status.Classify(err).Class
-	if outcomes.WithLabelValues(c.Name, c.Export, string(class)).Inc(); class != status.Waiting {
-		m.failures.add(now)
+	reconcilesTotal.WithLabelValues(c.Name, c.Export, string(class)).Inc()
+	if class != status.Waiting {
+		s.failures.increment(now)
 	}
 }
 
-// top returns the source of a gauge that has the members with the highest tallies.
-func (c *controller) top(of func(*tenantSubscription) *windowCounter) telemetry.GaugeSource {
-	return func(add func(float64, ...string)) {
-		type entry struct {
-			count uint64
-			*tenantSubscription
-		}
-		now, best := currentWindow(), []entry{}
-		for _, m := range c.allMembers() {
-			if e := (entry{of(m).recent(now), m}); e.count > 0 {
-				// Ties go by name, so that the series stay the same from scrape to scrape.
-				at, _ := slices.BinarySearchFunc(best, e, func(a, b entry) int {
-					return cmp.Or(cmp.Compare(b.count, a.count), cmp.Compare(a.tenant.Name, b.tenant.Name))
-				})
-				best = slices.Insert(best, at, e)[:min(len(best)+1, topTenants)]
-			}
-		}
-		for _, e := range best {
-			add(float64(e.count), c.Name, c.Export, e.tenant.Path.String())
+// addGauges reports the controller's top tenants in each scrape, until remove is called.
+func (c *controller) addGauges() (remove func()) {
+	removeReconciles := recentReconciles.AddSource(c.reportTop(reconcilesOf))
+	removeFailures := recentFailures.AddSource(c.reportTop(failuresOf))
+	return func() {
+		removeReconciles()
+		removeFailures()
+	}
+}
+
+func reconcilesOf(s *tenantSubscription) *windowCounter { return &s.reconciles }
+
+func failuresOf(s *tenantSubscription) *windowCounter { return &s.failures }
+
+func (c *controller) reportTop(counterOf func(*tenantSubscription) *windowCounter) telemetry.GaugeSource {
+	return func(add telemetry.AddFunc) {
+		for _, top := range c.topTenants(counterOf) {
+			add(float64(top.count), c.Name, c.Export, top.tenant.Path.String())
 		}
 	}
+}
+
+type tenantCount struct {
+	tenant *tenant.Tenant
+	count  uint64
+}
+
+// topTenants returns the tenants with the highest recent counts, highest first.
+func (c *controller) topTenants(counterOf func(*tenantSubscription) *windowCounter) []tenantCount {
+	now := currentWindow()
+	var top []tenantCount
+	for _, s := range c.allSubscriptions() {
+		candidate := tenantCount{tenant: s.tenant, count: counterOf(s).recent(now)}
+		if candidate.count == 0 {
+			continue
+		}
+		position, _ := slices.BinarySearchFunc(top, candidate, byCountDescending)
+		top = slices.Insert(top, position, candidate)
+		top = top[:min(len(top), topTenants)]
+	}
+	return top
+}
+
+// byCountDescending breaks ties by name, so that the same tenants have series in every scrape.
+func byCountDescending(a, b tenantCount) int {
+	return cmp.Or(cmp.Compare(b.count, a.count), cmp.Compare(a.tenant.Name, b.tenant.Name))
 }

@@ -15,62 +15,76 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 )
 
-// Spec is a controller with its defaults filled in.
+// A Spec is a runtime.Controller with its defaults filled in and its Go type erased.
 type Spec struct {
 	Name string
-	// Table has the tenants of Export, or else the provider workspace alone.
-	Table       *tenant.Table
-	Export      string
-	Kind        cache.Kind
-	Predicates  []predicate.Predicate
-	Owns        []cache.Kind
-	Backends    []children.Backend
-	Watches     []Watch
-	Status      status.Accessor
+	// Table holds the tenants of Export. For a controller of the provider workspace, Export is empty and
+	// Table holds only that workspace.
+	Table  *tenant.Table
+	Export string
+	Filter tenant.Filter
+
+	Kind       cache.Kind
+	Predicates []predicate.Predicate
+	Owns       []cache.Kind
+	Backends   []children.Backend
+	Watches    []Watch
+
+	Status status.Accessor
+	// ManageReady makes the runtime maintain the Ready condition and observedGeneration.
 	ManageReady bool
 	Prune       bool
 	Finalizer   string
-	Filter      func(path string) bool
-	// Installation may be empty.
+	// Installation keeps this installation's children apart from others' in a backend. It may be empty.
 	Installation string
 
-	Workers, WorkersPerTenant int
-	Timeout, ResyncPeriod     time.Duration
+	Workers          int
+	WorkersPerTenant int
+	Timeout          time.Duration
+	ResyncPeriod     time.Duration
 
-	Reconcile, Finalize, Deleted Func
+	// Reconcile is required. Finalize and Deleted may be nil.
+	Reconcile Func
+	Finalize  Func
+	Deleted   Func
 }
 
-// Finalizes reports whether objects get the finalizer.
+// UsesFinalizer reports whether the controller puts its finalizer on objects.
 func (s Spec) UsesFinalizer() bool { return s.Finalize != nil || len(s.Backends) > 0 }
 
-// Func is a reconciler, a finalizer or a callback for a deleted object.
+// A Func is one of the user's functions for an object.
 type Func func(context.Context, Call) (reconcile.Result, error)
 
-// A Call is what a Func gets.
+// A Call is the argument of a Func. Package runtime turns it into a Request.
 type Call struct {
-	Tenant   *tenant.Tenant
+	Tenant *tenant.Tenant
+	// Object is a copy, which the Func may modify.
 	Object   client.Object
 	ApplySet *children.ApplySet
-	// Owner is the object as its backends know it.
+	// Owner identifies Object in the Backends. It is set only if there are any.
 	Owner    children.Owner
 	Backends []children.Backend
 }
 
-// A Watch is a source of changes other than the controller's objects and their children.
+// A Watch is a source of events other than the controller's own objects and their children.
 type Watch struct {
-	// Either Table, Export and Kind are set, or Run.
+	// A watch of objects in kcp has Table, Export, Kind and Predicates.
 	Table      *tenant.Table
 	Export     string
 	Kind       cache.Kind
 	Predicates []predicate.Predicate
-	// Run calls changed for each change outside kcp, until its context ends.
+	// A watch of something outside kcp has Run instead, which calls changed for each change until ctx ends.
 	Run func(ctx context.Context, changed func(Target))
-	// Map may be nil. Its tenant and object are nil for a change outside kcp.
-	Map func(context.Context, *tenant.Tenant, client.Object) ([]Target, error)
+	// Map may be nil.
+	Map MapFunc
 }
 
-// A Target is some of the controller's objects. What is empty matches all.
+// A MapFunc returns the objects to reconcile for a change. The tenant and object are nil for a change outside kcp.
+type MapFunc func(context.Context, *tenant.Tenant, client.Object) ([]Target, error)
+
+// A Target selects some of the controller's objects. An empty field matches everything.
 type Target struct {
-	Cluster         logicalcluster.Name
-	Namespace, Name string
+	Cluster   logicalcluster.Name
+	Namespace string
+	Name      string
 }

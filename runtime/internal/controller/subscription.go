@@ -13,122 +13,153 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 )
 
-// A member is a tenant of one controller, and the router's handler for its objects.
+// A tenantSubscription is one controller's subscription to one tenant's objects. It is the cache.Handler
+// that turns their events into keys in the queue.
 type tenantSubscription struct {
 	controller *controller
 	tenant     *tenant.Tenant
-	objects    *cache.Informer
-	// joining is set while a tenant that has only just bound is handed its first
-	// objects. They are news to it, and do not wait behind others' initial lists.
-	joining atomic.Bool
+	// informer holds the objects of the controller's kind, for all tenants of the endpoint.
+	informer *cache.Informer
+	// justBound is true while a tenant that has just bound receives its initial events. They get normal
+	// priority, so that the new tenant does not wait behind other tenants' initial lists.
+	justBound atomic.Bool
 
-	reconciles, failures windowCounter
+	reconciles windowCounter
+	failures   windowCounter
 }
 
-func (c *controller) admit(t *tenant.Tenant, initial bool) error {
-	objects, err := t.Endpoint.Informers.GetOrStart(c.Kind)
+// subscribe starts serving a tenant. initial is false if the tenant has just bound.
+func (c *controller) subscribe(t *tenant.Tenant, initial bool) error {
+	informer, err := t.Endpoint.Informers.GetOrStart(c.Kind)
 	if err != nil {
 		return err
 	}
-	m := &tenantSubscription{controller: c, tenant: t, objects: objects}
+	s := &tenantSubscription{controller: c, tenant: t, informer: informer}
 	c.mu.Lock()
-	c.subscriptions[t.Name] = m
+	c.subscriptions[t.Name] = s
 	c.mu.Unlock()
-	m.joining.Store(!initial)
-	defer m.joining.Store(false)
-	objects.Subscribe(t.Cluster, m)
+
+	s.justBound.Store(!initial)
+	defer s.justBound.Store(false)
+	informer.Subscribe(t.Cluster, s)
 	for _, kind := range c.Owns {
 		childInformer, err := t.Endpoint.Informers.GetOrStart(kind)
 		if err != nil {
 			return err
 		}
-		childInformer.Subscribe(t.Cluster, owner{m})
+		childInformer.Subscribe(t.Cluster, childHandler{subscription: s})
 	}
-	m.wakeBackendOwners()
+	s.enqueueBackendOwners()
 	return nil
 }
 
-func (m *tenantSubscription) leave() {
-	m.objects.Unsubscribe(m.tenant.Cluster, m)
-	for _, kind := range m.controller.Owns {
-		if childInformer := m.tenant.Endpoint.Informers.Get(kind); childInformer != nil {
-			childInformer.Unsubscribe(m.tenant.Cluster, owner{m})
+func (s *tenantSubscription) unsubscribe() {
+	s.informer.Unsubscribe(s.tenant.Cluster, s)
+	for _, kind := range s.controller.Owns {
+		if childInformer := s.tenant.Endpoint.Informers.Get(kind); childInformer != nil {
+			childInformer.Unsubscribe(s.tenant.Cluster, childHandler{subscription: s})
 		}
 	}
 }
 
-func (m *tenantSubscription) request(key client.ObjectKey) request {
-	return request{ClusterName: m.tenant.Name, Request: reconcile.Request{NamespacedName: key}}
-}
-
-// wake queues an object, unless another replica has the tenant.
-func (m *tenantSubscription) enqueue(key client.ObjectKey, priority int) {
-	if m.tenant.Fence.IsOpen() {
-		m.controller.queue.AddWithPriority(m.request(key), priority)
-	}
-}
-
-func (m *tenantSubscription) enqueueAll(priority int) { m.wakeIn("", priority, false) }
-
-// wakeIn shows the predicates each object as a start would, or as a generic event if it is a resync.
-func (m *tenantSubscription) wakeIn(namespace string, priority int, resync bool) {
-	if !m.tenant.Fence.IsOpen() {
+// Handle implements cache.Handler for the controller's own kind.
+func (s *tenantSubscription) Handle(event cache.Event) {
+	c := s.controller
+	obj := event.Object()
+	req := s.requestFor(client.ObjectKeyFromObject(obj))
+	if suppressed := c.writes.observe(req, event); suppressed || !s.tenant.Fence.IsOpen() {
 		return
 	}
-	for _, obj := range m.objects.List(m.tenant.Cluster) {
-		event := cache.Event{New: obj, Initial: true}
-		if resync {
-			event.Old = obj
-		}
-		if (namespace == "" || obj.GetNamespace() == namespace) && (obj.GetDeletionTimestamp() != nil || m.controller.passes(m.controller.Predicates, event)) {
-			m.enqueue(client.ObjectKeyFromObject(obj), priority)
-		}
+
+	isGone := event.New == nil
+	passes := c.passesPredicates(c.Predicates, event)
+	if isGone && passes && c.Deleted != nil {
+		c.tombstones.add(req, obj)
 	}
-	for _, key := range m.objects.UndecodableKeys(m.tenant.Cluster) {
-		m.enqueue(key, priority)
+	// Predicates cannot filter out two cases. An object that is being deleted must be finalized, and one
+	// that is gone must be dequeued once more so that its backoff is forgotten.
+	if passes || isGone || obj.GetDeletionTimestamp() != nil {
+		c.queue.AddWithPriority(req, s.priorityOf(event))
 	}
 }
 
-func (m *tenantSubscription) priority(event cache.Event) int {
-	if event.Initial && !m.joining.Load() {
+func (s *tenantSubscription) requestFor(key client.ObjectKey) request {
+	return request{ClusterName: s.tenant.Name, Request: reconcile.Request{NamespacedName: key}}
+}
+
+func (s *tenantSubscription) priorityOf(event cache.Event) int {
+	if event.Initial && !s.justBound.Load() {
 		return handler.LowPriority
 	}
-	return 0
+	return normalPriority
 }
 
-// Handle implements cache.Handler. A deletion is queued too, so that the key's backoff is forgotten.
-func (m *tenantSubscription) Handle(event cache.Event) {
-	c, obj := m.controller, event.Object()
-	r := m.request(client.ObjectKeyFromObject(obj))
-	if c.written.arrived(r, event) || !m.tenant.Fence.IsOpen() {
+// enqueue adds an object to the queue, unless another replica holds the tenant's Lease.
+func (s *tenantSubscription) enqueue(key client.ObjectKey, priority int) {
+	if s.tenant.Fence.IsOpen() {
+		s.controller.queue.AddWithPriority(s.requestFor(key), priority)
+	}
+}
+
+type enqueueOptions struct {
+	// namespace, if set, is the only one whose objects are enqueued.
+	namespace string
+	priority  int
+	// isResync makes the predicates see a generic event for each object. Otherwise they see a create event.
+	isResync bool
+}
+
+// enqueueAll enqueues the tenant's objects that pass the predicates, are being deleted or are undecodable.
+func (s *tenantSubscription) enqueueAll(opts enqueueOptions) {
+	if !s.tenant.Fence.IsOpen() {
 		return
 	}
-	// No predicate may keep a finalizer from running.
-	passes := c.passes(c.Predicates, event)
-	if passes && event.New == nil && c.Deleted != nil {
-		c.tombstones.add(r, obj)
+	c := s.controller
+	for _, obj := range s.informer.List(s.tenant.Cluster) {
+		if opts.namespace != "" && obj.GetNamespace() != opts.namespace {
+			continue
+		}
+		event := cache.Event{New: obj, Initial: true}
+		if opts.isResync {
+			event.Old = obj
+		}
+		if obj.GetDeletionTimestamp() != nil || c.passesPredicates(c.Predicates, event) {
+			s.enqueue(client.ObjectKeyFromObject(obj), opts.priority)
+		}
 	}
-	if passes || event.New == nil || obj.GetDeletionTimestamp() != nil {
-		c.queue.AddWithPriority(r, m.priority(event))
+	for _, key := range s.informer.UndecodableKeys(s.tenant.Cluster) {
+		s.enqueue(key, opts.priority)
 	}
 }
 
-// An owner is the handler for a member's children.
-type owner struct{ *tenantSubscription }
+// A childHandler is the cache.Handler for a tenant's children. It enqueues the object that a child's
+// controller reference names.
+type childHandler struct{ subscription *tenantSubscription }
 
-func (o owner) Handle(event cache.Event) {
-	for _, obj := range [...]client.Object{event.Old, event.New} {
-		if obj == nil {
-			continue
-		}
-		ref := metav1.GetControllerOfNoCopy(obj)
-		if ref == nil || schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind() != o.controller.Kind.GroupKind() {
-			continue
-		}
-		key := client.ObjectKey{Name: ref.Name}
-		if o.objects.Namespaced() {
-			key.Namespace = obj.GetNamespace()
-		}
-		o.enqueue(key, o.priority(event))
+// Handle looks at both states, because the child may have moved from one owner to another.
+func (h childHandler) Handle(event cache.Event) {
+	priority := h.subscription.priorityOf(event)
+	if event.Old != nil {
+		h.enqueueOwner(event.Old, priority)
 	}
+	if event.New != nil {
+		h.enqueueOwner(event.New, priority)
+	}
+}
+
+func (h childHandler) enqueueOwner(child client.Object, priority int) {
+	s := h.subscription
+	ref := metav1.GetControllerOfNoCopy(child)
+	if ref == nil {
+		return
+	}
+	ownerKind := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind()
+	if ownerKind != s.controller.Kind.GroupKind() {
+		return
+	}
+	key := client.ObjectKey{Name: ref.Name}
+	if s.informer.Namespaced() {
+		key.Namespace = child.GetNamespace()
+	}
+	s.enqueue(key, priority)
 }

@@ -4,12 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
@@ -18,94 +17,102 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/tenantclient"
 )
 
-// graves holds the last state of objects that have left the cache, until the Deleted callback has had them.
+// tombstones holds the last state of each object that has left the cache, until the Deleted function has
+// been called for it. One name can have several, if the object was recreated and deleted again.
 type tombstones struct {
 	mu      sync.Mutex
-	tenants map[multicluster.ClusterName]map[client.ObjectKey][]client.Object
+	objects byRequest[[]client.Object]
 }
 
-func (g *tombstones) add(r request, last client.Object) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.tenants == nil {
-		g.tenants = map[multicluster.ClusterName]map[client.ObjectKey][]client.Object{}
+func (t *tombstones) add(req request, lastState client.Object) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	existing, _ := t.objects.get(req)
+	// The same object can leave the cache twice, if a rejected claim has hidden it for a while.
+	others := slices.DeleteFunc(existing, func(obj client.Object) bool { return obj.GetUID() == lastState.GetUID() })
+	t.objects.set(req, append(others, lastState))
+}
+
+func (t *tombstones) get(req request) []client.Object {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	existing, _ := t.objects.get(req)
+	return slices.Clone(existing)
+}
+
+func (t *tombstones) remove(req request, lastState client.Object) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	existing, _ := t.objects.get(req)
+	remaining := slices.DeleteFunc(existing, func(obj client.Object) bool { return obj == lastState })
+	if len(remaining) == 0 {
+		t.objects.remove(req)
+		return
 	}
-	if g.tenants[r.ClusterName] == nil {
-		g.tenants[r.ClusterName] = map[client.ObjectKey][]client.Object{}
-	}
-	// An object that is hidden twice is still one object.
-	others := slices.DeleteFunc(g.tenants[r.ClusterName][r.NamespacedName], func(obj client.Object) bool { return obj.GetUID() == last.GetUID() })
-	g.tenants[r.ClusterName][r.NamespacedName] = append(others, last)
+	t.objects.set(req, remaining)
 }
 
-func (g *tombstones) at(r request) []client.Object {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return slices.Clone(g.tenants[r.ClusterName][r.NamespacedName])
+func (t *tombstones) keysOf(name multicluster.ClusterName) []client.ObjectKey {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.objects.keysOf(name)
 }
 
-func (g *tombstones) remove(r request, last client.Object) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	keys := g.tenants[r.ClusterName]
-	if rest := slices.DeleteFunc(keys[r.NamespacedName], func(obj client.Object) bool { return obj == last }); len(rest) > 0 {
-		keys[r.NamespacedName] = rest
-	} else if delete(keys, r.NamespacedName); len(keys) == 0 {
-		delete(g.tenants, r.ClusterName)
+func (t *tombstones) dropTenant(name multicluster.ClusterName) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.objects.dropTenant(name)
+}
+
+func (s *tenantSubscription) enqueueTombstones() {
+	for _, key := range s.controller.tombstones.keysOf(s.tenant.Name) {
+		s.enqueue(key, normalPriority)
 	}
 }
 
-func (g *tombstones) dropTenant(name multicluster.ClusterName) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	delete(g.tenants, name)
-}
-
-func (m *tenantSubscription) wakeGraves() {
-	g := &m.controller.tombstones
-	g.mu.Lock()
-	keys := slices.Collect(maps.Keys(g.tenants[m.tenant.Name]))
-	g.mu.Unlock()
-	for _, key := range keys {
-		m.enqueue(key, 0)
-	}
-}
-
-// bury calls Deleted for each former object of the name that is really gone.
-func (p *reconciliation) notifyDeleted(ctx context.Context) error {
-	c := p.controller
-	for _, last := range c.tombstones.at(p.key) {
-		live, err := p.live(ctx)
-		if err == nil && (live == nil || live.GetUID() != last.GetUID()) {
-			// No change of an object that is gone could end a stall.
-			if _, err = c.Deleted(ctx, p.callOn(copyOf(last))); err != nil && status.Classify(err).Class == status.Stalled {
-				err = errors.New(err.Error())
-			}
-		}
-		if err != nil {
+// notifyDeleted calls the Deleted function for each tombstone of the request whose object is really gone.
+func (r *reconciliation) notifyDeleted(ctx context.Context) error {
+	for _, lastState := range r.controller.tombstones.get(r.req) {
+		if err := r.notifyIfGone(ctx, lastState); err != nil {
 			return fmt.Errorf("after the deletion: %w", err)
 		}
-		c.tombstones.remove(p.key, last)
+		r.controller.tombstones.remove(r.req, lastState)
 	}
 	return nil
 }
 
-// live returns the object's metadata from the server, and nil only on positive evidence that it does not exist.
-func (p *reconciliation) live(ctx context.Context) (metav1.Object, error) {
-	// A claim that is rejected hides its objects from the server's answers too.
-	if resource := p.objects.Resource(); p.tenant.Grants().Requests(resource) {
-		if granted, err := tenant.ClaimInForceLive(ctx, p.tenant, resource); err != nil {
-			return nil, err
-		} else if !granted {
-			return nil, tenant.ClaimError{Resource: resource}
-		}
+func (r *reconciliation) notifyIfGone(ctx context.Context, lastState client.Object) error {
+	uid, exists, err := r.liveUID(ctx)
+	if err != nil {
+		return err
 	}
-	// A get would answer 404 for a kind that is out of sight as well.
+	if wasOnlyHidden := exists && uid == lastState.GetUID(); wasOnlyHidden {
+		return nil
+	}
+	_, err = r.controller.Deleted(ctx, r.newCall(deepCopy(lastState)))
+	// A stalled object is retried when it changes, which a deleted one never does. So the class is dropped.
+	if err != nil && status.Classify(err).Class == status.Stalled {
+		return errors.New(err.Error())
+	}
+	return err
+}
+
+// liveUID asks the server whether the request's object exists, and returns its UID if so. It returns false
+// only on positive evidence, and an error whenever the object may merely be hidden.
+func (r *reconciliation) liveUID(ctx context.Context) (uid types.UID, exists bool, err error) {
+	// A rejected claim hides its objects from live reads too.
+	if err := tenant.CheckClaimLive(ctx, r.tenant, r.informer.Resource()); err != nil {
+		return "", false, err
+	}
+	// This is a list because a get cannot tell a missing object from a kind that is not served: both are 404.
+	kind := r.controller.Kind
 	list := &unstructured.UnstructuredList{}
-	list.SetGroupVersionKind(p.controller.Kind.GroupVersion().WithKind(p.controller.Kind.Kind + "List"))
-	err := tenantclient.APIReader(p.tenant).List(ctx, list, client.InNamespace(p.key.Namespace), client.MatchingFields{"metadata.name": p.key.Name})
+	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+	err = tenantclient.APIReader(r.tenant).List(ctx, list,
+		client.InNamespace(r.req.Namespace),
+		client.MatchingFields{"metadata.name": r.req.Name})
 	if err != nil || len(list.Items) == 0 {
-		return nil, err
+		return "", false, err
 	}
-	return &list.Items[0], nil
+	return list.Items[0].GetUID(), true, nil
 }

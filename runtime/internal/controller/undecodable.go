@@ -12,35 +12,36 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/tenantclient"
 )
 
-// HandleUnfit implements router.UnfitHandler.
-func (m *tenantSubscription) HandleUndecodable(key client.ObjectKey) { m.enqueue(key, 0) }
+// HandleUndecodable implements cache.UndecodableHandler.
+func (s *tenantSubscription) HandleUndecodable(key client.ObjectKey) { s.enqueue(key, normalPriority) }
 
-// HandleUnfit keeps a child from being taken for one of the member's own objects.
-func (owner) HandleUndecodable(client.ObjectKey) {}
-
-// reportUnfit tells a tenant that its object cannot be decoded. The object is
-// neither reconciled nor finalized: from an old or empty spec, either could do harm.
-func (m *tenantSubscription) reportUnfit(ctx context.Context, key client.ObjectKey, cause error) error {
-	if !m.controller.ManageReady {
+// reportUndecodable tells the tenant, in the Ready condition, that its object does not fit the Go type.
+// Such an object is neither reconciled nor finalized, since either could do harm with an old or empty spec.
+func (r *reconciliation) reportUndecodable(ctx context.Context, decodeErr error) error {
+	if !r.controller.ManageReady {
 		return nil
 	}
+	gvk := r.controller.Kind.GroupVersionKind
 	stored := &unstructured.Unstructured{}
-	stored.SetGroupVersionKind(m.controller.Kind.GroupVersionKind)
-	if err := tenantclient.APIReader(m.tenant).Get(ctx, key, stored); err != nil {
+	stored.SetGroupVersionKind(gvk)
+	if err := tenantclient.APIReader(r.tenant).Get(ctx, r.req.NamespacedName, stored); err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	keeper, obj := status.ReadyUpdater{Accessor: status.AccessorFor(stored, stored.GroupVersionKind())}, stored.DeepCopy()
-	keeper.ClearReconcilerReady(obj)
-	err := keeper.SetReady(stored, obj, metav1.Condition{
-		Status: metav1.ConditionFalse, Reason: "Undecodable",
-		Message: fmt.Sprintf("The provider cannot read this object, and leaves it alone until it is corrected: %.300s", cause),
+
+	updater := status.ReadyUpdater{Accessor: status.AccessorFor(stored, gvk)}
+	obj := stored.DeepCopy()
+	updater.ClearReconcilerReady(obj)
+	err := updater.SetReady(stored, obj, status.Outcome{
+		Status:  metav1.ConditionFalse,
+		Reason:  "Undecodable",
+		Message: fmt.Sprintf("The provider cannot read this object, and leaves it alone until it is corrected: %.300s", decodeErr),
 	})
 	if err != nil {
 		return err
 	}
-	patch, err := keeper.Patch(stored, obj)
-	if patch == nil || err != nil {
+	patch, err := updater.Patch(stored, obj)
+	if err != nil || patch == nil {
 		return err
 	}
-	return client.IgnoreNotFound(tenantclient.New(m.tenant).Status().Patch(ctx, obj, patch))
+	return client.IgnoreNotFound(tenantclient.New(r.tenant).Status().Patch(ctx, obj, patch))
 }

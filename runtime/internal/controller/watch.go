@@ -3,171 +3,185 @@ package controller
 import (
 	"cmp"
 	"context"
-	"fmt"
 
 	"github.com/go-logr/logr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/bindery-kcp/bindery/runtime/internal/async"
 	"github.com/bindery-kcp/bindery/runtime/internal/cache"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 )
 
-// watch starts a source. stop must be called after the controller's helpers have ended.
-func (c *controller) watch(ctx context.Context, w Watch) (stop func()) {
-	if w.Run != nil {
-		c.helpers.Go(func() { w.Run(ctx, func(scope Target) { c.follow(ctx, &w, scope, nil, nil, 0) }) })
+// A watcher runs one Watch of a controller.
+type watcher struct {
+	Watch
+	controller *controller
+	// subscriptions is used only by the tenant table's dispatcher, and after that has ended.
+	subscriptions map[*tenant.Tenant]*watchSubscription
+}
+
+// A change is something that a Watch has seen.
+type change struct {
+	// scope is what is enqueued if the Watch has no Map or its Map fails.
+	scope Target
+	// tenant and object are nil for a change outside kcp.
+	tenant   *tenant.Tenant
+	object   client.Object
+	priority int
+}
+
+// startWatch starts a Watch. stop must be called after the controller's goroutines have ended.
+func (c *controller) startWatch(ctx context.Context, spec Watch) (stop func()) {
+	w := &watcher{Watch: spec, controller: c, subscriptions: map[*tenant.Tenant]*watchSubscription{}}
+	if spec.Run != nil {
+		c.goroutines.Go(func() { w.runExternal(ctx) })
 		return func() {}
 	}
-	lookouts := map[*tenant.Tenant]*watchSubscription{}
-	unobserve := w.Table.Subscribe(w.Export, &c.helpers, func(change tenant.Event) {
-		t := change.Tenant
-		switch change.Type {
+
+	unsubscribe := spec.Table.Subscribe(spec.Export, &c.goroutines, func(event tenant.Event) {
+		switch event.Type {
 		case tenant.Engaged:
-			objects, err := t.Endpoint.Informers.GetOrStart(w.Kind)
-			if err != nil {
-				t.Logger(c.log).Error(err, "Cannot watch the tenant")
-				return
-			}
-			l := &watchSubscription{tenant: t, objects: objects}
-			l.Group, l.Dispatcher.Handle = &c.helpers, func(e cache.Event) { c.changed(ctx, &w, t, e) }
-			lookouts[t] = l
-			objects.Subscribe(t.Cluster, l)
+			w.addTenant(ctx, event.Tenant)
 		case tenant.Disengaged:
-			lookouts[t].leave()
-			delete(lookouts, t)
+			w.removeTenant(event.Tenant)
 		}
 	})
 	return func() {
-		unobserve()
-		for _, l := range lookouts {
-			l.leave()
+		unsubscribe()
+		for t := range w.subscriptions {
+			w.removeTenant(t)
 		}
 	}
 }
 
-// A lookout takes one tenant's changes of a watched kind to a mailbox, where Map may block or read.
-type watchSubscription struct {
-	async.Dispatcher[cache.Event]
-	tenant  *tenant.Tenant
-	objects *cache.Informer
+func (w *watcher) runExternal(ctx context.Context) {
+	w.Run(ctx, func(scope Target) {
+		w.enqueueTargets(ctx, change{scope: scope, priority: normalPriority})
+	})
 }
 
-func (l *watchSubscription) Handle(e cache.Event) {
-	// The provider workspace concerns every replica.
-	if l.tenant.Fence.IsOpen() || l.objects.SingleCluster != "" {
-		l.Enqueue(e)
-	}
-}
-
-func (l *watchSubscription) leave() {
-	if l != nil {
-		l.objects.Unsubscribe(l.tenant.Cluster, l)
-	}
-}
-
-func (c *controller) changed(ctx context.Context, w *Watch, t *tenant.Tenant, e cache.Event) {
-	var scope Target
-	if t.Export() != "" {
-		if scope.Cluster = t.Cluster; !c.admits(t) {
-			return
-		}
-	}
-	if ctx.Err() != nil || !c.passes(w.Predicates, e) {
+func (w *watcher) addTenant(ctx context.Context, t *tenant.Tenant) {
+	informer, err := t.Endpoint.Informers.GetOrStart(w.Kind)
+	if err != nil {
+		t.Logger(w.controller.log).Error(err, "Cannot watch the tenant")
 		return
 	}
-	priority := 0
-	if e.Initial {
-		priority = handler.LowPriority
+	s := &watchSubscription{tenant: t, informer: informer}
+	s.events.Group = &w.controller.goroutines
+	s.events.Handle = func(event cache.Event) { w.handleEvent(ctx, t, event) }
+	w.subscriptions[t] = s
+	informer.Subscribe(t.Cluster, s)
+}
+
+func (w *watcher) removeTenant(t *tenant.Tenant) {
+	if s := w.subscriptions[t]; s != nil {
+		s.informer.Unsubscribe(t.Cluster, s)
+		delete(w.subscriptions, t)
 	}
-	// Both states count: what the old one pointed to has to learn that it no longer does.
-	for _, obj := range [...]client.Object{e.Old, e.New} {
+}
+
+// A watchSubscription is the cache.Handler for one tenant's objects of a watched kind. It passes their
+// events to a dispatcher, because the user's Map may block or read from the cache.
+type watchSubscription struct {
+	tenant   *tenant.Tenant
+	informer *cache.Informer
+	events   async.Dispatcher[cache.Event]
+}
+
+func (s *watchSubscription) Handle(event cache.Event) {
+	// A change in the provider workspace can affect any tenant, so every replica handles it.
+	inProviderWorkspace := !s.tenant.Endpoint.IsVirtualWorkspace()
+	if inProviderWorkspace || s.tenant.Fence.IsOpen() {
+		s.events.Enqueue(event)
+	}
+}
+
+func (w *watcher) handleEvent(ctx context.Context, t *tenant.Tenant, event cache.Event) {
+	c := w.controller
+	seen := change{tenant: t, priority: normalPriority}
+	if t.Endpoint.IsVirtualWorkspace() {
+		// A filter that panics is logged when the tenant is engaged.
+		if matches, _ := c.matchesFilter(t); !matches {
+			return
+		}
+		seen.scope.Cluster = t.Cluster
+	}
+	if ctx.Err() != nil || !c.passesPredicates(w.Predicates, event) {
+		return
+	}
+	if event.Initial {
+		seen.priority = handler.LowPriority
+	}
+	// Both states are mapped, because an object that the old state referred to is affected too.
+	for _, obj := range [...]client.Object{event.Old, event.New} {
 		if obj != nil {
-			c.follow(ctx, w, scope, t, obj, priority)
+			seen.object = obj
+			w.enqueueTargets(ctx, seen)
 		}
 	}
 }
 
-func (c *controller) admits(t *tenant.Tenant) (admitted bool) {
-	defer func() { _ = recover() }() // observe reports a filter that panics.
-	return t.MatchesFilter(c.Filter)
-}
-
-// follow wakes what Map makes of a change, and all of scope if there is no Map or it fails.
-func (c *controller) follow(ctx context.Context, w *Watch, scope Target, t *tenant.Tenant, obj client.Object, priority int) {
-	targets := []Target{scope}
-	if w.Map != nil {
-		log := c.log
-		if t != nil {
-			log, obj = t.Logger(log), copyOf(obj)
-		}
-		ctx, cancel := context.WithTimeout(logr.NewContext(ctx, log), c.Timeout)
-		defer cancel()
-		var mapped []Target
-		err := async.CatchPanic(func() (err error) {
-			mapped, err = w.Map(ctx, t, obj)
-			return err
-		})
-		if err == nil {
-			targets = mapped
-		} else if t == nil || t.Err() == nil {
-			log.Error(err, "A watch's Map has failed; waking all that the change may concern")
-		}
-	}
-	for _, target := range targets {
-		target.Cluster = cmp.Or(target.Cluster, scope.Cluster)
-		c.wakeTarget(target, priority)
+func (w *watcher) enqueueTargets(ctx context.Context, seen change) {
+	for _, target := range w.targetsOf(ctx, seen) {
+		target.Cluster = cmp.Or(target.Cluster, seen.scope.Cluster)
+		w.controller.enqueueTarget(target, seen.priority)
 	}
 }
 
-func (c *controller) wakeTarget(target Target, priority int) {
-	var members []*tenantSubscription
-	switch {
-	case target == Target{}:
-		c.everything.Notify()
-	case target.Cluster == "" || c.Export == "":
-		members = c.allMembers()
-	default:
-		if m := c.member(tenant.NameOf(c.Export, target.Cluster)); m != nil {
-			members = []*tenantSubscription{m}
-		}
+// targetsOf returns what the user's Map makes of a change, or the change's whole scope if that is not known.
+func (w *watcher) targetsOf(ctx context.Context, seen change) []Target {
+	if w.Map == nil {
+		return []Target{seen.scope}
 	}
-	for _, m := range members {
-		if !m.objects.Namespaced() {
-			target.Namespace = ""
-		}
-		if target.Name == "" {
-			m.wakeIn(target.Namespace, priority, false)
-		} else {
-			m.enqueue(client.ObjectKey{Namespace: target.Namespace, Name: target.Name}, priority)
-		}
+	log := w.controller.log
+	var obj client.Object
+	if seen.tenant != nil {
+		log = seen.tenant.Logger(log)
+		obj = deepCopy(seen.object)
 	}
-}
+	ctx, cancel := context.WithTimeout(logr.NewContext(ctx, log), w.controller.Timeout)
+	defer cancel()
 
-// passes asks the predicates. An event that changes no version is a generic one.
-func (c *controller) passes(predicates []predicate.Predicate, e cache.Event) bool {
-	if len(predicates) == 0 {
-		return true
-	}
-	all, passed := predicate.And(predicates...), true
-	err := async.CatchPanic(func() error {
-		switch {
-		case e.Old == nil:
-			passed = all.Create(event.CreateEvent{Object: e.New, IsInInitialList: e.Initial})
-		case e.New == nil:
-			passed = all.Delete(event.DeleteEvent{Object: e.Old})
-		case e.Old.GetResourceVersion() == e.New.GetResourceVersion():
-			passed = all.Generic(event.GenericEvent{Object: e.New})
-		default:
-			passed = all.Update(event.UpdateEvent{ObjectOld: e.Old, ObjectNew: e.New})
-		}
-		return nil
+	var targets []Target
+	err := async.CatchPanic(func() (err error) {
+		targets, err = w.Map(ctx, seen.tenant, obj)
+		return err
 	})
-	if err != nil {
-		c.log.Error(err, "A predicate has failed; the change is let through", "object", fmt.Sprint(cache.KeyOf(e.Object())))
+	if err == nil {
+		return targets
 	}
-	return passed
+	if disengaged := seen.tenant != nil && seen.tenant.Lifetime.Ended(); !disengaged {
+		log.Error(err, "A watch's Map has failed; reconciling all objects that the change may affect")
+	}
+	return []Target{seen.scope}
+}
+
+func (c *controller) enqueueTarget(target Target, priority int) {
+	if target == (Target{}) {
+		// The signal merges a burst of such changes into one pass over all tenants.
+		c.enqueueEverything.Notify()
+		return
+	}
+	// A controller of the provider workspace has a single subscription, whatever the target's cluster.
+	if target.Cluster == "" || c.Export == "" {
+		for _, s := range c.allSubscriptions() {
+			s.enqueueTarget(target, priority)
+		}
+		return
+	}
+	if s := c.subscription(tenant.NameOf(c.Export, target.Cluster)); s != nil {
+		s.enqueueTarget(target, priority)
+	}
+}
+
+func (s *tenantSubscription) enqueueTarget(target Target, priority int) {
+	if !s.informer.Namespaced() {
+		target.Namespace = ""
+	}
+	if target.Name == "" {
+		s.enqueueAll(enqueueOptions{namespace: target.Namespace, priority: priority})
+		return
+	}
+	s.enqueue(client.ObjectKey{Namespace: target.Namespace, Name: target.Name}, priority)
 }

@@ -10,110 +10,127 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/cache"
 )
 
-// written holds the controller's own writes until the cache has them. Without
-// it, a reconcile that comes before the watch event would store the same status
-// again, or finalize an object a second time.
+// A writeCache holds the controller's own writes until their watch events have reached the cache. Without
+// it, a reconcile that starts before the event would store the same status again, or finalize an object twice.
 type writeCache struct {
 	mu      sync.Mutex
-	tenants map[multicluster.ClusterName]map[client.ObjectKey]write
+	entries byRequest[ownWrite]
 }
 
-type write struct {
-	// answer is the object as the server returned it. It is nil while the write is under way.
+// An ownWrite is the latest write of one object. The zero value is not stored.
+type ownWrite struct {
+	// answer is the object as the server returned it. It is nil while the write is in flight.
 	answer client.Object
-	// final is set if the write let the object go. The answer then has no version of its own.
-	final bool
-	// muted is the version whose successor is not to be queued.
-	muted string
+	// finalized is true if the write removed the finalizer. If that deleted the object, answer has the same
+	// resource version as before the write.
+	finalized bool
+	// suppressAfter, if set, is a resource version. The event for the change that follows it is not enqueued.
+	suppressAfter string
 }
 
-// latest returns cached, or the controller's own later write.
-func (w *writeCache) latest(r request, cached client.Object) client.Object {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	last, ok := w.tenants[r.ClusterName][r.NamespacedName]
-	if !ok {
-		return cached
-	}
-	if last.ahead(cached) {
-		return last.answer
-	}
-	w.drop(r)
-	return cached
-}
-
-func (w write) ahead(cached client.Object) bool {
+// isNewerThan reports whether the write has yet to reach the cache, which holds the given object or nil.
+func (w ownWrite) isNewerThan(cached client.Object) bool {
 	if cached == nil || w.answer == nil || cached.GetUID() != w.answer.GetUID() {
 		return false
 	}
 	order, err := resourceversion.CompareResourceVersion(w.answer.GetResourceVersion(), cached.GetResourceVersion())
-	return err == nil && (order > 0 || order == 0 && w.final)
-}
-
-// mute keeps the next change after version from being queued. A failed
-// reconcile uses it, so that storing its status does not cut its backoff short.
-// If that change is somebody else's, the write conflicts and is retried.
-func (w *writeCache) mute(r request, version string) {
-	w.edit(r, func(last *write) { last.muted = version })
-}
-
-func (w *writeCache) record(r request, answer client.Object, final bool) {
-	answer.SetManagedFields(nil)
-	w.edit(r, func(last *write) { last.answer, last.final = answer, final })
-}
-
-// unmute takes mute back if its write changed nothing, and reports whether that was in time.
-func (w *writeCache) unmute(r request) (inTime bool) {
-	w.edit(r, func(last *write) { inTime, last.muted = last.muted != "", "" })
-	return inTime
-}
-
-func (w *writeCache) edit(r request, change func(*write)) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.tenants == nil {
-		w.tenants = map[multicluster.ClusterName]map[client.ObjectKey]write{}
+	if err != nil {
+		return false
 	}
-	if w.tenants[r.ClusterName] == nil {
-		w.tenants[r.ClusterName] = map[client.ObjectKey]write{}
-	}
-	last := w.tenants[r.ClusterName][r.NamespacedName]
-	change(&last)
-	if w.tenants[r.ClusterName][r.NamespacedName] = last; last == (write{}) {
-		w.drop(r)
-	}
+	return order > 0 || (order == 0 && w.finalized)
 }
 
-// arrived takes note of an event, and reports whether it is muted.
-func (w *writeCache) arrived(r request, event cache.Event) (muted bool) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	last, ok := w.tenants[r.ClusterName][r.NamespacedName]
+// latest returns the controller's own write of an object if that is newer than cached, and otherwise cached.
+func (c *writeCache) latest(req request, cached client.Object) client.Object {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	write, ok := c.entries.get(req)
+	if !ok {
+		return cached
+	}
+	if write.isNewerThan(cached) {
+		return write.answer
+	}
+	c.entries.remove(req)
+	return cached
+}
+
+// dropIfCached forgets the write of an object if the cache has caught up with it.
+func (c *writeCache) dropIfCached(req request, cached client.Object) { c.latest(req, cached) }
+
+// record stores the server's answer to a write. It takes ownership of answer.
+func (c *writeCache) record(req request, answer client.Object, finalized bool) {
+	answer.SetManagedFields(nil) // Cached objects have none either.
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	write, _ := c.entries.get(req)
+	write.answer = answer
+	write.finalized = finalized
+	c.store(req, write)
+}
+
+// suppressNextEvent keeps the change that follows resourceVersion from being enqueued. Call it before a
+// write with that version as its precondition. If someone else's change comes first, the write conflicts.
+func (c *writeCache) suppressNextEvent(req request, resourceVersion string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	write, _ := c.entries.get(req)
+	write.suppressAfter = resourceVersion
+	c.store(req, write)
+}
+
+// cancelSuppression undoes suppressNextEvent, and reports whether an event has been suppressed already.
+func (c *writeCache) cancelSuppression(req request) (alreadySuppressed bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	write, _ := c.entries.get(req)
+	alreadySuppressed = write.suppressAfter == ""
+	write.suppressAfter = ""
+	c.store(req, write)
+	return alreadySuppressed
+}
+
+// observe takes each watch event of the controller's kind, and reports whether it must not be enqueued.
+func (c *writeCache) observe(req request, event cache.Event) (suppressed bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	write, ok := c.entries.get(req)
 	if !ok {
 		return false
 	}
-	if event.Old != nil && event.New != nil && event.Old.GetResourceVersion() == last.muted {
-		// After a new list, one event can stand for this write and later ones.
-		muted = last.answer == nil || last.ahead(event.New) || last.answer.GetResourceVersion() == event.New.GetResourceVersion()
-		last.muted = ""
+
+	isUpdate := event.Old != nil && event.New != nil
+	if isUpdate && event.Old.GetResourceVersion() == write.suppressAfter {
+		suppressed = !write.isOlderThan(event.New)
+		write.suppressAfter = ""
 	}
-	if !last.ahead(event.New) {
-		last.answer, last.final = nil, false
+	if !write.isNewerThan(event.New) {
+		write.answer = nil
+		write.finalized = false
 	}
-	if w.tenants[r.ClusterName][r.NamespacedName] = last; last == (write{}) {
-		w.drop(r)
-	}
-	return muted
+	c.store(req, write)
+	return suppressed
 }
 
-func (w *writeCache) drop(r request) {
-	if delete(w.tenants[r.ClusterName], r.NamespacedName); len(w.tenants[r.ClusterName]) == 0 {
-		delete(w.tenants, r.ClusterName)
+// isOlderThan reports whether obj has changes that came after the write. That happens after a new list,
+// when one event stands for several changes.
+func (w ownWrite) isOlderThan(obj client.Object) bool {
+	if w.answer == nil {
+		return false
 	}
+	return w.answer.GetResourceVersion() != obj.GetResourceVersion() && !w.isNewerThan(obj)
 }
 
-func (w *writeCache) dropTenant(name multicluster.ClusterName) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	delete(w.tenants, name)
+func (c *writeCache) store(req request, write ownWrite) {
+	if write == (ownWrite{}) {
+		c.entries.remove(req)
+		return
+	}
+	c.entries.set(req, write)
+}
+
+func (c *writeCache) dropTenant(name multicluster.ClusterName) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.entries.dropTenant(name)
 }

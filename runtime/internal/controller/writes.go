@@ -15,129 +15,173 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/tenantclient"
 )
 
-// writeTimeout bounds each of the runtime's own writes.
+// writeTimeout limits each write that the runtime makes for an object: its status and its finalizer.
 const writeTimeout = 15 * time.Second
 
-// conclude stores the status of obj, with the conditions that follow from the reconcile.
-func (p *reconciliation) conclude(ctx context.Context, obj client.Object, result reconcile.Result, err error) error {
-	c, verdict := p.controller, status.Reconciled
-	deleting := p.stored.GetDeletionTimestamp() != nil
-	announce := func() {}
-	switch {
-	case err != nil:
-		failure := status.Classify(err)
-		if verdict = status.FailedCondition(failure, p.reference()); !c.ManageReady || !c.keeper.HasReady(p.stored, verdict) {
-			eventType := map[bool]string{true: corev1.EventTypeNormal, false: corev1.EventTypeWarning}[failure.Class == status.Waiting]
-			announce = func() {
-				tenantclient.Recorder(p.tenant, c.Name).Event(p.stored, eventType, verdict.Reason, verdict.Message)
-			}
-		}
-	case deleting && finished(result) && len(p.stored.GetFinalizers()) == 1:
-		return p.catchUp(ctx, obj) // The object is about to go, and its status with it.
-	case deleting:
-		verdict = status.Finalizing
+// writeStatus stores the status of obj, which is the user's copy, with the conditions that follow from the
+// user's result and error. If the reconcile has failed in a new way, it also records an Event.
+func (r *reconciliation) writeStatus(ctx context.Context, obj client.Object, result reconcile.Result, reconcileErr error) error {
+	if reconcileErr != nil {
+		return r.writeFailure(ctx, obj, status.Classify(reconcileErr))
 	}
-	untouched := c.ManageReady && c.keeper.Unstructured() && c.Status.Equal(p.stored, obj)
+	if !r.isDeleting() {
+		return r.writeOutcome(ctx, obj, status.Reconciled, false)
+	}
+	// If the last finalizer is about to be removed, the object and its status are about to disappear.
+	if isLastFinalizer := len(r.stored.GetFinalizers()) == 1; isLastFinalizer && !wantsRequeue(result) {
+		return r.refreshAfterUserWrite(ctx, obj)
+	}
+	return r.writeOutcome(ctx, obj, status.Finalizing, false)
+}
+
+func (r *reconciliation) writeFailure(ctx context.Context, obj client.Object, failure *status.Error) error {
+	c := r.controller
+	outcome := status.Failed(failure, r.logReference())
+	alreadyShown := c.ManageReady && c.ready.Shows(r.stored, outcome)
+	if err := r.writeOutcome(ctx, obj, outcome, true); err != nil {
+		return err
+	}
+	if alreadyShown {
+		return nil
+	}
+	eventType := corev1.EventTypeWarning
+	if failure.Class == status.Waiting {
+		eventType = corev1.EventTypeNormal
+	}
+	tenantclient.Recorder(r.tenant, c.Name).Event(r.stored, eventType, outcome.Reason, outcome.Message)
+	return nil
+}
+
+// writeOutcome sets the conditions in obj, and patches the status if it differs from the stored one.
+func (r *reconciliation) writeOutcome(ctx context.Context, obj client.Object, outcome status.Outcome, failed bool) error {
+	c := r.controller
+	// An unstructured kind may have no status at all. That is an error only if the user has set one.
+	statusIsOptional := c.ManageReady && c.Status.IsUnstructured() && c.Status.Equal(r.stored, obj)
 	if c.ManageReady {
-		if err := c.keeper.SetReady(p.stored, obj, verdict); err != nil {
+		if err := c.ready.SetReady(r.stored, obj, outcome); err != nil {
 			return fmt.Errorf("setting the Ready condition: %w", err)
 		}
 	}
-	patch, storeErr := c.Status.Patch(p.stored, obj)
-	switch {
-	case storeErr != nil:
-		return fmt.Errorf("encoding the status: %w", storeErr)
-	case patch == nil:
-		storeErr = p.catchUp(ctx, obj)
-	default:
-		storeErr = p.storeStatus(ctx, obj, patch, err != nil, untouched)
+	patch, err := c.Status.Patch(r.stored, obj)
+	if err != nil {
+		return fmt.Errorf("encoding the status: %w", err)
 	}
-	if storeErr == nil {
-		announce()
+	if patch == nil {
+		return r.refreshAfterUserWrite(ctx, obj)
 	}
-	return storeErr
-}
 
-// catchUp reads an object again that a finalizer has written itself. Its copy
-// will not do for the next write: it may have finalizers that were never stored.
-func (p *reconciliation) catchUp(ctx context.Context, obj client.Object) error {
-	if p.stored.GetDeletionTimestamp() == nil || obj.GetResourceVersion() == p.stored.GetResourceVersion() {
-		return nil
-	}
-	live := p.objects.New()
-	err := tenantclient.APIReader(p.tenant).Get(ctx, p.key.NamespacedName, live)
-	if err == nil && live.GetResourceVersion() == obj.GetResourceVersion() {
-		p.stored = live
-	}
-	return client.IgnoreNotFound(err)
-}
-
-func (p *reconciliation) storeStatus(ctx context.Context, obj client.Object, patch client.Patch, failed, untouched bool) error {
-	c, version := p.controller, obj.GetResourceVersion()
-	ctx, cancel := p.writeContext(ctx)
+	ctx, cancel := r.writeContext(ctx)
 	defer cancel()
-	if failed {
-		c.written.mute(p.key, version)
-	}
-	answer := copyOf(p.stored)
-	err := tenantclient.New(p.tenant).Status().Patch(ctx, answer, patch)
-	if failed && (err != nil || answer.GetResourceVersion() == version) && !c.written.unmute(p.key) {
-		c.queue.Add(p.key)
-	}
+	answer, err := r.patchStatus(ctx, patch, obj.GetResourceVersion(), failed)
 	if apierrors.IsNotFound(err) {
-		// Either the object is gone, or its kind has no /status.
-		if err = tenantclient.APIReader(p.tenant).Get(ctx, p.key.NamespacedName, answer); err != nil || answer.GetUID() != p.stored.GetUID() {
-			return client.IgnoreNotFound(err)
-		}
-		if c.keeper.ObserveStored(nil); untouched {
-			return nil
-		}
-		return fmt.Errorf("cannot store the status: %s has no status subresource; add one to its CRD", c.Kind)
+		return r.handleStatusNotFound(ctx, statusIsOptional)
 	}
 	if err != nil {
 		return fmt.Errorf("storing the status: %w", err)
 	}
 	if c.ManageReady {
-		c.keeper.ObserveStored(answer)
+		c.ready.ObserveStored(answer)
 	}
-	p.wrote(answer, false)
+	r.recordWrite(answer, false)
 	return nil
 }
 
-func (p *reconciliation) editFinalizers(ctx context.Context, edit func(client.Object, string) bool) error {
-	ctx, cancel := p.writeContext(ctx)
+// patchStatus sends a status patch for the object at resourceVersion, and returns the server's answer.
+// After a failed reconcile, the write's own event is suppressed, since it would cut the backoff short.
+func (r *reconciliation) patchStatus(ctx context.Context, patch client.Patch, resourceVersion string, failed bool) (client.Object, error) {
+	c := r.controller
+	if failed {
+		c.writes.suppressNextEvent(r.req, resourceVersion)
+	}
+	answer := deepCopy(r.stored)
+	err := tenantclient.New(r.tenant).Status().Patch(ctx, answer, patch)
+
+	causedEvent := err == nil && answer.GetResourceVersion() != resourceVersion
+	if failed && !causedEvent {
+		// If an event has been suppressed anyway, it was someone else's change, and needs its reconcile.
+		if alreadySuppressed := c.writes.cancelSuppression(r.req); alreadySuppressed {
+			c.queue.Add(r.req)
+		}
+	}
+	return answer, err
+}
+
+// handleStatusNotFound finds out why a status patch got a 404: either the object is gone, or its kind has
+// no status subresource.
+func (r *reconciliation) handleStatusNotFound(ctx context.Context, statusIsOptional bool) error {
+	live := deepCopy(r.stored)
+	if err := tenantclient.APIReader(r.tenant).Get(ctx, r.req.NamespacedName, live); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	if wasRecreated := live.GetUID() != r.stored.GetUID(); wasRecreated {
+		return nil
+	}
+	r.controller.ready.ObserveNoStatus()
+	if statusIsOptional {
+		return nil
+	}
+	return fmt.Errorf("cannot store the status: %s has no status subresource; add one to its CRD", r.controller.Kind)
+}
+
+// refreshAfterUserWrite reads the object again if the user's Finalize function has written it, so that
+// removing the finalizer does not conflict. The user's copy cannot be used for that, because it may have
+// been modified after the write.
+func (r *reconciliation) refreshAfterUserWrite(ctx context.Context, obj client.Object) error {
+	if !r.isDeleting() || obj.GetResourceVersion() == r.stored.GetResourceVersion() {
+		return nil
+	}
+	live := r.informer.NewObject()
+	if err := tenantclient.APIReader(r.tenant).Get(ctx, r.req.NamespacedName, live); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	// If someone else has written since, the conflict is wanted: Finalize must see that change.
+	if live.GetResourceVersion() == obj.GetResourceVersion() {
+		r.stored = live
+	}
+	return nil
+}
+
+// patchFinalizers adds or removes the controller's finalizer. edit is controllerutil's function for that.
+func (r *reconciliation) patchFinalizers(ctx context.Context, edit func(client.Object, string) (changed bool)) error {
+	finalizer := r.controller.Finalizer
+	answer := deepCopy(r.stored)
+	if !edit(answer, finalizer) {
+		return nil
+	}
+	ctx, cancel := r.writeContext(ctx)
 	defer cancel()
-	answer := copyOf(p.stored)
-	if !edit(answer, p.controller.Finalizer) {
+	patch := client.MergeFromWithOptions(r.stored, client.MergeFromWithOptimisticLock{})
+	err := tenantclient.New(r.tenant).Patch(ctx, answer, patch)
+	if apierrors.IsNotFound(err) {
 		return nil
 	}
-	patch := client.MergeFromWithOptions(p.stored, client.MergeFromWithOptimisticLock{})
-	if err := tenantclient.New(p.tenant).Patch(ctx, answer, patch); apierrors.IsNotFound(err) {
-		return nil
-	} else if err != nil {
-		return fmt.Errorf("writing the finalizer %s: %w", p.controller.Finalizer, err)
+	if err != nil {
+		return fmt.Errorf("writing the finalizer %s: %w", finalizer, err)
 	}
-	final := answer.GetDeletionTimestamp() != nil
-	if final {
-		// The answer to a write that deletes shows the object as it was before.
-		controllerutil.RemoveFinalizer(answer, p.controller.Finalizer)
+
+	finalized := answer.GetDeletionTimestamp() != nil
+	if finalized {
+		// If removing the last finalizer deletes the object, the server answers with its state from before.
+		controllerutil.RemoveFinalizer(answer, finalizer)
 	}
-	p.wrote(answer, final)
+	r.recordWrite(answer, finalized)
 	return nil
 }
 
-// writeContext outlives the reconcile's timeout, so that running into it can be recorded.
-func (p *reconciliation) writeContext(ctx context.Context) (context.Context, context.CancelFunc) {
-	if ctx.Err() != nil && !p.abandoned(ctx) {
+// writeContext returns the context for one write. It is usable after the reconcile has timed out, so that
+// the timeout can be shown in the status.
+func (r *reconciliation) writeContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	if timedOut := ctx.Err() != nil && !r.isAborted(ctx); timedOut {
 		ctx = context.WithoutCancel(ctx)
 	}
 	return context.WithTimeout(ctx, writeTimeout)
 }
 
-func (p *reconciliation) wrote(answer client.Object, final bool) {
-	answer.GetObjectKind().SetGroupVersionKind(p.controller.Kind.GroupVersionKind)
-	p.stored = answer
-	p.controller.written.record(p.key, answer, final)
-	// If the event was faster than the answer, nothing else would clear the record.
-	p.controller.written.latest(p.key, p.objects.Get(p.routerKey()))
+// recordWrite makes the server's answer the current state, for this reconciliation and for later ones.
+func (r *reconciliation) recordWrite(answer client.Object, finalized bool) {
+	answer.GetObjectKind().SetGroupVersionKind(r.controller.Kind.GroupVersionKind)
+	r.stored = answer
+	r.controller.writes.record(r.req, answer, finalized)
+	// If the watch event arrived before the answer, no later event would remove the entry.
+	r.controller.writes.dropIfCached(r.req, r.informer.Get(r.cacheKey()))
 }

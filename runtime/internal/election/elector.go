@@ -2,180 +2,154 @@ package election
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/kcp-dev/logicalcluster/v3"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 
-	"github.com/bindery-kcp/bindery/internal/apierror"
 	"github.com/bindery-kcp/bindery/internal/leases"
 	"github.com/bindery-kcp/bindery/runtime/internal/async"
 )
 
-// Options name the Leases of a replica.
+// Options say which Leases a replica competes for, and how.
 type Options struct {
-	Client                               coordinationv1.LeasesGetter
-	Log                                  logr.Logger
-	Holder, Namespace                    string
-	Duration, RenewDeadline, RetryPeriod time.Duration
-	Mode                                 leases.Mode
-	// Count is 0 unless tenants are spread over buckets.
-	Index, Count int
+	Client coordinationclient.LeasesGetter
+	Log    logr.Logger
+	// Identity is this replica's name as the holder of a Lease.
+	Identity  string
+	Namespace string
+
+	LeaseDuration time.Duration
+	RenewDeadline time.Duration
+	RetryPeriod   time.Duration
+
+	Mode leases.Mode
+	// ReplicaCount is 0 unless tenants are spread over buckets. Replica i then competes for the buckets
+	// whose number leaves the remainder i when divided by the count.
+	ReplicaIndex int
+	ReplicaCount int
 }
 
-// A Plan is the gates of a replica, and the Leases behind them.
+// An Elector holds all fences of a replica, and runs the elections that open them.
 type Elector struct {
-	// Global guards what is done once for the whole provider workspace.
+	// Global is the fence for work that is done once for the whole provider workspace.
 	Global *Fence
 
+	// options is nil if there is no leader election.
 	options *Options
-	tenants []*Fence
-	all     []*Fence
-	leases  []*leaseLock
-	started time.Time
+	// tenantFences has one fence for each bucket, or a single one for all tenants.
+	tenantFences []*Fence
+	allFences    []*Fence
+	// leases are those that this replica competes for. The fences of other replicas' buckets have none.
+	leases    []*lease
+	startedAt time.Time
 }
 
-// NewPlan returns gates that are shut until Start. Without options there is one, and no Lease.
-func NewElector(o *Options, changed func(*Fence)) *Elector {
-	p := &Elector{options: o}
-	add := func(name string, wanted bool) *Fence {
-		g := NewFence(changed)
-		if p.all = append(p.all, g); wanted {
-			p.leases = append(p.leases, o.newLease(name, g))
+// NewElector returns an Elector whose fences are closed until Start. If options is nil, there is no
+// election: a single fence guards everything, and Start opens it.
+func NewElector(options *Options, onChange func(*Fence)) *Elector {
+	global := NewFence(onChange)
+	e := &Elector{Global: global, options: options, allFences: []*Fence{global}}
+	if options == nil {
+		e.tenantFences = []*Fence{global}
+		return e
+	}
+
+	e.leases = append(e.leases, newLease(options, options.Mode.Global, global))
+	for bucket, name := range options.Mode.Tenants() {
+		if name == options.Mode.Global {
+			e.tenantFences = append(e.tenantFences, global)
+			continue
 		}
-		return g
-	}
-	if o == nil {
-		p.Global = add("", false)
-		p.tenants = p.all
-		return p
-	}
-	p.Global = add(o.Mode.Global, true)
-	for bucket, name := range o.Mode.Tenants() {
-		if name == o.Mode.Global {
-			p.tenants = p.all
-		} else {
-			p.tenants = append(p.tenants, add(name, bucket%max(1, o.Count) == o.Index))
+		fence := NewFence(onChange)
+		e.tenantFences = append(e.tenantFences, fence)
+		e.allFences = append(e.allFences, fence)
+		if bucket%max(1, options.ReplicaCount) == options.ReplicaIndex {
+			e.leases = append(e.leases, newLease(options, name, fence))
 		}
 	}
-	return p
+	return e
 }
 
-// GateOf returns the gate of a tenant.
-func (p *Elector) FenceOf(cluster logicalcluster.Name) *Fence {
-	return p.tenants[leases.BucketOf(cluster)%len(p.tenants)]
+// FenceOf returns the fence of the tenants in a logical cluster.
+func (e *Elector) FenceOf(cluster logicalcluster.Name) *Fence {
+	return e.tenantFences[leases.BucketOf(cluster)%len(e.tenantFences)]
 }
 
-// HoldsAny is false on a standby.
-func (p *Elector) HoldsAny() bool { return slices.ContainsFunc(p.all, (*Fence).AllowsWrites) }
+// HoldsAnyLease returns false on a standby.
+func (e *Elector) HoldsAnyLease() bool {
+	return slices.ContainsFunc(e.allFences, (*Fence).AllowsWrites)
+}
 
-// Start stands for the Leases. release gives them up, and must come after Drain and Shut.
-func (p *Elector) Start(ctx context.Context) (release func()) {
-	if p.started = time.Now(); p.options == nil {
-		p.Global.Open()
+// Start begins the elections. To stop, call Drain, then Close, and then release, which gives up the Leases.
+func (e *Elector) Start(ctx context.Context) (release func()) {
+	e.startedAt = time.Now()
+	if e.options == nil {
+		e.Global.Open()
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
-	for _, l := range p.leases {
+	for _, l := range e.leases {
 		running.Go(func() { l.run(ctx) })
 	}
-	return func() { cancel(); running.Wait() }
+	return func() {
+		cancel()
+		running.Wait()
+	}
 }
 
-// Drain drains all gates at once.
-func (p *Elector) Drain(grace time.Duration) {
+// Drain drains all fences in parallel.
+func (e *Elector) Drain(gracePeriod time.Duration) {
 	var draining sync.WaitGroup
-	for _, g := range p.all {
-		draining.Go(func() { g.Drain(grace) })
+	for _, fence := range e.allFences {
+		draining.Go(func() { fence.Drain(gracePeriod) })
 	}
 	draining.Wait()
 }
 
-// Shut shuts all gates, and returns those that were held.
-func (p *Elector) Close() (held []*Fence) {
-	for _, g := range p.all {
-		if g.AllowsWrites() {
-			held = append(held, g)
+// Close closes all fences, and returns those whose Lease this replica held.
+func (e *Elector) Close() (held []*Fence) {
+	for _, fence := range e.allFences {
+		if fence.AllowsWrites() {
+			held = append(held, fence)
 		}
-		g.Close()
+		fence.Close()
 	}
 	return held
 }
 
-// Reclaim comes after the release. It gives standbys the time to take the Leases of some gates,
-// takes back those that none has, and lets f write behind them until the renew deadline.
-func (p *Elector) Reclaim(ctx context.Context, gates []*Fence, f func(context.Context)) {
-	defer p.Close()
-	if p.options == nil {
-		p.Global.ReopenForWrites()
-		f(ctx)
+// RunIfNoSuccessor runs the work of the last replica to shut down. Call it after the Leases are released,
+// with the fences that Close returned.
+//
+// It gives standbys time to take the Leases, takes back those that are still free, and calls work. Until
+// the renew deadline, work can write through the fences of those Leases, and through no others.
+func (e *Elector) RunIfNoSuccessor(ctx context.Context, held []*Fence, work func(context.Context)) {
+	defer e.Close()
+	if e.options == nil {
+		e.Global.resumeWrites()
+		work(ctx)
 		return
 	}
-	if len(gates) == 0 || !async.Sleep(ctx, p.options.RetryPeriod*22/10+time.Second) {
+	if len(held) == 0 {
 		return
 	}
-	term, cancel := context.WithTimeout(ctx, p.options.RenewDeadline)
+	// With client-go's jitter, a standby tries at least once in 2.2 retry periods.
+	if !async.Sleep(ctx, e.options.RetryPeriod*22/10+time.Second) {
+		return
+	}
+
+	term, cancel := context.WithTimeout(ctx, e.options.RenewDeadline)
 	defer cancel()
-	context.AfterFunc(term, func() { p.Close() })
-	for _, l := range p.leases {
-		if slices.Contains(gates, l.gate) && l.takeIfFree(term) {
-			l.gate.ReopenForWrites()
+	context.AfterFunc(term, func() { e.Close() })
+	for _, l := range e.leases {
+		if slices.Contains(held, l.fence) && l.acquireIfFree(term) {
+			l.fence.resumeWrites()
 			defer l.release(ctx)
 		}
 	}
-	f(term)
-	p.Close()
+	work(term)
+	e.Close() // The fences must close before the deferred releases run.
 }
-
-// Err names a Lease that cannot be read or written.
-func (p *Elector) Err() error {
-	for _, l := range p.leases {
-		if err := l.err.Load(); err != nil && *err != nil {
-			return fmt.Errorf("the Lease %s/%s: %w", l.Namespace, l.name, *err)
-		}
-	}
-	return nil
-}
-
-// Untried names a Lease that has not been tried yet, or that the server keeps from this replica.
-func (p *Elector) StartupErr() error {
-	for _, l := range p.leases {
-		if err := l.err.Load(); err == nil {
-			return fmt.Errorf("the Lease %s/%s has not been tried yet", l.Namespace, l.name)
-		} else if *err != nil && !apierror.IsOutage(*err) {
-			return fmt.Errorf("the Lease %s/%s: %w", l.Namespace, l.name, *err)
-		}
-	}
-	return nil
-}
-
-// CheckBuckets fails if some bucket has no live holder. Only the replica that is missing would have known.
-func (p *Elector) CheckBuckets(ctx context.Context) error {
-	o := p.options
-	if time.Since(p.started) < 2*o.Duration {
-		return nil
-	}
-	var vacant []int
-	for bucket, name := range o.Mode.Tenants() {
-		found, err := o.Client.Leases(o.Namespace).Get(ctx, name, metav1.GetOptions{})
-		if client.IgnoreNotFound(err) != nil {
-			return err
-		}
-		if err != nil || !leases.Live(found) {
-			vacant = append(vacant, bucket)
-		}
-	}
-	if len(vacant) > 0 {
-		return fmt.Errorf("%w: %v; check that all %d replicas run, with the same count", errVacant, vacant, o.Count)
-	}
-	return nil
-}
-
-var errVacant = errors.New("no replica serves the tenants of these buckets")

@@ -12,7 +12,7 @@ func TestEachBucketHasOneReplicaAtEveryCount(t *testing.T) {
 	for count := 1; count <= leases.Buckets; count++ {
 		wanted := map[string]int{}
 		for index := range count {
-			for _, l := range NewElector(&Options{Mode: leases.Mode{Global: "b", Partition: "west", Bucketed: true}, Index: index, Count: count}, nil).leases {
+			for _, l := range NewElector(&Options{Mode: leases.Mode{Global: "b", Partition: "west", Bucketed: true}, ReplicaIndex: index, ReplicaCount: count}, nil).leases {
 				wanted[l.name]++
 			}
 		}

@@ -1,4 +1,3 @@
-// Package election decides whether this replica may work on something now, and knows the work that is under way.
 package election
 
 import (
@@ -9,184 +8,205 @@ import (
 	"time"
 )
 
-// A Gate stands for one Lease, or for the lack of any. It is open while work
-// may begin, and held while writes may be sent: from Open until Shut, which
-// includes the time in which it drains.
+// A Fence admits work while this replica holds one Lease, and tracks the work that it has admitted.
+// It is in one of three states:
+//
+//	closed:    no work begins and no write is sent. A standby's fences are closed.
+//	open:      work begins and writes are sent.
+//	draining:  no work begins, but work in progress can still write. This is part of a shutdown.
 type Fence struct {
-	changed    func(*Fence)
-	open, held atomic.Bool
+	onChange func(*Fence)
+	// These two can be read without the lock, since every event checks them.
+	open         atomic.Bool
+	allowsWrites atomic.Bool
 
-	mu     sync.Mutex
-	left   sync.Cond
-	sealed bool
-	visits map[*Permit]struct{}
-	// term ends when the gate stops being open. opened is closed while it is.
+	mu             sync.Mutex
+	permitReleased sync.Cond
+	permits        map[*Permit]struct{}
+	// shuttingDown is set by Drain. The fence never opens again.
+	shuttingDown bool
+	// term is the latest period in which the fence was open. It is cancelled when that period ends.
 	term    context.Context
 	endTerm context.CancelFunc
-	opened  chan struct{}
+	// opened is a closed channel while the fence is open.
+	opened chan struct{}
 }
 
-// A Visit is work that has passed a gate.
+// A Permit stands for one piece of work or one write in progress. It must be released.
 type Permit struct {
-	gate   *Fence
-	cancel context.CancelFunc
-	write  bool
+	fence   *Fence
+	cancel  context.CancelFunc
+	isWrite bool
 }
 
-// New returns a gate that is shut. changed is called after each Open and Shut.
-func NewFence(changed func(*Fence)) *Fence {
-	g := &Fence{changed: changed, visits: map[*Permit]struct{}{}, opened: make(chan struct{})}
-	g.left.L = &g.mu
-	return g
+// NewFence returns a closed fence. onChange is called each time that it opens or closes.
+func NewFence(onChange func(*Fence)) *Fence {
+	f := &Fence{onChange: onChange, permits: map[*Permit]struct{}{}, opened: make(chan struct{})}
+	f.permitReleased.L = &f.mu
+	return f
 }
 
 // IsOpen reports whether work may begin.
-func (g *Fence) IsOpen() bool { return g.open.Load() }
+func (f *Fence) IsOpen() bool { return f.open.Load() }
 
-// IsHeld reports whether writes may be sent.
-func (g *Fence) AllowsWrites() bool { return g.held.Load() }
+// AllowsWrites reports whether the fence is open or draining.
+func (f *Fence) AllowsWrites() bool { return f.allowsWrites.Load() }
 
-// IsSealed reports whether the gate has drained for good.
-func (g *Fence) IsShuttingDown() bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.sealed
+// isClosedForGood reports whether the fence has drained and then closed.
+func (f *Fence) isClosedForGood() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.shuttingDown && !f.AllowsWrites()
 }
 
-// Enter returns nil if the gate is not open or ctx is cancelled. cancel is called if the work has to end early.
-func (g *Fence) BeginWork(ctx context.Context, cancel context.CancelFunc) *Permit {
-	// A queue shuts down a moment after its workers' context is cancelled, and hands out keys until then.
-	// Work that is only out of time does begin, so that it fails and is retried.
+// BeginWork returns a Permit, or nil if the fence is not open or ctx is cancelled. The fence calls cancel
+// if the work has to end early.
+func (f *Fence) BeginWork(ctx context.Context, cancel context.CancelFunc) *Permit {
+	// A work queue still hands out keys for a moment after its workers' context is cancelled. A deadline
+	// that has passed is different: that work must begin, so that it fails and is retried.
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return nil
 	}
-	return g.admit(&g.open, Permit{g, cancel, false})
+	return f.issueIf(&f.open, Permit{fence: f, cancel: cancel})
 }
 
-// EnterWrite returns nil unless the gate is held.
-func (g *Fence) BeginWrite(cancel context.CancelFunc) *Permit {
-	return g.admit(&g.held, Permit{g, cancel, true})
+// BeginWrite returns a Permit, or nil if the fence is closed. The fence calls cancel if it closes.
+func (f *Fence) BeginWrite(cancel context.CancelFunc) *Permit {
+	return f.issueIf(&f.allowsWrites, Permit{fence: f, cancel: cancel, isWrite: true})
 }
 
-func (g *Fence) admit(allowed *atomic.Bool, v Permit) *Permit {
-	g.mu.Lock()
-	defer g.mu.Unlock()
+func (f *Fence) issueIf(allowed *atomic.Bool, permit Permit) *Permit {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	if !allowed.Load() {
 		return nil
 	}
-	g.visits[&v] = struct{}{}
-	return &v
+	f.permits[&permit] = struct{}{}
+	return &permit
 }
 
-// Leave ends the visit.
-func (v *Permit) Release() {
-	v.gate.mu.Lock()
-	defer v.gate.mu.Unlock()
-	delete(v.gate.visits, v)
-	v.gate.left.Broadcast()
+// Release tells the fence that the work or write has ended.
+func (p *Permit) Release() {
+	p.fence.mu.Lock()
+	defer p.fence.mu.Unlock()
+	delete(p.fence.permits, p)
+	p.fence.permitReleased.Broadcast()
 }
 
-// Do runs f if it may Enter, and reports whether it did.
-func (g *Fence) RunIfOpen(ctx context.Context, f func(context.Context)) bool {
+// RunIfOpen calls work under a Permit. It returns false, without calling work, if it gets none.
+func (f *Fence) RunIfOpen(ctx context.Context, work func(context.Context)) (ran bool) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	visit := g.BeginWork(ctx, cancel)
-	if visit == nil {
+	permit := f.BeginWork(ctx, cancel)
+	if permit == nil {
 		return false
 	}
-	defer visit.Release()
-	f(ctx)
+	defer permit.Release()
+	work(ctx)
 	return true
 }
 
-// Term waits until the gate is open, and runs f with a context that ends as soon
-// as it no longer is. It then waits for that end, and reports false if ctx ended.
-func (g *Fence) RunTerm(ctx context.Context, f func(context.Context)) bool {
-	g.mu.Lock()
-	opened := g.opened
-	g.mu.Unlock()
+// RunEachTerm calls RunTerm again and again, until ctx ends.
+func (f *Fence) RunEachTerm(ctx context.Context, work func(context.Context)) {
+	for ctx.Err() == nil {
+		f.RunTerm(ctx, work)
+	}
+}
+
+// RunTerm calls work once during the current or next term, which is a period in which the fence is open.
+// The context of work ends with the term. RunTerm returns when the term or ctx has ended, even if work
+// returns sooner.
+func (f *Fence) RunTerm(ctx context.Context, work func(context.Context)) {
+	f.mu.Lock()
+	opened := f.opened
+	f.mu.Unlock()
 	select {
 	case <-ctx.Done():
-		return false
+		return
 	case <-opened:
 	}
-	g.mu.Lock()
-	term := g.term
-	g.mu.Unlock()
-	during, cancel := context.WithCancel(ctx)
+
+	f.mu.Lock()
+	term := f.term
+	f.mu.Unlock()
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(term, cancel)()
-	g.RunIfOpen(during, f)
-	<-during.Done()
-	return ctx.Err() == nil
+	stop := context.AfterFunc(term, cancel)
+	defer stop()
+
+	f.RunIfOpen(ctx, work)
+	<-ctx.Done()
 }
 
-// Open lets work begin, unless the gate is sealed.
-func (g *Fence) Open() {
-	g.mu.Lock()
-	opening := !g.sealed && !g.open.Load()
-	if opening {
-		g.term, g.endTerm = context.WithCancel(context.Background())
-		g.held.Store(true)
-		g.open.Store(true)
-		close(g.opened)
+// Open lets work begin. It does nothing after Drain.
+func (f *Fence) Open() {
+	f.mu.Lock()
+	if f.shuttingDown || f.open.Load() {
+		f.mu.Unlock()
+		return
 	}
-	g.mu.Unlock()
-	if opening {
-		g.changed(g)
-	}
+	f.term, f.endTerm = context.WithCancel(context.Background())
+	f.allowsWrites.Store(true)
+	f.open.Store(true)
+	close(f.opened)
+	f.mu.Unlock()
+
+	f.onChange(f)
 }
 
-// Hold lets writes be sent again through a gate that has drained, until the next Shut.
-func (g *Fence) ReopenForWrites() { g.held.Store(true) }
+// Close cancels all work in progress and refuses all writes. It does not wait for the work to end.
+func (f *Fence) Close() {
+	f.mu.Lock()
+	f.refuseNewWork()
+	wasClosed := !f.allowsWrites.Swap(false)
+	f.cancelPermits()
+	f.mu.Unlock()
 
-// Shut cancels all work and refuses all writes. It does not wait.
-func (g *Fence) Close() {
-	g.mu.Lock()
-	g.bar()
-	wasHeld := g.held.Swap(false)
-	g.cancelAll()
-	g.mu.Unlock()
-	if wasHeld {
-		g.changed(g)
-	}
-}
-
-// Drain lets no work begin ever again, gives what is under way until grace is
-// over, cancels the rest, and waits for it. The gate stays held.
-func (g *Fence) Drain(grace time.Duration) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.sealed = true
-	g.bar()
-	defer time.AfterFunc(grace, func() {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		g.cancelAll()
-	}).Stop()
-	for g.working() {
-		g.left.Wait()
+	if !wasClosed {
+		f.onChange(f)
 	}
 }
 
-func (g *Fence) cancelAll() {
-	for v := range g.visits {
-		v.cancel()
+// Drain refuses new work for good, and waits for the work in progress. It cancels whatever is still
+// running after gracePeriod. Writes are allowed until Close.
+func (f *Fence) Drain(gracePeriod time.Duration) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.shuttingDown = true
+	f.refuseNewWork()
+
+	timer := time.AfterFunc(gracePeriod, func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.cancelPermits()
+	})
+	defer timer.Stop()
+	for f.hasWorkInProgress() {
+		f.permitReleased.Wait()
 	}
 }
 
-func (g *Fence) working() bool {
-	for v := range g.visits {
-		if !v.write {
+// resumeWrites allows writes again on a fence that has drained and closed, until the next Close.
+func (f *Fence) resumeWrites() { f.allowsWrites.Store(true) }
+
+func (f *Fence) refuseNewWork() {
+	if wasOpen := f.open.Swap(false); wasOpen {
+		f.endTerm()
+		f.opened = make(chan struct{})
+	}
+}
+
+func (f *Fence) cancelPermits() {
+	for permit := range f.permits {
+		permit.cancel()
+	}
+}
+
+func (f *Fence) hasWorkInProgress() bool {
+	for permit := range f.permits {
+		if !permit.isWrite {
 			return true
 		}
 	}
 	return false
-}
-
-func (g *Fence) bar() {
-	if g.open.Swap(false) {
-		g.endTerm()
-		g.opened = make(chan struct{})
-	}
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-func opened() *Fence {
+func openFence() *Fence {
 	g := NewFence(func(*Fence) {})
 	g.Open()
 	return g
@@ -15,11 +15,11 @@ func opened() *Fence {
 
 func TestDrainLetsWorkWriteUntilItsGraceIsOver(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, began := opened(), time.Now()
+		g, began := openFence(), time.Now()
 		go g.RunIfOpen(t.Context(), func(ctx context.Context) {
 			time.Sleep(time.Second) // The clock is synctest's.
 			if g.BeginWork(ctx, func() {}) != nil || g.BeginWrite(func() {}) == nil {
-				t.Error("a draining gate must refuse new work, and take writes")
+				t.Error("a draining fence must refuse new work, and take writes")
 			}
 			<-ctx.Done()
 		})
@@ -28,17 +28,17 @@ func TestDrainLetsWorkWriteUntilItsGraceIsOver(t *testing.T) {
 			t.Errorf("drained after %s", time.Since(began))
 		}
 		if g.Open(); g.IsOpen() {
-			t.Error("a drained gate has opened again")
+			t.Error("a drained fence has opened again")
 		}
 	})
 }
 
 func TestCancelledWorkDoesNotBegin(t *testing.T) {
-	g := opened()
+	g := openFence()
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
 	if g.BeginWork(cancelled, cancel) != nil {
-		t.Error("cancelled work has entered")
+		t.Error("cancelled work has begun")
 	}
 	g.RunIfOpen(cancelled, func(context.Context) { t.Error("cancelled work has run") })
 
@@ -51,7 +51,7 @@ func TestCancelledWorkDoesNotBegin(t *testing.T) {
 
 func TestCloseEndsWorkWritesAndTheTerm(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, terms := opened(), make(chan context.Context, 2)
+		g, terms := openFence(), make(chan context.Context, 2)
 		go func() {
 			for range cap(terms) {
 				g.RunTerm(t.Context(), func(ctx context.Context) { terms <- ctx; <-ctx.Done() })
@@ -63,7 +63,7 @@ func TestCloseEndsWorkWritesAndTheTerm(t *testing.T) {
 		g.Close()
 		synctest.Wait()
 		if first.Err() == nil || write.Err() == nil || g.BeginWrite(cancel) != nil || len(terms) > 0 {
-			t.Error("something goes on behind a gate that is shut")
+			t.Error("something goes on behind a closed fence")
 		}
 		if g.Open(); (<-terms).Err() != nil {
 			t.Error("the second term has ended")

@@ -1,10 +1,7 @@
-// Package endpoint holds what all tenants behind one virtual workspace URL
-// share: one HTTP client, one REST mapper, one client and one informer per kind.
 package endpoint
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -27,26 +24,42 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/transport"
 )
 
-// Wildcard is the path prefix that spans all clusters.
-const Wildcard = "/clusters/*"
+const discoveryTimeout = 10 * time.Second
 
-// placeholder stands for the cluster in the shared client's URLs until a request is sent.
-const placeholder = "/clusters/TENANT"
-
-var retries = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
+var retriesTotal = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
 	Name: "bindery_endpoint_retries_total",
-	Help: "Lists and watches that have failed at an endpoint, each of which is retried. The export is empty for the provider workspace and for backends.",
+	Help: "Lists and watches that have failed at an endpoint, each of which is retried. " +
+		"The export is empty for the provider workspace and for backends.",
 }, []string{"export", "endpoint"})
 
 // Shared is what all endpoints of a manager have in common.
 type Shared struct {
 	transport.Credentials
-	Scheme        *runtime.Scheme
-	Indexes       *cache.FieldIndexes
-	CacheRules    map[schema.GroupKind]cache.Rule
+	Scheme     *runtime.Scheme
+	Indexes    *cache.FieldIndexes
+	CacheRules map[schema.GroupKind]cache.Rule
+	// KeepAllEvents turns off the aggregation and spam filtering of Events.
 	KeepAllEvents bool
-	// Tasks holds the goroutines that run users' event handlers.
+	// Handlers runs the goroutines that call users' event handlers.
 	Handlers *async.Group
+}
+
+// An Address says what an Endpoint connects to.
+type Address struct {
+	URL string
+	// Export and ExportCluster are set for a virtual workspace, and identify its APIExport.
+	Export        string
+	ExportCluster logicalcluster.Name
+	// SingleCluster is set for the provider workspace and for a backend, and names its one cluster.
+	SingleCluster logicalcluster.Name
+}
+
+// IsVirtualWorkspace returns false for the provider workspace and for a backend.
+func (a Address) IsVirtualWorkspace() bool { return a.SingleCluster == "" }
+
+// ExportID identifies the APIExport of a virtual workspace.
+func (a Address) ExportID() kcpapi.ExportID {
+	return kcpapi.ExportID{Cluster: a.ExportCluster, Name: a.Export}
 }
 
 // An Endpoint is one export's virtual workspace on one shard, or a server with a single cluster.
@@ -55,116 +68,122 @@ type Endpoint struct {
 	Address
 	Log  logr.Logger
 	Pool *transport.Pool
-	// Client reaches the cluster that In has put into the request's context. It has no cache.
+	// Client has no cache. In a virtual workspace, each call needs a context from WithCluster.
 	Client    client.Client
 	Informers *cache.Informers
-	Retries   prometheus.Counter
+	// Retries counts the lists and watches that fail.
+	Retries prometheus.Counter
 
-	events   eventWriter
-	mappings mappings
-	running  async.Group
-	ctx      context.Context
-	cancel   context.CancelFunc
+	events     eventWriter
+	mappings   mappingCache
+	goroutines async.Group
+	ctx        context.Context
+	cancel     context.CancelFunc
 }
 
-// An Address says what an Endpoint reaches.
-type Address struct {
-	URL string
-	// Export and ExportCluster name the APIExport of a virtual workspace.
-	Export        string
-	ExportCluster logicalcluster.Name
-	// Only is set for the provider workspace and for a backend, and names its one cluster.
-	SingleCluster logicalcluster.Name
-}
-
-// Open prepares an endpoint. It sends no request. changed is raised when the
-// health of one of its informers may have changed.
-func Open(ctx context.Context, shared Shared, at Address, changed async.Signal) (*Endpoint, error) {
-	at.URL = strings.TrimRight(at.URL, "/")
-	c, err := transport.NewPool(shared.Credentials, at.URL)
+// Open returns an Endpoint, which logs to the logger in ctx and runs until ctx ends or Close is called.
+// It sends no request. changed, which may be nil, is notified when the health of an informer may have changed.
+func Open(ctx context.Context, shared Shared, address Address, changed async.Signal) (*Endpoint, error) {
+	address.URL = strings.TrimRight(address.URL, "/")
+	pool, err := transport.NewPool(shared.Credentials, address.URL)
 	if err != nil {
 		return nil, err
 	}
-	e := &Endpoint{Shared: shared, Address: at, Pool: c, Log: logr.FromContextOrDiscard(ctx).WithValues("endpoint", kcpapi.RedactURL(at.URL))}
-	all, one, roundTripper := Wildcard, placeholder, http.RoundTripper(clusterTransport{c.HTTP.Transport})
-	if at.SingleCluster != "" {
-		all, one, roundTripper, e.CacheRules = "", "", c.HTTP.Transport, nil
+	if !address.IsVirtualWorkspace() {
+		shared.CacheRules = nil // The rules are about tenants' objects.
 	}
-	mapper, err := apiutil.NewDynamicRESTMapper(e.ConfigAt(all), &http.Client{Transport: c.HTTP.Transport, Timeout: 10 * time.Second})
+	redactedURL := kcpapi.RedactURL(address.URL)
+	e := &Endpoint{
+		Shared:  shared,
+		Address: address,
+		Log:     logr.FromContextOrDiscard(ctx).WithValues("endpoint", redactedURL),
+		Pool:    pool,
+	}
+	e.Client, err = e.newClient()
 	if err != nil {
 		return nil, err
 	}
-	routed := &http.Client{Transport: roundTripper, Timeout: c.HTTP.Timeout}
-	if e.Client, err = client.New(e.ConfigAt(one), client.Options{HTTPClient: routed, Scheme: shared.Scheme, Mapper: mapper}); err != nil {
-		return nil, err
-	}
+
 	e.ctx, e.cancel = context.WithCancel(logr.NewContext(ctx, e.Log))
-	e.Retries = retries.WithLabelValues(at.Export, kcpapi.RedactURL(at.URL))
+	e.Retries = retriesTotal.WithLabelValues(address.Export, redactedURL)
 	e.Informers = cache.NewInformers(e.ctx, cache.InformerOptions{
-		Client: c.REST, Prefix: all, Export: at.Export, SingleCluster: at.SingleCluster, Rules: e.CacheRules, Scheme: shared.Scheme, Log: e.Log, Retries: e.Retries, Changed: changed,
+		Client:        pool.REST,
+		PathPrefix:    e.allClustersPrefix(),
+		Export:        address.Export,
+		SingleCluster: address.SingleCluster,
+		Rules:         shared.CacheRules,
+		Scheme:        shared.Scheme,
+		Log:           e.Log,
+		Retries:       e.Retries,
+		Changed:       changed,
 	})
 	return e, nil
 }
 
-// Caching says how much of a kind is cached. All the Secrets of all tenants are
-// too much to hold for a read, so they are cached only for a watch or by a rule.
-func (e *Endpoint) CacheRule(kind cache.Kind) cache.Rule {
-	limit, ruled := e.CacheRules[kind.GroupKind()]
-	limit.Never = limit.Never || !ruled && kind.GroupKind() == schema.GroupKind{Kind: "Secret"} && e.Informers.Get(kind) == nil
-	return limit
-}
-
-// WatchErr names a kind that is watched and cannot be followed.
-func (e *Endpoint) WatchErr() error {
-	for _, i := range e.Informers.All() {
-		if err := i.Err(); err != nil && i.HasHandlers() {
-			return fmt.Errorf("kind %s: %w", i.Kind, err)
-		}
+// allClustersPrefix returns the URL path under which discovery, lists and watches span all clusters.
+func (e *Endpoint) allClustersPrefix() string {
+	if e.IsVirtualWorkspace() {
+		return logicalcluster.Wildcard.RequestPath()
 	}
-	return nil
+	return ""
 }
 
-// Context ends when the endpoint is closed.
-func (e *Endpoint) Context() context.Context { return e.ctx }
+func (e *Endpoint) newClient() (client.Client, error) {
+	discoveryClient := &http.Client{Transport: e.Pool.HTTP.Transport, Timeout: discoveryTimeout}
+	mapper, err := apiutil.NewDynamicRESTMapper(e.ConfigAt(e.allClustersPrefix()), discoveryClient)
+	if err != nil {
+		return nil, err
+	}
 
-// Go runs f in a goroutine that Close waits for.
-func (e *Endpoint) Go(f func(context.Context)) { e.running.Go(func() { f(e.ctx) }) }
-
-// Close stops all that the endpoint runs, and waits for it.
-func (e *Endpoint) Close() {
-	e.cancel()
-	e.Pool.Close()
-	e.running.Close()
-	e.Informers.Wait()
+	prefix := ""
+	httpClient := &http.Client{Transport: e.Pool.HTTP.Transport, Timeout: e.Pool.HTTP.Timeout}
+	if e.IsVirtualWorkspace() {
+		prefix = clusterPlaceholder
+		httpClient.Transport = clusterTransport{next: httpClient.Transport}
+	}
+	return client.New(e.ConfigAt(prefix), client.Options{HTTPClient: httpClient, Scheme: e.Scheme, Mapper: mapper})
 }
 
-// ConfigAt returns a config for a path below the endpoint.
+// ConfigAt returns a rest.Config for a URL path below the endpoint.
 func (e *Endpoint) ConfigAt(path string) *rest.Config {
 	cfg := rest.CopyConfig(e.Pool.Config)
 	cfg.Host += path
 	return cfg
 }
 
-type clusterKey struct{}
-
-// In directs the requests that Client makes with the returned context to a cluster.
-func WithCluster(ctx context.Context, cluster logicalcluster.Name) context.Context {
-	return context.WithValue(ctx, clusterKey{}, cluster)
+// CacheRule returns the rule for reads of a kind.
+func (e *Endpoint) CacheRule(kind cache.Kind) cache.Rule {
+	if rule, ok := e.CacheRules[kind.GroupKind()]; ok {
+		return rule
+	}
+	// Reading one Secret must not load all Secrets of all tenants. Without a rule, they are read from the
+	// cache only if a watch has started their informer anyway.
+	isSecret := kind.GroupKind() == schema.GroupKind{Kind: "Secret"}
+	return cache.Rule{Never: isSecret && e.Informers.Get(kind) == nil}
 }
 
-type clusterTransport struct{ next http.RoundTripper }
-
-func (t clusterTransport) RoundTrip(req *http.Request) (*http.Response, error) {
-	cluster, ok := req.Context().Value(clusterKey{}).(logicalcluster.Name)
-	if !ok {
-		if req.Body != nil {
-			_ = req.Body.Close()
+// WatchErr returns an error if an informer that has handlers is failing.
+func (e *Endpoint) WatchErr() error {
+	for _, informer := range e.Informers.All() {
+		if err := informer.Err(); err != nil && informer.HasHandlers() {
+			return fmt.Errorf("kind %s: %w", informer.Kind, err)
 		}
-		return nil, errors.New("the request names no logical cluster")
 	}
-	url, routed := *req.URL, *req
-	url.Path = strings.Replace(url.Path, placeholder, cluster.Path().RequestPath(), 1)
-	url.RawPath = strings.Replace(url.RawPath, placeholder, cluster.Path().RequestPath(), 1)
-	routed.URL = &url
-	return t.next.RoundTrip(&routed)
+	return nil
+}
+
+// Context returns a context that ends when the endpoint is closed.
+func (e *Endpoint) Context() context.Context { return e.ctx }
+
+// Go runs f in a goroutine. Close cancels its context and waits for it.
+func (e *Endpoint) Go(f func(context.Context)) {
+	e.goroutines.Go(func() { f(e.ctx) })
+}
+
+// Close stops the endpoint's goroutines and informers, and waits for them.
+func (e *Endpoint) Close() {
+	e.cancel()
+	e.Pool.Close()
+	e.goroutines.Close()
+	e.Informers.Wait()
 }

@@ -10,29 +10,33 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-type mappings struct {
-	known  sync.Map
-	asking singleflight.Group
+// mappingCache remembers the REST mappings that have been found.
+type mappingCache struct {
+	// byKind maps a schema.GroupVersionKind to its *meta.RESTMapping.
+	byKind  sync.Map
+	lookups singleflight.Group
 }
 
-// Mapping asks the REST mapper, which takes no context, in a way that ends with ctx.
-// From then on the mapper knows the kind, and Client does not wait for it.
+// RESTMapping returns the mapping of a kind. Unlike the REST mapper itself, it gives up when ctx ends.
+// Call it before using Client for a kind: the mapper then knows the kind, and Client will not block on it.
 func (e *Endpoint) RESTMapping(ctx context.Context, gvk schema.GroupVersionKind) (*meta.RESTMapping, error) {
-	found, ok := e.mappings.known.Load(gvk)
-	if !ok {
-		select {
-		case <-ctx.Done():
-			return nil, fmt.Errorf("looking %s up in discovery: %w", gvk.Kind, ctx.Err())
-		case answer := <-e.mappings.asking.DoChan(gvk.String(), func() (any, error) {
-			return e.Client.RESTMapper().RESTMapping(gvk.GroupKind(), gvk.Version)
-		}):
-			if answer.Err != nil {
-				return nil, answer.Err
-			}
-			found = answer.Val
-			e.mappings.known.Store(gvk, found)
-		}
+	if cached, ok := e.mappings.byKind.Load(gvk); ok {
+		mapping, _ := cached.(*meta.RESTMapping)
+		return mapping, nil
 	}
-	mapping, _ := found.(*meta.RESTMapping)
-	return mapping, nil
+
+	lookup := e.mappings.lookups.DoChan(gvk.String(), func() (any, error) {
+		return e.Client.RESTMapper().RESTMapping(gvk.GroupKind(), gvk.Version)
+	})
+	select {
+	case <-ctx.Done():
+		return nil, fmt.Errorf("looking %s up in discovery: %w", gvk.Kind, ctx.Err())
+	case result := <-lookup:
+		if result.Err != nil {
+			return nil, result.Err
+		}
+		mapping, _ := result.Val.(*meta.RESTMapping)
+		e.mappings.byKind.Store(gvk, mapping)
+		return mapping, nil
+	}
 }

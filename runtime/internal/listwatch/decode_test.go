@@ -22,9 +22,9 @@ var things = &Reflector[*thing]{New: NewStruct[thing]}
 
 func describe(item Item[*thing]) string {
 	if item.Undecodable != nil {
-		return "misfit " + item.Undecodable.Name + " " + item.version()
+		return "undecodable " + item.Undecodable.Name + " " + item.resourceVersion()
 	}
-	return item.Object.Name + " " + item.version()
+	return item.Object.Name + " " + item.resourceVersion()
 }
 
 const list = `{"kind":"ThingList","items":[ {"metadata":{"name":"a","resourceVersion":"1"}} ,
@@ -38,7 +38,7 @@ func TestListCarriesOnPastUndecodableObjects(t *testing.T) {
 		for _, item := range items {
 			got = append(got, describe(item))
 		}
-		if want := []string{"a 1", "misfit b 2", "misfit c 3", "d 4"}; err != nil || version != "9" || !slices.Equal(got, want) {
+		if want := []string{"a 1", "undecodable b 2", "undecodable c 3", "d 4"}; err != nil || version != "9" || !slices.Equal(got, want) {
 			t.Errorf("got %q at version %q, %v; want %q", got, version, err, want)
 		}
 	}
@@ -65,7 +65,7 @@ func TestEvents(t *testing.T) {
 {"type":"DELETED","object":{"period":"never","metadata":{"name":"b","resourceVersion":"2"}}}
 {"type":"ERROR","object":{"kind":"Status","status":"Failure","reason":"Expired","code":410}}
 {"type":"ADDED","object":{"meta`))
-	for _, want := range []string{"ADDED a 1", "DELETED misfit b 2"} {
+	for _, want := range []string{"ADDED a 1", "DELETED undecodable b 2"} {
 		kind, item, err := things.decodeEvent(s)
 		if err != nil || string(kind)+" "+describe(item) != want {
 			t.Fatalf("got %s %+v, %v; want %s", kind, item, err, want)

@@ -1,6 +1,3 @@
-// Package listwatch follows a collection on a server. Unlike client-go's
-// reflector it decodes object by object, so that one which does not fit its Go
-// type stops no other, and it tells its owner of every failure and recovery.
 package listwatch
 
 import (
@@ -13,7 +10,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 
@@ -21,218 +18,222 @@ import (
 )
 
 const (
-	// maxRetryAfter is the longest pause that a server can ask for.
+	// listTimeout is a little above the 60 s after which kcp ends a request itself.
+	listTimeout = 70 * time.Second
+	// watchTimeout is how long a watch may take to open, and how long it may outlive its timeoutSeconds.
+	watchTimeout = 10 * time.Second
+	// A watch that stays open for longer than stableAfter resets the backoff.
+	stableAfter = time.Second
+	// maxRetryAfter limits the pause that a server can ask for with Retry-After.
 	maxRetryAfter = 10 * time.Second
-	minPause      = 50 * time.Millisecond
-	// listPatience is a little above the time after which kcp ends a request itself.
-	listPatience = 70 * time.Second
-	// watchPatience is for a watch to open, and to end once it should.
-	watchPatience = 10 * time.Second
+	minRetryDelay = 50 * time.Millisecond
 )
 
-var errRelist = errors.New("a new list was asked for")
+var errRelist = errors.New("a new list was requested")
 
-// Object is what a Loop needs of the things it decodes.
-type Object interface{ GetResourceVersion() string }
-
-// An Item is an object, or what is known of one that could not be decoded.
-type Item[T Object] struct {
-	Object      T
-	Undecodable *Undecodable
-}
-
-// A Misfit is an object that the server holds and its Go type cannot.
-type Undecodable struct {
-	metav1.ObjectMeta
-	Err error
-}
-
-func (i Item[T]) version() string {
-	if i.Undecodable != nil {
-		return i.Undecodable.ResourceVersion
-	}
-	return i.Object.GetResourceVersion()
-}
-
-// A Sink is told, from one goroutine, what a Loop sees.
-type Sink[T Object] interface {
-	// Replace hands over a complete list.
-	Replace([]Item[T])
-	// Change hands over an object that was added, modified or deleted.
-	Update(item Item[T], deleted bool)
-	// Report gives the outcome of an attempt: nil once a watch is open.
-	ReportHealth(error)
-}
-
-// A Collection is the URL path of some objects, and what narrows them down.
+// A Collection says which objects to list and watch.
 type Collection struct {
-	Path                         string
-	LabelSelector, FieldSelector string
+	// Path is the URL path of the resource.
+	Path          string
+	LabelSelector string
+	FieldSelector string
 }
 
-// A Loop lists and watches until its context ends, and retries with backoff.
+// A Reflector lists and watches a collection and passes the results to a Sink. It retries failures
+// with backoff.
 type Reflector[T Object] struct {
 	Client *rest.RESTClient
-	// Locate is asked before each list.
+	// Locate returns the collection. It is called before each list.
 	Locate func(context.Context) (Collection, error)
-	// New returns an empty object, and the pointer to decode its JSON into.
+	// New returns an empty object, and the pointer into which its JSON is decoded.
 	New func() (obj T, target any)
-	// Trim, if set, drops what need not be kept.
+	// Transform, if set, is applied to each decoded object.
 	Transform func(T)
 	Sink      Sink[T]
-	// Retry, if set, cuts a pause after a failure short.
+	// Retry, if set, ends the backoff after a failure early.
 	Retry async.Signal
 
 	collection Collection
-	version    string // to watch from; empty if a list is due
-	listed     bool
-	interrupt  atomic.Pointer[context.CancelCauseFunc]
-	relist     atomic.Bool
+	// resourceVersion is where the next watch starts. If it is empty, a list comes first.
+	resourceVersion string
+	hasListed       bool
+	relistRequested atomic.Bool
+	cancelWatch     atomic.Pointer[context.CancelCauseFunc]
 }
 
-// Relist ends the current watch, and has the next one start from a new list.
-func (l *Reflector[T]) Relist() {
-	l.relist.Store(true)
-	if interrupt := l.interrupt.Load(); interrupt != nil {
-		(*interrupt)(errRelist)
-	}
-}
-
-// At returns a Locate function for a collection that does not move.
+// Fixed returns a Locate function that always returns c.
 func Fixed(c Collection) func(context.Context) (Collection, error) {
 	return func(context.Context) (Collection, error) { return c, nil }
 }
 
-// Into is the New function for a plain struct.
+// NewStruct is the New function for objects that are pointers to a struct S.
 func NewStruct[S any]() (obj *S, target any) {
 	obj = new(S)
 	return obj, obj
 }
 
-// Run returns when ctx has ended.
-func (l *Reflector[T]) Run(ctx context.Context) {
+// Relist ends the current watch, and makes the Reflector list again before the next one.
+func (r *Reflector[T]) Relist() {
+	r.relistRequested.Store(true)
+	if cancel := r.cancelWatch.Load(); cancel != nil {
+		(*cancel)(errRelist)
+	}
+}
+
+// Run lists and watches until ctx ends.
+func (r *Reflector[T]) Run(ctx context.Context) {
 	backoff := async.NewBackoff()
 	for ctx.Err() == nil {
 		began := time.Now()
-		lasted, err := l.attempt(ctx)
+		watchedFor, err := r.listAndWatch(ctx)
 		if ctx.Err() != nil {
 			return
 		}
 		if errors.Is(err, errRelist) {
 			continue
 		}
-		if lasted > time.Second {
+		if watchedFor > stableAfter {
 			backoff = async.NewBackoff()
+			if err == nil {
+				continue // The watch has reached its timeout, as it should.
+			}
 		}
-		// A broken connection or a busy server leaves the version good to resume from.
-		var status apierrors.APIStatus
-		if errors.As(err, &status) && !apierrors.IsTooManyRequests(err) {
-			l.version = ""
+		if err != nil {
+			r.handleError(err)
 		}
-		if err != nil && !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
-			l.Sink.ReportHealth(err)
-		}
-		if seconds, ok := apierrors.SuggestsClientDelay(err); ok && seconds > 0 {
-			async.Sleep(ctx, min(time.Duration(seconds)*time.Second, maxRetryAfter))
-			backoff = async.NewBackoff()
-		}
-		if err == nil && lasted > time.Second {
-			continue
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(max(backoff.Step()-time.Since(began), minPause)): // An attempt that hung has had its pause.
-		case <-l.Retry:
-			backoff = async.NewBackoff()
-			async.Sleep(ctx, backoff.Step())
-		}
+		r.waitBeforeRetry(ctx, &backoff, err, began)
 	}
 }
 
-// attempt returns how long its watch was open.
-func (l *Reflector[T]) attempt(ctx context.Context) (time.Duration, error) {
-	watching, interrupt := context.WithCancelCause(ctx)
-	defer interrupt(nil)
-	l.interrupt.Store(&interrupt)
-	if l.relist.Swap(false) || l.version == "" {
-		l.version = ""
-		if err := l.list(ctx); err != nil {
+func (r *Reflector[T]) handleError(err error) {
+	// After a broken connection or a 429, the watch can resume. After any other answer, a list comes first.
+	var answer apierrors.APIStatus
+	if errors.As(err, &answer) && !apierrors.IsTooManyRequests(err) {
+		r.resourceVersion = ""
+	}
+	// An expired resource version is routine, and says nothing about the server's health.
+	if !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
+		r.Sink.ReportHealth(err)
+	}
+}
+
+// waitBeforeRetry waits after an attempt that began at the given time and ended with err, which may be nil.
+func (r *Reflector[T]) waitBeforeRetry(ctx context.Context, backoff *wait.Backoff, err error, began time.Time) {
+	if seconds, ok := apierrors.SuggestsClientDelay(err); ok && seconds > 0 {
+		async.Sleep(ctx, min(time.Duration(seconds)*time.Second, maxRetryAfter))
+		*backoff = async.NewBackoff()
+	}
+	// The time that the attempt itself took counts towards the backoff.
+	delay := max(backoff.Step()-time.Since(began), minRetryDelay)
+	select {
+	case <-ctx.Done():
+	case <-time.After(delay):
+	case <-r.Retry:
+		*backoff = async.NewBackoff()
+		async.Sleep(ctx, backoff.Step())
+	}
+}
+
+// listAndWatch lists if that is needed, and then runs one watch. It returns how long the watch was open.
+func (r *Reflector[T]) listAndWatch(ctx context.Context) (watchedFor time.Duration, err error) {
+	watchCtx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	r.cancelWatch.Store(&cancel)
+
+	if r.relistRequested.Swap(false) {
+		r.resourceVersion = ""
+	}
+	if r.resourceVersion == "" {
+		if err := r.listIntoSink(ctx); err != nil {
 			return 0, err
 		}
 	}
-	// A watch that a proxy has stalled shows only by not ending on time, so they are
-	// short. They are spread so that they do not all end together.
-	seconds := 30 + rand.IntN(30)
-	request := l.request().Param("watch", "true").Param("allowWatchBookmarks", "true").
-		Param("resourceVersion", l.version).Param("timeoutSeconds", strconv.Itoa(seconds))
-	body, err := openStream(watching, request, watchPatience, time.Duration(seconds)*time.Second+watchPatience)
+
+	body, err := r.openWatch(watchCtx)
 	if err != nil {
 		return 0, err
 	}
 	defer body.Close()
-	l.Sink.ReportHealth(nil)
+	r.Sink.ReportHealth(nil)
 	opened := time.Now()
-	err = l.follow(newStream(body))
+	err = r.readEvents(newStream(body))
 	return time.Since(opened), err
 }
 
-func (l *Reflector[T]) list(ctx context.Context) error {
-	// The first list may come from the server's cache. A later one must not go back in time.
-	items, version, err := l.fetch(ctx, !l.listed)
+func (r *Reflector[T]) listIntoSink(ctx context.Context) error {
+	// The first list may come from the server's watch cache. A later one must not be older than what the
+	// Sink has seen, so it is a consistent read.
+	allowStale := !r.hasListed
+	items, resourceVersion, err := r.list(ctx, allowStale)
 	if err != nil {
 		return err
 	}
-	l.version, l.listed = version, true
-	l.Sink.Replace(items)
+	r.resourceVersion = resourceVersion
+	r.hasListed = true
+	r.Sink.Replace(items)
 	return nil
 }
 
-// Live returns the collection as it is now. It is for a Loop that does not run.
-func (l *Reflector[T]) ListLive(ctx context.Context) ([]Item[T], error) {
-	items, _, err := l.fetch(ctx, false)
+// ListLive returns the collection from one consistent read. Do not call it on a Reflector that is running.
+func (r *Reflector[T]) ListLive(ctx context.Context) ([]Item[T], error) {
+	items, _, err := r.list(ctx, false)
 	return items, err
 }
 
-func (l *Reflector[T]) fetch(ctx context.Context, mayBeOld bool) (items []Item[T], version string, err error) {
-	if l.collection, err = l.Locate(ctx); err != nil {
+func (r *Reflector[T]) list(ctx context.Context, allowStale bool) (items []Item[T], resourceVersion string, err error) {
+	r.collection, err = r.Locate(ctx)
+	if err != nil {
 		return nil, "", err
 	}
-	request := l.request()
-	if mayBeOld {
+	request := r.newRequest()
+	if allowStale {
 		request.Param("resourceVersion", "0")
 	}
-	body, err := openStream(ctx, request, listPatience, listPatience)
+	body, err := openStream(ctx, request, listTimeout, listTimeout)
 	if err != nil {
 		return nil, "", err
 	}
 	defer body.Close()
-	return l.decodeList(body)
+	return r.decodeList(body)
 }
 
-func (l *Reflector[T]) follow(s *stream) error {
+func (r *Reflector[T]) openWatch(ctx context.Context) (io.ReadCloser, error) {
+	// The only sign that a proxy has stalled a watch is that it does not end on time, so watches are short.
+	// Their lengths vary so that they do not all end together.
+	seconds := 30 + rand.IntN(30)
+	request := r.newRequest().
+		Param("watch", "true").
+		Param("allowWatchBookmarks", "true").
+		Param("resourceVersion", r.resourceVersion).
+		Param("timeoutSeconds", strconv.Itoa(seconds))
+	return openStream(ctx, request, watchTimeout, time.Duration(seconds)*time.Second+watchTimeout)
+}
+
+// readEvents passes a watch's events to the Sink. It returns nil when the server ends the watch.
+func (r *Reflector[T]) readEvents(s *stream) error {
 	for {
-		kind, item, err := l.decodeEvent(s)
+		eventType, item, err := r.decodeEvent(s)
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
 		if err != nil {
 			return err
 		}
-		l.version = item.version()
-		if kind != watch.Bookmark {
-			l.Sink.Update(item, kind == watch.Deleted)
+		r.resourceVersion = item.resourceVersion()
+		if eventType != watch.Bookmark {
+			r.Sink.Update(item, eventType == watch.Deleted)
 		}
 	}
 }
 
-func (l *Reflector[T]) request() *rest.Request {
-	// Retries are the loop's business: hidden in the client, they would look like health.
-	request := l.Client.Get().AbsPath(l.collection.Path).MaxRetries(0)
-	if l.collection.LabelSelector != "" {
-		request.Param("labelSelector", l.collection.LabelSelector)
+func (r *Reflector[T]) newRequest() *rest.Request {
+	// client-go's own retries are turned off, because they would hide failures from the Sink.
+	request := r.Client.Get().AbsPath(r.collection.Path).MaxRetries(0)
+	if r.collection.LabelSelector != "" {
+		request.Param("labelSelector", r.collection.LabelSelector)
 	}
-	if l.collection.FieldSelector != "" {
-		request.Param("fieldSelector", l.collection.FieldSelector)
+	if r.collection.FieldSelector != "" {
+		request.Param("fieldSelector", r.collection.FieldSelector)
 	}
 	return request
 }

@@ -1,7 +1,6 @@
 package listwatch
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,31 +11,31 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/async"
 )
 
-// ErrPending stands for the outcome of a first attempt that has not ended.
-var ErrPending = errors.New("the server has not answered yet")
-
-// A Mirror is a Sink that keeps a small collection of cluster-scoped objects.
+// A SnapshotSink is a Sink that keeps a small collection of cluster-scoped objects, such as APIExports,
+// for a caller that reads them all at once.
 type SnapshotSink[T metav1.Object] struct {
-	// Changed is raised whenever Snapshot would answer differently.
+	// Changed is notified whenever the result of Snapshot may have changed.
 	Changed async.Signal
 
-	mu       sync.Mutex
-	objects  map[string]Item[T]
-	reported bool
-	err      error
+	mu        sync.Mutex
+	byName    map[string]Item[T]
+	hasHealth bool
+	health    error
 }
 
-// Snapshot returns the objects that were last seen, and why they may be out of date.
-func (m *SnapshotSink[T]) Snapshot() ([]T, error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	err := m.err
-	if !m.reported {
+// Snapshot returns the objects that were last seen, sorted by name. If it also returns an error, they
+// may be out of date or incomplete.
+func (s *SnapshotSink[T]) Snapshot() ([]T, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	err := s.health
+	if !s.hasHealth {
 		err = ErrPending
 	}
 	var objects []T
-	for _, name := range slices.Sorted(maps.Keys(m.objects)) {
-		if item := m.objects[name]; item.Undecodable == nil {
+	for _, name := range slices.Sorted(maps.Keys(s.byName)) {
+		item := s.byName[name]
+		if item.Undecodable == nil {
 			objects = append(objects, item.Object)
 		} else if err == nil {
 			err = fmt.Errorf("cannot decode %q: %w", name, item.Undecodable.Err)
@@ -46,32 +45,35 @@ func (m *SnapshotSink[T]) Snapshot() ([]T, error) {
 }
 
 // Replace implements Sink.
-func (m *SnapshotSink[T]) Replace(items []Item[T]) {
-	m.update(func() {
-		m.objects = map[string]Item[T]{}
-		for _, item := range items {
-			m.objects[nameOf(item)] = item
-		}
-	})
+func (s *SnapshotSink[T]) Replace(items []Item[T]) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.byName = map[string]Item[T]{}
+	for _, item := range items {
+		s.byName[nameOf(item)] = item
+	}
+	s.Changed.Notify()
 }
 
-// Change implements Sink.
-func (m *SnapshotSink[T]) Update(item Item[T], deleted bool) {
-	m.update(func() {
-		if m.objects[nameOf(item)] = item; deleted {
-			delete(m.objects, nameOf(item))
-		}
-	})
+// Update implements Sink.
+func (s *SnapshotSink[T]) Update(item Item[T], deleted bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if deleted {
+		delete(s.byName, nameOf(item))
+	} else {
+		s.byName[nameOf(item)] = item
+	}
+	s.Changed.Notify()
 }
 
-// Report implements Sink.
-func (m *SnapshotSink[T]) ReportHealth(err error) { m.update(func() { m.reported, m.err = true, err }) }
-
-func (m *SnapshotSink[T]) update(change func()) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	change()
-	m.Changed.Notify()
+// ReportHealth implements Sink.
+func (s *SnapshotSink[T]) ReportHealth(err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.hasHealth = true
+	s.health = err
+	s.Changed.Notify()
 }
 
 func nameOf[T metav1.Object](item Item[T]) string {

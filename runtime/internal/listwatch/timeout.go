@@ -9,50 +9,59 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// A patientBody is an answer that is given up once the server has sent nothing for too long.
-type idleTimeoutBody struct {
-	io.ReadCloser
-	ctx      context.Context
-	cancel   context.CancelCauseFunc
-	timer    *time.Timer
-	patience time.Duration
-}
-
+// An idleTimeoutError means that the server has sent nothing for too long.
 type idleTimeoutError struct{ after time.Duration }
 
 func (e idleTimeoutError) Error() string {
 	return fmt.Sprintf("the server has sent nothing for %s; check it, and any proxy on the way", e.after)
 }
 
-// open sends a request. The answer must begin within first, and never pause for longer than between.
-func openStream(ctx context.Context, request *rest.Request, first, between time.Duration) (io.ReadCloser, error) {
-	b := &idleTimeoutBody{patience: between}
-	b.ctx, b.cancel = context.WithCancelCause(ctx)
-	unanswered := time.AfterFunc(first, func() { b.cancel(idleTimeoutError{first}) })
-	body, err := request.Stream(b.ctx)
-	if unanswered.Stop(); err != nil {
-		defer b.cancel(nil)
-		return nil, b.explain(err)
+// openStream sends a request and returns the body of the response. The response must begin within
+// responseTimeout, and must never pause for longer than idleTimeout.
+func openStream(ctx context.Context, request *rest.Request, responseTimeout, idleTimeout time.Duration) (io.ReadCloser, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	responseTimer := time.AfterFunc(responseTimeout, func() { cancel(idleTimeoutError{after: responseTimeout}) })
+	body, err := request.Stream(ctx)
+	responseTimer.Stop()
+	if err != nil {
+		err = preferCause(ctx, err)
+		cancel(nil)
+		return nil, err
 	}
-	b.ReadCloser, b.timer = body, time.AfterFunc(between, func() { b.cancel(idleTimeoutError{between}) })
-	return b, nil
+	return &idleTimeoutBody{
+		body:    body,
+		ctx:     ctx,
+		cancel:  cancel,
+		timer:   time.AfterFunc(idleTimeout, func() { cancel(idleTimeoutError{after: idleTimeout}) }),
+		timeout: idleTimeout,
+	}, nil
+}
+
+// An idleTimeoutBody is a response body whose request is cancelled if a Read waits for too long.
+type idleTimeoutBody struct {
+	body    io.ReadCloser
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	timer   *time.Timer
+	timeout time.Duration
 }
 
 func (b *idleTimeoutBody) Read(into []byte) (int, error) {
-	b.timer.Reset(b.patience)
-	n, err := b.ReadCloser.Read(into)
-	return n, b.explain(err)
+	b.timer.Reset(b.timeout)
+	n, err := b.body.Read(into)
+	return n, preferCause(b.ctx, err)
 }
 
 func (b *idleTimeoutBody) Close() error {
 	b.timer.Stop()
 	defer b.cancel(nil)
-	return b.ReadCloser.Close()
+	return b.body.Close()
 }
 
-func (b *idleTimeoutBody) explain(err error) error {
-	if err != nil && b.ctx.Err() != nil {
-		return context.Cause(b.ctx)
+// preferCause replaces the error of a cancelled request with the reason for which it was cancelled.
+func preferCause(ctx context.Context, err error) error {
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
 	}
 	return err
 }

@@ -1,4 +1,3 @@
-// Package multicluster hands tenants, and the clusters of other providers, to multicluster-runtime's controllers.
 package multicluster
 
 import (
@@ -11,7 +10,7 @@ import (
 	"github.com/go-logr/logr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
+	crcontroller "sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
@@ -22,120 +21,141 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/tenantclient"
 )
 
-// A Coordinator is multicluster-runtime's Provider and Coordinator in one.
-// Unlike the stock one, it engages each controller on its own, retries, and
-// brings a controller that is added late up to date.
+// A Coordinator is both the multicluster.Provider and the Coordinator of a multicluster-runtime manager.
+// Unlike the stock coordinator, it engages each controller independently, retries failures, and gives a
+// controller that is added late the clusters that are engaged already.
 type Coordinator struct {
 	Table  *tenant.Table
-	Filter func(path string) bool
+	Filter tenant.Filter
 	Shared endpoint.Shared
-	// Global guards every cluster that is not a tenant.
+	// Global is the fence for every cluster that is not a tenant.
 	Global *election.Fence
 	Log    logr.Logger
 
-	mu       sync.Mutex
+	mu sync.Mutex
+	// ctx is nil before Start.
 	ctx      context.Context
 	engagers []*engager
-	// guests are the clusters that other providers, or users by hand, have engaged.
-	guests    map[multicluster.ClusterName]*engagement
-	providers map[string]multicluster.Provider
-	indexes   []fieldIndex
+	// externalClusters are those that are not tenants: other providers or the user have engaged them.
+	externalClusters map[multicluster.ClusterName]*engagement
+	providers        map[string]multicluster.Provider
+	// indexes holds the calls of IndexField, to repeat them for providers that are added later.
+	indexes []fieldIndex
 }
 
-// Begin engages tenants until ctx ends.
+// Start engages tenants until ctx ends. It does not block.
 func (c *Coordinator) Start(ctx context.Context) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.ctx = ctx
 	for _, e := range c.engagers {
-		e.begin(ctx)
+		e.start(ctx)
 	}
-	context.AfterFunc(ctx, c.Table.Subscribe("", c.Shared.Handlers, func(change tenant.Event) {
-		if change.Type == tenant.FenceChanged && change.Tenant.Fence.IsOpen() {
-			tenantclient.Replay(change.Tenant)
-		}
-	}))
+	unsubscribe := c.Table.Subscribe("", c.Shared.Handlers, replayAfterFailover)
+	context.AfterFunc(ctx, unsubscribe)
 }
 
-// AddAware implements mcmanager.Coordinator.
+// replayAfterFailover makes up for the events that were dropped while another replica had the tenant.
+func replayAfterFailover(event tenant.Event) {
+	if event.Type == tenant.FenceChanged && event.Tenant.Fence.IsOpen() {
+		tenantclient.Replay(event.Tenant)
+	}
+}
+
+// AddAware implements mcmanager.Coordinator. It ignores a controller for which CheckInstrumentable fails,
+// which the manager goes on to refuse.
 func (c *Coordinator) AddAware(aware multicluster.Aware) {
+	if CheckInstrumentable(aware) != nil {
+		return
+	}
 	e := newEngager(c, aware)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.engagers = append(c.engagers, e)
 	if c.ctx != nil {
-		e.begin(c.ctx)
+		e.start(c.ctx)
 	}
 }
 
-// Engage passes on a cluster that is not a tenant, for as long as ctx lasts.
+// Runnable implements mcmanager.Coordinator. There is none, because the Bindery manager calls Start.
+func (*Coordinator) Runnable() manager.Runnable { return nil }
+
+// Engage implements mcmanager.Coordinator. It engages a cluster that is not a tenant, until ctx ends.
 func (c *Coordinator) Engage(ctx context.Context, name multicluster.ClusterName, cl cluster.Cluster) error {
-	guest := &engagement{ctx: ctx, name: name, cluster: cl}
+	external := &engagement{ctx: ctx, name: name, cluster: cl}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.guests == nil {
-		c.guests = map[multicluster.ClusterName]*engagement{}
+	if c.externalClusters == nil {
+		c.externalClusters = map[multicluster.ClusterName]*engagement{}
 	}
-	c.guests[name] = guest
-	context.AfterFunc(ctx, func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		if c.guests[name] == guest {
-			delete(c.guests, name)
-		}
-	})
+	c.externalClusters[name] = external
+	context.AfterFunc(ctx, func() { c.removeExternalCluster(external) })
+
 	for _, e := range c.engagers {
-		if e.takesGuests {
-			e.offer(guest)
+		if e.receivesExternalClusters {
+			e.enqueue(external)
 		}
 	}
 	return nil
 }
 
-func (c *Coordinator) introduce(e *engager) {
+func (c *Coordinator) removeExternalCluster(external *engagement) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	e.takesGuests = true
-	for _, guest := range c.guests {
-		e.offer(guest)
+	// The name may have been engaged again since.
+	if c.externalClusters[external.name] == external {
+		delete(c.externalClusters, external.name)
 	}
 }
 
-// Runnable implements mcmanager.Coordinator.
-func (*Coordinator) Runnable() manager.Runnable { return nil }
+// sendExternalClusters gives an engager the current external clusters, and from then on each new one.
+func (c *Coordinator) sendExternalClusters(e *engager) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e.receivesExternalClusters = true
+	for _, external := range c.externalClusters {
+		e.enqueue(external)
+	}
+}
 
-// Get implements multicluster.Provider. Webhooks and servers get a tenant on every replica, and reconciles only on the one that has it.
+// Get implements multicluster.Provider. A webhook or a server can get a tenant on every replica. A reconcile
+// gets it only on the replica that holds its Lease.
 func (c *Coordinator) Get(ctx context.Context, name multicluster.ClusterName) (cluster.Cluster, error) {
 	if t := c.Table.Get(name); t != nil && t.MatchesFilter(c.Filter) {
-		if !t.Fence.AllowsWrites() && controller.ReconcileIDFromContext(ctx) != "" {
+		isReconcile := crcontroller.ReconcileIDFromContext(ctx) != ""
+		if isReconcile && !t.Fence.AllowsWrites() {
 			return nil, t.NotLeaderError()
 		}
 		return tenantclient.Cluster(t), nil
 	}
-	prefix, rest := tenant.SplitName(name)
+
+	providerName, clusterName := tenant.SplitName(name)
 	c.mu.Lock()
-	guest, provider := c.guests[name], c.providers[prefix]
+	external := c.externalClusters[name]
+	provider := c.providers[providerName]
 	c.mu.Unlock()
 	switch {
-	case guest != nil:
-		return guest.cluster, nil
+	case external != nil:
+		return external.cluster, nil
 	case provider != nil:
-		return provider.Get(ctx, multicluster.ClusterName(rest))
+		return provider.Get(ctx, multicluster.ClusterName(clusterName))
+	default:
+		return nil, fmt.Errorf("%q: %w", name, multicluster.ErrClusterNotFound)
 	}
-	return nil, fmt.Errorf("%q: %w", name, multicluster.ErrClusterNotFound)
 }
 
-// IndexField implements multicluster.Provider.
+// IndexField implements multicluster.Provider. The index applies to all tenants and all other providers.
 func (c *Coordinator) IndexField(ctx context.Context, obj client.Object, field string, extract client.IndexerFunc) error {
 	kind, err := cache.KindOf(obj, c.Shared.Scheme)
 	if err != nil {
 		return err
 	}
-	if !c.Shared.Indexes.Add(c.Log, kind, field, extract) {
+	if added := c.Shared.Indexes.Add(c.Log, kind, field, extract); !added {
 		return nil
 	}
+
 	c.mu.Lock()
-	c.indexes = append(c.indexes, fieldIndex{obj, field, extract})
+	c.indexes = append(c.indexes, fieldIndex{obj: obj, field: field, extract: extract})
 	providers := slices.Collect(maps.Values(c.providers))
 	c.mu.Unlock()
 	for _, provider := range providers {

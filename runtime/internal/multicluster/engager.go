@@ -19,131 +19,171 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/tenantclient"
 )
 
-var failures = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
+var engagementFailuresTotal = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
 	Name: "bindery_engagement_failures_total",
 	Help: "Failed attempts to hand a tenant to a multicluster-runtime controller.",
 }, []string{"export"})
 
-// Controller is a multicluster-runtime controller with any type of request.
+// Controller matches a multicluster-runtime controller with any type of request.
 type Controller interface {
 	multicluster.Aware
 	GetLogger() logr.Logger
 }
 
-// An engager hands clusters to one controller, or to any other Aware.
+// An engager engages clusters with one multicluster.Aware, which is usually a controller.
+//
+// A controller is engaged with every tenant on every replica, which keeps a standby's caches warm. Its events
+// and reconciles are held back by the tenant's fence. Any other Aware cannot be held back like that, so it is
+// engaged with a tenant only while this replica holds the tenant's Lease.
 type engager struct {
-	*Coordinator
-	aware multicluster.Aware
-	log   logr.Logger
-	// started is closed once the controller can take tenants.
-	started  chan struct{}
+	coordinator  *Coordinator
+	aware        multicluster.Aware
+	isController bool
+	log          logr.Logger
+	// ready is closed once the Aware can be engaged.
+	ready    chan struct{}
 	attempts async.Dispatcher[attempt]
 	warnings rate.Sometimes
-	ctx      context.Context
-	// takesGuests is guarded by the Coordinator.
-	takesGuests bool
-	// terms ends the engagements of an Aware that is no controller, when another replica gets the tenant.
-	terms map[*tenant.Tenant]context.CancelFunc
+	// ctx is set by start.
+	ctx context.Context
+
+	// receivesExternalClusters is guarded by the Coordinator's lock.
+	receivesExternalClusters bool
+	// disengage ends the engagement of each tenant with an Aware that is not a controller. Only
+	// handleTenantEvent uses it.
+	disengage map[*tenant.Tenant]context.CancelFunc
 }
 
-// A subject is a cluster for as long as ctx lasts. tenant is nil for a guest.
+// An engagement is a cluster that should be engaged until ctx ends.
 type engagement struct {
 	ctx     context.Context
 	name    multicluster.ClusterName
 	cluster cluster.Cluster
-	tenant  *tenant.Tenant
+	// tenant is nil for an external cluster.
+	tenant *tenant.Tenant
 }
 
+// An attempt is the next try of an engagement.
 type attempt struct {
 	*engagement
 	backoff wait.Backoff
 }
 
 func newEngager(c *Coordinator, aware multicluster.Aware) *engager {
-	e := &engager{Coordinator: c, aware: aware, log: c.Log, started: make(chan struct{}), warnings: rate.Sometimes{First: 10, Interval: time.Minute}}
-	e.attempts = async.Dispatcher[attempt]{Group: c.Shared.Handlers, Handle: e.try}
-	// A controller has every tenant on every replica, which keeps its caches warm. Its events wait at the gate.
-	if _, ok := aware.(Controller); !ok {
-		e.terms = map[*tenant.Tenant]context.CancelFunc{}
+	e := &engager{
+		coordinator: c,
+		aware:       aware,
+		log:         c.Log,
+		ready:       make(chan struct{}),
+		warnings:    rate.Sometimes{First: 10, Interval: time.Minute},
+		disengage:   map[*tenant.Tenant]context.CancelFunc{},
 	}
+	e.attempts = async.Dispatcher[attempt]{Group: c.Shared.Handlers, Handle: e.try}
+	_, e.isController = aware.(Controller)
+
 	if controller, ok := aware.(mccontroller.Controller); ok {
-		e.adopt(controller)
+		e.instrument(controller)
 	} else {
-		close(e.started)
+		close(e.ready)
 	}
 	return e
 }
 
-func (e *engager) begin(ctx context.Context) {
+// start engages clusters from the time that the Aware is ready until ctx ends. It does not block.
+func (e *engager) start(ctx context.Context) {
 	e.ctx = ctx
-	e.Shared.Handlers.Go(func() {
+	c := e.coordinator
+	c.Shared.Handlers.Go(func() {
 		select {
 		case <-ctx.Done():
 			return
-		case <-e.started:
+		case <-e.ready:
 		}
-		e.introduce(e)
-		defer e.Table.Subscribe("", e.Shared.Handlers, e.observe)()
+		c.sendExternalClusters(e)
+		unsubscribe := c.Table.Subscribe("", c.Shared.Handlers, e.handleTenantEvent)
+		defer unsubscribe()
 		<-ctx.Done()
 	})
 }
 
-func (e *engager) observe(change tenant.Event) {
-	t := change.Tenant
-	s := &engagement{ctx: t.Context(), name: t.Name, cluster: tenantclient.Cluster(t), tenant: t}
-	if e.terms == nil {
-		if change.Type == tenant.Engaged {
-			e.try(attempt{s, async.NewBackoff()})
+func (e *engager) handleTenantEvent(event tenant.Event) {
+	t := event.Tenant
+	if e.isController {
+		if event.Type == tenant.Engaged {
+			e.try(firstAttempt(engagementOf(t.Lifetime.Context(), t)))
 		}
 		return
 	}
-	if change.Type == tenant.GrantsChanged {
+
+	if event.Type == tenant.GrantsChanged {
 		return
 	}
-	if end := e.terms[t]; end != nil {
-		end()
-		delete(e.terms, t)
+	if disengage := e.disengage[t]; disengage != nil {
+		disengage()
+		delete(e.disengage, t)
 	}
-	if change.Type != tenant.Disengaged && t.Fence.IsOpen() {
-		s.ctx, e.terms[t] = context.WithCancel(s.ctx)
-		e.offer(s)
+	if event.Type != tenant.Disengaged && t.Fence.IsOpen() {
+		ctx, cancel := context.WithCancel(t.Lifetime.Context())
+		e.disengage[t] = cancel
+		e.enqueue(engagementOf(ctx, t))
 	}
 }
 
-func (e *engager) offer(s *engagement) { e.attempts.Enqueue(attempt{s, async.NewBackoff()}) }
+func engagementOf(ctx context.Context, t *tenant.Tenant) *engagement {
+	return &engagement{ctx: ctx, name: t.Name, cluster: tenantclient.Cluster(t), tenant: t}
+}
 
+func firstAttempt(of *engagement) attempt {
+	return attempt{engagement: of, backoff: async.NewBackoff()}
+}
+
+func (e *engager) enqueue(cluster *engagement) { e.attempts.Enqueue(firstAttempt(cluster)) }
+
+// try makes one attempt, and schedules the next if it fails.
 func (e *engager) try(a attempt) {
-	if e.ctx.Err() != nil || a.ctx.Err() != nil {
+	if e.isObsolete(a) {
 		return
 	}
-	export, cluster := tenant.SplitName(a.name)
-	failed, err := failures.WithLabelValues(export), e.engage(a.engagement)
-	if err == nil || e.ctx.Err() != nil || a.ctx.Err() != nil {
+	export, _ := tenant.SplitName(a.name)
+	// Getting the series creates it at 0. Prometheus sees no increase in a series that starts at 1.
+	failures := engagementFailuresTotal.WithLabelValues(export)
+	err := e.engage(a.engagement)
+	if err == nil || e.isObsolete(a) {
 		return
 	}
-	log := e.log.WithValues("provider", export, "cluster", cluster.String())
-	if a.tenant != nil {
-		log = a.tenant.Logger(e.log)
-	}
-	failed.Inc()
-	e.warnings.Do(func() { log.Error(err, "A controller cannot engage the tenant; retrying") })
-	pause := a.backoff.Step()
-	time.AfterFunc(pause, func() { e.attempts.Enqueue(a) })
+
+	failures.Inc()
+	e.warnings.Do(func() { e.loggerFor(a.engagement).Error(err, "A controller cannot engage the tenant; retrying") })
+	delay := a.backoff.Step()
+	time.AfterFunc(delay, func() { e.attempts.Enqueue(a) })
 }
 
-func (e *engager) engage(s *engagement) error {
-	ctx, cancel := context.WithCancel(logr.NewContext(s.ctx, e.log))
+func (e *engager) isObsolete(a attempt) bool { return e.ctx.Err() != nil || a.ctx.Err() != nil }
+
+// engage calls the Aware's Engage, unless the filter excludes the tenant.
+func (e *engager) engage(target *engagement) error {
+	// Each attempt has its own context, so that whatever a failed Engage has started is stopped.
+	ctx, cancel := context.WithCancel(logr.NewContext(target.ctx, e.log))
 	engaged := false
 	defer func() {
 		if !engaged {
 			cancel()
 		}
 	}()
-	return async.CatchPanic(func() (err error) {
-		if s.tenant == nil || s.tenant.MatchesFilter(e.Filter) {
-			err = e.aware.Engage(ctx, s.name, s.cluster)
-			engaged = err == nil
+	return async.CatchPanic(func() error {
+		if target.tenant != nil && !target.tenant.MatchesFilter(e.coordinator.Filter) {
+			return nil
 		}
+		err := e.aware.Engage(ctx, target.name, target.cluster)
+		engaged = err == nil
 		return err
 	})
+}
+
+func (e *engager) loggerFor(target *engagement) logr.Logger {
+	if target.tenant != nil {
+		return target.tenant.Logger(e.log)
+	}
+	provider, cluster := tenant.SplitName(target.name)
+	return e.log.WithValues("provider", provider, "cluster", cluster.String())
 }

@@ -2,7 +2,7 @@ package multicluster
 
 import (
 	"context"
-	"reflect"
+	"fmt"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -13,84 +13,85 @@ import (
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
 	"github.com/bindery-kcp/bindery/internal/apierror"
+	"github.com/bindery-kcp/bindery/runtime/internal/election"
+	"github.com/bindery-kcp/bindery/runtime/internal/telemetry"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 	"github.com/bindery-kcp/bindery/runtime/internal/transport"
 )
 
-// standbyPeriod is how often a standby looks again at a request for the provider workspace, whose events are not replayed.
-const standbyPeriod = 2 * time.Second
+// standbyRequeuePeriod is how often a standby requeues a request for the provider workspace. Unlike a
+// tenant's events, those of the provider workspace are not replayed after a failover.
+const standbyRequeuePeriod = 2 * time.Second
 
-// adopt gives a controller what its builder has no hook for: the tenant in its log lines, and a gate before its reconciler.
-func (e *engager) adopt(controller mccontroller.Controller) {
+type requestQueue = workqueue.TypedRateLimitingInterface[mcreconcile.Request]
+
+// instrument adds two things to a controller: the tenant in its log lines, and the tenant's fence in front
+// of its reconciler. It also makes the engager ready when the controller starts.
+func (e *engager) instrument(controller mccontroller.Controller) {
 	e.log = controller.GetLogger()
-	wrap(controller, "LogConstructor", func(plain func(*mcreconcile.Request) logr.Logger) func(*mcreconcile.Request) logr.Logger {
-		return func(r *mcreconcile.Request) logr.Logger {
-			if r == nil {
-				return plain(r)
-			}
-			return tenant.RequestLogger(plain(r), e.Table.Get(r.ClusterName), *r)
-		}
-	})
-	gated := &gatedReconciler{engager: e}
-	wrap(controller, "Do", func(plain mcreconcile.Reconciler) mcreconcile.Reconciler {
-		gated.plain = plain
-		return gated
-	})
-	// A source that fails during a controller's start stops the whole manager,
-	// while one that fails later is an error that Engage returns. So no tenant
-	// is handed over until this first source shows that the start is under way.
-	err := controller.Watch(source.TypedFunc[mcreconcile.Request](func(_ context.Context, queue workqueue.TypedRateLimitingInterface[mcreconcile.Request]) error {
-		gated.queue = queue
-		close(e.started)
-		return nil
-	}))
+	fenced := &fencedReconciler{table: e.coordinator.Table, global: e.coordinator.Global}
+
+	fields, err := fieldsOf(controller)
 	if err != nil {
-		close(e.started)
+		// This is the user's own type, since CheckInstrumentable has refused a changed upstream type.
+		telemetry.Warn(e.log, "The controller is not multicluster-runtime's own type, so its reconciles are not drained "+
+			"at shutdown and its log lines do not name the workspace. Writes without the Lease are still refused",
+			"type", fmt.Sprintf("%T", controller))
+	} else {
+		*fields.logConstructor = withTenant(*fields.logConstructor, e.coordinator.Table)
+		fenced.next = *fields.reconciler
+		*fields.reconciler = fenced
+	}
+
+	// If a source fails while its controller is starting, the whole manager stops. If it fails later, Engage
+	// returns the error. So no tenant is engaged until this first source shows that the start is under way.
+	onStart := func(_ context.Context, queue requestQueue) error {
+		fenced.queue = queue
+		close(e.ready)
+		return nil
+	}
+	if err := controller.Watch(source.TypedFunc[mcreconcile.Request](onStart)); err != nil {
+		close(e.ready)
 	}
 }
 
-// wrap replaces a field of controller-runtime's controller. The field is exported, but its struct is not.
-func wrap[T any](controller mccontroller.Controller, field string, with func(T) T) {
-	v := reflect.ValueOf(controller)
-	for _, name := range []string{"TypedController", field} {
-		for v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface {
-			v = v.Elem()
+func withTenant(next logConstructor, table *tenant.Table) logConstructor {
+	return func(req *mcreconcile.Request) logr.Logger {
+		if req == nil {
+			return next(nil)
 		}
-		if v.Kind() != reflect.Struct {
-			return
-		}
-		v = v.FieldByName(name)
-	}
-	if !v.CanSet() {
-		return
-	}
-	if plain, ok := reflect.TypeAssert[T](v); ok {
-		v.Set(reflect.ValueOf(with(plain)))
+		return tenant.RequestLogger(next(req), table.Get(req.ClusterName), *req)
 	}
 }
 
-type gatedReconciler struct {
-	*engager
-	plain mcreconcile.Reconciler
-	queue workqueue.TypedRateLimitingInterface[mcreconcile.Request]
+// A fencedReconciler calls the user's reconciler only while this replica holds the cluster's Lease.
+type fencedReconciler struct {
+	next   mcreconcile.Reconciler
+	table  *tenant.Table
+	global *election.Fence
+	// queue is the controller's own. It is set when the controller starts.
+	queue requestQueue
 }
 
-func (g *gatedReconciler) Reconcile(ctx context.Context, r mcreconcile.Request) (result reconcile.Result, err error) {
-	behind := g.Global
-	if t := g.Table.Get(r.ClusterName); t != nil {
-		behind = t.Fence
+func (r *fencedReconciler) Reconcile(ctx context.Context, req mcreconcile.Request) (result reconcile.Result, err error) {
+	fence := r.global
+	if t := r.table.Get(req.ClusterName); t != nil {
+		fence = t.Fence
 	}
-	ran := behind.RunIfOpen(ctx, func(ctx context.Context) {
-		// What fails because the replica has lost the tenant is no failure.
-		if result, err = g.plain.Reconcile(ctx, r); ctx.Err() != nil && !behind.IsOpen() {
+	ran := fence.RunIfOpen(ctx, func(ctx context.Context) {
+		result, err = r.next.Reconcile(ctx, req)
+		if lostLease := ctx.Err() != nil && !fence.IsOpen(); lostLease {
 			result, err = reconcile.Result{}, nil
 		}
 	})
-	if r.ClusterName == "" && (!ran || !behind.IsOpen()) {
-		result.RequeueAfter = standbyPeriod
+
+	inProviderWorkspace := req.ClusterName == ""
+	isStandby := !ran || !fence.IsOpen()
+	if inProviderWorkspace && isStandby {
+		result.RequeueAfter = standbyRequeuePeriod
 	}
-	if err != nil && g.queue != nil && apierror.IsOutage(err) {
-		g.queue.AddAfter(r, transport.OutageRetryDelay())
+	if err != nil && r.queue != nil && apierror.IsOutage(err) {
+		r.queue.AddAfter(req, transport.OutageRetryDelay())
 	}
 	return result, err
 }

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -11,104 +12,133 @@ import (
 )
 
 const (
-	samplePeriod = 500 * time.Millisecond
-	// maxPriorities bounds the series of the depth gauge.
+	// metricsPeriod is how often the age of the items in processing is published.
+	metricsPeriod = 500 * time.Millisecond
+	// maxPriorities limits the number of series of the depth gauge.
 	maxPriorities = 25
 )
 
-type vectors struct {
-	depth, unfinished, longest *prometheus.GaugeVec
-	adds, retries              *prometheus.CounterVec
-	wait, work                 *prometheus.HistogramVec
+// workqueueCollectors are the workqueue_* metrics of all queues in the process.
+type workqueueCollectors struct {
+	depth          *prometheus.GaugeVec
+	unfinishedWork *prometheus.GaugeVec
+	longestRunning *prometheus.GaugeVec
+	adds           *prometheus.CounterVec
+	retries        *prometheus.CounterVec
+	queueDuration  *prometheus.HistogramVec
+	workDuration   *prometheus.HistogramVec
 }
 
-// shared returns controller-runtime's own workqueue_* collectors, so that
-// dashboards see this queue like any other. They are private to it, but the
-// registry hands a collector to whoever describes it exactly, help text included.
-var shared = sync.OnceValue(func() vectors {
-	labels := []string{"name", "controller"}
-	opts := func(name, help string) prometheus.Opts {
-		return prometheus.Opts{Subsystem: metrics.WorkQueueSubsystem, Name: name, Help: help}
-	}
-	gauge := func(name, help string, more ...string) *prometheus.GaugeVec {
-		return existing(prometheus.NewGaugeVec(prometheus.GaugeOpts(opts(name, help)), append(labels, more...)))
-	}
-	counter := func(name, help string) *prometheus.CounterVec {
-		return existing(prometheus.NewCounterVec(prometheus.CounterOpts(opts(name, help)), labels))
-	}
-	histogram := func(name, help string) *prometheus.HistogramVec {
-		return existing(prometheus.NewHistogramVec(prometheus.HistogramOpts{Subsystem: metrics.WorkQueueSubsystem, Name: name, Help: help}, labels))
-	}
-	return vectors{
-		depth: gauge(metrics.DepthKey, "Current depth of workqueue by workqueue and priority", "priority"),
-		unfinished: gauge(metrics.UnfinishedWorkKey, "How many seconds of work has been done that is in progress and hasn't been observed by work_duration. "+
-			"Large values indicate stuck threads. One can deduce the number of stuck threads by observing the rate at which this increases."),
-		longest: gauge(metrics.LongestRunningProcessorKey, "How many seconds has the longest running processor for workqueue been running."),
-		adds:    counter(metrics.AddsKey, "Total number of adds handled by workqueue"),
-		retries: counter(metrics.RetriesKey, "Total number of items added to the workqueue with a non-zero delay (rate-limited requeues, explicit RequeueAfter or AddAfter calls)"),
-		wait:    histogram(metrics.QueueLatencyKey, "How long in seconds an item stays in workqueue before being requested"),
-		work:    histogram(metrics.WorkDurationKey, "How long in seconds processing an item from workqueue takes."),
+// collectors returns controller-runtime's own workqueue_* collectors, so that dashboards show this queue
+// like any other. controller-runtime does not export them, but the registry returns the existing
+// collector to whoever registers an identical one. That is why the help texts must match exactly.
+var collectors = sync.OnceValue(func() workqueueCollectors {
+	return workqueueCollectors{
+		depth: workqueueGauge(metrics.DepthKey, "Current depth of workqueue by workqueue and priority", "priority"),
+		unfinishedWork: workqueueGauge(metrics.UnfinishedWorkKey,
+			"How many seconds of work has been done that is in progress and hasn't been observed by work_duration. "+
+				"Large values indicate stuck threads. "+
+				"One can deduce the number of stuck threads by observing the rate at which this increases."),
+		longestRunning: workqueueGauge(metrics.LongestRunningProcessorKey,
+			"How many seconds has the longest running processor for workqueue been running."),
+		adds: workqueueCounter(metrics.AddsKey, "Total number of adds handled by workqueue"),
+		retries: workqueueCounter(metrics.RetriesKey,
+			"Total number of items added to the workqueue with a non-zero delay "+
+				"(rate-limited requeues, explicit RequeueAfter or AddAfter calls)"),
+		queueDuration: workqueueHistogram(metrics.QueueLatencyKey,
+			"How long in seconds an item stays in workqueue before being requested"),
+		workDuration: workqueueHistogram(metrics.WorkDurationKey,
+			"How long in seconds processing an item from workqueue takes."),
 	}
 })
 
-// existing falls back to the unregistered collector, which costs a program
-// built with another controller-runtime a metric and not a crash.
-func existing[C prometheus.Collector](c C) C {
-	if twin, ok := errors.AsType[prometheus.AlreadyRegisteredError](metrics.Registry.Register(c)); ok {
-		if found, ok := twin.ExistingCollector.(C); ok {
-			return found
+var workqueueLabels = []string{"name", "controller"}
+
+func workqueueGauge(name, help string, extraLabels ...string) *prometheus.GaugeVec {
+	opts := prometheus.GaugeOpts{Subsystem: metrics.WorkQueueSubsystem, Name: name, Help: help}
+	return registeredOr(prometheus.NewGaugeVec(opts, slices.Concat(workqueueLabels, extraLabels)))
+}
+
+func workqueueCounter(name, help string) *prometheus.CounterVec {
+	opts := prometheus.CounterOpts{Subsystem: metrics.WorkQueueSubsystem, Name: name, Help: help}
+	return registeredOr(prometheus.NewCounterVec(opts, workqueueLabels))
+}
+
+func workqueueHistogram(name, help string) *prometheus.HistogramVec {
+	opts := prometheus.HistogramOpts{Subsystem: metrics.WorkQueueSubsystem, Name: name, Help: help}
+	return registeredOr(prometheus.NewHistogramVec(opts, workqueueLabels))
+}
+
+// registeredOr returns the registered collector that is identical to c. If there is none, as in a
+// program that is built with another version of controller-runtime, it returns c. That program then
+// lacks a metric, which is better than a crash.
+func registeredOr[C prometheus.Collector](c C) C {
+	err := metrics.Registry.Register(c)
+	if duplicate, ok := errors.AsType[prometheus.AlreadyRegisteredError](err); ok {
+		if registered, ok := duplicate.ExistingCollector.(C); ok {
+			return registered
 		}
 	}
 	return c
 }
 
-// meters are the series of one queue. They are used under its lock.
+// queueMetrics are the series of one queue. The queue's lock guards them.
 type queueMetrics struct {
-	name                string
-	depths              map[int]prometheus.Gauge
-	adds, retries       prometheus.Counter
-	wait, work          prometheus.Observer
-	unfinished, longest prometheus.Gauge
+	name            string
+	depthByPriority map[int]prometheus.Gauge
+	unfinishedWork  prometheus.Gauge
+	longestRunning  prometheus.Gauge
+	adds            prometheus.Counter
+	retries         prometheus.Counter
+	queueDuration   prometheus.Observer
+	workDuration    prometheus.Observer
 }
 
-func newMeters(name string) *queueMetrics {
-	v := shared()
+func newQueueMetrics(name string) *queueMetrics {
+	all := collectors()
 	return &queueMetrics{
-		name: name, depths: map[int]prometheus.Gauge{},
-		adds: v.adds.WithLabelValues(name, name), retries: v.retries.WithLabelValues(name, name),
-		wait: v.wait.WithLabelValues(name, name), work: v.work.WithLabelValues(name, name),
-		unfinished: v.unfinished.WithLabelValues(name, name), longest: v.longest.WithLabelValues(name, name),
+		name:            name,
+		depthByPriority: map[int]prometheus.Gauge{},
+		unfinishedWork:  all.unfinishedWork.WithLabelValues(name, name),
+		longestRunning:  all.longestRunning.WithLabelValues(name, name),
+		adds:            all.adds.WithLabelValues(name, name),
+		retries:         all.retries.WithLabelValues(name, name),
+		queueDuration:   all.queueDuration.WithLabelValues(name, name),
+		workDuration:    all.workDuration.WithLabelValues(name, name),
 	}
 }
 
 func (m *queueMetrics) depth(priority int) prometheus.Gauge {
-	if gauge := m.depths[priority]; gauge != nil {
+	if gauge := m.depthByPriority[priority]; gauge != nil {
 		return gauge
 	}
-	if len(m.depths) >= maxPriorities {
-		return shared().depth.WithLabelValues(m.name, m.name, "exceeded_cardinality_limit")
+	if len(m.depthByPriority) >= maxPriorities {
+		return collectors().depth.WithLabelValues(m.name, m.name, "exceeded_cardinality_limit")
 	}
-	m.depths[priority] = shared().depth.WithLabelValues(m.name, m.name, strconv.Itoa(priority))
-	return m.depths[priority]
+	gauge := collectors().depth.WithLabelValues(m.name, m.name, strconv.Itoa(priority))
+	m.depthByPriority[priority] = gauge
+	return gauge
 }
 
-// sample publishes the age of the running items, for as long as there are any.
-func (q *Queue[T]) sample() {
+// updateUnfinishedWork publishes the age of the items in processing, and runs again while there are any.
+func (q *Queue[T]) updateUnfinishedWork() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.stopped {
 		return
 	}
 	var total, longest time.Duration
-	for it := range q.active {
+	for it := range q.processing {
 		age := q.now() - it.started
-		total, longest = total+age, max(longest, age)
+		total += age
+		longest = max(longest, age)
 	}
-	q.metrics.unfinished.Set(total.Seconds())
-	q.metrics.longest.Set(longest.Seconds())
-	if len(q.active) == 0 {
-		q.sampler = nil
-	} else {
-		q.sampler.Reset(samplePeriod)
+	q.metrics.unfinishedWork.Set(total.Seconds())
+	q.metrics.longestRunning.Set(longest.Seconds())
+
+	if len(q.processing) == 0 {
+		q.metricsTimer = nil
+		return
 	}
+	q.metricsTimer.Reset(metricsPeriod)
 }

@@ -73,8 +73,8 @@ func (m *model) anyMayRun() bool {
 	return false
 }
 
-// got checks a key that the queue gave out. No tenant without a worker is passed over more than patience times.
-func (m *model) got(key string, priority, patience int) error {
+// got checks a key that the queue gave out. No tenant without a worker is passed over more than maxSkips times.
+func (m *model) got(key string, priority, maxSkips int) error {
 	if !m.mayRun(key) || priority != m.waiting[key].priority {
 		return fmt.Errorf("got %s at priority %d; waiting %v, running %v", key, priority, m.waiting, m.running)
 	}
@@ -85,7 +85,7 @@ func (m *model) got(key string, priority, patience int) error {
 		case tenant == tenantOf(key) && e.priority > priority && (e.priority < 0) == (priority < 0):
 			return fmt.Errorf("got %s at priority %d before %s at %d", key, priority, other, e.priority)
 		case tenant != tenantOf(key) && m.held(tenant) == 0:
-			if passed[tenant] = m.passed[tenant] + 1; passed[tenant] > patience {
+			if passed[tenant] = m.passed[tenant] + 1; passed[tenant] > maxSkips {
 				return fmt.Errorf("tenant %s was passed over %d times", tenant, passed[tenant])
 			}
 		}
@@ -108,10 +108,10 @@ func TestQueueAgreesWithModel(t *testing.T) {
 func play(t *testing.T, random *rand.Rand) error {
 	m := &model{workers: 1 + random.IntN(8), perTenant: random.IntN(4), waiting: map[string]entry{}, running: map[string]bool{}}
 	q, tenants := newQueue(t, m.workers, m.perTenant), 1+random.IntN(5)
-	// With fresh work only, each other tenant goes first at most once.
-	priorities, patience := []int{0, 1, 5}, tenants-1
+	// With normal priorities only, each other tenant goes first at most once.
+	priorities, maxSkips := []int{0, 1, 5}, tenants-1
 	if random.IntN(2) == 0 {
-		priorities, patience = append(priorities, low, -1), 2*tenants*(maxNormalInARow+1)
+		priorities, maxSkips = append(priorities, low, -1), 2*tenants*(maxNormalInARow+1)
 	}
 	var running []string
 	finish := func(i int) {
@@ -129,7 +129,7 @@ func play(t *testing.T, random *rand.Rand) error {
 			m.add(key, entry{time.Now().Add(delay), priority})
 		case op < 70 && len(running) < m.workers && m.anyMayRun():
 			key, priority, _ := q.GetWithPriority()
-			if err := m.got(key, priority, patience); err != nil {
+			if err := m.got(key, priority, maxSkips); err != nil {
 				return err
 			}
 			running = append(running, key)
@@ -151,8 +151,8 @@ func play(t *testing.T, random *rand.Rand) error {
 		finish(0)
 	}
 	serve(q, len(m.waiting))
-	if len(q.tenants)+len(q.active)+len(q.delays.items)+q.Len() > 0 {
-		return fmt.Errorf("an empty queue keeps %d lanes", len(q.tenants))
+	if len(q.tenants)+len(q.processing)+len(q.delayed.items)+q.Len() > 0 {
+		return fmt.Errorf("an empty queue keeps %d tenants", len(q.tenants))
 	}
 	return nil
 }

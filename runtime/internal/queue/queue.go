@@ -1,13 +1,7 @@
-// Package queue is a controller work queue in which tenants take turns.
-//
-// It keeps the promises of controller-runtime's priority queue: a key waits at
-// most once, with its highest priority and earliest time, and never runs twice
-// at once. No operation looks at a lane other than its own and the heads of four lists.
 package queue
 
 import (
 	"container/heap"
-	"math"
 	"sync"
 	"time"
 
@@ -15,47 +9,55 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 )
 
-// Each tenant may retry retryBurst times at once, and then once per retryInterval.
-// MaxRetryDelay bounds the wait that follows from that.
+// Each tenant has a retry budget: retryBurst retries at once, and after that one per retryInterval.
 const (
 	retryBurst    = 100
 	retryInterval = 100 * time.Millisecond
-	MaxRetryDelay = 5 * time.Minute
 )
+
+// MaxRetryDelay is the longest that a tenant's retry budget delays a retry.
+const MaxRetryDelay = 5 * time.Minute
 
 // Options configure a Queue.
 type Options[T comparable] struct {
 	// Name labels the metrics.
-	Name     string
+	Name string
+	// TenantOf returns the tenant that a key belongs to.
 	TenantOf func(T) string
-	// Limiter gives the backoff of a key.
+	// Limiter gives the backoff of each key.
 	Limiter workqueue.TypedRateLimiter[T]
-	// Workers is their number. If it is 0, the queue counts those that call Get.
+	// Workers is the number of workers. If it is 0, the queue counts the goroutines that call Get.
 	Workers int
-	// WorkersPerTenant is the most that one tenant may hold. Default: three quarters.
+	// WorkersPerTenant is the most workers that one tenant may use. Default: three quarters of them.
 	WorkersPerTenant int
 }
 
-// A Queue has no goroutine, and a timer only while an item is delayed or running.
+// A Queue is a priorityqueue.PriorityQueue that is fair between tenants. It has no goroutine, and has
+// timers only while an item is delayed or being processed.
 type Queue[T comparable] struct {
 	tenantOf func(T) string
 	limiter  workqueue.TypedRateLimiter[T]
 	metrics  *queueMetrics
-	epoch    time.Time
+	// created is the zero point of all times in the queue, which are stored as durations to save memory.
+	created time.Time
 
-	mu        sync.Mutex
-	work      sync.Cond // an item may be available
-	drained   sync.Cond // nothing is running
-	tenants   map[string]*tenantQueue[T]
-	scheduler scheduler[T]
-	delays    byDue[T]
-	timer     *time.Timer
-	active    map[*item[T]]struct{}
-	sampler   *time.Timer
-	order     uint64
-	ready     int
-	waiting   int
-	stopped   bool
+	mu sync.Mutex
+	// itemAvailable is signalled when Get may succeed, and allDone when no item is being processed.
+	itemAvailable sync.Cond
+	allDone       sync.Cond
+	tenants       map[string]*tenantQueue[T]
+	scheduler     scheduler[T]
+	// delayed holds the items that are not due yet, and delayTimer fires for the earliest.
+	delayed    byDueTime[T]
+	delayTimer *time.Timer
+	// processing holds the items between Get and Done, and metricsTimer publishes their age.
+	processing   map[*item[T]]struct{}
+	metricsTimer *time.Timer
+	// sequence numbers the items as they are added, so that equal items are served first in, first out.
+	sequence    uint64
+	readyCount  int
+	idleWorkers int
+	stopped     bool
 }
 
 var _ priorityqueue.PriorityQueue[string] = (*Queue[string])(nil)
@@ -63,152 +65,20 @@ var _ priorityqueue.PriorityQueue[string] = (*Queue[string])(nil)
 // New returns an empty queue.
 func New[T comparable](opts Options[T]) *Queue[T] {
 	q := &Queue[T]{
-		tenantOf: opts.TenantOf, limiter: opts.Limiter, metrics: newMeters(opts.Name), epoch: time.Now(),
-		tenants: map[string]*tenantQueue[T]{}, active: map[*item[T]]struct{}{},
-		scheduler: scheduler[T]{workers: opts.Workers, perTenant: opts.WorkersPerTenant},
+		tenantOf:   opts.TenantOf,
+		limiter:    opts.Limiter,
+		metrics:    newQueueMetrics(opts.Name),
+		created:    time.Now(),
+		tenants:    map[string]*tenantQueue[T]{},
+		scheduler:  scheduler[T]{workers: opts.Workers, workersPerTenant: opts.WorkersPerTenant},
+		processing: map[*item[T]]struct{}{},
 	}
-	q.work.L, q.drained.L = &q.mu, &q.mu
+	q.itemAvailable.L = &q.mu
+	q.allDone.L = &q.mu
 	return q
 }
 
-func (q *Queue[T]) now() time.Duration { return time.Since(q.epoch) }
-
-// Add queues a key at priority 0.
-func (q *Queue[T]) Add(key T) { q.AddWithPriority(key, 0) }
-
-// Push queues a key at a priority.
-func (q *Queue[T]) AddWithPriority(key T, priority int) { q.add(key, priority, 0, false) }
-
-// AddAfter queues a key after a delay.
-func (q *Queue[T]) AddAfter(key T, delay time.Duration) { q.add(key, 0, delay, false) }
-
-// AddRateLimited queues a key once its backoff and its tenant's retry budget allow.
-func (q *Queue[T]) AddRateLimited(key T) {
-	q.AddWithOpts(priorityqueue.AddOpts{RateLimited: true}, key)
-}
-
-// AddWithOpts implements priorityqueue.PriorityQueue.
-func (q *Queue[T]) AddWithOpts(opts priorityqueue.AddOpts, keys ...T) {
-	priority := 0
-	if opts.Priority != nil {
-		priority = *opts.Priority
-	}
-	for _, key := range keys {
-		delay := opts.After
-		if opts.RateLimited {
-			if backoff := q.limiter.When(key); delay <= 0 || backoff < delay {
-				delay = backoff
-			}
-		}
-		q.add(key, priority, delay, opts.RateLimited)
-	}
-}
-
-func (q *Queue[T]) add(key T, priority int, delay time.Duration, retry bool) {
-	tenant, now := q.tenantOf(key), q.now()
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.stopped {
-		return
-	}
-	l := q.tenants[tenant]
-	if l == nil {
-		l = &tenantQueue[T]{tenant: tenant, items: map[T]*item[T]{}}
-		q.tenants[tenant] = l
-	}
-	it := l.items[key]
-	if it == nil {
-		it = &item[T]{key: key, tenantQueue: l}
-		l.items[key] = it
-	}
-	if retry {
-		const allowance = retryBurst * retryInterval
-		l.retryDebt = min(max(l.retryDebt, now)+retryInterval, now+allowance+MaxRetryDelay)
-		delay = max(delay, l.retryDebt-allowance-now)
-	}
-	if delay > 0 {
-		q.metrics.retries.Inc()
-	}
-	due := now + min(max(delay, 0), math.MaxInt64-now)
-	switch it.state {
-	case ready:
-		if priority > it.priority {
-			q.unqueue(it)
-			q.enqueue(it, priority, it.due)
-		}
-		return
-	case delayed:
-		priority, due = max(priority, it.priority), min(due, it.due)
-		q.unqueue(it)
-	}
-	if due <= now {
-		q.metrics.adds.Inc()
-		q.enqueue(it, priority, now)
-		return
-	}
-	q.order++
-	it.state, it.priority, it.due, it.order = delayed, priority, due, q.order
-	if heap.Push(&q.delays, it); it.index == 0 {
-		q.wakeIn(due - now)
-	}
-}
-
-// enqueue makes an item ready.
-func (q *Queue[T]) enqueue(it *item[T], priority int, since time.Duration) {
-	q.order++
-	it.state, it.priority, it.due, it.order = ready, priority, since, q.order
-	q.ready++
-	q.metrics.depth(priority).Inc()
-	if !it.running {
-		heap.Push(it.tenantQueue.heapFor(it), it)
-		q.scheduler.place(it.tenantQueue)
-		q.signal()
-	}
-}
-
-// unqueue takes an item out of wherever it waits. The caller places its lane.
-func (q *Queue[T]) unqueue(it *item[T]) {
-	switch it.state {
-	case delayed:
-		heap.Remove(&q.delays, it.index)
-	case ready:
-		q.ready--
-		q.metrics.depth(it.priority).Dec()
-		if !it.running {
-			heap.Remove(it.tenantQueue.heapFor(it), it.index)
-		}
-	}
-	it.state = absent
-}
-
-func (q *Queue[T]) signal() {
-	if q.waiting > 0 && q.scheduler.available() {
-		q.work.Signal()
-	}
-}
-
-func (q *Queue[T]) wakeIn(d time.Duration) {
-	if q.timer == nil {
-		q.timer = time.AfterFunc(d, q.releaseDue)
-	} else {
-		q.timer.Reset(d)
-	}
-}
-
-func (q *Queue[T]) releaseDue() {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	for now := q.now(); len(q.delays.items) > 0; {
-		it := q.delays.items[0]
-		if it.due > now {
-			q.wakeIn(it.due - now)
-			return
-		}
-		q.unqueue(it)
-		q.metrics.adds.Inc()
-		q.enqueue(it, it.priority, now)
-	}
-}
+func (q *Queue[T]) now() time.Duration { return time.Since(q.created) }
 
 // Get implements workqueue.TypedInterface.
 func (q *Queue[T]) Get() (key T, shutdown bool) {
@@ -216,124 +86,144 @@ func (q *Queue[T]) Get() (key T, shutdown bool) {
 	return key, shutdown
 }
 
-// GetWithPriority blocks until it is some tenant's turn.
+// GetWithPriority blocks until some tenant has a key that may be processed, and returns that key.
 func (q *Queue[T]) GetWithPriority() (key T, priority int, shutdown bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.scheduler.workers = max(q.scheduler.workers, q.scheduler.running+q.waiting+1)
+	knownWorkers := q.scheduler.busyWorkers + q.idleWorkers + 1
+	q.scheduler.workers = max(q.scheduler.workers, knownWorkers)
+
 	for !q.stopped {
-		it := q.scheduler.next()
-		if it == nil {
-			q.waiting++
-			q.work.Wait()
-			q.waiting--
-			continue
+		if it := q.scheduler.next(); it != nil {
+			q.startProcessing(it)
+			return it.key, it.priority, false
 		}
-		it.running, it.started = true, q.now()
-		q.metrics.wait.Observe((it.started - it.due).Seconds())
-		q.unqueue(it)
-		q.active[it] = struct{}{}
-		if q.sampler == nil {
-			q.sampler = time.AfterFunc(samplePeriod, q.sample)
-		}
-		q.signal()
-		return it.key, it.priority, false
+		q.idleWorkers++
+		q.itemAvailable.Wait()
+		q.idleWorkers--
 	}
 	return key, 0, true
 }
 
-// Done ends the run of a key.
+func (q *Queue[T]) startProcessing(it *item[T]) {
+	it.processing = true
+	it.started = q.now()
+	q.metrics.queueDuration.Observe((it.started - it.due).Seconds())
+	q.removeWaiting(it)
+	q.processing[it] = struct{}{}
+	if q.metricsTimer == nil {
+		q.metricsTimer = time.AfterFunc(metricsPeriod, q.updateUnfinishedWork)
+	}
+	q.signalIdleWorker()
+}
+
+// Done marks a key as processed. If it was added again meanwhile, it can now be returned by Get.
 func (q *Queue[T]) Done(key T) {
-	tenant := q.tenantOf(key)
+	tenantName := q.tenantOf(key)
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	l := q.tenants[tenant]
-	if l == nil || l.items[key] == nil || !l.items[key].running {
+	tenant := q.tenants[tenantName]
+	if tenant == nil {
 		return
 	}
-	it := l.items[key]
-	it.running = false
-	delete(q.active, it)
-	q.metrics.work.Observe((q.now() - it.started).Seconds())
+	it := tenant.items[key]
+	if it == nil || !it.processing {
+		return
+	}
+
+	it.processing = false
+	delete(q.processing, it)
+	q.metrics.workDuration.Observe((q.now() - it.started).Seconds())
 	if it.state == ready {
-		heap.Push(l.heapFor(it), it)
+		heap.Push(tenant.heapFor(it), it)
 	}
-	q.scheduler.finish(l)
-	q.tidy(it)
-	q.signal()
-	if len(q.active) == 0 {
-		q.drained.Broadcast()
+	q.scheduler.releaseWorker(tenant)
+	q.deleteIfUnused(it)
+
+	q.signalIdleWorker()
+	if len(q.processing) == 0 {
+		q.allDone.Broadcast()
 	}
 }
 
-func (q *Queue[T]) tidy(it *item[T]) {
-	if it.state == absent && !it.running {
-		if delete(it.tenantQueue.items, it.key); len(it.tenantQueue.items) == 0 {
-			delete(q.tenants, it.tenantQueue.tenant)
-		}
+func (q *Queue[T]) signalIdleWorker() {
+	if q.idleWorkers > 0 && q.scheduler.hasNext() {
+		q.itemAvailable.Signal()
 	}
 }
 
-// DropTenant forgets all that a tenant has waiting, and its backoffs.
-func (q *Queue[T]) DropTenant(tenant string) {
+// deleteIfUnused forgets an item that is neither waiting nor being processed, and a tenant without items.
+func (q *Queue[T]) deleteIfUnused(it *item[T]) {
+	if it.state != notWaiting || it.processing {
+		return
+	}
+	delete(it.tenant.items, it.key)
+	if len(it.tenant.items) == 0 {
+		delete(q.tenants, it.tenant.name)
+	}
+}
+
+// DropTenant removes all of a tenant's waiting keys, and resets their backoff.
+func (q *Queue[T]) DropTenant(name string) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if l := q.tenants[tenant]; l != nil {
-		q.drop(l)
+	if tenant := q.tenants[name]; tenant != nil {
+		q.dropItems(tenant)
 	}
 }
 
-func (q *Queue[T]) drop(l *tenantQueue[T]) {
-	for _, it := range l.items {
-		q.unqueue(it)
+func (q *Queue[T]) dropItems(tenant *tenantQueue[T]) {
+	for _, it := range tenant.items {
+		q.removeWaiting(it)
 		q.limiter.Forget(it.key)
-		q.tidy(it)
+		q.deleteIfUnused(it)
 	}
-	q.scheduler.place(l)
+	q.scheduler.update(tenant)
 }
 
-// Forget ends the backoff of a key.
+// Forget resets the backoff of a key.
 func (q *Queue[T]) Forget(key T) { q.limiter.Forget(key) }
 
-// NumRequeues returns how often a key was retried since Forget.
+// NumRequeues returns how often a key has been retried since Forget.
 func (q *Queue[T]) NumRequeues(key T) int { return q.limiter.NumRequeues(key) }
 
-// Len returns the number of keys that are due.
+// Len returns the number of keys that are due. Delayed keys do not count.
 func (q *Queue[T]) Len() int {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.ready
+	return q.readyCount
 }
 
-// ShutDown drops what waits and makes every Get return.
+// ShutDown drops all waiting keys, and makes every call of Get return.
 func (q *Queue[T]) ShutDown() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.stopped = true
-	for _, l := range q.tenants {
-		q.drop(l)
+	for _, tenant := range q.tenants {
+		q.dropItems(tenant)
 	}
-	for _, timer := range []*time.Timer{q.timer, q.sampler} {
-		if timer != nil {
-			timer.Stop()
-		}
+	if q.delayTimer != nil {
+		q.delayTimer.Stop()
 	}
-	q.metrics.unfinished.Set(0)
-	q.metrics.longest.Set(0)
-	q.work.Broadcast()
+	if q.metricsTimer != nil {
+		q.metricsTimer.Stop()
+	}
+	q.metrics.unfinishedWork.Set(0)
+	q.metrics.longestRunning.Set(0)
+	q.itemAvailable.Broadcast()
 }
 
-// ShutDownWithDrain is ShutDown, and then waits until every running key is done.
+// ShutDownWithDrain calls ShutDown, and then waits until every key that is being processed is done.
 func (q *Queue[T]) ShutDownWithDrain() {
 	q.ShutDown()
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for len(q.active) > 0 {
-		q.drained.Wait()
+	for len(q.processing) > 0 {
+		q.allDone.Wait()
 	}
 }
 
-// ShuttingDown reports whether ShutDown was called.
+// ShuttingDown reports whether ShutDown has been called.
 func (q *Queue[T]) ShuttingDown() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()

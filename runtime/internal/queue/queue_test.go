@@ -33,7 +33,7 @@ func newQueue(t testing.TB, workers, perTenant int) *Queue[string] {
 func (q *Queue[T]) wouldGive() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.scheduler.available()
+	return q.scheduler.hasNext()
 }
 
 func fill(q *Queue[string], tenant string, n, priority int) {
@@ -60,17 +60,17 @@ func TestTurns(t *testing.T) {
 		"tenants alternate": {
 			func(q *Queue[string]) { fill(q, "a", 400, 0) }, func(q *Queue[string]) { fill(q, "b", 2, 0); fill(q, "c", 1, 0) }, "abcabaa",
 		},
-		"fresh changes overtake a backlog": {
+		"changes overtake a backlog": {
 			func(q *Queue[string]) { fill(q, "a", 400, low) }, func(q *Queue[string]) { fill(q, "b", 5, 0) }, "bbbbbaa",
 		},
-		"a fresh change overtakes many backlogs": {
+		"a change overtakes many backlogs": {
 			func(q *Queue[string]) {
 				for _, tenant := range "abcde" {
 					fill(q, string(tenant), 10, low)
 				}
 			}, func(q *Queue[string]) { fill(q, "e", 1, 0) }, "ebcda",
 		},
-		"one listed item does not wait behind fresh ones": {
+		"one listed item does not wait behind changes": {
 			func(q *Queue[string]) { fill(q, "a", 400, 0) }, func(q *Queue[string]) { fill(q, "b", 1, low) }, "baa",
 		},
 	} {

@@ -1,100 +1,132 @@
 package queue
 
-// maxStreak is how many fresh items go ahead of a waiting backlog item, within
-// a lane and between lanes. So a backlog gets a tenth of the turns under any churn.
+// maxNormalInARow is how many normal items may go ahead of a waiting low-priority item, both within a
+// tenant and between tenants. Low-priority work thus gets a tenth of the turns, however busy the queue is.
 const maxNormalInARow = 9
 
-// turns decides whose turn it is. A lane with work stands in one of four lines:
-// by whether it has fresh work, and by whether it holds a worker already.
+// A scheduler decides which tenant gets the next free worker. Each tenant with ready items is in one of
+// four lists: by whether it has items of normal priority, and by whether it is using a worker already.
 type scheduler[T comparable] struct {
-	fresh, backlog struct{ idle, busy tenantList[T] }
-	// workers is their number, and perTenant the most that one lane may hold, if set.
-	workers, perTenant int
-	running            int
-	// streak counts the fresh turns since the last turn of a waiting backlog.
-	streak int
-	last   *tenantQueue[T]
+	normal priorityClass[T]
+	low    priorityClass[T]
+
+	workers int
+	// workersPerTenant is the most workers that one tenant may use, or 0 for the default.
+	workersPerTenant int
+	busyWorkers      int
+	// normalInARow counts the turns for normal work while a tenant with only low-priority work waited.
+	normalInARow int
+	// previous is the tenant that had the last turn.
+	previous *tenantQueue[T]
 }
 
-// place puts a lane in the line that fits its state. One that is in it keeps its place.
-func (t *scheduler[T]) place(l *tenantQueue[T]) {
-	class := &t.fresh
-	if len(l.fresh.items) == 0 {
-		class = &t.backlog
-	}
-	var want *tenantList[T]
-	switch {
-	case len(l.fresh.items)+len(l.backlog.items) == 0, t.perTenant > 0 && l.running >= t.perTenant:
-	case l.running == 0:
-		want = &class.idle
-	default:
-		want = &class.busy
-	}
-	if want == l.line {
+type priorityClass[T comparable] struct {
+	withoutWorker tenantList[T]
+	withWorker    tenantList[T]
+}
+
+// update moves a tenant to the list that fits its state. If it is in that list already, it keeps its place.
+func (s *scheduler[T]) update(tenant *tenantQueue[T]) {
+	list := s.listFor(tenant)
+	if list == tenant.list {
 		return
 	}
-	if l.line != nil {
-		l.line.leave(l)
+	if tenant.list != nil {
+		tenant.list.remove(tenant)
 	}
-	if want != nil {
-		want.join(l)
+	if list != nil {
+		list.pushBack(tenant)
 	}
 }
 
-// reserve is the number of workers that only a tenant with none may take. A
-// quarter of them thus stays free for others, whatever one tenant does.
-func (t *scheduler[T]) reserve() int {
-	reserve := max(1, t.workers/4)
-	if t.perTenant > 0 {
-		reserve = min(reserve, t.workers-t.perTenant)
-	}
-	return reserve
-}
-
-// candidates returns the first lane of each class that may have a worker now.
-func (t *scheduler[T]) candidates() (fresh, backlog *tenantQueue[T]) {
-	fresh, backlog = t.fresh.idle.head, t.backlog.idle.head
-	if t.workers-t.running > t.reserve() {
-		if fresh == nil {
-			fresh = t.fresh.busy.head
-		}
-		if backlog == nil {
-			backlog = t.backlog.busy.head
-		}
-	}
-	return fresh, backlog
-}
-
-func (t *scheduler[T]) available() bool {
-	fresh, backlog := t.candidates()
-	return fresh != nil || backlog != nil
-}
-
-// next gives a worker to the lane whose turn it is, and returns its item.
-func (t *scheduler[T]) next() *item[T] {
-	l, backlog := t.candidates()
-	switch {
-	case backlog == nil:
-	// A tenant that has had no turn at all does not wait for another's second.
-	case l == nil, t.streak >= maxNormalInARow, !backlog.served && (l == t.last || l.running > 0):
-		l, t.streak = backlog, 0
-	default:
-		t.streak++
-	}
-	if l == nil {
+// listFor returns the list in which a tenant belongs, or nil if it cannot have a turn now.
+func (s *scheduler[T]) listFor(tenant *tenantQueue[T]) *tenantList[T] {
+	hasReadyItems := tenant.normal.Len() > 0 || tenant.low.Len() > 0
+	atWorkerLimit := s.workersPerTenant > 0 && tenant.busyWorkers >= s.workersPerTenant
+	if !hasReadyItems || atWorkerLimit {
 		return nil
 	}
-	it := l.take()
-	l.line.leave(l)
-	l.served, t.last = true, l
-	l.running++
-	t.running++
-	t.place(l)
+
+	class := &s.normal
+	if tenant.normal.Len() == 0 {
+		class = &s.low
+	}
+	if tenant.busyWorkers == 0 {
+		return &class.withoutWorker
+	}
+	return &class.withWorker
+}
+
+// reservedWorkers is the number of workers that are kept for tenants which have none. By default it is
+// a quarter of them, so that a tenant whose reconciles hang cannot block all others.
+func (s *scheduler[T]) reservedWorkers() int {
+	reserved := max(1, s.workers/4)
+	if s.workersPerTenant > 0 {
+		reserved = min(reserved, s.workers-s.workersPerTenant)
+	}
+	return reserved
+}
+
+// candidate returns the first tenant of a class that may have a worker now, or nil.
+func (s *scheduler[T]) candidate(class *priorityClass[T]) *tenantQueue[T] {
+	if class.withoutWorker.head != nil {
+		return class.withoutWorker.head
+	}
+	if freeWorkers := s.workers - s.busyWorkers; freeWorkers > s.reservedWorkers() {
+		return class.withWorker.head
+	}
+	return nil
+}
+
+// hasNext reports whether next would return an item.
+func (s *scheduler[T]) hasNext() bool {
+	return s.candidate(&s.normal) != nil || s.candidate(&s.low) != nil
+}
+
+// next gives a worker to the tenant whose turn it is, and returns that tenant's next item. It returns nil
+// if no tenant may have a worker now.
+func (s *scheduler[T]) next() *item[T] {
+	tenant := s.pickTenant()
+	if tenant == nil {
+		return nil
+	}
+	it := tenant.pop()
+	tenant.hasHadTurn = true
+	tenant.busyWorkers++
+	s.busyWorkers++
+	s.previous = tenant
+
+	// The tenant goes to the back of its list.
+	tenant.list.remove(tenant)
+	s.update(tenant)
 	return it
 }
 
-func (t *scheduler[T]) finish(l *tenantQueue[T]) {
-	l.running--
-	t.running--
-	t.place(l)
+func (s *scheduler[T]) pickTenant() *tenantQueue[T] {
+	normal := s.candidate(&s.normal)
+	low := s.candidate(&s.low)
+	if low == nil {
+		return normal
+	}
+	if s.lowGoesFirst(low, normal) {
+		s.normalInARow = 0
+		return low
+	}
+	s.normalInARow++
+	return normal
+}
+
+func (s *scheduler[T]) lowGoesFirst(low, normal *tenantQueue[T]) bool {
+	if normal == nil || s.normalInARow >= maxNormalInARow {
+		return true
+	}
+	// A tenant's first turn comes before another tenant's second turn, whatever their priorities.
+	wouldBeSecondTurn := normal == s.previous || normal.busyWorkers > 0
+	return !low.hasHadTurn && wouldBeSecondTurn
+}
+
+func (s *scheduler[T]) releaseWorker(tenant *tenantQueue[T]) {
+	tenant.busyWorkers--
+	s.busyWorkers--
+	s.update(tenant)
 }

@@ -1,11 +1,11 @@
 package runnable
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
 
+	"github.com/kcp-dev/logicalcluster/v3"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -14,86 +14,168 @@ import (
 
 	"github.com/bindery-kcp/bindery/runtime/internal/apiexport"
 	"github.com/bindery-kcp/bindery/runtime/internal/async"
+	"github.com/bindery-kcp/bindery/runtime/internal/children"
 	"github.com/bindery-kcp/bindery/runtime/internal/listwatch"
 	"github.com/bindery-kcp/bindery/runtime/internal/telemetry"
-	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
+	"github.com/bindery-kcp/bindery/runtime/internal/tenantclient"
 )
 
-// A census lists every binding, so one serves all who have left since the last, and they are
-// at least censusGap apart. Another follows after doubtPeriod if it could not tell, and after
-// quietPeriod anyway, for tenants of shards that this replica does not watch.
-const censusGap, doubtPeriod, quietPeriod = time.Second, 8 * time.Second, time.Minute
+// A check for departures lists all bindings of the export, so one check covers every tenant that has left
+// since the previous one.
+const (
+	minCheckInterval = time.Second
+	// failedCheckInterval is the wait after a check that could not tell whether some tenant has left.
+	failedCheckInterval = 8 * time.Second
+	// routineCheckInterval finds the departures on shards that this replica does not watch.
+	routineCheckInterval = time.Minute
+	// maxLoggedOrphans limits the workspaces that one log line names.
+	maxLoggedOrphans = 10
+)
 
-var orphanGauge = promauto.With(metrics.Registry).NewGaugeVec(prometheus.GaugeOpts{
-	Name: "bindery_tenants_orphaned",
-	Help: "Recorded tenants that are out of sight, without evidence of whether they have left.",
-}, []string{"hook", "export"})
+var (
+	orphanedTenants = promauto.With(metrics.Registry).NewGaugeVec(prometheus.GaugeOpts{
+		Name: "bindery_tenants_orphaned",
+		Help: "Recorded tenants that are out of sight, without evidence of whether they have left.",
+	}, []string{"hook", "export"})
 
-func (r *runner) sweep(ctx context.Context) {
-	gauge := orphanGauge.WithLabelValues(r.Name, r.Export)
+	// errNotProvedGone is not a failure. It is not a success either, which would reset the backoff of Left.
+	errNotProvedGone = errors.New("no live list has shown that the tenant is gone")
+
+	errOtherProvider = errors.New("their records were made in another provider workspace")
+)
+
+// watchForDepartures checks for departures until ctx ends. It runs on the holder of the global Lease.
+func (r *hookRunner) watchForDepartures(ctx context.Context) {
+	gauge := orphanedTenants.WithLabelValues(r.Name, r.Export)
 	defer gauge.Set(0)
 	var reported sets.Set[string]
 	for {
-		orphans, cause := r.census(ctx)
-		next := quietPeriod
-		if cause != nil {
-			next = doubtPeriod
-		}
-		if errors.Is(cause, listwatch.ErrPending) {
-			next = 0
-		} else if ctx.Err() == nil {
+		orphans, err := r.checkForDepartures(ctx)
+		if isStarting := errors.Is(err, listwatch.ErrPending); !isStarting && ctx.Err() == nil {
 			gauge.Set(float64(len(orphans)))
-			if !orphans.Equal(reported) && len(orphans) > 0 {
-				telemetry.Warn(r.Log, "Tenants are orphaned: it is not known whether they have left, so nothing of theirs is removed",
-					"export", r.Export, "count", len(orphans), "workspaces", sets.List(orphans)[:min(10, len(orphans))], "err", cause.Error())
+			if len(orphans) > 0 && !orphans.Equal(reported) {
+				r.logOrphans(orphans, err)
 			}
 			reported = orphans
 		}
-		if !async.Sleep(ctx, censusGap) {
+
+		if !async.Sleep(ctx, minCheckInterval) {
 			return
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-r.suspect:
-		case <-time.After(next):
+		case <-r.tenantMayHaveLeft:
+		case <-time.After(intervalAfter(err)):
 		}
 	}
 }
 
-// census queues Left for the tenants that are gone, and returns the paths of those of which it cannot tell.
-func (r *runner) census(ctx context.Context) (orphans sets.Set[string], cause error) {
+func intervalAfter(checkErr error) time.Duration {
+	switch {
+	case checkErr == nil:
+		return routineCheckInterval
+	case errors.Is(checkErr, listwatch.ErrPending):
+		return 0
+	default:
+		return failedCheckInterval
+	}
+}
+
+func (r *hookRunner) logOrphans(orphans sets.Set[string], cause error) {
+	named := sets.List(orphans)[:min(maxLoggedOrphans, len(orphans))]
+	telemetry.Warn(r.Log, "Tenants are orphaned: it is not known whether they have left, so nothing of theirs is removed",
+		"export", r.Export, "count", len(orphans), "workspaces", named, "err", cause.Error())
+}
+
+// checkForDepartures enqueues each recorded tenant that live lists show to be gone. It returns the paths of
+// the orphans, which are the tenants that may or may not be gone, and an error that says why.
+func (r *hookRunner) checkForDepartures(ctx context.Context) (orphans sets.Set[string], cause error) {
 	if err := r.records.WaitUntilReadable(ctx); err != nil {
 		return nil, err
 	}
-	missing, urls := map[client.Object]TenantRecord{}, sets.New[string]()
-	for _, stored := range r.records.List(r.records.SingleCluster) {
-		if record, ok := recordOf(stored); ok && record.Hook == r.Name && record.Export == r.Export && r.Table.Get(tenant.NameOf(r.Export, record.Cluster)) == nil {
-			missing[stored] = record
-			urls.Insert(record.URL)
-		}
-	}
+	missing, urls := r.recordsWithoutTenant()
 	if len(missing) == 0 {
 		return nil, nil
 	}
-	census, err := r.Exports.ListBound(ctx, r.Export, urls)
-	if errors.Is(err, apiexport.ErrWithdrawn) {
-		return nil, err
+	bound, listErr := r.Exports.ListBound(ctx, r.Export, urls)
+	if errors.Is(listErr, apiexport.ErrWithdrawn) {
+		return nil, listErr
 	}
+
 	orphans = sets.New[string]()
-	for stored, record := range missing {
-		switch doubt := cmp.Or(err, census.Failed[record.URL]); {
-		case census.Bound.Has(record.Cluster):
-		case doubt != nil:
-			orphans, cause = orphans.Insert(record.Path.String()), doubt
-		case record.ExportCluster != census.ExportCluster:
-			orphans, cause = orphans.Insert(record.Path.String()), errors.New("their records were made in another provider workspace")
-		default:
-			r.mu.Lock()
-			r.gone[record.Cluster] = stored
-			r.mu.Unlock()
-			r.queue.Add(record.Cluster)
+	for configMap, record := range missing {
+		if bound.Clusters.Has(record.Cluster) {
+			continue
 		}
+		if err := checkAbsenceIsProof(record, bound, listErr); err != nil {
+			orphans.Insert(record.Path.String())
+			cause = err
+			continue
+		}
+		r.setDeparted(record.Cluster, configMap)
+		r.queue.Add(record.Cluster)
 	}
 	return orphans, cause
+}
+
+// recordsWithoutTenant returns the hook's records whose tenants are not engaged, and the URLs in them.
+func (r *hookRunner) recordsWithoutTenant() (records map[client.Object]TenantRecord, urls sets.Set[string]) {
+	records = map[client.Object]TenantRecord{}
+	urls = sets.New[string]()
+	for _, configMap := range r.records.List(r.records.SingleCluster) {
+		record, ok := r.ownRecord(configMap)
+		if ok && r.engagedTenant(record.Cluster) == nil {
+			records[configMap] = record
+			urls.Insert(record.URL)
+		}
+	}
+	return records, urls
+}
+
+// checkAbsenceIsProof returns an error unless a tenant's absence from the bindings proves that it has left.
+func checkAbsenceIsProof(record TenantRecord, bound apiexport.BoundClusters, listErr error) error {
+	if listErr != nil {
+		return listErr
+	}
+	if err := bound.ListErrs[record.URL]; err != nil {
+		return err
+	}
+	if record.ExportCluster != bound.ExportCluster {
+		return errOtherProvider
+	}
+	return nil
+}
+
+// leave calls Left and deletes the record, if a check has found the tenant gone. Each finding is used only
+// once. A retry needs a new one, because the tenant may have bound again meanwhile.
+func (r *hookRunner) leave(ctx context.Context, cluster logicalcluster.Name) error {
+	configMap := r.takeDeparted(cluster)
+	if configMap == nil {
+		r.tenantMayHaveLeft.Notify()
+		return errNotProvedGone
+	}
+	if changedSinceCheck := r.records.Get(r.records.KeyOf(configMap)) != configMap; changedSinceCheck {
+		return nil
+	}
+	record, _ := recordOf(configMap) // The check has read it.
+	if err := r.Left(ctx, record); err != nil {
+		return err
+	}
+	return children.Delete(ctx, tenantclient.NewLive(r.Provider), configMap)
+}
+
+func (r *hookRunner) setDeparted(cluster logicalcluster.Name, configMap client.Object) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.departed[cluster] = configMap
+}
+
+// takeDeparted removes and returns the record of a tenant that was found to be gone, or returns nil.
+func (r *hookRunner) takeDeparted(cluster logicalcluster.Name) client.Object {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	configMap := r.departed[cluster]
+	delete(r.departed, cluster)
+	return configMap
 }

@@ -3,7 +3,6 @@ package runnable
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -11,7 +10,7 @@ import (
 	"github.com/kcp-dev/logicalcluster/v3"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
@@ -19,209 +18,190 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/apiexport"
 	"github.com/bindery-kcp/bindery/runtime/internal/async"
 	"github.com/bindery-kcp/bindery/runtime/internal/cache"
-	"github.com/bindery-kcp/bindery/runtime/internal/children"
 	"github.com/bindery-kcp/bindery/runtime/internal/election"
 	"github.com/bindery-kcp/bindery/runtime/internal/queue"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
-	"github.com/bindery-kcp/bindery/runtime/internal/tenantclient"
 )
 
-const workers = 8
+// hookWorkers is the number of tenants for which a hook can run at once.
+const hookWorkers = 8
 
-// errNoEvidence is no failure, and no success that would end a backoff.
-var errNoEvidence = errors.New("no census has found the tenant gone")
-
-var hookFailures = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
+var hookFailuresTotal = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
 	Name: "bindery_hook_failures_total",
 	Help: "Failed calls of a tenant hook, each of which is retried.",
 }, []string{"hook"})
 
-// A Hook has either function, or both.
+// A Hook is told when tenants of an export join and leave. It has Joined, Left or both.
+//
+// Joined runs on the replica that holds the tenant's Lease. If the hook has Left, a TenantRecord is stored
+// first. The holder of the global Lease compares those records with live lists of the bindings, calls Left
+// for each tenant that is gone, and then deletes its record.
 type Hook struct {
-	Name, Export string
-	Joined       func(context.Context, *tenant.Tenant) error
-	Left         func(context.Context, TenantRecord) error
-	Timeout      time.Duration
-	Filter       func(path string) bool
+	Name    string
+	Export  string
+	Joined  func(context.Context, *tenant.Tenant) error
+	Left    func(context.Context, TenantRecord) error
+	Timeout time.Duration
+	Filter  tenant.Filter
 
 	Table   *tenant.Table
-	Exports *apiexport.Supervisors
-	// Provider is the workspace that has the records, in Namespace. Left runs behind Global.
+	Exports BindingLister
+	// Provider is the provider workspace, which holds the records in Namespace.
 	Provider  *tenant.Tenant
 	Namespace string
 	Global    *election.Fence
 	Log       logr.Logger
 }
 
-type runner struct {
-	Hook
-	// queue has one key for each cluster, so that its Joined and Left never overlap.
-	queue   *queue.Queue[logicalcluster.Name]
-	records *cache.Informer
-	suspect async.Signal
-
-	mu sync.Mutex
-	// joined has the engagements that Joined has succeeded for.
-	joined map[logicalcluster.Name]*tenant.Tenant
-	// gone has the records of tenants that the latest census did not find.
-	gone map[logicalcluster.Name]client.Object
+// A BindingLister finds out which clusters bind an export. *apiexport.Supervisors is one.
+type BindingLister interface {
+	ListBound(ctx context.Context, export string, formerURLs sets.Set[string]) (apiexport.BoundClusters, error)
 }
 
-// Run calls the hook until ctx ends.
-func RunHook(ctx context.Context, h Hook) error {
-	hookFailures.WithLabelValues(h.Name) // Prometheus sees no increase in a series that starts at 1.
-	h.Log = h.Log.WithValues("hook", h.Name)
-	r := &runner{Hook: h, suspect: async.NewSignal(), joined: map[logicalcluster.Name]*tenant.Tenant{}, gone: map[logicalcluster.Name]client.Object{}}
-	r.queue = queue.New(queue.Options[logicalcluster.Name]{
-		Name: "hook-" + h.Name, Workers: workers, TenantOf: logicalcluster.Name.String,
-		Limiter: workqueue.NewTypedItemExponentialFailureRateLimiter[logicalcluster.Name](50*time.Millisecond, 10*time.Second),
-	})
-	var running async.Group
-	defer running.Close()
+type hookRunner struct {
+	Hook
+	// queue has one key for each cluster, so that Joined and Left never run for it at the same time.
+	queue *queue.Queue[logicalcluster.Name]
+	// records holds the TenantRecords of all hooks. It is nil if the hook has no Left.
+	records *cache.Informer
+	// tenantMayHaveLeft is notified to ask for a new check of the records against the bindings.
+	tenantMayHaveLeft async.Signal
+
+	mu sync.Mutex
+	// joined holds the tenants for which Joined is running or has succeeded.
+	joined map[logicalcluster.Name]*tenant.Tenant
+	// departed holds the record of each tenant that the latest check has found to be gone.
+	departed map[logicalcluster.Name]client.Object
+}
+
+// RunHook runs a hook until ctx ends.
+func RunHook(ctx context.Context, hook Hook) error {
+	// The series is created at 0, because Prometheus sees no increase in a series that starts at 1.
+	hookFailuresTotal.WithLabelValues(hook.Name)
+	r := newHookRunner(hook)
+	var goroutines async.Group
+	defer goroutines.Close()
 	defer r.queue.ShutDown()
-	if h.Left != nil {
-		var err error
-		if r.records, err = h.Provider.Endpoint.Informers.GetOrStart(recordsIn(h.Namespace)); err != nil {
+
+	if hook.Left != nil {
+		records, err := hook.Provider.Endpoint.Informers.GetOrStart(recordKind(hook.Namespace))
+		if err != nil {
 			return err
 		}
-		r.records.Subscribe(r.records.SingleCluster, r)
-		defer r.records.Unsubscribe(r.records.SingleCluster, r)
-		running.Go(func() {
-			for h.Global.RunTerm(ctx, r.sweep) { // Each call is one term as leader.
-			}
-		})
+		r.records = records
+		records.Subscribe(records.SingleCluster, r)
+		defer records.Unsubscribe(records.SingleCluster, r)
+		goroutines.Go(func() { hook.Global.RunEachTerm(ctx, r.watchForDepartures) })
 	}
-	defer h.Table.Subscribe(h.Export, &running, r.observe)()
-	for range workers {
-		running.Go(func() { r.work(ctx) })
+	unsubscribe := hook.Table.Subscribe(hook.Export, &goroutines, r.handleTenantEvent)
+	defer unsubscribe()
+	for range hookWorkers {
+		goroutines.Go(func() { r.runWorker(ctx) })
 	}
 	<-ctx.Done()
 	return nil
 }
 
-func (r *runner) observe(change tenant.Event) {
-	cluster := change.Tenant.Cluster
-	switch change.Type {
-	case tenant.GrantsChanged:
+func newHookRunner(hook Hook) *hookRunner {
+	hook.Log = hook.Log.WithValues("hook", hook.Name)
+	return &hookRunner{
+		Hook: hook,
+		queue: queue.New(queue.Options[logicalcluster.Name]{
+			Name:     "hook-" + hook.Name,
+			Workers:  hookWorkers,
+			TenantOf: logicalcluster.Name.String,
+			Limiter:  workqueue.NewTypedItemExponentialFailureRateLimiter[logicalcluster.Name](50*time.Millisecond, 10*time.Second),
+		}),
+		tenantMayHaveLeft: async.NewSignal(),
+		joined:            map[logicalcluster.Name]*tenant.Tenant{},
+		departed:          map[logicalcluster.Name]client.Object{},
+	}
+}
+
+func (r *hookRunner) handleTenantEvent(event tenant.Event) {
+	cluster := event.Tenant.Cluster
+	switch event.Type {
 	case tenant.Engaged:
-		r.mu.Lock()
-		delete(r.gone, cluster)
-		r.mu.Unlock()
-	default:
-		r.forget(cluster)
-		r.suspect.Notify()
+		r.takeDeparted(cluster) // The tenant is back, so an earlier finding that it is gone is void.
+	case tenant.FenceChanged, tenant.Disengaged:
+		r.clearJoined(cluster)
+		r.tenantMayHaveLeft.Notify()
 	}
 	r.queue.Add(cluster)
 }
 
-func (r *runner) forget(cluster logicalcluster.Name) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	delete(r.joined, cluster)
-}
-
-// Handle takes the changes of records. A tenant that binds again while Left runs on
-// another replica loses its record to that, and so is recorded and joined once more.
-func (r *runner) Handle(event cache.Event) {
-	record, ok := recordOf(event.Object())
-	switch {
-	case !ok || record.Hook != r.Name || record.Export != r.Export:
-	case event.New == nil:
-		r.forget(record.Cluster)
+// Handle implements cache.Handler for the records.
+func (r *hookRunner) Handle(event cache.Event) {
+	record, ok := r.ownRecord(event.Object())
+	if !ok {
+		return
+	}
+	// A tenant can bind again while another replica runs Left and then deletes the record. It is then
+	// recorded and joined once more.
+	if wasDeleted := event.New == nil; wasDeleted {
+		r.clearJoined(record.Cluster)
 		r.queue.Add(record.Cluster)
-	case r.Table.Get(tenant.NameOf(r.Export, record.Cluster)) == nil:
-		r.suspect.Notify()
+		return
+	}
+	if r.engagedTenant(record.Cluster) == nil {
+		r.tenantMayHaveLeft.Notify()
 	}
 }
 
-func (r *runner) work(ctx context.Context) {
+// ownRecord returns the record in a ConfigMap if it belongs to this hook.
+func (r *hookRunner) ownRecord(obj client.Object) (TenantRecord, bool) {
+	record, ok := recordOf(obj)
+	return record, ok && record.Hook == r.Name && record.Export == r.Export
+}
+
+func (r *hookRunner) engagedTenant(cluster logicalcluster.Name) *tenant.Tenant {
+	return r.Table.Get(tenant.NameOf(r.Export, cluster))
+}
+
+func (r *hookRunner) runWorker(ctx context.Context) {
 	for {
 		cluster, shutdown := r.queue.Get()
 		if shutdown {
 			return
 		}
-		log, behind, step := r.Log.WithValues("export", r.Export, "cluster", cluster.String()), r.Global, r.leave
-		t := r.Table.Get(tenant.NameOf(r.Export, cluster))
-		if t != nil {
-			log, behind, step = t.Logger(r.Log), t.Fence, func(ctx context.Context, _ logicalcluster.Name) error { return r.join(ctx, t) }
-		}
-		behind.RunIfOpen(logr.NewContext(ctx, log), func(ctx context.Context) {
-			limited, cancel := context.WithTimeout(ctx, r.Timeout)
-			defer cancel()
-			if err := async.CatchPanic(func() error { return step(limited, cluster) }); err == nil {
-				r.queue.Forget(cluster)
-			} else if !errors.Is(err, errNoEvidence) && ctx.Err() == nil && (t == nil || t.Err() == nil) {
-				hookFailures.WithLabelValues(r.Name).Inc()
-				log.Error(err, "A tenant hook has failed; retrying")
-				r.queue.AddRateLimited(cluster)
-			}
-		})
+		r.process(ctx, cluster)
 		r.queue.Done(cluster)
 	}
 }
 
-func (r *runner) join(ctx context.Context, t *tenant.Tenant) error {
-	r.mu.Lock()
-	done := r.joined[t.Cluster] == t
-	r.mu.Unlock()
-	if done || !t.MatchesFilter(r.Filter) {
-		return nil
+// process joins a cluster if it is engaged, and otherwise checks whether Left is due for it.
+func (r *hookRunner) process(ctx context.Context, cluster logicalcluster.Name) {
+	t := r.engagedTenant(cluster)
+	fence := r.Global
+	log := r.Log.WithValues("export", r.Export, "cluster", cluster.String())
+	if t != nil {
+		fence = t.Fence
+		log = t.Logger(r.Log)
 	}
-	ctx, cancel := context.WithCancel(ctx)
+
+	fence.RunIfOpen(logr.NewContext(ctx, log), func(ctx context.Context) {
+		err := r.joinOrLeave(ctx, cluster, t)
+		if err == nil {
+			r.queue.Forget(cluster)
+			return
+		}
+		wasAborted := ctx.Err() != nil || (t != nil && t.Lifetime.Ended())
+		if wasAborted || errors.Is(err, errNotProvedGone) {
+			return
+		}
+		hookFailuresTotal.WithLabelValues(r.Name).Inc()
+		log.Error(err, "A tenant hook has failed; retrying")
+		r.queue.AddRateLimited(cluster)
+	})
+}
+
+func (r *hookRunner) joinOrLeave(ctx context.Context, cluster logicalcluster.Name, t *tenant.Tenant) error {
+	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
-	defer context.AfterFunc(t.Context(), cancel)()
-	if r.Left != nil {
-		if err := r.record(ctx, t); err != nil {
-			return fmt.Errorf("recording the tenant in the provider workspace: %w", err)
+	return async.CatchPanic(func() error {
+		if t != nil {
+			return r.join(ctx, t)
 		}
-	}
-	// It is marked first, so that whatever calls for another Joined meanwhile is not lost.
-	r.mu.Lock()
-	r.joined[t.Cluster] = t
-	r.mu.Unlock()
-	var err error
-	if r.Joined != nil {
-		err = async.CatchPanic(func() error { return r.Joined(ctx, t) })
-	}
-	if err != nil || t.Err() != nil {
-		r.forget(t.Cluster)
-	}
-	return err
-}
-
-func (r *runner) record(ctx context.Context, t *tenant.Tenant) error {
-	if err := r.records.WaitUntilReadable(ctx); err != nil {
-		return err
-	}
-	record := TenantRecord{Hook: r.Name, Address: t.Endpoint.Address, Cluster: t.Cluster, Path: t.Path}
-	want, c := record.configMap(r.Namespace), tenantclient.NewLive(r.Provider)
-	stored := r.records.Get(r.records.KeyOf(want))
-	if stored == nil {
-		if err := c.Create(ctx, want); !apierrors.IsAlreadyExists(err) {
-			return err
-		}
-	} else if current, _ := recordOf(stored); current == record {
-		return nil
-	}
-	return c.Update(ctx, want)
-}
-
-// leave acts on a census once. A retry needs a new one, since the tenant may have come back.
-func (r *runner) leave(ctx context.Context, cluster logicalcluster.Name) error {
-	r.mu.Lock()
-	stored := r.gone[cluster]
-	delete(r.gone, cluster)
-	r.mu.Unlock()
-	if stored == nil {
-		r.suspect.Notify()
-		return errNoEvidence
-	}
-	if r.records.Get(r.records.KeyOf(stored)) != stored {
-		return nil
-	}
-	record, _ := recordOf(stored)
-	if err := r.Left(ctx, record); err != nil {
-		return err
-	}
-	return children.Delete(ctx, tenantclient.NewLive(r.Provider), stored)
+		return r.leave(ctx, cluster)
+	})
 }

@@ -13,49 +13,70 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/endpoint"
 )
 
-// The label, the names and the keys are stored in provider workspaces, and must never change.
+// The label, the names and the keys of records are stored in provider workspaces, and must never change.
 const (
-	recordLabel = "bindery.dev/record"
-	recordValue = "tenant"
+	recordLabel      = "bindery.dev/record"
+	recordLabelValue = "tenant"
 )
 
-// A Record says that a hook has met a tenant. It is a ConfigMap in the provider workspace, which tenants cannot write.
+// A TenantRecord says that a hook has seen a tenant, so that Left is called even if the tenant leaves while
+// no replica runs. It is stored as a ConfigMap in the provider workspace, which tenants cannot write.
 type TenantRecord struct {
 	Hook string
+	// Address is the endpoint at which the tenant was last seen.
 	endpoint.Address
 	Cluster logicalcluster.Name
 	Path    logicalcluster.Path
 }
 
-func recordsIn(namespace string) cache.Kind {
-	return cache.Kind{GroupVersionKind: corev1.SchemeGroupVersion.WithKind("ConfigMap"), Labels: recordLabel + "=" + recordValue, Namespace: namespace}
+// recordKind returns the kind for an informer that holds only the records in a namespace.
+func recordKind(namespace string) cache.Kind {
+	return cache.Kind{
+		GroupVersionKind: corev1.SchemeGroupVersion.WithKind("ConfigMap"),
+		Labels:           recordLabel + "=" + recordLabelValue,
+		Namespace:        namespace,
+	}
 }
 
-func recordName(hook, export string, cluster logicalcluster.Name) string {
-	digest := sha256.Sum256(fmt.Appendf(nil, "%q", []string{hook, export, cluster.String()}))
+func (r TenantRecord) configMapName() string {
+	digest := sha256.Sum256(fmt.Appendf(nil, "%q", []string{r.Hook, r.Export, r.Cluster.String()}))
 	return fmt.Sprintf("bindery-tenant-%x", digest[:16])
 }
 
 func (r TenantRecord) configMap(namespace string) *corev1.ConfigMap {
 	return &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: recordName(r.Hook, r.Export, r.Cluster), Labels: map[string]string{recordLabel: recordValue}},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: namespace,
+			Name:      r.configMapName(),
+			Labels:    map[string]string{recordLabel: recordLabelValue},
+		},
 		Data: map[string]string{
-			"hook": r.Hook, "export": r.Export, "exportCluster": r.ExportCluster.String(),
-			"cluster": r.Cluster.String(), "path": r.Path.String(), "endpoint": r.URL,
+			"hook":          r.Hook,
+			"export":        r.Export,
+			"exportCluster": r.ExportCluster.String(),
+			"cluster":       r.Cluster.String(),
+			"path":          r.Path.String(),
+			"endpoint":      r.URL,
 		},
 	}
 }
 
-// recordOf reports false for a ConfigMap whose name does not go with its content.
+// recordOf reads the record in a ConfigMap. It returns false if the ConfigMap's name does not match its content.
 func recordOf(obj client.Object) (TenantRecord, bool) {
-	stored, ok := obj.(*corev1.ConfigMap)
+	configMap, ok := obj.(*corev1.ConfigMap)
 	if !ok {
 		return TenantRecord{}, false
 	}
-	data := stored.Data
-	r := TenantRecord{
-		Hook: data["hook"], Cluster: logicalcluster.Name(data["cluster"]), Path: logicalcluster.NewPath(data["path"]),
-		Address: endpoint.Address{URL: data["endpoint"], Export: data["export"], ExportCluster: logicalcluster.Name(data["exportCluster"])},
+	data := configMap.Data
+	record := TenantRecord{
+		Hook: data["hook"],
+		Address: endpoint.Address{
+			URL:           data["endpoint"],
+			Export:        data["export"],
+			ExportCluster: logicalcluster.Name(data["exportCluster"]),
+		},
+		Cluster: logicalcluster.Name(data["cluster"]),
+		Path:    logicalcluster.NewPath(data["path"]),
 	}
-	return r, stored.Name == recordName(r.Hook, r.Export, r.Cluster)
+	return record, configMap.Name == record.configMapName()
 }

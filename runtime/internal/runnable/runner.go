@@ -1,4 +1,3 @@
-// Package runnable runs a manager's tasks, each at its stage, and retries them.
 package runnable
 
 import (
@@ -7,23 +6,18 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/go-logr/logr"
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
-	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/bindery-kcp/bindery/runtime/internal/async"
 	"github.com/bindery-kcp/bindery/runtime/internal/election"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 )
 
-// Stage says when a task runs.
+// A Stage says when a task runs. The constants of the same names in package runtime describe them.
 type Stage int
 
-// The front door has the same constants, and explains them.
+// The values are part of the released API, so their order must not change.
 const (
 	OnLeader Stage = iota
 	OnEveryReplica
@@ -32,213 +26,135 @@ const (
 	AtLastShutdown
 )
 
-const (
-	// steadyAfter is how long a task that has failed must run before it counts as mended.
-	steadyAfter = 3 * time.Second
-)
-
-var (
-	failures = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
-		Name: "bindery_task_failures_total",
-		Help: "Failed runs of a task, or of one tenant's share of it.",
-	}, []string{"task"})
-
-	errNotYet = errors.New("it has not run yet")
-)
-
-// A Task has Run, RunTenant or both.
-type Task struct {
-	Name           string
-	When           Stage
-	Every, Timeout time.Duration
-	Run            func(context.Context) error
-	// RunTenant is for a periodic task, or one at shutdown.
-	RunTenant func(context.Context, *tenant.Tenant) error
-	Export    string
-	// Vital makes a periodic task count towards readiness, and be retried before its time.
-	AffectsReadiness bool
-}
-
-type entry struct {
-	Task
-	log logr.Logger
-	err atomic.Pointer[error]
-}
-
-// A Runner holds the tasks of a manager.
+// A Runner holds the tasks of a manager, and runs each at its stage.
 type Runner struct {
-	Log    logr.Logger
+	Log logr.Logger
+	// Global is the fence of the tasks that run OnLeader.
 	Global *election.Fence
 	Table  *tenant.Table
-	Filter func(path string) bool
+	Filter tenant.Filter
 
-	running async.Group
-	mu      sync.Mutex
-	tasks   []*entry
-	checked bool
-	ctx     context.Context
+	goroutines async.Group
+
+	mu            sync.Mutex
+	tasks         []*runningTask
+	checksStarted bool
+	// ctx is nil before Start.
+	ctx context.Context
 }
 
-// Add takes a task at any time, but one for BeforeStart only until Check.
-func (r *Runner) Add(t Task) error {
+// Add adds a task, before or after Start. A BeforeStart task must be added before RunChecks.
+func (r *Runner) Add(spec Task) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if slices.ContainsFunc(r.tasks, func(e *entry) bool { return e.Name == t.Name }) {
+	if slices.ContainsFunc(r.tasks, func(t *runningTask) bool { return t.Name == spec.Name }) {
 		return errors.New("the manager has one of that name; choose another")
 	}
-	if t.When == BeforeStart && r.checked {
+	if spec.When == BeforeStart && r.checksStarted {
 		return errors.New("the manager has been started already; add it before that")
 	}
-	e := &entry{Task: t, log: r.Log.WithValues("task", t.Name)}
-	if r.tasks = append(r.tasks, e); t.AffectsReadiness {
-		e.err.Store(&errNotYet)
+
+	t := &runningTask{Task: spec, log: r.Log.WithValues("task", spec.Name)}
+	if spec.AffectsReadiness {
+		t.failure.Store(&errNotRunYet)
 	}
+	r.tasks = append(r.tasks, t)
 	if r.ctx != nil {
-		r.launch(e)
+		r.startTask(r.ctx, t)
 	}
 	return nil
 }
 
-func (r *Runner) at(stages ...Stage) []*entry {
+// Has reports whether there is a task for a stage.
+func (r *Runner) Has(stage Stage) bool { return len(r.tasksAt(stage)) > 0 }
+
+func (r *Runner) tasksAt(stages ...Stage) []*runningTask {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(r.tasks), func(e *entry) bool { return !slices.Contains(stages, e.When) })
+	var tasks []*runningTask
+	for _, t := range r.tasks {
+		if slices.Contains(stages, t.When) {
+			tasks = append(tasks, t)
+		}
+	}
+	return tasks
 }
 
-// Check runs all tasks of BeforeStart, and returns a line for each that fails.
+// RunChecks runs all BeforeStart tasks, and returns one line for each that fails.
 func (r *Runner) RunChecks(ctx context.Context) error {
 	r.mu.Lock()
-	r.checked = true
+	r.checksStarted = true
 	r.mu.Unlock()
+
 	var errs []error
-	for _, e := range r.at(BeforeStart) {
-		if err := e.call(ctx, e.log, e.Run); err != nil {
-			errs = append(errs, fmt.Errorf("check %q: %w", e.Name, err))
+	for _, t := range r.tasksAt(BeforeStart) {
+		if err := t.call(ctx, t.log, t.Run); err != nil {
+			errs = append(errs, fmt.Errorf("check %q: %w", t.Name, err))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-// Start runs the other tasks until ctx ends.
+// Start runs the OnLeader and OnEveryReplica tasks until ctx ends. It does not block.
 func (r *Runner) Start(ctx context.Context) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.ctx = ctx
-	for _, e := range r.tasks {
-		r.launch(e)
+	for _, t := range r.tasks {
+		r.startTask(ctx, t)
 	}
 }
 
-// Wait returns when all tasks have ended.
-func (r *Runner) Wait() { r.running.Close() }
+// Wait returns when all tasks that Start has started have ended.
+func (r *Runner) Wait() { r.goroutines.Close() }
 
-// Has reports whether there is a task at a stage.
-func (r *Runner) Has(stage Stage) bool { return len(r.at(stage)) > 0 }
+func (r *Runner) startTask(ctx context.Context, t *runningTask) {
+	// The series is created at 0, because Prometheus sees no increase in a series that starts at 1.
+	taskFailuresTotal.WithLabelValues(t.Name)
+	if t.When != OnLeader && t.When != OnEveryReplica {
+		return
+	}
+	if t.Run != nil && t.When == OnEveryReplica {
+		r.goroutines.Go(func() { t.runWithRetries(ctx) })
+	}
+	if t.Run != nil && t.When == OnLeader {
+		r.goroutines.Go(func() { r.Global.RunEachTerm(ctx, t.runWithRetries) })
+	}
+	if t.RunTenant != nil {
+		r.goroutines.Go(func() { r.newTenantRuns(t).runPeriodically(ctx) })
+	}
+}
 
-// Shutdown runs the tasks of one of its stages side by side, each until its timeout.
+// Shutdown runs the tasks of AtShutdown or AtLastShutdown in parallel, each until its timeout.
 func (r *Runner) Shutdown(ctx context.Context, stage Stage) {
 	var running sync.WaitGroup
-	for _, e := range r.at(stage) {
-		running.Go(func() {
-			ctx, cancel := context.WithTimeout(ctx, e.Timeout)
-			defer cancel()
-			if e.RunTenant != nil {
-				s := r.newShares(e)
-				s.begin(ctx, func(t *tenant.Tenant, f func(context.Context)) {
-					if t.Fence.AllowsWrites() {
-						f(ctx)
-					}
-				})
-				s.wait()
-			}
-			if e.Run != nil && (stage == AtShutdown || r.Global.AllowsWrites()) {
-				e.report(ctx, e.log, e.call(ctx, e.log, e.Run))
-			}
-		})
+	for _, t := range r.tasksAt(stage) {
+		running.Go(func() { r.runAtShutdown(ctx, t) })
 	}
 	running.Wait()
 }
 
-// Err has a line for each task that should be running or done, and is not.
+func (r *Runner) runAtShutdown(ctx context.Context, t *runningTask) {
+	ctx, cancel := context.WithTimeout(ctx, t.Timeout)
+	defer cancel()
+	if t.RunTenant != nil {
+		r.newTenantRuns(t).runOnceAtShutdown(ctx)
+	}
+	// For AtLastShutdown, the global fence allows writes only if no other replica has taken the global Lease.
+	runsOnThisReplica := t.When == AtShutdown || r.Global.AllowsWrites()
+	if t.Run != nil && runsOnThisReplica {
+		t.reportFailure(ctx, t.log, t.call(ctx, t.log, t.Run))
+	}
+}
+
+// Err returns one line for each task that should be running or have succeeded on this replica, and is failing.
 func (r *Runner) Err() error {
 	var errs []error
-	for _, e := range r.at(OnLeader, OnEveryReplica) {
-		if err := e.err.Load(); err != nil && (e.When == OnEveryReplica || r.Global.IsOpen()) {
-			errs = append(errs, fmt.Errorf("task %q: %w", e.Name, *err))
+	for _, t := range r.tasksAt(OnLeader, OnEveryReplica) {
+		runsOnThisReplica := t.When == OnEveryReplica || r.Global.IsOpen()
+		if failure := t.failure.Load(); failure != nil && runsOnThisReplica {
+			errs = append(errs, fmt.Errorf("task %q: %w", t.Name, *failure))
 		}
 	}
 	return errors.Join(errs...)
-}
-
-func (r *Runner) launch(e *entry) {
-	failures.WithLabelValues(e.Name) // Prometheus sees no increase in a series that starts at 1.
-	ctx := r.ctx
-	switch {
-	case e.When >= BeforeStart:
-		return
-	case e.Run == nil:
-	case e.When == OnEveryReplica:
-		r.running.Go(func() { e.repeat(ctx) })
-	default:
-		r.running.Go(func() {
-			for r.Global.RunTerm(ctx, e.repeat) { // Each call is one term as leader.
-			}
-		})
-	}
-	if e.RunTenant != nil {
-		r.running.Go(func() {
-			s := r.newShares(e)
-			defer s.wait()
-			for async.Sleep(ctx, e.Every) {
-				s.begin(ctx, func(t *tenant.Tenant, f func(context.Context)) { t.Fence.RunIfOpen(ctx, f) })
-			}
-		})
-	}
-}
-
-// repeat runs a task until it succeeds, and a periodic one again and again.
-func (e *entry) repeat(ctx context.Context) {
-	backoff := async.NewBackoff()
-	for {
-		began, failed := time.Now(), e.err.Load()
-		steady := time.AfterFunc(steadyAfter, func() {
-			if !e.AffectsReadiness {
-				e.err.CompareAndSwap(failed, nil)
-			}
-		})
-		err := e.call(ctx, e.log, e.Run)
-		if steady.Stop(); ctx.Err() != nil {
-			return
-		}
-		e.report(ctx, e.log, err)
-		if err == nil || time.Since(began) > time.Minute {
-			backoff = async.NewBackoff()
-		}
-		pause := e.Every - time.Since(began)
-		if err != nil && (e.Every == 0 || e.AffectsReadiness) {
-			e.err.Store(&err)
-			pause = backoff.Step()
-		} else if e.err.Store(nil); e.Every == 0 {
-			return
-		}
-		if !async.Sleep(ctx, pause) {
-			return
-		}
-	}
-}
-
-func (e *entry) call(ctx context.Context, log logr.Logger, f func(context.Context) error) error {
-	if ctx = logr.NewContext(ctx, log); e.Timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, e.Timeout)
-		defer cancel()
-	}
-	return async.CatchPanic(func() error { return f(ctx) })
-}
-
-func (e *entry) report(ctx context.Context, log logr.Logger, err error) {
-	if err != nil && !errors.Is(ctx.Err(), context.Canceled) {
-		failures.WithLabelValues(e.Name).Inc()
-		log.Error(err, "A task has failed")
-	}
 }

@@ -1,4 +1,3 @@
-// Package server serves webhooks that know their tenant, and publishes their configuration.
 package server
 
 import (
@@ -25,10 +24,10 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 )
 
-// tenantPatience is how long a request waits for a tenant that has only just bound.
-const tenantPatience = 5 * time.Second
+// tenantWaitTimeout is how long a request waits for a tenant that has only just bound to reach the table.
+const tenantWaitTimeout = 5 * time.Second
 
-// A Desk finds the tenants of one export for its webhooks.
+// Admission holds what the webhooks of one export have in common.
 type Admission struct {
 	Export string
 	Table  *tenant.Table
@@ -36,48 +35,59 @@ type Admission struct {
 	Log    logr.Logger
 }
 
-type tenantKey struct{}
+// A DefaultFunc modifies an object that a tenant creates or updates.
+type DefaultFunc[T client.Object] func(ctx context.Context, t *tenant.Tenant, obj T) error
+
+// A ValidateFunc checks an object that a tenant creates or updates. old is nil for a new object.
+type ValidateFunc[T client.Object] func(ctx context.Context, t *tenant.Tenant, obj, old T) error
 
 // Defaulter returns the handler of a mutating webhook.
-func Defaulter[T client.Object](d Admission, f func(context.Context, *tenant.Tenant, T) error) http.Handler {
-	return d.serve(admission.WithDefaulter(d.Scheme, defaulter[T](f)).Handler)
+func Defaulter[T client.Object](a Admission, f DefaultFunc[T]) http.Handler {
+	return a.newWebhook(admission.WithDefaulter(a.Scheme, f).Handler)
 }
 
-type defaulter[T client.Object] func(context.Context, *tenant.Tenant, T) error
-
-func (f defaulter[T]) Default(ctx context.Context, obj T) error {
-	t, _ := ctx.Value(tenantKey{}).(*tenant.Tenant)
-	return refusal(ctx, func() error { return f(ctx, t, obj) })
+// Default implements admission.Defaulter.
+func (f DefaultFunc[T]) Default(ctx context.Context, obj T) error {
+	err := async.CatchPanic(func() error { return f(ctx, tenantFrom(ctx), obj) })
+	return errorForTenant(ctx, err)
 }
 
-// Validator returns the handler of a validating webhook. old is nil for a new object.
-func Validator[T client.Object](d Admission, f func(ctx context.Context, t *tenant.Tenant, obj, old T) error) http.Handler {
-	decoder := admission.NewDecoder(d.Scheme)
-	decode := func(raw runtime.RawExtension) (T, error) {
-		obj, _ := reflect.TypeAssert[T](reflect.New(reflect.TypeFor[T]().Elem()))
-		return obj, decoder.DecodeRaw(raw, obj)
+// Validator returns the handler of a validating webhook.
+func Validator[T client.Object](a Admission, f ValidateFunc[T]) http.Handler {
+	return a.newWebhook(validator[T]{decoder: admission.NewDecoder(a.Scheme), validate: f})
+}
+
+type validator[T client.Object] struct {
+	decoder  admission.Decoder
+	validate ValidateFunc[T]
+}
+
+func (v validator[T]) Handle(ctx context.Context, req admission.Request) admission.Response {
+	obj, err := v.decode(req.Object)
+	if err != nil {
+		return admission.Errored(http.StatusBadRequest, err)
 	}
-	return d.serve(admission.HandlerFunc(func(ctx context.Context, req admission.Request) admission.Response {
-		obj, err := decode(req.Object)
-		if err != nil {
-			return admission.Errored(http.StatusBadRequest, err)
-		}
-		// An old object that cannot be decoded counts as none, or it could never be corrected.
-		var old T
-		if decoded, err := decode(req.OldObject); err == nil {
-			old = decoded
-		}
-		t, _ := ctx.Value(tenantKey{}).(*tenant.Tenant)
-		if err := refusal(ctx, func() error { return f(ctx, t, obj, old) }); err != nil {
-			return admission.Denied(err.Error())
-		}
-		return admission.Allowed("")
-	}))
+	// An old object that cannot be decoded is passed as nil. Otherwise it could never be corrected.
+	var old T
+	if decoded, err := v.decode(req.OldObject); err == nil {
+		old = decoded
+	}
+
+	err = async.CatchPanic(func() error { return v.validate(ctx, tenantFrom(ctx), obj, old) })
+	if err != nil {
+		return admission.Denied(errorForTenant(ctx, err).Error())
+	}
+	return admission.Allowed("")
 }
 
-// refusal keeps from the tenant all but the words that are marked for it.
-func refusal(ctx context.Context, f func() error) error {
-	err := async.CatchPanic(f)
+func (v validator[T]) decode(raw runtime.RawExtension) (T, error) {
+	obj, _ := reflect.TypeAssert[T](reflect.New(reflect.TypeFor[T]().Elem()))
+	return obj, v.decoder.DecodeRaw(raw, obj)
+}
+
+// errorForTenant returns what a tenant may see of a webhook's error: its Message if it has one. Anything
+// else goes to the log, and the tenant gets a reference to that line.
+func errorForTenant(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -85,7 +95,8 @@ func refusal(ctx context.Context, f func() error) error {
 	if failure.Cause == nil && failure.Message != "" {
 		return errors.New(failure.Message)
 	}
-	req, _ := admission.RequestFromContext(ctx) // serve has put it there.
+
+	req, _ := admission.RequestFromContext(ctx) // tenantHandler has put it there.
 	reference := fmt.Sprintf("%.8s", req.UID)
 	logr.FromContextOrDiscard(ctx).Error(fmt.Errorf("%w (reference %s)", err, reference), "A webhook has failed")
 	if failure.Message != "" {
@@ -94,25 +105,45 @@ func refusal(ctx context.Context, f func() error) error {
 	return fmt.Errorf("the provider could not check this object; its log has the cause under reference %s", reference)
 }
 
-func (d Admission) serve(next admission.Handler) http.Handler {
+func (a Admission) newWebhook(next admission.Handler) http.Handler {
 	return &admission.Webhook{
-		LogConstructor: func(logr.Logger, *admission.Request) logr.Logger { return d.Log },
-		Handler: admission.HandlerFunc(func(ctx context.Context, req admission.Request) admission.Response {
-			if req.Operation != admissionv1.Create && req.Operation != admissionv1.Update || onlyFinalizers(req) {
-				return admission.Allowed("")
-			}
-			t, err := d.tenantOf(ctx, req)
-			if err != nil {
-				return admission.Errored(http.StatusServiceUnavailable, errors.New("the provider does not serve this workspace yet; try again"))
-			}
-			ctx = logr.NewContext(ctx, t.Logger(d.Log).WithValues("namespace", req.Namespace, "name", req.Name))
-			return next.Handle(context.WithValue(admission.NewContextWithRequest(ctx, req), tenantKey{}, t), req)
-		}),
+		LogConstructor: func(logr.Logger, *admission.Request) logr.Logger { return a.Log },
+		Handler:        tenantHandler{Admission: a, next: next},
 	}
 }
 
-// tenantOf trusts the annotation of a new object, which kcp overwrites, and otherwise only that of the stored one.
-func (d Admission) tenantOf(ctx context.Context, req admission.Request) (t *tenant.Tenant, _ error) {
+type tenantContextKey struct{}
+
+func tenantFrom(ctx context.Context) *tenant.Tenant {
+	t, _ := ctx.Value(tenantContextKey{}).(*tenant.Tenant)
+	return t
+}
+
+// A tenantHandler finds the tenant of a request, and passes it to the next handler in the context.
+type tenantHandler struct {
+	Admission
+	next admission.Handler
+}
+
+func (h tenantHandler) Handle(ctx context.Context, req admission.Request) admission.Response {
+	isCreateOrUpdate := req.Operation == admissionv1.Create || req.Operation == admissionv1.Update
+	if !isCreateOrUpdate || changesOnlyFinalizers(req) {
+		return admission.Allowed("")
+	}
+	t, err := h.tenantOf(ctx, req)
+	if err != nil {
+		return admission.Errored(http.StatusServiceUnavailable, errors.New("the provider does not serve this workspace yet; try again"))
+	}
+
+	ctx = logr.NewContext(ctx, t.Logger(h.Log).WithValues("namespace", req.Namespace, "name", req.Name))
+	ctx = admission.NewContextWithRequest(ctx, req)
+	ctx = context.WithValue(ctx, tenantContextKey{}, t)
+	return h.next.Handle(ctx, req)
+}
+
+// tenantOf finds the tenant by the object's cluster annotation. kcp sets that on a new object. In an update,
+// a tenant could forge it, so the stored object's annotation is used.
+func (h tenantHandler) tenantOf(ctx context.Context, req admission.Request) (*tenant.Tenant, error) {
 	raw := req.OldObject.Raw
 	if req.Operation == admissionv1.Create {
 		raw = req.Object.Raw
@@ -121,27 +152,41 @@ func (d Admission) tenantOf(ctx context.Context, req admission.Request) (t *tena
 	if err := json.Unmarshal(raw, &obj); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, tenantPatience)
+	name := tenant.NameOf(h.Export, logicalcluster.From(&obj))
+
+	ctx, cancel := context.WithTimeout(ctx, tenantWaitTimeout)
 	defer cancel()
-	name := tenant.NameOf(d.Export, logicalcluster.From(&obj))
+	var found *tenant.Tenant
 	err := kcpclient.Poll(ctx, func(context.Context) error {
-		if t = d.Table.Get(name); t == nil {
+		found = h.Table.Get(name)
+		if found == nil {
 			return errors.New("the tenant is unknown")
 		}
 		return nil
 	})
-	return t, err
+	return found, err
 }
 
-// onlyFinalizers lets an object that is no longer valid be finalized.
-func onlyFinalizers(req admission.Request) bool {
-	var objects [2]map[string]any
-	for i, raw := range [][]byte{req.OldObject.Raw, req.Object.Raw} {
-		if json.Unmarshal(raw, &objects[i]) != nil {
-			return false
-		}
-		unstructured.RemoveNestedField(objects[i], "metadata", "finalizers")
-		unstructured.RemoveNestedField(objects[i], "metadata", "managedFields")
+// changesOnlyFinalizers reports whether an update only adds or removes finalizers. Such an update is always
+// allowed, so that an object which is no longer valid can still be deleted.
+func changesOnlyFinalizers(req admission.Request) bool {
+	before, err := withoutFinalizers(req.OldObject.Raw)
+	if err != nil {
+		return false
 	}
-	return reflect.DeepEqual(objects[0], objects[1])
+	after, err := withoutFinalizers(req.Object.Raw)
+	if err != nil {
+		return false
+	}
+	return reflect.DeepEqual(before, after)
+}
+
+func withoutFinalizers(raw []byte) (map[string]any, error) {
+	var content map[string]any
+	if err := json.Unmarshal(raw, &content); err != nil {
+		return nil, err
+	}
+	unstructured.RemoveNestedField(content, "metadata", "finalizers")
+	unstructured.RemoveNestedField(content, "metadata", "managedFields") // These change with every write.
+	return content, nil
 }

@@ -15,36 +15,42 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/async"
 )
 
-// checkTimeout bounds a round of checks.
+// checkTimeout limits one run of all Checks.
 const checkTimeout = 5 * time.Second
 
-// Checks is a set of named checks. Its zero value is ready to use.
+// A Check returns nil if what it checks is healthy.
+type Check = func(context.Context) error
+
+// Checks is a set of named checks. Unlike controller-runtime's, it can be added to after the start. Its zero
+// value is ready to use.
 type Checks struct {
 	mu     sync.Mutex
-	byName map[string]func(context.Context) error
+	byName map[string]Check
 }
 
-// Add refuses a name that is taken.
-func (c *Checks) Add(name string, check func(context.Context) error) error {
+// Add adds a check. It fails if the name is taken.
+func (c *Checks) Add(name string, check Check) error {
+	if name == "" || check == nil {
+		return errors.New("a check needs a name and a function")
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	switch {
-	case name == "" || check == nil:
-		return errors.New("a check needs a name and a function")
-	case c.byName[name] != nil:
+	if c.byName[name] != nil {
 		return fmt.Errorf("the manager has a check named %q; choose another name", name)
-	case c.byName == nil:
-		c.byName = map[string]func(context.Context) error{}
+	}
+	if c.byName == nil {
+		c.byName = map[string]Check{}
 	}
 	c.byName[name] = check
 	return nil
 }
 
-// Err has a line for each check that fails.
+// Err runs all checks, and returns one line for each that fails.
 func (c *Checks) Err(ctx context.Context) error {
 	c.mu.Lock()
 	checks := maps.Clone(c.byName)
 	c.mu.Unlock()
+
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	var errs []error
@@ -56,19 +62,29 @@ func (c *Checks) Err(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-// Serve answers each path with the outcome of its function, until stop is called.
-func ServeProbes(listener net.Listener, paths map[string]func(context.Context) error) (stop func()) {
+// ServeProbes serves each URL path with its check, until stop is called. Unlike controller-runtime's probe
+// server, it puts the cause of a failure into the response.
+func ServeProbes(listener net.Listener, checks map[string]Check) (stop func()) {
 	mux := http.NewServeMux()
-	for path, check := range paths {
-		mux.HandleFunc(path, func(w http.ResponseWriter, req *http.Request) {
-			if err := check(req.Context()); err != nil {
-				http.Error(w, terminal.Plain(err.Error()), http.StatusInternalServerError)
-			} else {
-				fmt.Fprint(w, "ok")
-			}
-		})
+	for path, check := range checks {
+		mux.Handle(path, probeHandler(check))
 	}
-	server, done := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}, make(chan struct{})
-	go func() { _ = server.Serve(listener); close(done) }() // It ends only with Close.
-	return func() { _ = server.Close(); <-done }
+	httpServer := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
+	var serving sync.WaitGroup
+	serving.Go(func() { _ = httpServer.Serve(listener) }) // It returns only after Close.
+	return func() {
+		_ = httpServer.Close()
+		serving.Wait()
+	}
+}
+
+func probeHandler(check Check) http.HandlerFunc {
+	return func(w http.ResponseWriter, req *http.Request) {
+		if err := check(req.Context()); err != nil {
+			// The text can quote a tenant's input, and operators read it in a terminal.
+			http.Error(w, terminal.Plain(err.Error()), http.StatusInternalServerError)
+			return
+		}
+		fmt.Fprint(w, "ok")
+	}
 }

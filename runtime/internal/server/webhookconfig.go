@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,85 +16,138 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
 )
 
-// webhookLabel marks the configurations that Bindery has made.
+// webhookLabel marks the webhook configurations that Bindery manages. Its value is the webhook's name.
 const webhookLabel = "bindery.dev/webhook"
 
-// A Listing is how kcp finds one webhook. For a kind that is bound from an
-// export, kcp takes the configurations in the export's workspace.
+// A WebhookConfig describes one webhook to kcp. For a kind that is bound from an export, kcp uses the
+// configurations in the export's workspace, so one pair of them serves all tenants.
 type WebhookConfig struct {
-	Name                string
-	Resource            schema.GroupVersionResource
-	URL, CertDir        string
-	Defaults, Validates bool
+	Name     string
+	Resource schema.GroupVersionResource
+	// URL is where kcp reaches the webhook server.
+	URL string
+	// CertDir may hold a ca.crt, which becomes the configurations' CA bundle.
+	CertDir    string
+	Mutating   bool
+	Validating bool
 }
 
-// DefaultPath is where the mutating webhook is served.
-func (l WebhookConfig) DefaultPath() string { return "/default/" + l.Name }
+// MutatingPath returns the URL path of the mutating webhook.
+func (w WebhookConfig) MutatingPath() string { return "/default/" + w.Name }
 
-// ValidatePath is where the validating webhook is served.
-func (l WebhookConfig) ValidatePath() string { return "/validate/" + l.Name }
+// ValidatingPath returns the URL path of the validating webhook.
+func (w WebhookConfig) ValidatingPath() string { return "/validate/" + w.Name }
 
-// Publish writes the configurations if they differ, and removes one whose function is gone.
-func (l WebhookConfig) Publish(ctx context.Context, c client.Client, export *apisv1alpha1.APIExport) error {
-	suffix := "." + l.Resource.Resource + "." + cmp.Or(l.Resource.Group, "core")
-	if !slices.ContainsFunc(export.Spec.LatestResourceSchemas, func(name string) bool { return strings.HasSuffix(name, suffix) }) {
-		return fmt.Errorf("export %q has no resource %s; publish it, or set the webhook's Resource to the kind's plural", export.Name, suffix[1:])
+// Publish creates or updates the webhook's configurations in the provider workspace. It deletes the mutating
+// or validating one if the webhook no longer has that part.
+func (w WebhookConfig) Publish(ctx context.Context, c client.Client, export *apisv1alpha1.APIExport) error {
+	if resource := w.Resource.GroupResource(); !slices.Contains(kcpapi.ExportedResources(export), resource) {
+		return fmt.Errorf("export %q has no resource %s; publish it, or set the webhook's Resource to the kind's plural",
+			export.Name, resource)
 	}
-	// Without ca.crt, kcp trusts its system's roots.
-	authority, err := os.ReadFile(filepath.Join(l.CertDir, "ca.crt"))
+	// Without ca.crt, kcp verifies the certificate with its system's root CAs.
+	caBundle, err := os.ReadFile(filepath.Join(w.CertDir, "ca.crt"))
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return err
 	}
-	at := func(path string) registrationv1.WebhookClientConfig {
-		return registrationv1.WebhookClientConfig{URL: new(strings.TrimRight(l.URL, "/") + path), CABundle: authority}
-	}
-	name, versions, none := l.Name+".webhooks.bindery.dev", []string{"v1"}, new(registrationv1.SideEffectClassNone)
-	rules := []registrationv1.RuleWithOperations{{
-		Operations: []registrationv1.OperationType{registrationv1.Create, registrationv1.Update},
-		Rule: registrationv1.Rule{
-			APIGroups: []string{l.Resource.Group}, APIVersions: []string{l.Resource.Version}, Resources: []string{l.Resource.Resource}, Scope: new(registrationv1.AllScopes),
-		},
-	}}
-	// Fields that are not set here keep what the server or the operator gave them.
-	mutating, validating := &registrationv1.MutatingWebhookConfiguration{}, &registrationv1.ValidatingWebhookConfiguration{}
-	return errors.Join(
-		l.ensure(ctx, c, mutating, l.Defaults, func() {
-			mutating.Webhooks = append(mutating.Webhooks, registrationv1.MutatingWebhook{})[:1]
-			w := &mutating.Webhooks[0]
-			w.Name, w.ClientConfig, w.Rules, w.AdmissionReviewVersions, w.SideEffects = name, at(l.DefaultPath()), rules, versions, none
-		}),
-		l.ensure(ctx, c, validating, l.Validates, func() {
-			validating.Webhooks = append(validating.Webhooks, registrationv1.ValidatingWebhook{})[:1]
-			w := &validating.Webhooks[0]
-			w.Name, w.ClientConfig, w.Rules, w.AdmissionReviewVersions, w.SideEffects = name, at(l.ValidatePath()), rules, versions, none
-		}),
-	)
+	return errors.Join(w.publishMutating(ctx, c, caBundle), w.publishValidating(ctx, c, caBundle))
 }
 
-func (l WebhookConfig) ensure(ctx context.Context, c client.Client, obj client.Object, wanted bool, fill func()) error {
-	obj.SetName("bindery-" + l.Name)
-	ours := func(obj metav1.Object) bool { return obj.GetLabels()[webhookLabel] == l.Name }
-	if !wanted {
-		err := c.Get(ctx, client.ObjectKeyFromObject(obj), obj)
-		if err == nil && ours(obj) {
-			return c.Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID())})
-		}
-		if apierrors.IsForbidden(err) {
-			return nil // Who may not read it has not made it.
-		}
-		return client.IgnoreNotFound(err)
+// publishMutating and publishValidating set only the fields that Bindery needs. The others, such as the
+// failure policy, keep the values that the server or the operator gave them.
+func (w WebhookConfig) publishMutating(ctx context.Context, c client.Client, caBundle []byte) error {
+	config := &registrationv1.MutatingWebhookConfiguration{ObjectMeta: w.objectMeta()}
+	if !w.Mutating {
+		return w.deleteIfManaged(ctx, c, config)
 	}
-	_, err := controllerutil.CreateOrUpdate(ctx, c, obj, func() error {
-		if obj.GetResourceVersion() == "" {
-			obj.SetLabels(map[string]string{webhookLabel: l.Name})
+	return w.createOrUpdate(ctx, c, config, func() {
+		config.Webhooks = exactlyOne(config.Webhooks)
+		hook := &config.Webhooks[0]
+		hook.Name = w.webhookName()
+		hook.ClientConfig = w.clientConfig(w.MutatingPath(), caBundle)
+		hook.Rules = w.rules()
+		hook.AdmissionReviewVersions = []string{"v1"}
+		hook.SideEffects = new(registrationv1.SideEffectClassNone)
+	})
+}
+
+func (w WebhookConfig) publishValidating(ctx context.Context, c client.Client, caBundle []byte) error {
+	config := &registrationv1.ValidatingWebhookConfiguration{ObjectMeta: w.objectMeta()}
+	if !w.Validating {
+		return w.deleteIfManaged(ctx, c, config)
+	}
+	return w.createOrUpdate(ctx, c, config, func() {
+		config.Webhooks = exactlyOne(config.Webhooks)
+		hook := &config.Webhooks[0]
+		hook.Name = w.webhookName()
+		hook.ClientConfig = w.clientConfig(w.ValidatingPath(), caBundle)
+		hook.Rules = w.rules()
+		hook.AdmissionReviewVersions = []string{"v1"}
+		hook.SideEffects = new(registrationv1.SideEffectClassNone)
+	})
+}
+
+// exactlyOne returns a slice with only the first item, or with a zero item if there is none.
+func exactlyOne[T any](items []T) []T {
+	if len(items) == 0 {
+		return make([]T, 1)
+	}
+	return items[:1]
+}
+
+func (w WebhookConfig) objectMeta() metav1.ObjectMeta {
+	return metav1.ObjectMeta{Name: "bindery-" + w.Name}
+}
+
+func (w WebhookConfig) webhookName() string { return w.Name + ".webhooks.bindery.dev" }
+
+func (w WebhookConfig) clientConfig(path string, caBundle []byte) registrationv1.WebhookClientConfig {
+	return registrationv1.WebhookClientConfig{URL: new(strings.TrimRight(w.URL, "/") + path), CABundle: caBundle}
+}
+
+func (w WebhookConfig) rules() []registrationv1.RuleWithOperations {
+	return []registrationv1.RuleWithOperations{{
+		Operations: []registrationv1.OperationType{registrationv1.Create, registrationv1.Update},
+		Rule: registrationv1.Rule{
+			APIGroups:   []string{w.Resource.Group},
+			APIVersions: []string{w.Resource.Version},
+			Resources:   []string{w.Resource.Resource},
+			Scope:       new(registrationv1.AllScopes),
+		},
+	}}
+}
+
+func (w WebhookConfig) isManaged(config metav1.Object) bool {
+	return config.GetLabels()[webhookLabel] == w.Name
+}
+
+func (w WebhookConfig) createOrUpdate(ctx context.Context, c client.Client, config client.Object, setFields func()) error {
+	_, err := controllerutil.CreateOrUpdate(ctx, c, config, func() error {
+		if isNew := config.GetResourceVersion() == ""; isNew {
+			config.SetLabels(map[string]string{webhookLabel: w.Name})
 		}
-		if !ours(obj) {
-			return fmt.Errorf("the webhook configuration %q was not made by Bindery; remove it, or label it %s=%s to hand it over", obj.GetName(), webhookLabel, l.Name)
+		if !w.isManaged(config) {
+			return fmt.Errorf("the webhook configuration %q was not made by Bindery; remove it, or label it %s=%s to let Bindery manage it",
+				config.GetName(), webhookLabel, w.Name)
 		}
-		fill()
+		setFields()
 		return nil
 	})
 	return err
+}
+
+func (w WebhookConfig) deleteIfManaged(ctx context.Context, c client.Client, config client.Object) error {
+	err := c.Get(ctx, client.ObjectKeyFromObject(config), config)
+	// Credentials that may not read this kind of configuration cannot have created one.
+	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+		return nil
+	}
+	if err != nil || !w.isManaged(config) {
+		return err
+	}
+	return c.Delete(ctx, config, client.Preconditions{UID: new(config.GetUID())})
 }

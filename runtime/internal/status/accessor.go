@@ -1,122 +1,122 @@
-// Package status compares and patches the status of any object, and keeps its Ready condition.
 package status
 
 import (
-	"encoding/json"
 	"reflect"
+	"slices"
 	"strings"
 
-	jsonpatch "github.com/evanphx/json-patch/v5"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// A Shape knows where a Go type keeps its status. It goes by JSON names, so the type needs no methods.
+// An Accessor reads and writes the status of objects of one Go type. It finds fields by their JSON names,
+// so the type needs no methods for that.
 type Accessor struct {
-	// Each is a path of field indexes, or nil: status from the object, the others from the status.
-	status, conditions, observedGeneration []int
-	unstructured, builtIn                  bool
+	// These are field indexes as reflect uses them, or nil if the type lacks the field. statusPath starts at
+	// the object, and the other two start at the status.
+	statusPath             []int
+	conditionsPath         []int
+	observedGenerationPath []int
+
+	isUnstructured bool
+	isBuiltIn      bool
 }
 
-// ShapeOf inspects the type of obj.
+// AccessorFor returns the Accessor for the Go type of obj.
 func AccessorFor(obj client.Object, gvk schema.GroupVersionKind) Accessor {
-	// The conditions of Kubernetes' own kinds belong to its own controllers.
-	shape := Accessor{builtIn: clientgoscheme.Scheme.Recognizes(gvk)}
-	if _, shape.unstructured = obj.(*unstructured.Unstructured); shape.unstructured {
-		return shape
+	a := Accessor{isBuiltIn: clientgoscheme.Scheme.Recognizes(gvk)}
+	if _, ok := obj.(*unstructured.Unstructured); ok {
+		a.isUnstructured = true
+		return a
 	}
-	status, ok := fieldNamed(reflect.TypeOf(obj), "status")
+	status, ok := fieldByJSONName(reflect.TypeOf(obj), "status")
 	if !ok {
-		return shape
+		return a
 	}
-	shape.status = status.Index
-	if field, ok := fieldNamed(status.Type, "conditions"); ok && isConditionList(field.Type) {
-		shape.conditions = field.Index
+	a.statusPath = status.Index
+	if field, ok := fieldByJSONName(status.Type, "conditions"); ok && isConditionSlice(field.Type) {
+		a.conditionsPath = field.Index
 	}
-	if field, ok := fieldNamed(status.Type, "observedGeneration"); ok && indirect(field.Type).Kind() == reflect.Int64 {
-		shape.observedGeneration = field.Index
+	if field, ok := fieldByJSONName(status.Type, "observedGeneration"); ok && indirect(field.Type).Kind() == reflect.Int64 {
+		a.observedGenerationPath = field.Index
 	}
-	return shape
+	return a
 }
 
-// MayHaveConditions is true of a type that has conditions, and of unstructured objects, whose schema is unknown.
-func (s Accessor) MayHaveConditions() bool {
-	return !s.builtIn && (s.unstructured || s.conditions != nil)
+// IsUnstructured reports whether the type is *unstructured.Unstructured, whose fields are not known in advance.
+func (a Accessor) IsUnstructured() bool { return a.isUnstructured }
+
+// CanManageReady reports whether the runtime can maintain a Ready condition on the type. The conditions of
+// Kubernetes' own kinds belong to Kubernetes' own controllers.
+func (a Accessor) CanManageReady() bool {
+	if a.isBuiltIn {
+		return false
+	}
+	return a.isUnstructured || a.conditionsPath != nil
 }
 
 // Equal reports whether two objects have the same status.
-func (s Accessor) Equal(a, b client.Object) bool { return reflect.DeepEqual(s.of(a), s.of(b)) }
-
-// Patch returns the merge patch that turns before's status into after's, if the
-// object is still at after's version, or nil if they would be stored alike.
-func (s Accessor) Patch(before, after client.Object) (client.Patch, error) {
-	if s.Equal(before, after) {
-		return nil, nil
-	}
-	var documents [2][]byte
-	for i, obj := range []client.Object{before, after} {
-		status, err := json.Marshal(s.of(obj))
-		if err != nil {
-			return nil, err
-		}
-		if documents[i] = status; string(status) == "null" {
-			documents[i] = []byte("{}")
-		}
-	}
-	changes, err := jsonpatch.CreateMergePatch(documents[0], documents[1])
-	if err != nil || string(changes) == "{}" {
-		return nil, err
-	}
-	if s.of(before) == nil || reflect.ValueOf(s.of(before)).Elem().IsZero() {
-		// There may be no stored status to merge into, and a required field that is zero has to be sent too.
-		if changes, err = jsonpatch.MergeMergePatches(documents[1], changes); err != nil {
-			return nil, err
-		}
-	}
-	patch, err := json.Marshal(struct {
-		Metadata metav1.ObjectMeta `json:"metadata"`
-		Status   json.RawMessage   `json:"status"`
-	}{metav1.ObjectMeta{ResourceVersion: after.GetResourceVersion()}, changes})
-	return client.RawPatch(types.MergePatchType, patch), err
+func (a Accessor) Equal(x, y client.Object) bool {
+	return reflect.DeepEqual(a.statusOf(x), a.statusOf(y))
 }
 
-// of returns a pointer to the status, or nil.
-func (s Accessor) of(obj client.Object) any {
+// statusOf returns a pointer to the status of obj, or nil if it has none.
+func (a Accessor) statusOf(obj client.Object) any {
 	if u, ok := obj.(*unstructured.Unstructured); ok {
 		if status := u.Object["status"]; status != nil {
 			return &status
 		}
 		return nil
 	}
-	if s.status == nil {
+	if a.statusPath == nil {
 		return nil
 	}
-	status, err := reflect.ValueOf(obj).Elem().FieldByIndexErr(s.status)
+	status, err := reflect.ValueOf(obj).Elem().FieldByIndexErr(a.statusPath)
 	if err != nil {
 		return nil
 	}
 	return status.Addr().Interface()
 }
 
-// fieldNamed finds a field of a struct, or of one inlined in it, by its JSON name.
-func fieldNamed(t reflect.Type, name string) (reflect.StructField, bool) {
-	if t = indirect(t); t.Kind() != reflect.Struct {
+func (a Accessor) setObservedGeneration(obj client.Object, generation int64) {
+	if u, ok := obj.(*unstructured.Unstructured); ok {
+		ensureUnstructuredStatus(u)["observedGeneration"] = generation
+		return
+	}
+	if a.observedGenerationPath != nil {
+		path := slices.Concat(a.statusPath, a.observedGenerationPath)
+		settableField(reflect.ValueOf(obj).Elem(), path).SetInt(generation)
+	}
+}
+
+func ensureUnstructuredStatus(u *unstructured.Unstructured) map[string]any {
+	status, ok := u.Object["status"].(map[string]any)
+	if !ok {
+		status = map[string]any{}
+		u.Object["status"] = status
+	}
+	return status
+}
+
+// fieldByJSONName finds a field of a struct, or of a struct that is inlined in it.
+func fieldByJSONName(t reflect.Type, name string) (reflect.StructField, bool) {
+	t = indirect(t)
+	if t.Kind() != reflect.Struct {
 		return reflect.StructField{}, false
 	}
 	for field := range t.Fields() {
-		tag, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if tag == name && field.IsExported() {
+		jsonName, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if jsonName == name && field.IsExported() {
 			return field, true
 		}
-		if tag == "" && field.Anonymous {
-			if inner, ok := fieldNamed(field.Type, name); ok {
-				inner.Index = append(field.Index, inner.Index...)
-				return inner, true
-			}
+		if isInlined := jsonName == "" && field.Anonymous; !isInlined {
+			continue
+		}
+		if inner, ok := fieldByJSONName(field.Type, name); ok {
+			inner.Index = slices.Concat(field.Index, inner.Index)
+			return inner, true
 		}
 	}
 	return reflect.StructField{}, false
@@ -129,15 +129,17 @@ func indirect(t reflect.Type) reflect.Type {
 	return t
 }
 
-// reach follows a path of fields, and fills in nil pointers on the way.
-func reach(v reflect.Value, path []int) reflect.Value {
+// settableField follows a path of field indexes, and allocates each nil pointer on the way.
+func settableField(v reflect.Value, path []int) reflect.Value {
 	for _, i := range path {
-		if v = v.Field(i); v.Kind() == reflect.Pointer {
-			if v.IsNil() {
-				v.Set(reflect.New(v.Type().Elem()))
-			}
-			v = v.Elem()
+		v = v.Field(i)
+		if v.Kind() != reflect.Pointer {
+			continue
 		}
+		if v.IsNil() {
+			v.Set(reflect.New(v.Type().Elem()))
+		}
+		v = v.Elem()
 	}
 	return v
 }

@@ -13,133 +13,139 @@ import (
 	kjson "sigs.k8s.io/json"
 )
 
-// kstatus takes an object with a true Stalled for failed, and one with a false Ready for in progress.
-const readyType, stalledType = "Ready", "Stalled"
+// notFound is the index of a condition that is not in the list.
+const notFound = -1
 
-// isConditionList accepts metav1.Condition, and look-alikes such as kcp's own.
-func isConditionList(t reflect.Type) bool {
+// A conditionList is the status.conditions of one object. The slice can have any element type with the JSON
+// fields of metav1.Condition, such as kcp's own condition type, or the maps of an unstructured object.
+type conditionList struct {
+	items reflect.Value
+	// store replaces the slice in the object. It does not update items.
+	store func(items reflect.Value)
+}
+
+// isConditionSlice reports whether t is a slice of structs that have the JSON fields "type" and "status".
+func isConditionSlice(t reflect.Type) bool {
 	if t.Kind() != reflect.Slice || t.Elem().Kind() != reflect.Struct {
 		return false
 	}
-	conditionType, hasType := fieldNamed(t.Elem(), "type")
-	_, hasStatus := fieldNamed(t.Elem(), "status")
-	return hasType && hasStatus && conditionType.Type.Kind() == reflect.String
+	typeField, hasType := fieldByJSONName(t.Elem(), "type")
+	_, hasStatus := fieldByJSONName(t.Elem(), "status")
+	return hasType && hasStatus && typeField.Type.Kind() == reflect.String
 }
 
-// A list is the conditions of an object, as a slice of any type.
-type list struct {
-	items reflect.Value
-	store func(reflect.Value)
-}
-
-// list does not change obj until store is called.
-func (s Accessor) list(obj client.Object) list {
+// conditionsOf returns the conditions of obj. It does not modify obj, not even to create a missing status.
+func (a Accessor) conditionsOf(obj client.Object) conditionList {
 	if u, ok := obj.(*unstructured.Unstructured); ok {
-		status, _ := u.Object["status"].(map[string]any)
-		items := reflect.ValueOf(status["conditions"])
-		if items.Kind() != reflect.Slice {
-			items = reflect.ValueOf([]any{})
-		}
-		return list{items, func(items reflect.Value) { unstructuredStatus(u)["conditions"] = items.Interface() }}
+		return unstructuredConditions(u)
 	}
-	root, path := reflect.ValueOf(obj).Elem(), slices.Concat(s.status, s.conditions)
+	root := reflect.ValueOf(obj).Elem()
+	path := slices.Concat(a.statusPath, a.conditionsPath)
 	items, err := root.FieldByIndexErr(path)
 	if err != nil {
+		// The status is a nil pointer.
 		items = reflect.Zero(root.Type().FieldByIndex(path).Type)
 	}
-	return list{items, func(items reflect.Value) { reach(root, path).Set(items) }}
-}
-
-func unstructuredStatus(u *unstructured.Unstructured) map[string]any {
-	status, ok := u.Object["status"].(map[string]any)
-	if !ok {
-		status = map[string]any{}
-		u.Object["status"] = status
+	return conditionList{
+		items: items,
+		store: func(items reflect.Value) { settableField(root, path).Set(items) },
 	}
-	return status
 }
 
-func (l list) ready() (metav1.Condition, int) { return l.find(readyType) }
+func unstructuredConditions(u *unstructured.Unstructured) conditionList {
+	status, _ := u.Object["status"].(map[string]any)
+	items := reflect.ValueOf(status["conditions"])
+	if items.Kind() != reflect.Slice {
+		items = reflect.ValueOf([]any{})
+	}
+	return conditionList{
+		items: items,
+		store: func(items reflect.Value) { ensureUnstructuredStatus(u)["conditions"] = items.Interface() },
+	}
+}
 
-// find returns a condition and its position, which is -1 if there is none.
-func (l list) find(conditionType string) (metav1.Condition, int) {
+// find returns the condition of a type and its index, or an empty condition and notFound.
+func (l conditionList) find(conditionType string) (condition metav1.Condition, index int) {
 	for i := range l.items.Len() {
-		if condition := l.read(i); condition.Type == conditionType {
-			return condition, i
+		if candidate := l.at(i); candidate.Type == conditionType {
+			return candidate, i
 		}
 	}
-	return metav1.Condition{}, -1
+	return metav1.Condition{}, notFound
 }
 
-func (l list) read(i int) (condition metav1.Condition) {
-	if standard, ok := reflect.TypeAssert[metav1.Condition](l.items.Index(i)); ok {
+// at returns an element as a metav1.Condition. Fields that cannot be converted are left empty.
+func (l conditionList) at(index int) metav1.Condition {
+	element := l.items.Index(index)
+	if standard, ok := reflect.TypeAssert[metav1.Condition](element); ok {
 		return standard
 	}
-	// What cannot be read is not a Ready condition.
-	if data, err := json.Marshal(l.items.Index(i).Interface()); err == nil {
+	var condition metav1.Condition
+	if data, err := json.Marshal(element.Interface()); err == nil {
 		_ = json.Unmarshal(data, &condition)
 	}
 	return condition
 }
 
-// without returns a copy of the conditions, less the one at i if that is not -1.
-func (l list) without(i int) reflect.Value {
-	rest := reflect.MakeSlice(l.items.Type(), 0, l.items.Len()+1)
-	for n := range l.items.Len() {
-		if n != i {
-			rest = reflect.Append(rest, l.items.Index(n))
-		}
-	}
-	return rest
-}
+func (l conditionList) remove(index int) { l.store(l.copyWithout(index)) }
 
-// put writes condition over the one at from, whose other fields stay, and moves
-// it to position to. A from of -1 adds it, and a to of -1 puts it last.
-func (l list) put(condition metav1.Condition, from, to int) error {
-	entry, err := l.entry(condition, from)
+// set replaces the element at index, or adds one if index is notFound. It then moves the element to
+// newIndex, or to the end if that is notFound. Keeping the stored order avoids a needless write.
+func (l conditionList) set(condition metav1.Condition, index, newIndex int) error {
+	element, err := l.toElement(condition, index)
 	if err != nil {
 		return err
 	}
-	items := reflect.Append(l.without(from), entry)
-	for i, swap := items.Len()-1, reflect.Swapper(items.Interface()); to >= 0 && i > to; i-- {
-		swap(i, i-1)
+	items := reflect.Append(l.copyWithout(index), element)
+	if newIndex != notFound {
+		swap := reflect.Swapper(items.Interface())
+		for i := items.Len() - 1; i > newIndex; i-- {
+			swap(i, i-1)
+		}
 	}
 	l.store(items)
 	return nil
 }
 
-func (l list) entry(condition metav1.Condition, from int) (reflect.Value, error) {
-	elem := l.items.Type().Elem()
-	if elem == reflect.TypeFor[metav1.Condition]() {
+// copyWithout returns a new slice without the element at index, which may be notFound.
+func (l conditionList) copyWithout(index int) reflect.Value {
+	rest := reflect.MakeSlice(l.items.Type(), 0, l.items.Len()+1)
+	for i := range l.items.Len() {
+		if i != index {
+			rest = reflect.Append(rest, l.items.Index(i))
+		}
+	}
+	return rest
+}
+
+// toElement converts a condition to the slice's element type. Fields that metav1.Condition lacks are
+// taken from the element at index, unless that is notFound.
+func (l conditionList) toElement(condition metav1.Condition, index int) (reflect.Value, error) {
+	elementType := l.items.Type().Elem()
+	if elementType == reflect.TypeFor[metav1.Condition]() {
 		return reflect.ValueOf(condition), nil
 	}
+
 	fields := map[string]any{}
-	if from >= 0 {
-		if err := convert(l.items.Index(from).Interface(), &fields); err != nil {
+	if index != notFound {
+		if err := convertThroughJSON(l.items.Index(index).Interface(), &fields); err != nil {
 			return reflect.Value{}, err
 		}
 	}
-	ours, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&condition)
+	standardFields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&condition)
 	if err != nil {
 		return reflect.Value{}, err
 	}
-	maps.Copy(fields, ours)
-	entry := reflect.New(elem)
-	return entry.Elem(), convert(fields, entry.Interface())
+	maps.Copy(fields, standardFields)
+
+	element := reflect.New(elementType)
+	return element.Elem(), convertThroughJSON(fields, element.Interface())
 }
 
-func convert(from, into any) error {
+func convertThroughJSON(from, into any) error {
 	data, err := json.Marshal(from)
 	if err != nil {
 		return err
 	}
 	return kjson.UnmarshalCaseSensitivePreserveInts(data, into)
-}
-
-func (s Accessor) setObservedGeneration(obj client.Object, generation int64) {
-	if u, ok := obj.(*unstructured.Unstructured); ok {
-		unstructuredStatus(u)["observedGeneration"] = generation
-	} else if s.observedGeneration != nil {
-		reach(reflect.ValueOf(obj).Elem(), slices.Concat(s.status, s.observedGeneration)).SetInt(generation)
-	}
 }

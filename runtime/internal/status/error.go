@@ -1,4 +1,3 @@
-// Package status is what an error means for a tenant's condition, its event and the next reconcile.
 package status
 
 import (
@@ -7,27 +6,36 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 )
 
-// Class says what happens next.
+// A Class says what should happen after a failed reconcile. Its values are also labels of a metric.
 type Class string
 
-// The classes are also the values of a metric's label.
 const (
-	Retry   Class = "retry"
+	// Retry means that the reconcile failed, and is retried.
+	Retry Class = "retry"
+	// Waiting means that nothing is wrong, but the object is not ready yet.
 	Waiting Class = "waiting"
+	// Stalled means that the object cannot succeed until it changes, so it is not retried.
 	Stalled Class = "stalled"
 )
 
-// An Error has a reason and a message for the tenant, and a cause for the log.
+// ClaimNotAccepted is the condition reason of an object that waits for a permission claim.
+const ClaimNotAccepted = "ClaimNotAccepted"
+
+// An Error is a classified error. The public WaitingError, StalledError and RetryError unwrap to one.
 type Error struct {
-	Class           Class
-	Reason, Message string
-	// After is when to try again. For Retry, 0 means backoff; for Waiting, the next change.
+	Class Class
+	// Reason and Message are shown to the tenant.
+	Reason  string
+	Message string
+	// After is when to reconcile again. If it is 0, Retry uses backoff, and Waiting waits for a change.
 	After time.Duration
+	// Cause goes only to the log.
 	Cause error
 }
 
@@ -37,16 +45,18 @@ func (e *Error) Error() string {
 		return e.Message
 	case e.Message == "":
 		return e.Cause.Error()
+	default:
+		return e.Message + ": " + e.Cause.Error()
 	}
-	return e.Message + ": " + e.Cause.Error()
 }
 
 func (e *Error) Unwrap() error { return e.Cause }
 
-// Of classifies an error that is not nil. One that nobody has marked has no message.
+// Classify returns the classification of a non-nil error. If the error has none, the result has no
+// Message, because an arbitrary error may contain things that the tenant must not see.
 func Classify(err error) *Error {
-	if marked := find(err); marked != nil {
-		return marked
+	if classified := findClassified(err); classified != nil {
+		return classified
 	}
 	if errors.Is(err, reconcile.TerminalError(nil)) {
 		return &Error{Class: Stalled, Cause: err}
@@ -54,36 +64,50 @@ func Classify(err error) *Error {
 	return &Error{Class: Retry, Cause: err}
 }
 
-// find is errors.As, but lets no mark hide a plain error that is joined with it.
-func find(err error) *Error {
-	switch err := err.(type) { //nolint:errorlint // This is the walk over the wrapped errors.
+// findClassified is like errors.As, except for how it treats joined errors.
+func findClassified(err error) *Error {
+	switch err := err.(type) { //nolint:errorlint // This function is the walk over the wrapped errors.
 	case *Error:
 		return err
 	case tenant.ClaimError:
-		cure := "Accept that permission claim in the APIBinding"
-		if group := err.Resource.Group; group != "" && !strings.HasSuffix(group, ".k8s.io") {
-			cure += ", and bind the export that offers the kind if the workspace lacks it"
-		}
-		return &Error{Class: Waiting, Reason: ClaimNotAccepted, Message: fmt.Sprintf("The provider needs access to %s. %s.", err.Resource, cure)}
+		return waitingForClaim(err.Resource)
 	case interface{ Unwrap() error }:
-		return find(err.Unwrap())
+		return findClassified(err.Unwrap())
 	case interface{ Unwrap() []error }:
-		var first *Error
-		for _, branch := range err.Unwrap() {
-			marked := find(branch)
-			if marked == nil {
-				return nil
-			}
-			if first == nil || urgency[marked.Class] > urgency[first.Class] {
-				first = marked
-			}
-		}
-		return first
+		return mostUrgent(err.Unwrap())
+	default:
+		return nil
 	}
-	return nil
 }
 
+// urgency orders the classes by how soon the object needs another reconcile.
 var urgency = map[Class]int{Stalled: 0, Waiting: 1, Retry: 2}
 
-// ClaimNotAccepted is the reason of an object that waits for a permission claim.
-const ClaimNotAccepted = "ClaimNotAccepted"
+// mostUrgent returns the classification of joined errors. It returns nil if any of them is unclassified,
+// so that a Waiting or Stalled error cannot hide a real failure.
+func mostUrgent(errs []error) *Error {
+	var result *Error
+	for _, err := range errs {
+		classified := findClassified(err)
+		if classified == nil {
+			return nil
+		}
+		if result == nil || urgency[classified.Class] > urgency[result.Class] {
+			result = classified
+		}
+	}
+	return result
+}
+
+func waitingForClaim(resource schema.GroupResource) *Error {
+	remedy := "Accept that permission claim in the APIBinding"
+	isBuiltIn := resource.Group == "" || strings.HasSuffix(resource.Group, ".k8s.io")
+	if !isBuiltIn {
+		remedy += ", and bind the export that offers the kind if the workspace lacks it"
+	}
+	return &Error{
+		Class:   Waiting,
+		Reason:  ClaimNotAccepted,
+		Message: fmt.Sprintf("The provider needs access to %s. %s.", resource, remedy),
+	}
+}

@@ -29,13 +29,13 @@ type nestedStatus struct {
 
 var (
 	custom    = schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Thing"}
-	succeeded = metav1.Condition{Status: metav1.ConditionTrue, Reason: "Reconciled"}
+	succeeded = Outcome{Status: metav1.ConditionTrue, Reason: "Reconciled"}
 	times     = regexp.MustCompile(`"lastTransitionTime":"[^"]+",`)
 )
 
-func patchText(t *testing.T, shape Accessor, before, after client.Object) string {
+func patchText(t *testing.T, accessor Accessor, before, after client.Object) string {
 	t.Helper()
-	patch, err := shape.Patch(before, after)
+	patch, err := accessor.Patch(before, after)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -68,25 +68,25 @@ func TestSetReadyWorksOnEveryStatusType(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			keeper := &ReadyUpdater{Accessor: AccessorFor(c.blank(), custom)}
-			settle := func(stored client.Object) client.Object {
+			updater := &ReadyUpdater{Accessor: AccessorFor(c.blank(), custom)}
+			reconcile := func(stored client.Object) client.Object {
 				obj := c.blank()
 				obj.SetGeneration(3)
 				obj.SetResourceVersion("7")
 				if stored != nil {
-					if err := keeper.SetReady(stored, obj, succeeded); err != nil {
+					if err := updater.SetReady(stored, obj, succeeded); err != nil {
 						t.Fatal(err)
 					}
 				}
 				return obj
 			}
-			stored := settle(nil)
-			first := settle(stored)
-			if got, want := patchText(t, keeper.Accessor, stored, first), `{"metadata":{"resourceVersion":"7"},"status":`+c.want+`}`; got != want {
+			stored := reconcile(nil)
+			first := reconcile(stored)
+			if got, want := patchText(t, updater.Accessor, stored, first), `{"metadata":{"resourceVersion":"7"},"status":`+c.want+`}`; got != want {
 				t.Errorf("got  %s\nwant %s", got, want)
 			}
 			// The second reconcile, too, starts its status from nothing.
-			if again := patchText(t, keeper.Accessor, first, settle(first)); again != "" {
+			if again := patchText(t, updater.Accessor, first, reconcile(first)); again != "" {
 				t.Errorf("a second reconcile writes %s", again)
 			}
 		})
@@ -99,20 +99,20 @@ func TestReconcilersReadyKeepsItsPlaceAndTime(t *testing.T) {
 	with := func(conditions ...metav1.Condition) *nested {
 		return &nested{State: &nestedStatus{common: common{conditions}, Seen: new(int64)}}
 	}
-	keeper, stored, obj := &ReadyUpdater{Accessor: AccessorFor(&nested{}, custom)}, with(own, other), with(own, other)
-	keeper.ClearReconcilerReady(obj)
+	updater, stored, obj := &ReadyUpdater{Accessor: AccessorFor(&nested{}, custom)}, with(own, other), with(own, other)
+	updater.ClearReconcilerReady(obj)
 	own.LastTransitionTime = metav1.Now()
 	obj.State.Conditions = append(obj.State.Conditions, own)
-	if err := keeper.SetReady(stored, obj, succeeded); err != nil {
+	if err := updater.SetReady(stored, obj, succeeded); err != nil {
 		t.Fatal(err)
 	}
-	if patch := patchText(t, keeper.Accessor, stored, obj); patch != "" {
+	if patch := patchText(t, updater.Accessor, stored, obj); patch != "" {
 		t.Errorf("setting the same Ready again writes %s", patch)
 	}
 }
 
 func TestKubernetesKindsKeepTheirOwnConditions(t *testing.T) {
-	if AccessorFor(&appsv1.Deployment{}, appsv1.SchemeGroupVersion.WithKind("Deployment")).MayHaveConditions() {
+	if AccessorFor(&appsv1.Deployment{}, appsv1.SchemeGroupVersion.WithKind("Deployment")).CanManageReady() {
 		t.Error("Ready would be set on Deployments")
 	}
 }
@@ -131,14 +131,14 @@ func TestReconcilersReadyWins(t *testing.T) {
 			with := func() *nested {
 				return &nested{State: &nestedStatus{common: common{[]metav1.Condition{c.ready}}, Seen: new(int64)}}
 			}
-			keeper, obj := &ReadyUpdater{Accessor: AccessorFor(&nested{}, custom)}, with()
+			updater, obj := &ReadyUpdater{Accessor: AccessorFor(&nested{}, custom)}, with()
 			if c.rewritten {
 				obj.ResourceVersion = "8"
 			}
-			if err := keeper.SetReady(with(), obj, Reconciled); err != nil {
+			if err := updater.SetReady(with(), obj, Reconciled); err != nil {
 				t.Fatal(err)
 			}
-			if patch := patchText(t, keeper.Accessor, with(), obj); patch != "" {
+			if patch := patchText(t, updater.Accessor, with(), obj); patch != "" {
 				t.Errorf("it is replaced by %s", patch)
 			}
 		})

@@ -18,10 +18,10 @@ func TestAFailureIsLoggedOnceAndASingle429NotAtAll(t *testing.T) {
 		"a lasting 429":   {[]error{busy, busy, busy, nil}, 2},
 		"any other fault": {[]error{broken, broken, nil}, 2},
 	} {
-		var trouble FailureLog
+		var failures FailureLog
 		lines := 0
 		for _, err := range c.outcomes {
-			trouble.Record(funcr.New(func(string, string) { lines++ }, funcr.Options{}), "Watching", err)
+			failures.Record(funcr.New(func(string, string) { lines++ }, funcr.Options{}), "Watching", err)
 		}
 		if lines != c.lines {
 			t.Errorf("%s: got %d lines, want %d", why, lines, c.lines)

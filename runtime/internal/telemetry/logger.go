@@ -1,4 +1,3 @@
-// Package telemetry leads the logr calls of Bindery and its upstream libraries into one slog.Handler.
 package telemetry
 
 import (
@@ -14,20 +13,26 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/async"
 )
 
-// chatter starts the info messages of controller-runtime that are logged at
-// debug level here. The first comes once per tenant and watch.
+// verboseMessages are the beginnings of controller-runtime's info messages that are lowered to debug
+// level. The first would otherwise be logged once for each tenant and watch.
 var verboseMessages = []string{
-	"Starting EventSource", "Starting Controller", "Starting workers",
-	"Stopping and waiting", "Shutdown signal received", "All workers finished", "Wait completed",
+	"Starting EventSource",
+	"Starting Controller",
+	"Starting workers",
+	"Stopping and waiting",
+	"Shutdown signal received",
+	"All workers finished",
+	"Wait completed",
 }
 
-// New returns a logger that writes to handler. While stopping reports true,
-// errors that come from a cancelled context are logged at debug level.
+// NewLogger returns a logger that writes to handler. While stopping returns true, errors that come
+// from a cancelled context are expected, and are logged at debug level.
 func NewLogger(handler slog.Handler, stopping func() bool) logr.Logger {
-	return logr.New(&sink{output: &output{handler, stopping}})
+	return logr.New(&sink{output: &output{handler: handler, stopping: stopping}})
 }
 
-// Warn logs at slog's warning level, which logr lacks.
+// Warn logs at slog's warning level, which logr does not have. A logger that did not come from
+// NewLogger gets an info message.
 func Warn(log logr.Logger, msg string, keysAndValues ...any) {
 	if s, ok := log.GetSink().(*sink); ok {
 		s.write(slog.LevelWarn, msg, keysAndValues)
@@ -36,13 +41,14 @@ func Warn(log logr.Logger, msg string, keysAndValues ...any) {
 	log.Info(msg, keysAndValues...)
 }
 
+// output is shared by a logger and all loggers that are derived from it.
 type output struct {
 	handler  slog.Handler
 	stopping func() bool
 }
 
-// A sink formats its values only when a line is written. slog's own handlers
-// do so in With, which every reconcile would pay for although few log anything.
+// A sink is a logr.LogSink that formats its values only when a line is written. slog's own handlers
+// format them in With, which every reconcile would pay for although few reconciles log anything.
 type sink struct {
 	*output
 	parent *sink
@@ -52,7 +58,9 @@ type sink struct {
 
 func (*sink) Init(logr.RuntimeInfo) {}
 
-func (s *sink) Enabled(v int) bool { return s.handler.Enabled(context.Background(), slog.Level(-v)) }
+func (s *sink) Enabled(verbosity int) bool {
+	return s.handler.Enabled(context.Background(), slog.Level(-verbosity))
+}
 
 func (s *sink) WithValues(keysAndValues ...any) logr.LogSink {
 	return &sink{output: s.output, parent: s, name: s.name, values: keysAndValues}
@@ -62,8 +70,8 @@ func (s *sink) WithName(name string) logr.LogSink {
 	return &sink{output: s.output, parent: s, name: strings.TrimPrefix(s.name+"/"+name, "/")}
 }
 
-func (s *sink) Info(v int, msg string, keysAndValues ...any) {
-	level := slog.Level(-v)
+func (s *sink) Info(verbosity int, msg string, keysAndValues ...any) {
+	level := slog.Level(-verbosity)
 	for _, prefix := range verboseMessages {
 		if strings.HasPrefix(msg, prefix) {
 			level = min(level, slog.LevelDebug)
@@ -97,9 +105,10 @@ func (s *sink) write(level slog.Level, msg string, keysAndValues []any) {
 	}
 	s.addValues(&record)
 	record.Add(keysAndValues...)
-	_ = s.handler.Handle(ctx, withoutRepeats(record)) // There is nowhere left to report to.
+	_ = s.handler.Handle(ctx, withUniqueKeys(record)) // A failure to log cannot be logged.
 }
 
+// addValues adds the values of s and of its ancestors, oldest first.
 func (s *sink) addValues(record *slog.Record) {
 	if s.parent != nil {
 		s.parent.addValues(record)
@@ -107,14 +116,15 @@ func (s *sink) addValues(record *slog.Record) {
 	record.Add(s.values...)
 }
 
-// withoutRepeats keeps the last value of each key. An endpoint's logger and a tenant's both name the export.
-func withoutRepeats(record slog.Record) slog.Record {
+// withUniqueKeys keeps only the last value of each key. Keys repeat when loggers are combined: for
+// example, an endpoint's logger and a tenant's logger both add "export".
+func withUniqueKeys(record slog.Record) slog.Record {
 	var attrs []slog.Attr
-	record.Attrs(func(attr slog.Attr) bool {
-		attrs = append(slices.DeleteFunc(attrs, func(earlier slog.Attr) bool { return earlier.Key == attr.Key }), attr)
-		return true
-	})
-	record = slog.NewRecord(record.Time, record.Level, record.Message, 0)
-	record.AddAttrs(attrs...)
-	return record
+	for attr := range record.Attrs {
+		attrs = slices.DeleteFunc(attrs, func(earlier slog.Attr) bool { return earlier.Key == attr.Key })
+		attrs = append(attrs, attr)
+	}
+	unique := slog.NewRecord(record.Time, record.Level, record.Message, 0)
+	unique.AddAttrs(attrs...)
+	return unique
 }

@@ -8,24 +8,29 @@ import (
 	"k8s.io/utils/lru"
 )
 
-// ServerWarnings logs the warnings in a server's answers, each text once.
+// rememberedWarnings is the number of different warnings that are remembered as logged.
+const rememberedWarnings = 256
+
+// NewWarningHandler returns a handler that logs the Warning headers of API responses, each text once.
 func NewWarningHandler(log logr.Logger) rest.WarningHandlerWithContext {
-	return serverWarnings{log, lru.New(256)}
+	return warningHandler{log: log, logged: lru.New(rememberedWarnings)}
 }
 
-type serverWarnings struct {
-	log  logr.Logger
-	seen *lru.Cache
+type warningHandler struct {
+	// log is used if the request's context has no logger.
+	log    logr.Logger
+	logged *lru.Cache
 }
 
-func (w serverWarnings) HandleWarningHeaderWithContext(ctx context.Context, _ int, _, text string) {
-	if _, again := w.seen.Get(text); again {
+func (h warningHandler) HandleWarningHeaderWithContext(ctx context.Context, _ int, _, text string) {
+	if _, found := h.logged.Get(text); found {
 		return
 	}
-	w.seen.Add(text, struct{}{})
+	h.logged.Add(text, struct{}{})
+
 	log, err := logr.FromContext(ctx)
 	if err != nil {
-		log = w.log
+		log = h.log
 	}
 	Warn(log, "The server warns", "warning", text)
 }

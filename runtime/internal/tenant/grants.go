@@ -3,36 +3,82 @@ package tenant
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
 )
 
-// Terms are what a tenant's bindings grant. They are sorted, comma-separated
-// lists, so that they compare with == and thousands of tenants share one copy.
+// Grants are the permission claims and schemas of a tenant's bindings. Each field is a sorted,
+// comma-separated list, so that Grants can be compared with == and thousands of tenants can share one copy.
 type Grants struct {
-	// Asked are the resources that the export claims, and Claims those that are accepted and in force.
-	RequestedClaims, Claims string
-	// Schemas are the bound APIResourceSchemas.
+	// RequestedClaims are the resources that the export claims.
+	RequestedClaims string
+	// ClaimsInForce are the resources whose claims the tenant has accepted and kcp has applied.
+	ClaimsInForce string
+	// Schemas are the names of the bound APIResourceSchemas.
 	Schemas string
 }
 
-// Accepts reports whether the claim on a resource is in force.
-func (t Grants) InForce(resource schema.GroupResource) bool { return has(t.Claims, resource) }
+// grantsOf returns what one binding grants.
+func grantsOf(binding *kcpapi.Binding) Grants {
+	return Grants{
+		RequestedClaims: joinResources(binding.RequestedClaims()),
+		ClaimsInForce:   joinResources(binding.ClaimsInForce()),
+		Schemas:         joinSorted(binding.SchemaNames()),
+	}
+}
 
-// Asks reports whether the export claims a resource.
-func (t Grants) Requests(resource schema.GroupResource) bool { return has(t.RequestedClaims, resource) }
+// union returns what two bindings of one workspace grant together.
+func (g Grants) union(other Grants) Grants {
+	merge := func(a, b string) string { return joinSorted(strings.Split(a+","+b, ",")) }
+	return Grants{
+		RequestedClaims: merge(g.RequestedClaims, other.RequestedClaims),
+		ClaimsInForce:   merge(g.ClaimsInForce, other.ClaimsInForce),
+		Schemas:         merge(g.Schemas, other.Schemas),
+	}
+}
 
-// Permit returns a ClaimError for a resource that is claimed and not granted.
-func (t Grants) Check(resource schema.GroupResource) error {
-	if t.RequestedClaims != t.Claims && t.Requests(resource) && !t.InForce(resource) {
-		return ClaimError{resource}
+// IsClaimed reports whether the export claims a resource.
+func (g Grants) IsClaimed(resource schema.GroupResource) bool {
+	return listContains(g.RequestedClaims, resource)
+}
+
+// IsInForce reports whether the claim on a resource is in force.
+func (g Grants) IsInForce(resource schema.GroupResource) bool {
+	return listContains(g.ClaimsInForce, resource)
+}
+
+// CheckClaim returns a ClaimError if the export claims a resource and that claim is not in force.
+func (g Grants) CheckClaim(resource schema.GroupResource) error {
+	if allInForce := g.RequestedClaims == g.ClaimsInForce; allInForce {
+		return nil // This is the usual case, and every read checks it.
+	}
+	if g.IsClaimed(resource) && !g.IsInForce(resource) {
+		return ClaimError{Resource: resource}
 	}
 	return nil
 }
 
-func has(list string, resource schema.GroupResource) bool {
+func joinResources(resources []schema.GroupResource) string {
+	names := make([]string, len(resources))
+	for i, resource := range resources {
+		names[i] = resource.String()
+	}
+	return joinSorted(names)
+}
+
+// joinSorted returns a list without empty or repeated names. It reorders names.
+func joinSorted(names []string) string {
+	names = slices.DeleteFunc(names, func(name string) bool { return name == "" })
+	slices.Sort(names)
+	return strings.Join(slices.Compact(names), ",")
+}
+
+func listContains(list string, resource schema.GroupResource) bool {
 	want := resource.String()
 	for name := range strings.SplitSeq(list, ",") {
 		if name == want {
@@ -42,14 +88,19 @@ func has(list string, resource schema.GroupResource) bool {
 	return false
 }
 
-// A ClaimError stands for a permission claim that is not in force.
+// A ClaimError means that a request needs a permission claim that is not in force.
 type ClaimError struct{ Resource schema.GroupResource }
 
 func (e ClaimError) Error() string {
 	return fmt.Sprintf("the permission claim on %s is not accepted in the workspace's APIBinding", e.Resource)
 }
 
-// Status makes it pass apierrors.IsForbidden.
+// Status makes apierrors.IsForbidden true of the error.
 func (e ClaimError) Status() metav1.Status {
-	return metav1.Status{Status: metav1.StatusFailure, Code: http.StatusForbidden, Reason: metav1.StatusReasonForbidden, Message: e.Error()}
+	return metav1.Status{
+		Status:  metav1.StatusFailure,
+		Code:    http.StatusForbidden,
+		Reason:  metav1.StatusReasonForbidden,
+		Message: e.Error(),
+	}
 }

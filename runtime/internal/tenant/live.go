@@ -5,39 +5,59 @@ import (
 	"slices"
 
 	"github.com/kcp-dev/logicalcluster/v3"
+	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 
-	"github.com/bindery-kcp/bindery/runtime/internal/endpoint"
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/runtime/internal/listwatch"
 )
 
-func bindingsAt(c *rest.RESTClient, prefix string) *listwatch.Reflector[*apiBinding] {
-	return &listwatch.Reflector[*apiBinding]{
-		Client: c, New: listwatch.NewStruct[apiBinding],
-		Locate: listwatch.Fixed(listwatch.Collection{Path: prefix + "/apis/apis.kcp.io/v1alpha1/apibindings"}),
+// newBindingReflector returns a Reflector, without a Sink, for the APIBindings in one cluster or in all.
+func newBindingReflector(c *rest.RESTClient, cluster logicalcluster.Path) *listwatch.Reflector[*kcpapi.Binding] {
+	path := kcpapi.ResourcePath(cluster, apisv1alpha1.SchemeGroupVersion.WithResource("apibindings"), "")
+	return &listwatch.Reflector[*kcpapi.Binding]{
+		Client: c,
+		New:    listwatch.NewStruct[kcpapi.Binding],
+		Locate: listwatch.Fixed(listwatch.Collection{Path: path}),
 	}
 }
 
-// Bound asks a virtual workspace which clusters bind its export now. One that may do so counts.
-func ListBound(ctx context.Context, c *rest.RESTClient, at endpoint.Address) (sets.Set[logicalcluster.Name], error) {
-	items, err := bindingsAt(c, endpoint.Wildcard).ListLive(ctx)
+// ListBound returns the clusters that bind an export now, from a live list at one virtual workspace.
+// Callers take a cluster's absence as proof that it has left, so a doubtful binding counts as bound.
+func ListBound(ctx context.Context, c *rest.RESTClient, export kcpapi.ExportID) (sets.Set[logicalcluster.Name], error) {
+	items, err := newBindingReflector(c, logicalcluster.Wildcard).ListLive(ctx)
+	if err != nil {
+		return nil, err
+	}
 	clusters := sets.New[logicalcluster.Name]()
 	for _, item := range items {
-		if item.Undecodable != nil {
-			clusters.Insert(logicalcluster.From(item.Undecodable))
-		} else if b := item.Object; b.Spec.Reference.Export.Name == at.Export && (b.Status.ExportCluster == "" || b.Status.ExportCluster == at.ExportCluster) {
-			clusters.Insert(b.Metadata.Annotations.Cluster)
+		if item.Undecodable != nil || item.Object.MayBind(export) {
+			cluster, _ := locationOf(item)
+			clusters.Insert(cluster)
 		}
 	}
-	return clusters, err
+	return clusters, nil
 }
 
-// Grants asks the server whether a tenant's claim on a resource is in force now.
-func ClaimInForceLive(ctx context.Context, t *Tenant, resource schema.GroupResource) (bool, error) {
-	items, err := bindingsAt(t.Endpoint.Pool.REST, t.Cluster.Path().RequestPath()).ListLive(ctx)
-	return slices.ContainsFunc(items, func(item listwatch.Item[*apiBinding]) bool {
-		return item.Undecodable == nil && item.Object.binds(t.Endpoint.Address) && slices.Contains(item.Object.claims(), resource.String())
-	}), err
+// CheckClaimLive is like Grants.CheckClaim, but reads the tenant's bindings from the server. The Grants
+// in the Table can lag behind a claim that has just been rejected.
+func CheckClaimLive(ctx context.Context, t *Tenant, resource schema.GroupResource) error {
+	if !t.Grants().IsClaimed(resource) {
+		return nil
+	}
+	items, err := newBindingReflector(t.Endpoint.Pool.REST, t.Cluster.Path()).ListLive(ctx)
+	if err != nil {
+		return err
+	}
+	for _, item := range items {
+		if item.Undecodable != nil || !item.Object.Binds(t.Endpoint.ExportID()) {
+			continue
+		}
+		if slices.Contains(item.Object.ClaimsInForce(), resource) {
+			return nil
+		}
+	}
+	return ClaimError{Resource: resource}
 }

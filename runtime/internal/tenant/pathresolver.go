@@ -2,223 +2,184 @@ package tenant
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/kcp-dev/logicalcluster/v3"
-	corev1alpha1 "github.com/kcp-dev/sdk/apis/core/v1alpha1"
 	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/workqueue"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/internal/apierror"
-	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/runtime/internal/async"
-	"github.com/bindery-kcp/bindery/runtime/internal/cache"
 	"github.com/bindery-kcp/bindery/runtime/internal/telemetry"
 )
 
 const (
 	resolverWorkers = 4
-	// patience is the number of retries, about 6 s in all, that an accepted claim on
-	// LogicalClusters gets to come into force, and a server to stop answering with errors.
+	// maxRetries take about 6 s in all. That is how long the resolver waits for an accepted claim on
+	// LogicalClusters to come into force, or for a server to stop answering with errors.
 	maxRetries = 7
-	// Each sweepPeriod, sweepSize of the tenants without a path are tried again,
-	// in case rights were granted since. The cost does not grow with their number.
-	sweepPeriod, sweepSize = 5 * time.Second, 10
+	// warnAfterRetries is the number of failed lookups after which a waiting tenant is logged.
+	warnAfterRetries = 3
+	// Every recheckPeriod, recheckBatch of the tenants with an unknown path are looked up again, in case
+	// permissions have been granted since. The cost thus does not grow with the number of such tenants.
+	recheckPeriod = 5 * time.Second
+	recheckBatch  = 10
 )
 
-var (
-	logicalClusters = corev1alpha1.Resource("logicalclusters")
-	errRefused      = errors.New("refused")
-)
-
-// A resolver finds the paths that bindings do not carry. It starts with the first such binding.
+// A pathResolver looks up the paths of workspaces whose APIBindings do not carry one, which is common
+// before kcp v0.32. It starts its goroutines when the first such workspace appears.
 type pathResolver struct {
-	roster   *BindingWatcher
+	watcher  *BindingWatcher
 	start    sync.Once
 	queue    workqueue.TypedRateLimitingInterface[logicalcluster.Name]
-	warnings *rate.Sometimes
+	warnings rate.Sometimes
 }
 
-func (p *pathResolver) add(cluster logicalcluster.Name) {
-	p.start.Do(func() {
-		p.queue = workqueue.NewTypedRateLimitingQueue(
-			workqueue.NewTypedItemExponentialFailureRateLimiter[logicalcluster.Name](50*time.Millisecond, 10*time.Second))
-		p.warnings = &rate.Sometimes{First: 10, Interval: time.Minute}
-		for range resolverWorkers {
-			p.roster.Endpoint.Go(p.work)
-		}
-		p.roster.Endpoint.Go(p.sweep)
-	})
-	p.queue.Add(cluster)
+func (r *pathResolver) enqueue(cluster logicalcluster.Name) {
+	r.start.Do(r.startWorkers)
+	r.queue.Add(cluster)
 }
 
-// stop must not run beside add.
-func (p *pathResolver) stop() {
-	if p.queue != nil {
-		p.queue.ShutDown()
+func (r *pathResolver) startWorkers() {
+	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[logicalcluster.Name](50*time.Millisecond, 10*time.Second)
+	r.queue = workqueue.NewTypedRateLimitingQueue(backoff)
+	r.warnings = rate.Sometimes{First: 10, Interval: time.Minute}
+	for range resolverWorkers {
+		r.watcher.Endpoint.Go(r.runWorker)
+	}
+	r.watcher.Endpoint.Go(r.recheckUnknownPaths)
+}
+
+// stop must not be called concurrently with enqueue.
+func (r *pathResolver) stop() {
+	if r.queue != nil {
+		r.queue.ShutDown()
 	}
 }
 
-func (p *pathResolver) work(ctx context.Context) {
+func (r *pathResolver) runWorker(ctx context.Context) {
 	for {
-		cluster, shutdown := p.queue.Get()
+		cluster, shutdown := r.queue.Get()
 		if shutdown {
 			return
 		}
-		if p.resolve(ctx, cluster) {
-			p.queue.Forget(cluster)
+		if retry := r.resolve(ctx, cluster); retry {
+			r.queue.AddRateLimited(cluster)
 		} else {
-			p.queue.AddRateLimited(cluster)
+			r.queue.Forget(cluster)
 		}
-		p.queue.Done(cluster)
+		r.queue.Done(cluster)
 	}
 }
 
-func (p *pathResolver) sweep(ctx context.Context) {
-	var round []logicalcluster.Name
-	for async.Sleep(ctx, sweepPeriod) {
-		if len(round) == 0 {
-			round = p.roster.withoutPath()
+func (r *pathResolver) recheckUnknownPaths(ctx context.Context) {
+	var remaining []logicalcluster.Name
+	for async.Sleep(ctx, recheckPeriod) {
+		if len(remaining) == 0 {
+			remaining = r.watcher.clustersWithUnknownPath()
 		}
-		n := min(sweepSize, len(round))
-		for _, cluster := range round[:n] {
-			p.queue.Add(cluster)
+		n := min(recheckBatch, len(remaining))
+		for _, cluster := range remaining[:n] {
+			r.queue.Add(cluster)
 		}
-		round = round[n:]
+		remaining = remaining[n:]
 	}
 }
 
-// resolve reports false if it should be tried again soon.
-func (p *pathResolver) resolve(ctx context.Context, cluster logicalcluster.Name) bool {
-	current, claimed := p.roster.lookup(cluster)
-	if current != resolving && current != pathUnknown {
+// resolve looks up one workspace's path, and reports whether that should be retried with backoff.
+func (r *pathResolver) resolve(ctx context.Context, cluster logicalcluster.Name) (retry bool) {
+	state, claimAccepted := r.watcher.lookupState(cluster)
+	if state != stateResolving && state != statePathUnknown {
+		return false
+	}
+	path, err := r.lookUpPath(ctx, cluster, claimAccepted)
+	if err == nil {
+		r.watcher.setResolvedPath(cluster, path, stateEngaged)
+		return false
+	}
+	if ctx.Err() != nil {
+		return false
+	}
+
+	// A tenant in stateResolving is not served yet. One in statePathUnknown is, and recheckUnknownPaths
+	// will come back to it.
+	tenantIsWaiting := state == stateResolving
+	retries := r.queue.NumRequeues(cluster)
+	if isTransient(err, retries) {
+		if tenantIsWaiting && retries >= warnAfterRetries {
+			r.warn("A tenant is not served yet, because looking up its path fails", cluster, "err", apierror.Explain(err).Error())
+		}
+		return tenantIsWaiting
+	}
+	if claimMayComeIntoForce := claimAccepted && retries < maxRetries; claimMayComeIntoForce {
 		return true
 	}
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	path, err := logicalcluster.None, errRefused
-	if claimed {
-		path, err = p.fromClaim(ctx, cluster)
+	if tenantIsWaiting {
+		r.warn("The path of a tenant is unknown: it is served under its cluster ID, and held back by any workspace filter", cluster,
+			"remedy", "claim logicalclusters.core.kcp.io, or have the tenant annotate its APIBinding with kcp.io/path")
+		r.watcher.setResolvedPath(cluster, cluster.Path(), statePathUnknown)
 	}
-	claimErr := err
-	if err != nil {
-		path, err = p.fromServer(ctx, cluster)
-	}
-	if errors.Is(err, errRefused) {
-		err = claimErr
-	}
-	retries := p.queue.NumRequeues(cluster)
-	switch {
-	case err == nil:
-		p.roster.resolved(cluster, path, engaged)
-	case errors.Is(ctx.Err(), context.Canceled):
-	case !errors.Is(err, errRefused) && (!answered(err) || retries < maxRetries):
-		if retries >= 3 && current == resolving {
-			p.warn("A tenant is not served yet, because looking up its path fails", cluster, "err", apierror.Explain(err).Error())
-		}
-		return current == pathUnknown
-	case claimed && retries < maxRetries:
+	return false
+}
+
+// isTransient reports whether a failed lookup may succeed if it is simply repeated. That is always so if
+// the server is unreachable or busy. An error from a running server is given maxRetries to clear.
+func isTransient(err error, retries int) bool {
+	if errors.Is(err, errPathUnavailable) {
 		return false
-	case current == resolving:
-		p.warn("The path of a tenant is unknown: it is served under its cluster ID, and held back by any workspace filter", cluster,
-			"cure", "claim logicalclusters.core.kcp.io, or have the tenant annotate its APIBinding with kcp.io/path")
-		p.roster.resolved(cluster, cluster.Path(), pathUnknown)
 	}
-	return true
+	_, serverAnswered := errors.AsType[*apierrors.StatusError](err)
+	if !serverAnswered || apierrors.IsTooManyRequests(err) {
+		return true
+	}
+	return retries < maxRetries
 }
 
-// warn thins its lines out, since there may be one for every tenant. The gauge has the full count.
-func (p *pathResolver) warn(msg string, cluster logicalcluster.Name, keysAndValues ...any) {
-	log := p.roster.Endpoint.Log.WithValues("cluster", cluster.String())
+// warn limits the rate of warnings, since there can be one for every tenant. The debug level has them all,
+// and the bindery_tenants gauge has the count.
+func (r *pathResolver) warn(msg string, cluster logicalcluster.Name, keysAndValues ...any) {
+	log := r.watcher.Endpoint.Log.WithValues("cluster", cluster.String())
 	log.V(1).Info(msg, keysAndValues...)
-	p.warnings.Do(func() { telemetry.Warn(log, msg, keysAndValues...) })
+	r.warnings.Do(func() { telemetry.Warn(log, msg, keysAndValues...) })
 }
 
-func (p *pathResolver) fromClaim(ctx context.Context, cluster logicalcluster.Name) (logicalcluster.Path, error) {
-	clusters, err := p.roster.Endpoint.Informers.GetOrStart(cache.Kind{
-		GroupVersionKind: corev1alpha1.SchemeGroupVersion.WithKind("LogicalCluster"), Form: cache.Metadata,
-	})
-	if err == nil {
-		err = clusters.WaitUntilReadable(ctx)
+// lookupState returns the state of a workspace, and whether it accepts the claim on LogicalClusters.
+func (w *BindingWatcher) lookupState(cluster logicalcluster.Name) (state entryState, claimAccepted bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	e := w.entries[cluster]
+	if e == nil {
+		return stateNone, false
 	}
-	if err != nil {
-		return logicalcluster.None, refusal(err)
-	}
-	obj := clusters.Get(cache.Key{Cluster: cluster, ObjectKey: client.ObjectKey{Name: corev1alpha1.LogicalClusterName}})
-	if obj == nil {
-		return logicalcluster.None, errRefused
-	}
-	return pathOf(obj)
+	return e.state, slices.ContainsFunc(e.bindings, func(b bindingInfo) bool { return b.acceptsLogicalCluster })
 }
 
-func (p *pathResolver) fromServer(ctx context.Context, cluster logicalcluster.Name) (logicalcluster.Path, error) {
-	data, err := p.roster.Server.REST.Get().
-		AbsPath(cluster.Path().RequestPath(), "apis/core.kcp.io/v1alpha1/logicalclusters", corev1alpha1.LogicalClusterName).DoRaw(ctx)
-	if err != nil {
-		return logicalcluster.None, refusal(err)
+// setResolvedPath stores the result of a lookup, unless the workspace has left or got a path meanwhile.
+func (w *BindingWatcher) setResolvedPath(cluster logicalcluster.Name, path logicalcluster.Path, state entryState) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	e := w.entries[cluster]
+	if e == nil || !e.needsPath() {
+		return
 	}
-	var obj metav1.PartialObjectMetadata
-	if err := json.Unmarshal(data, &obj); err != nil {
-		return logicalcluster.None, err
-	}
-	return pathOf(&obj)
+	e.path = path
+	w.setState(e, state)
+	w.putInTable(cluster, e)
 }
 
-func pathOf(obj metav1.Object) (logicalcluster.Path, error) {
-	if path := kcpapi.PathOf(obj); !path.Empty() {
-		return path, nil
-	}
-	return logicalcluster.None, errRefused
-}
-
-// answered is true of an error from a server that is up, and not just busy.
-func answered(err error) bool {
-	_, ok := errors.AsType[*apierrors.StatusError](err)
-	return ok && !apierrors.IsTooManyRequests(err)
-}
-
-func refusal(err error) error {
-	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
-		return errRefused
-	}
-	return err
-}
-
-func (r *BindingWatcher) lookup(cluster logicalcluster.Name) (current state, claimed bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	row := r.clusters[cluster]
-	if row == nil {
-		return "", false
-	}
-	return row.state, slices.ContainsFunc(row.bindings, func(b bindingInfo) bool { return b.showsCluster })
-}
-
-func (r *BindingWatcher) resolved(cluster logicalcluster.Name, path logicalcluster.Path, next state) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if row := r.clusters[cluster]; row != nil && (row.state == resolving || row.state == pathUnknown) {
-		row.path = path
-		r.enter(row, next)
-		r.publish(cluster, row)
-	}
-}
-
-func (r *BindingWatcher) withoutPath() (clusters []logicalcluster.Name) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.counts[pathUnknown] == 0 {
+func (w *BindingWatcher) clustersWithUnknownPath() []logicalcluster.Name {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.countByState[statePathUnknown] == 0 {
 		return nil
 	}
-	for cluster, row := range r.clusters {
-		if row.state == pathUnknown {
+	var clusters []logicalcluster.Name
+	for cluster, e := range w.entries {
+		if e.state == statePathUnknown {
 			clusters = append(clusters, cluster)
 		}
 	}

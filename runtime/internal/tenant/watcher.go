@@ -1,281 +1,189 @@
-// Package tenant turns the APIBindings that one endpoint shows into rows of the tenant table.
 package tenant
 
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 	"sync"
 
 	"github.com/kcp-dev/logicalcluster/v3"
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/bindery-kcp/bindery/internal/apierror"
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/runtime/internal/async"
-	"github.com/bindery-kcp/bindery/runtime/internal/cache"
 	"github.com/bindery-kcp/bindery/runtime/internal/endpoint"
 	"github.com/bindery-kcp/bindery/runtime/internal/listwatch"
 	"github.com/bindery-kcp/bindery/runtime/internal/telemetry"
 	"github.com/bindery-kcp/bindery/runtime/internal/transport"
 )
 
-var tenantsGauge = promauto.With(metrics.Registry).NewGaugeVec(prometheus.GaugeOpts{
-	Name: "bindery_tenants",
-	Help: "Workspaces that bind an export, by state: binding, resolving, path_unknown or engaged.",
-}, []string{"export", "state"})
-
-type state string
-
-const (
-	binding     state = "binding"      // no binding is usable yet
-	resolving   state = "resolving"    // the path is being looked up
-	pathUnknown state = "path_unknown" // engaged under its cluster's name
-	engaged     state = "engaged"
-)
-
-// Options say where a Roster reads and writes.
+// BindingWatcherOptions say where a BindingWatcher reads and writes.
 type BindingWatcherOptions struct {
 	Endpoint *endpoint.Endpoint
 	Table    *Table
-	// Server is the kcp of the provider's credentials, for reading LogicalClusters directly.
+	// Server reaches kcp itself, not a virtual workspace. It is used to look up workspace paths.
 	Server *transport.Pool
-	// Changed is raised when Err or Idle may have changed.
+	// Changed is notified when Err or IsIdle may have changed.
 	Changed async.Signal
 }
 
-// A Roster follows the bindings of one export on one endpoint.
+// A BindingWatcher watches the APIBindings of one export on one endpoint, and keeps the Table in step.
 type BindingWatcher struct {
 	BindingWatcherOptions
 	paths *pathResolver
 
-	mu       sync.Mutex
-	clusters map[logicalcluster.Name]*entry
-	counts   map[state]int
-	terms    map[Grants]*Grants
-	listed   bool
-	err      error
+	mu           sync.Mutex
+	entries      map[logicalcluster.Name]*entry
+	countByState map[entryState]int
+	// sharedGrants holds one copy of each different Grants value.
+	sharedGrants map[Grants]*Grants
+	hasListed    bool
+	health       error
 }
 
-// A row is a cluster with at least one binding.
-type entry struct {
-	bindings []bindingInfo
-	state    state
-	path     logicalcluster.Path
-	initial  bool
-}
-
-type bindingInfo struct {
-	name   string
-	path   string
-	terms  *Grants
-	usable bool
-	// showsCluster is set if the claim on LogicalClusters is accepted, though maybe not yet in force.
-	showsCluster bool
-}
-
-// New returns a Roster that does nothing until Run.
+// NewBindingWatcher returns a BindingWatcher that does nothing until Run.
 func NewBindingWatcher(opts BindingWatcherOptions) *BindingWatcher {
-	r := &BindingWatcher{
-		BindingWatcherOptions: opts, err: listwatch.ErrPending,
-		clusters: map[logicalcluster.Name]*entry{}, counts: map[state]int{}, terms: map[Grants]*Grants{},
+	w := &BindingWatcher{
+		BindingWatcherOptions: opts,
+		entries:               map[logicalcluster.Name]*entry{},
+		countByState:          map[entryState]int{},
+		sharedGrants:          map[Grants]*Grants{},
+		health:                listwatch.ErrPending,
 	}
-	r.paths = &pathResolver{roster: r}
-	return r
+	w.paths = &pathResolver{watcher: w}
+	return w
 }
 
-// Run follows the bindings until ctx ends, and then releases the endpoint's tenants.
-func (r *BindingWatcher) Run(ctx context.Context) {
-	loop := bindingsAt(r.Endpoint.Pool.REST, endpoint.Wildcard)
-	loop.Sink = r
-	loop.Run(ctx)
-	r.Replace(nil)
-	r.paths.stop()
+// Run watches the bindings until ctx ends, and then removes the endpoint's tenants from the Table.
+func (w *BindingWatcher) Run(ctx context.Context) {
+	reflector := newBindingReflector(w.Endpoint.Pool.REST, logicalcluster.Wildcard)
+	reflector.Sink = w
+	reflector.Run(ctx)
+	w.Replace(nil)
+	w.paths.stop()
 }
 
-// Err returns why the bindings are not being followed.
-func (r *BindingWatcher) Err() error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.err
+// Err returns nil while the watch is open, and otherwise the reason why it is not.
+func (w *BindingWatcher) Err() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.health
 }
 
-// Complete is Err, and also fails while a bound tenant is not in the table yet.
-func (r *BindingWatcher) SyncErr() error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.err == nil && r.counts[resolving] > 0 {
-		return fmt.Errorf("looking up the paths of %d tenants: %w", r.counts[resolving], listwatch.ErrPending)
+// SyncErr is like Err, but also returns an error while a bound workspace is not in the Table yet.
+func (w *BindingWatcher) SyncErr() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if resolving := w.countByState[stateResolving]; w.health == nil && resolving > 0 {
+		return fmt.Errorf("looking up the paths of %d tenants: %w", resolving, listwatch.ErrPending)
 	}
-	return r.err
+	return w.health
 }
 
-// Idle reports whether no binding on the endpoint is usable.
-func (r *BindingWatcher) IsIdle() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.idle()
+// IsIdle reports whether no workspace on the endpoint's shard has finished binding.
+func (w *BindingWatcher) IsIdle() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.isIdle()
 }
 
-func (r *BindingWatcher) idle() bool { return r.counts[binding] == len(r.clusters) }
+func (w *BindingWatcher) isIdle() bool { return w.countByState[stateBinding] == len(w.entries) }
 
-// Report implements listwatch.Sink.
-func (r *BindingWatcher) ReportHealth(err error) {
+// ReportHealth implements listwatch.Sink.
+func (w *BindingWatcher) ReportHealth(err error) {
 	if err != nil {
-		r.Endpoint.Retries.Inc()
+		w.Endpoint.Retries.Inc()
 	}
 	if apierrors.IsForbidden(err) {
 		err = fmt.Errorf("the credentials may not list and watch apiexports/content; grant that in the provider workspace (%w)", err)
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.err = apierror.Explain(err)
-	r.Changed.Notify()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.health = apierror.Explain(err)
+	w.Changed.Notify()
 }
 
 // Replace implements listwatch.Sink.
-func (r *BindingWatcher) Replace(items []listwatch.Item[*apiBinding]) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	// Terms that no tenant has any more are forgotten here.
-	clear(r.terms)
-	found := make(map[logicalcluster.Name][]bindingInfo, len(items))
+func (w *BindingWatcher) Replace(items []listwatch.Item[*kcpapi.Binding]) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	clear(w.sharedGrants) // This drops the values that no tenant has any more.
+
+	listed := make(map[logicalcluster.Name][]bindingInfo, len(items))
 	for _, item := range items {
 		if item.Undecodable != nil {
-			r.misfit(item.Undecodable)
-			if cluster := logicalcluster.From(item.Undecodable); r.clusters[cluster] != nil {
-				found[cluster] = r.clusters[cluster].bindings
+			w.logUndecodable(item.Undecodable)
+			// The binding still exists, so its tenant stays as it was.
+			cluster := logicalcluster.From(item.Undecodable)
+			if e := w.entries[cluster]; e != nil {
+				listed[cluster] = e.bindings
 			}
-		} else if b := item.Object; b.binds(r.Endpoint.Address) {
-			found[b.Metadata.Annotations.Cluster] = append(found[b.Metadata.Annotations.Cluster], r.summarize(b))
+			continue
+		}
+		if binding := item.Object; binding.Binds(w.Endpoint.ExportID()) {
+			listed[binding.Cluster()] = append(listed[binding.Cluster()], w.infoOf(binding))
 		}
 	}
-	for cluster := range r.clusters {
-		if found[cluster] == nil {
-			r.update(cluster, nil)
+
+	for cluster := range w.entries {
+		if listed[cluster] == nil {
+			w.setBindings(cluster, nil)
 		}
 	}
-	for cluster, bindings := range found {
-		r.update(cluster, bindings)
+	for cluster, bindings := range listed {
+		w.setBindings(cluster, bindings)
 	}
-	r.listed = true
+	w.hasListed = true
 }
 
-// Change implements listwatch.Sink.
-func (r *BindingWatcher) Update(item listwatch.Item[*apiBinding], deleted bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	var cluster logicalcluster.Name
-	var name string
-	switch {
-	case item.Undecodable == nil:
-		cluster, name = item.Object.Metadata.Annotations.Cluster, item.Object.Metadata.Name
-	case deleted:
-		cluster, name = logicalcluster.From(item.Undecodable), item.Undecodable.Name
-	default:
-		r.misfit(item.Undecodable)
+// Update implements listwatch.Sink.
+func (w *BindingWatcher) Update(item listwatch.Item[*kcpapi.Binding], deleted bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if item.Undecodable != nil && !deleted {
+		w.logUndecodable(item.Undecodable)
 		return
 	}
+
+	cluster, name := locationOf(item)
 	var bindings []bindingInfo
-	if row := r.clusters[cluster]; row != nil {
-		bindings = slices.DeleteFunc(slices.Clone(row.bindings), func(b bindingInfo) bool { return b.name == name })
+	if e := w.entries[cluster]; e != nil {
+		bindings = e.bindingsExcept(name)
 	}
-	if !deleted && item.Object.binds(r.Endpoint.Address) {
-		bindings = append(bindings, r.summarize(item.Object))
+	if !deleted && item.Object.Binds(w.Endpoint.ExportID()) {
+		bindings = append(bindings, w.infoOf(item.Object))
 	}
-	r.update(cluster, bindings)
+	w.setBindings(cluster, bindings)
 }
 
-func (r *BindingWatcher) misfit(m *listwatch.Undecodable) {
-	telemetry.Warn(r.Endpoint.Log, "Cannot decode an APIBinding", "cluster", logicalcluster.From(m).String(), "name", m.Name, "err", m.Err.Error())
+func locationOf(item listwatch.Item[*kcpapi.Binding]) (cluster logicalcluster.Name, name string) {
+	if item.Undecodable != nil {
+		return logicalcluster.From(item.Undecodable), item.Undecodable.Name
+	}
+	return item.Object.Cluster(), item.Object.Name()
 }
 
-func (r *BindingWatcher) summarize(b *apiBinding) bindingInfo {
+func (w *BindingWatcher) logUndecodable(binding *listwatch.Undecodable) {
+	telemetry.Warn(w.Endpoint.Log, "Cannot decode an APIBinding",
+		"cluster", logicalcluster.From(binding).String(), "name", binding.Name, "err", binding.Err.Error())
+}
+
+func (w *BindingWatcher) infoOf(binding *kcpapi.Binding) bindingInfo {
 	return bindingInfo{
-		name: b.Metadata.Name, path: b.Metadata.Annotations.Path, terms: r.intern(b.asked(), b.claims(), b.schemas()),
-		usable: b.usable(), showsCluster: b.accepts(logicalClusters),
+		name:                  binding.Name(),
+		path:                  binding.Path(),
+		grants:                w.share(grantsOf(binding)),
+		servesResources:       binding.ServesResources(),
+		acceptsLogicalCluster: binding.Accepts(logicalClusters),
 	}
 }
 
-func (r *BindingWatcher) intern(asked, claims, schemas []string) *Grants {
-	join := func(items []string) string {
-		slices.Sort(items)
-		return strings.Join(slices.Compact(slices.DeleteFunc(items, func(s string) bool { return s == "" })), ",")
+// share returns the one copy of grants that all tenants of the endpoint use.
+func (w *BindingWatcher) share(grants Grants) *Grants {
+	shared := w.sharedGrants[grants]
+	if shared == nil {
+		shared = new(grants)
+		w.sharedGrants[grants] = shared
 	}
-	terms := Grants{RequestedClaims: join(asked), Claims: join(claims), Schemas: join(schemas)}
-	if r.terms[terms] == nil {
-		r.terms[terms] = &terms
-	}
-	return r.terms[terms]
-}
-
-// update gives a cluster its new set of bindings, and tells the table what follows from it.
-func (r *BindingWatcher) update(cluster logicalcluster.Name, bindings []bindingInfo) {
-	if wasIdle := r.idle(); wasIdle || len(bindings) == 0 {
-		defer r.Changed.Notify()
-	}
-	current := r.clusters[cluster]
-	if len(bindings) == 0 {
-		if current != nil {
-			r.enter(current, "")
-			delete(r.clusters, cluster)
-			r.Table.Remove(r.Endpoint, cluster)
-		}
-		return
-	}
-	if current == nil {
-		current = &entry{initial: !r.listed}
-		r.clusters[cluster] = current
-		r.enter(current, binding)
-	}
-	changed := !slices.Equal(current.bindings, bindings)
-	if len(current.bindings) > 0 && !slices.Contains([]string{"", bindings[0].terms.Schemas}, current.bindings[0].terms.Schemas) {
-		r.Endpoint.Informers.NoteSchemaChange()
-	}
-	current.bindings = bindings
-	// Once engaged, a tenant stays until its last binding is gone.
-	if current.state == binding && !slices.ContainsFunc(bindings, func(b bindingInfo) bool { return b.usable }) {
-		return
-	}
-	r.Endpoint.Informers.Retry(cache.ErrIdleShard)
-	if i := slices.IndexFunc(bindings, func(b bindingInfo) bool { return b.path != "" }); i >= 0 {
-		current.path = logicalcluster.NewPath(bindings[i].path)
-		r.enter(current, engaged)
-	} else if current.state == binding {
-		r.enter(current, resolving)
-		r.paths.add(cluster)
-	} else if current.state == pathUnknown && changed {
-		r.paths.add(cluster)
-	}
-	r.publish(cluster, current)
-}
-
-func (r *BindingWatcher) publish(cluster logicalcluster.Name, row *entry) {
-	if row.state != engaged && row.state != pathUnknown {
-		return
-	}
-	terms := row.bindings[0].terms
-	for _, b := range row.bindings[1:] {
-		both := func(a, b string) []string { return strings.Split(a+","+b, ",") }
-		terms = r.intern(both(terms.RequestedClaims, b.terms.RequestedClaims), both(terms.Claims, b.terms.Claims), both(terms.Schemas, b.terms.Schemas))
-	}
-	r.Table.Put(Observation{
-		Endpoint: r.Endpoint, Cluster: cluster, Path: row.path, PathKnown: row.state == engaged, Initial: row.initial,
-	}, terms)
-}
-
-func (r *BindingWatcher) enter(row *entry, next state) {
-	if row.state == next {
-		return
-	}
-	for s, delta := range map[state]int{row.state: -1, next: 1} {
-		if s != "" {
-			r.counts[s] += delta
-			tenantsGauge.WithLabelValues(r.Endpoint.Export, string(s)).Add(float64(delta))
-		}
-	}
-	row.state = next
+	return shared
 }

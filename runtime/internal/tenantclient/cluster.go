@@ -16,17 +16,13 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 )
 
-// Cluster returns the tenant as multicluster-runtime sees it. Two for the same tenant are equal.
-func Cluster(t *tenant.Tenant) cluster.Cluster { return tenantCluster{t} }
+// Cluster returns a tenant as the cluster.Cluster that multicluster-runtime's controllers work with. Two
+// results for the same tenant compare equal.
+func Cluster(t *tenant.Tenant) cluster.Cluster { return tenantCluster{tenant: t} }
 
 type tenantCluster struct{ tenant *tenant.Tenant }
 
-func (c tenantCluster) GetHTTPClient() *http.Client { return c.tenant.Endpoint.Pool.HTTP }
-
-func (c tenantCluster) GetConfig() *rest.Config {
-	return c.tenant.Endpoint.ConfigAt(c.tenant.Cluster.Path().RequestPath())
-}
-
+func (c tenantCluster) GetHTTPClient() *http.Client          { return c.tenant.Endpoint.Pool.HTTP }
 func (c tenantCluster) GetCache() crcache.Cache              { return tenantCache(c) }
 func (c tenantCluster) GetScheme() *runtime.Scheme           { return c.tenant.Endpoint.Scheme }
 func (c tenantCluster) GetClient() client.Client             { return New(c.tenant) }
@@ -35,10 +31,14 @@ func (c tenantCluster) GetRESTMapper() meta.RESTMapper       { return c.GetClien
 func (c tenantCluster) GetAPIReader() client.Reader          { return APIReader(c.tenant) }
 func (c tenantCluster) Start(ctx context.Context) error      { return tenantCache(c).Start(ctx) }
 
+func (c tenantCluster) GetConfig() *rest.Config {
+	return c.tenant.Endpoint.ConfigAt(c.tenant.Cluster.Path().RequestPath())
+}
+
 func (c tenantCluster) GetEventRecorderFor(name string) record.EventRecorder {
-	return recorder{c.tenant, name}
+	return Recorder(c.tenant, name)
 }
 
 func (c tenantCluster) GetEventRecorder(name string) events.EventRecorder {
-	return actionRecorder{recorder{c.tenant, name}}
+	return eventsRecorder{core: recorder{tenant: c.tenant, component: name}}
 }

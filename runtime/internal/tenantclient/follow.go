@@ -4,35 +4,28 @@ import (
 	"context"
 	"time"
 
-	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/runtime/internal/async"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 )
 
-// Follow calls changed with each change of a kind until ctx ends, and returns once it has had a whole list.
+const listPollPeriod = 20 * time.Millisecond
+
+// Follow calls changed with each of the tenant's objects of obj's kind, and then with each change until
+// ctx ends. before is nil for a new object, and after is nil for a deleted one. Follow returns once
+// changed has been called for a complete list.
 func Follow(ctx context.Context, t *tenant.Tenant, obj client.Object, changed func(before, after client.Object)) error {
-	i, err := tenantCache{t}.informer(obj)
+	shared, err := tenantCache{tenant: t}.informerFor(obj)
 	if err != nil {
 		return err
 	}
-	call := func(before, after any) {
-		from, _ := before.(client.Object)
-		to, _ := after.(client.Object)
-		changed(from, to)
-	}
-	v := tenantInformer{t, i}
-	registration, err := v.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
-		AddFunc: func(obj any) { call(nil, obj) }, UpdateFunc: call, DeleteFunc: func(obj any) { call(obj, nil) },
-	})
-	if err != nil {
-		return err
-	}
-	context.AfterFunc(ctx, func() { _ = v.RemoveEventHandler(registration) }) // It is this view's own.
-	// A kind whose CRD is missing counts as synced, which must not pass for an empty list.
-	for !i.Listed() {
-		if !async.Sleep(ctx, 20*time.Millisecond) {
+	registration := tenantInformer{tenant: t, shared: shared}.register(changeHandler(changed), 0)
+	context.AfterFunc(ctx, registration.remove)
+
+	// A kind whose CRD is missing counts as synced too, and that must not pass for an empty list.
+	for !shared.HasListed() {
+		if !async.Sleep(ctx, listPollPeriod) {
 			return ctx.Err()
 		}
 	}
@@ -42,4 +35,17 @@ func Follow(ctx context.Context, t *tenant.Tenant, obj client.Object, changed fu
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// changeHandler adapts one function to client-go's ResourceEventHandler.
+type changeHandler func(before, after client.Object)
+
+func (h changeHandler) OnAdd(obj any, _ bool) { h.OnUpdate(nil, obj) }
+
+func (h changeHandler) OnDelete(obj any) { h.OnUpdate(obj, nil) }
+
+func (h changeHandler) OnUpdate(oldObj, newObj any) {
+	before, _ := oldObj.(client.Object)
+	after, _ := newObj.(client.Object)
+	h(before, after)
 }

@@ -7,39 +7,42 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-type subResource struct {
+// A subResourceClient sends requests for one subresource, with the checks of its parent.
+type subResourceClient struct {
 	parent liveClient
 	name   string
 }
 
-func (s subResource) write(ctx context.Context, obj runtime.Object, do func(context.Context, client.SubResourceClient) error) error {
-	return s.parent.write(ctx, obj, func(ctx context.Context, to client.Client) error { return do(ctx, to.SubResource(s.name)) })
-}
-
-func (s subResource) Get(ctx context.Context, obj, sub client.Object, opts ...client.SubResourceGetOption) error {
-	return s.parent.read(ctx, obj, func(ctx context.Context, to client.Client) error {
-		return to.SubResource(s.name).Get(ctx, obj, sub, opts...)
+func (c subResourceClient) Get(ctx context.Context, obj, sub client.Object, opts ...client.SubResourceGetOption) error {
+	return c.parent.send(ctx, obj, func(ctx context.Context, shared client.Client) error {
+		return shared.SubResource(c.name).Get(ctx, obj, sub, opts...)
 	})
 }
 
-func (s subResource) Create(ctx context.Context, obj, sub client.Object, opts ...client.SubResourceCreateOption) error {
-	return s.write(ctx, obj, func(ctx context.Context, to client.SubResourceClient) error { return to.Create(ctx, obj, sub, opts...) })
+func (c subResourceClient) Create(ctx context.Context, obj, sub client.Object, opts ...client.SubResourceCreateOption) error {
+	return c.parent.sendWrite(ctx, obj, func(ctx context.Context, shared client.Client) error {
+		return shared.SubResource(c.name).Create(ctx, obj, sub, opts...)
+	})
 }
 
-func (s subResource) Update(ctx context.Context, obj client.Object, opts ...client.SubResourceUpdateOption) error {
-	if patch := s.parent.inPlaceOfUpdate(obj); patch != nil && s.name == "status" {
+func (c subResourceClient) Update(ctx context.Context, obj client.Object, opts ...client.SubResourceUpdateOption) error {
+	if patch := c.parent.patchInsteadOfUpdate(obj); patch != nil && c.name == "status" {
 		options := new(client.SubResourceUpdateOptions).ApplyOptions(opts)
-		return s.Patch(ctx, obj, patch, &client.SubResourcePatchOptions{PatchOptions: *patchOptions(&options.UpdateOptions)})
+		return c.Patch(ctx, obj, patch, &client.SubResourcePatchOptions{PatchOptions: *toPatchOptions(&options.UpdateOptions)})
 	}
-	return s.write(ctx, obj, func(ctx context.Context, to client.SubResourceClient) error { return to.Update(ctx, obj, opts...) })
-}
-
-func (s subResource) Patch(ctx context.Context, obj client.Object, patch client.Patch, opts ...client.SubResourcePatchOption) error {
-	return s.write(ctx, obj, func(ctx context.Context, to client.SubResourceClient) error {
-		return to.Patch(ctx, obj, patch, opts...)
+	return c.parent.sendWrite(ctx, obj, func(ctx context.Context, shared client.Client) error {
+		return shared.SubResource(c.name).Update(ctx, obj, opts...)
 	})
 }
 
-func (s subResource) Apply(ctx context.Context, obj runtime.ApplyConfiguration, opts ...client.SubResourceApplyOption) error {
-	return s.write(ctx, kindIn(obj), func(ctx context.Context, to client.SubResourceClient) error { return to.Apply(ctx, obj, opts...) })
+func (c subResourceClient) Patch(ctx context.Context, obj client.Object, patch client.Patch, opts ...client.SubResourcePatchOption) error {
+	return c.parent.sendWrite(ctx, obj, func(ctx context.Context, shared client.Client) error {
+		return shared.SubResource(c.name).Patch(ctx, obj, patch, opts...)
+	})
+}
+
+func (c subResourceClient) Apply(ctx context.Context, obj runtime.ApplyConfiguration, opts ...client.SubResourceApplyOption) error {
+	return c.parent.sendWrite(ctx, emptyObjectFor(obj), func(ctx context.Context, shared client.Client) error {
+		return shared.SubResource(c.name).Apply(ctx, obj, opts...)
+	})
 }

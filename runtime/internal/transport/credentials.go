@@ -5,107 +5,124 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"slices"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
-	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 	clientgotransport "k8s.io/client-go/transport"
 )
 
-// A connection that has been quiet for pingAfter is pinged, and closed if the answer takes
-// longer than pingTimeout. With client-go's own settings, a silent one looks healthy for 45 s.
-const pingAfter, pingTimeout = 4 * time.Second, 6 * time.Second
+// minReloadInterval limits how often failing requests cause the credentials to be read again.
+const minReloadInterval = 250 * time.Millisecond
 
-// Credentials are a config, and the way to its successor.
+// Credentials are a rest.Config, and optionally a way to get a newer one.
 type Credentials struct {
 	Config *rest.Config
-	// Reload may be nil. The files that Config names are read again either way.
+	// Reload may be nil. The token and certificate files that Config names are read again either way.
 	Reload func() (*rest.Config, error)
 }
 
-// A renewing transport starts over when a request fails and the credentials have changed
-// on disk. client-go alone takes a minute to notice a token, and five for a certificate.
+// A reloadingTransport reads the credentials again when a request fails, and reconnects if they have
+// changed. client-go alone takes a minute to notice a new token, and five for a new certificate.
 type reloadingTransport struct {
-	conn    *Pool
-	reload  func() (*rest.Config, error)
-	current atomic.Pointer[generation]
-	checks  rate.Sometimes
+	pool         *Pool
+	reloadConfig func() (*rest.Config, error)
+	current      atomic.Pointer[authenticatedTransport]
+	throttle     rate.Sometimes
 }
 
-type generation struct {
+// An authenticatedTransport sends requests with one set of credentials.
+type authenticatedTransport struct {
 	http.RoundTripper
 	fingerprint [sha256.Size]byte
 }
 
-func (r *reloadingTransport) RoundTrip(req *http.Request) (*http.Response, error) {
-	resp, err := r.current.Load().RoundTrip(req)
-	if err != nil && req.Context().Err() == nil || err == nil && (resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden) {
-		r.checks.Do(r.renew)
+func newReloadingTransport(pool *Pool, reloadConfig func() (*rest.Config, error)) (*reloadingTransport, error) {
+	t := &reloadingTransport{
+		pool:         pool,
+		reloadConfig: reloadConfig,
+		throttle:     rate.Sometimes{Interval: minReloadInterval},
+	}
+	// A pool can be opened long after the start, so the latest credentials are tried first.
+	t.reload()
+	if t.current.Load() != nil {
+		return t, nil
+	}
+	return t, t.switchTo(pool.Config)
+}
+
+func (t *reloadingTransport) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := t.current.Load().RoundTrip(req)
+	if mayBeCredentialFailure(req, resp, err) {
+		t.throttle.Do(t.reload)
 	}
 	return resp, err
 }
 
-// renew keeps quiet about credentials that are half written: the request's own error is reported.
-func (r *reloadingTransport) renew() {
-	cfg := rest.CopyConfig(r.conn.Config)
-	if r.reload != nil {
-		fresh, err := r.reload()
+func mayBeCredentialFailure(req *http.Request, resp *http.Response, err error) bool {
+	if err != nil {
+		// An expired certificate fails the TLS handshake, so any failure counts unless the caller gave up.
+		return req.Context().Err() == nil
+	}
+	return resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden
+}
+
+// reload switches to the latest credentials if they differ from the current ones. It ignores credentials
+// that cannot be loaded, since their file may be half written. The failed request reports its own error.
+func (t *reloadingTransport) reload() {
+	cfg := rest.CopyConfig(t.pool.Config)
+	if t.reloadConfig != nil {
+		latest, err := t.reloadConfig()
 		if err != nil {
 			return
 		}
-		cfg.TLSClientConfig, cfg.BearerToken, cfg.BearerTokenFile = fresh.TLSClientConfig, fresh.BearerToken, fresh.BearerTokenFile
+		cfg.TLSClientConfig = latest.TLSClientConfig
+		cfg.BearerToken = latest.BearerToken
+		cfg.BearerTokenFile = latest.BearerTokenFile
 	}
-	if last := r.current.Load(); (last == nil || fingerprint(cfg) != last.fingerprint) && r.use(cfg) == nil {
-		r.conn.dialer.CloseAll()
+
+	if current := t.current.Load(); current != nil && current.fingerprint == fingerprint(cfg) {
+		return
 	}
+	if err := t.switchTo(cfg); err != nil {
+		return
+	}
+	// Open connections and watches were authenticated with the old credentials.
+	t.pool.dialer.CloseAll()
 }
 
-func (r *reloadingTransport) use(cfg *rest.Config) error {
-	next := &generation{fingerprint: fingerprint(cfg)}
-	cfg = r.conn.WithDialer(cfg)
+// switchTo makes all later requests use the credentials in cfg.
+func (t *reloadingTransport) switchTo(cfg *rest.Config) error {
+	next := &authenticatedTransport{fingerprint: fingerprint(cfg)}
+	cfg = t.pool.WithDialer(cfg)
+	// BearerToken holds what the token file contained when cfg was loaded. Clearing it makes client-go
+	// read the file now.
 	if token, err := os.ReadFile(cfg.BearerTokenFile); err == nil && len(token) > 0 {
-		cfg.BearerToken = "" // It is what the file held at the start.
+		cfg.BearerToken = ""
 	}
+
 	options, err := cfg.TransportConfig()
 	if err != nil {
 		return err
 	}
-	base := options.Transport
-	if base == nil {
-		if base, err = newTransport(options); err != nil {
-			return err
-		}
-	}
-	if next.RoundTripper, err = clientgotransport.HTTPWrappersForConfig(options, base); err == nil {
-		r.current.Store(next)
-	}
-	return err
-}
-
-func newTransport(options *clientgotransport.Config) (http.RoundTripper, error) {
-	tlsConfig, err := clientgotransport.TLSConfigFor(options)
+	base, err := baseTransport(options)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	proxy := options.Proxy
-	if proxy == nil {
-		proxy = utilnet.NewProxierWithNoProxyCIDR(http.ProxyFromEnvironment)
+	next.RoundTripper, err = clientgotransport.HTTPWrappersForConfig(options, base)
+	if err != nil {
+		return err
 	}
-	return &http.Transport{
-		Proxy: proxy, DialContext: options.DialHolder.Dial, DisableCompression: options.DisableCompression,
-		TLSClientConfig: tlsConfig, TLSHandshakeTimeout: 10 * time.Second, IdleConnTimeout: 90 * time.Second, MaxIdleConnsPerHost: 25,
-		ForceAttemptHTTP2: len(options.TLS.NextProtos) == 0 || slices.Contains(options.TLS.NextProtos, "h2"),
-		HTTP2:             &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingTimeout},
-	}, nil
+	t.current.Store(next)
+	return nil
 }
 
+// fingerprint hashes the credentials in cfg, including the contents of the files that it names.
 func fingerprint(cfg *rest.Config) [sha256.Size]byte {
 	parts := [][]byte{[]byte(cfg.BearerToken), cfg.CertData, cfg.KeyData, cfg.CAData}
 	for _, file := range []string{cfg.BearerTokenFile, cfg.CertFile, cfg.KeyFile, cfg.CAFile} {
-		content, _ := os.ReadFile(file) // One that is missing counts as empty.
+		content, _ := os.ReadFile(file) // A missing file counts as empty.
 		parts = append(parts, content)
 	}
 	return sha256.Sum256(fmt.Appendf(nil, "%q", parts))

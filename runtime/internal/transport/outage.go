@@ -5,6 +5,7 @@ import (
 	"time"
 )
 
-// OutagePause is the longest that work waits after an outage has failed it. Its own
-// backoff would keep it waiting for about as long again as the outage lasted.
+// OutageRetryDelay returns 5 to 8 s: the longest wait before work that failed because the server was
+// down is retried. With exponential backoff alone, the work would wait about as long again as the
+// outage lasted.
 func OutageRetryDelay() time.Duration { return 5*time.Second + rand.N(3*time.Second) }

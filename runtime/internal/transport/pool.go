@@ -1,4 +1,3 @@
-// Package transport gives each server an HTTP client of its own that can be closed.
 package transport
 
 import (
@@ -7,7 +6,6 @@ import (
 	"net/http"
 	"time"
 
-	"golang.org/x/time/rate"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -16,76 +14,87 @@ import (
 	"k8s.io/client-go/util/connrotation"
 )
 
-// A Conn is the set of connections to one server. client-go would share them
-// with every other client of the process, and keep them after their user stops.
+// A Pool holds the connections to one server. client-go would share connections with every other
+// client in the process, and keep them open after their user has stopped.
 type Pool struct {
-	// Config has the server's address, and none of the Conn's machinery.
+	// Config has the server's address and the initial credentials. Clients that are built from it do
+	// not use the Pool.
 	Config *rest.Config
 	// HTTP has the timeout of Config, if any.
 	HTTP *http.Client
-	// REST takes absolute paths below Config.Host, and has no timeout, so that it can watch.
+	// REST takes absolute paths below Config.Host. It has no timeout, so that it can watch.
 	REST *rest.RESTClient
 
-	dialer *connrotation.Dialer
-	cancel context.CancelFunc
+	dialer      *connrotation.Dialer
+	stopDialing context.CancelFunc
 }
 
-// New prepares connections to host. It does not dial.
+type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
+
+// NewPool returns a Pool for the server at host. It does not connect yet.
 func NewPool(credentials Credentials, host string) (*Pool, error) {
-	c := &Pool{Config: rest.CopyConfig(credentials.Config)}
-	c.Config.Host = host
-	dial := c.Config.Dial
+	p := &Pool{Config: rest.CopyConfig(credentials.Config)}
+	p.Config.Host = host
+
+	dial := p.Config.Dial
 	if dial == nil {
 		dial = (&net.Dialer{Timeout: 10 * time.Second, KeepAlive: 30 * time.Second}).DialContext
 	}
-	open, cancel := context.WithCancel(context.Background())
-	c.cancel = cancel
-	c.dialer = connrotation.NewDialer(func(ctx context.Context, network, address string) (net.Conn, error) {
-		if err := open.Err(); err != nil {
+	lifetime, cancel := context.WithCancel(context.Background())
+	p.stopDialing = cancel
+	p.dialer = connrotation.NewDialer(dialUntil(lifetime, dial))
+
+	roundTripper, err := newReloadingTransport(p, credentials.Reload)
+	if err != nil {
+		return nil, err
+	}
+	p.HTTP = &http.Client{Transport: roundTripper, Timeout: p.Config.Timeout}
+
+	restConfig := rest.CopyConfig(p.Config)
+	restConfig.NegotiatedSerializer = statusCodecs()
+	restConfig.Timeout = 0
+	p.REST, err = rest.UnversionedRESTClientForConfigAndClient(restConfig, &http.Client{Transport: roundTripper})
+	return p, err
+}
+
+// Close closes all connections and refuses new ones.
+func (p *Pool) Close() {
+	p.stopDialing()
+	p.dialer.CloseAll()
+}
+
+// WithDialer returns a copy of cfg that dials through the Pool, so that Close also closes the
+// connections of clients that are built from it.
+func (p *Pool) WithDialer(cfg *rest.Config) *rest.Config {
+	cfg = rest.CopyConfig(cfg)
+	cfg.Dial = p.dialer.DialContext
+	return cfg
+}
+
+// dialUntil wraps dial so that it returns no connection once lifetime has ended, not even from a dial
+// that was already in progress.
+func dialUntil(lifetime context.Context, dial dialFunc) dialFunc {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		if err := lifetime.Err(); err != nil {
 			return nil, err
 		}
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		defer context.AfterFunc(open, cancel)()
+		stop := context.AfterFunc(lifetime, cancel)
+		defer stop()
+
 		conn, err := dial(ctx, network, address)
-		if err == nil && open.Err() != nil {
+		if err == nil && lifetime.Err() != nil {
 			_ = conn.Close()
-			return nil, open.Err()
+			return nil, lifetime.Err()
 		}
 		return conn, err
-	})
-
-	transport := &reloadingTransport{conn: c, reload: credentials.Reload, checks: rate.Sometimes{Interval: 250 * time.Millisecond}}
-	// The credentials that the manager started with may be long out of date.
-	if transport.renew(); transport.current.Load() == nil {
-		if err := transport.use(c.Config); err != nil {
-			return nil, err
-		}
 	}
-	c.HTTP = &http.Client{Transport: transport, Timeout: c.Config.Timeout}
-	own := rest.CopyConfig(c.Config)
-	own.NegotiatedSerializer, own.Timeout = statusCodecs(), 0
-	var err error
-	c.REST, err = rest.UnversionedRESTClientForConfigAndClient(own, &http.Client{Transport: transport})
-	return c, err
 }
 
-// Close ends all connections and refuses new ones.
-func (c *Pool) Close() {
-	c.cancel()
-	c.dialer.CloseAll()
-}
-
-// statusCodecs decodes the server's errors, and nothing else.
+// statusCodecs can decode only the Status in an error response. Callers decode objects themselves.
 func statusCodecs() runtime.NegotiatedSerializer {
 	scheme := runtime.NewScheme()
 	metav1.AddToGroupVersion(scheme, schema.GroupVersion{Version: "v1"})
 	return serializer.NewCodecFactory(scheme).WithoutConversion()
-}
-
-// Through returns a copy of cfg whose clients' connections end with Close.
-func (c *Pool) WithDialer(cfg *rest.Config) *rest.Config {
-	cfg = rest.CopyConfig(cfg)
-	cfg.Dial = c.dialer.DialContext
-	return cfg
 }

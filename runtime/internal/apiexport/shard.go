@@ -1,0 +1,115 @@
+package apiexport
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/kcp-dev/logicalcluster/v3"
+	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
+	"github.com/bindery-kcp/bindery/runtime/internal/cache"
+	"github.com/bindery-kcp/bindery/runtime/internal/endpoint"
+	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
+)
+
+// recentlyChanged is how long after a change of an export's spec its schemas may still be changing.
+const recentlyChanged = 30 * time.Second
+
+// A shard is an export's endpoint on one kcp shard, with the watcher of its bindings.
+type shard struct {
+	*endpoint.Endpoint
+	bindings *tenant.BindingWatcher
+}
+
+func (s *supervisor) currentShards() map[string]*shard {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.shards
+}
+
+// syncShards makes sure that there is one open shard for each URL, and no other. export may be nil if
+// there are no URLs.
+func (s *supervisor) syncShards(ctx context.Context, export *apisv1alpha1.APIExport, urls []string) error {
+	shards := maps.Clone(s.currentShards())
+	for url, open := range shards {
+		// A recreated export may have another identity, and with it other objects, so its caches start empty.
+		if !slices.Contains(urls, url) || export.UID != s.lastExport.UID {
+			open.Close()
+			delete(shards, url)
+			continue
+		}
+		open.exportUpdated(s.lastExport, export)
+	}
+	s.lastExport = export
+
+	var errs []error
+	for _, url := range urls {
+		if shards[url] == nil {
+			opened, err := s.openShard(ctx, export, url)
+			if err != nil {
+				errs = append(errs, fmt.Errorf("endpoint %s: %w", url, err))
+				continue
+			}
+			shards[url] = opened
+		}
+		informers := shards[url].Informers
+		informers.SetForeignResources(kcpapi.ForeignResources(export))
+		// The informers start without waiting for the first tenant, so that they list in parallel with the bindings.
+		for _, kind := range s.parent.kindsRequiredOf(s.export) {
+			_, err := informers.GetOrStart(kind)
+			errs = append(errs, err)
+		}
+	}
+
+	s.mu.Lock()
+	s.shards = shards
+	s.mu.Unlock()
+	return errors.Join(errs...)
+}
+
+func (s *supervisor) openShard(ctx context.Context, export *apisv1alpha1.APIExport, url string) (*shard, error) {
+	address := endpoint.Address{URL: url, Export: s.export, ExportCluster: logicalcluster.From(export)}
+	e, err := endpoint.Open(ctx, s.parent.Shared, address, s.changed)
+	if err != nil {
+		return nil, err
+	}
+	bindings := tenant.NewBindingWatcher(tenant.BindingWatcherOptions{
+		Endpoint: e,
+		Table:    s.parent.Table,
+		Server:   s.parent.Server,
+		Changed:  s.changed,
+	})
+	e.Go(bindings.Run)
+	if specChangedRecently(export) {
+		e.Informers.NoteSchemaChange()
+	}
+	return &shard{Endpoint: e, bindings: bindings}, nil
+}
+
+func (s *shard) exportUpdated(before, after *apisv1alpha1.APIExport) {
+	if after.ResourceVersion != before.ResourceVersion {
+		// The update may have added a schema or a claim for a kind that was not served.
+		s.Informers.Retry(cache.ErrNotServed)
+	}
+	if !slices.Equal(after.Spec.LatestResourceSchemas, before.Spec.LatestResourceSchemas) {
+		s.Informers.NoteSchemaChange()
+	}
+}
+
+// specChangedRecently reports whether a schema change may have begun just before this process first saw the export.
+func specChangedRecently(export *apisv1alpha1.APIExport) bool {
+	// Generation 1 is the export's creation, and generation 2 is kcp filling in its identity.
+	if export.Generation <= 2 {
+		return false
+	}
+	return slices.ContainsFunc(export.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		isStatusWrite := entry.Subresource != ""
+		return !isStatusWrite && entry.Time != nil && time.Since(entry.Time.Time) < recentlyChanged
+	})
+}

@@ -1,0 +1,43 @@
+package controller
+
+import (
+	"fmt"
+
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	"github.com/bindery-kcp/bindery/runtime/internal/async"
+	"github.com/bindery-kcp/bindery/runtime/internal/cache"
+)
+
+// passesPredicates reports whether all predicates accept an event. If one panics, the event is accepted,
+// because a needless reconcile is better than a missed one.
+func (c *controller) passesPredicates(predicates []predicate.Predicate, e cache.Event) bool {
+	if len(predicates) == 0 {
+		return true
+	}
+	passes := true
+	err := async.CatchPanic(func() error {
+		passes = callPredicate(predicate.And(predicates...), e)
+		return nil
+	})
+	if err != nil {
+		c.log.Error(err, "A predicate has failed; the change is let through", "object", fmt.Sprint(cache.KeyOf(e.Object())))
+	}
+	return passes
+}
+
+// callPredicate calls the method of p that fits the event. An update to the same resource version, such as
+// a resync, is a generic event.
+func callPredicate(p predicate.Predicate, e cache.Event) bool {
+	switch {
+	case e.Old == nil:
+		return p.Create(event.CreateEvent{Object: e.New, IsInInitialList: e.Initial})
+	case e.New == nil:
+		return p.Delete(event.DeleteEvent{Object: e.Old})
+	case e.Old.GetResourceVersion() == e.New.GetResourceVersion():
+		return p.Generic(event.GenericEvent{Object: e.New})
+	default:
+		return p.Update(event.UpdateEvent{ObjectOld: e.Old, ObjectNew: e.New})
+	}
+}

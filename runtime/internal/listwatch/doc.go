@@ -1,0 +1,9 @@
+// Package listwatch lists, watches and decodes one collection of objects.
+//
+// Its Reflector does the job of client-go's reflector, with two differences. It decodes objects one by
+// one, so that an object which does not fit its Go type does not fail the whole list. And it tells its
+// Sink about every failure and every recovery, which is what readiness is built on.
+//
+// It sits directly above package transport. The informers in package cache, the binding watcher in
+// package tenant and the supervisors in package apiexport are its users.
+package listwatch

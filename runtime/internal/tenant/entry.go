@@ -1,0 +1,174 @@
+package tenant
+
+import (
+	"slices"
+
+	"github.com/kcp-dev/logicalcluster/v3"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/bindery-kcp/bindery/runtime/internal/cache"
+)
+
+var tenantsGauge = promauto.With(metrics.Registry).NewGaugeVec(prometheus.GaugeOpts{
+	Name: "bindery_tenants",
+	Help: "Workspaces that bind an export, by state: binding, resolving, path_unknown or engaged.",
+}, []string{"export", "state"})
+
+// entryState says how far a workspace is on its way into the Table. The values are labels of tenantsGauge.
+type entryState string
+
+const (
+	stateNone        entryState = ""             // before the entry is created, and after it is removed
+	stateBinding     entryState = "binding"      // kcp has not completed any of its bindings
+	stateResolving   entryState = "resolving"    // its path is being looked up
+	statePathUnknown entryState = "path_unknown" // it is in the Table, with its cluster ID as its path
+	stateEngaged     entryState = "engaged"      // it is in the Table
+)
+
+// An entry is what a BindingWatcher knows about a workspace that has at least one binding.
+// The watcher's lock guards it, and the methods in this file expect that lock to be held.
+type entry struct {
+	bindings []bindingInfo
+	state    entryState
+	path     logicalcluster.Path
+	// initial is true if the workspace was in the first list.
+	initial bool
+}
+
+// bindingInfo is what is kept of one APIBinding.
+type bindingInfo struct {
+	name            string
+	path            string
+	grants          *Grants
+	servesResources bool
+	// acceptsLogicalCluster is true if the claim on LogicalClusters is accepted. It may not be in force yet.
+	acceptsLogicalCluster bool
+}
+
+func (e *entry) bindingsExcept(name string) []bindingInfo {
+	return slices.DeleteFunc(slices.Clone(e.bindings), func(b bindingInfo) bool { return b.name == name })
+}
+
+func (e *entry) servesResources() bool {
+	return slices.ContainsFunc(e.bindings, func(b bindingInfo) bool { return b.servesResources })
+}
+
+// annotatedPath returns the path in the first binding that carries one, or "".
+func (e *entry) annotatedPath() string {
+	for _, binding := range e.bindings {
+		if binding.path != "" {
+			return binding.path
+		}
+	}
+	return ""
+}
+
+func (e *entry) needsPath() bool {
+	return e.state == stateResolving || e.state == statePathUnknown
+}
+
+// setBindings stores the current bindings of a workspace, and updates the Table to match.
+func (w *BindingWatcher) setBindings(cluster logicalcluster.Name, bindings []bindingInfo) {
+	if idlenessMayChange := w.isIdle() || len(bindings) == 0; idlenessMayChange {
+		defer w.Changed.Notify()
+	}
+	if len(bindings) == 0 {
+		w.removeEntry(cluster)
+		return
+	}
+
+	e := w.ensureEntry(cluster)
+	bindingsChanged := !slices.Equal(e.bindings, bindings)
+	if schemasChanged(e.bindings, bindings) {
+		w.Endpoint.Informers.NoteSchemaChange()
+	}
+	e.bindings = bindings
+
+	// Only a new workspace waits here. Once it is past this point, it stays until its last binding is gone.
+	if e.state == stateBinding && !e.servesResources() {
+		return
+	}
+	// The shard has a tenant, so kinds that answered 404 are worth another try.
+	w.Endpoint.Informers.Retry(cache.ErrIdleShard)
+
+	path := e.annotatedPath()
+	switch {
+	case path != "":
+		e.path = logicalcluster.NewPath(path)
+		w.setState(e, stateEngaged)
+	case e.state == stateBinding:
+		w.setState(e, stateResolving)
+		w.paths.enqueue(cluster)
+	case e.state == statePathUnknown && bindingsChanged:
+		// The tenant may just have accepted the claim on LogicalClusters.
+		w.paths.enqueue(cluster)
+	}
+	w.putInTable(cluster, e)
+}
+
+// schemasChanged reports whether a workspace that had schemas bound now has others.
+func schemasChanged(before, after []bindingInfo) bool {
+	if len(before) == 0 {
+		return false
+	}
+	previous := before[0].grants.Schemas
+	return previous != "" && previous != after[0].grants.Schemas
+}
+
+func (w *BindingWatcher) ensureEntry(cluster logicalcluster.Name) *entry {
+	e := w.entries[cluster]
+	if e == nil {
+		e = &entry{initial: !w.hasListed}
+		w.entries[cluster] = e
+		w.setState(e, stateBinding)
+	}
+	return e
+}
+
+func (w *BindingWatcher) removeEntry(cluster logicalcluster.Name) {
+	e := w.entries[cluster]
+	if e == nil {
+		return
+	}
+	w.setState(e, stateNone)
+	delete(w.entries, cluster)
+	w.Table.Remove(w.Endpoint, cluster)
+}
+
+// putInTable does nothing for a workspace that is still binding, or whose path is still being looked up.
+func (w *BindingWatcher) putInTable(cluster logicalcluster.Name, e *entry) {
+	if e.state != stateEngaged && e.state != statePathUnknown {
+		return
+	}
+	grants := e.bindings[0].grants
+	for _, other := range e.bindings[1:] {
+		grants = w.share(grants.union(*other.grants))
+	}
+	w.Table.Put(Observation{
+		Endpoint:  w.Endpoint,
+		Cluster:   cluster,
+		Path:      e.path,
+		PathKnown: e.state == stateEngaged,
+		Grants:    grants,
+		Initial:   e.initial,
+	})
+}
+
+func (w *BindingWatcher) setState(e *entry, state entryState) {
+	if e.state == state {
+		return
+	}
+	w.count(e.state, -1)
+	w.count(state, 1)
+	e.state = state
+}
+
+func (w *BindingWatcher) count(state entryState, delta int) {
+	if state == stateNone {
+		return
+	}
+	w.countByState[state] += delta
+	tenantsGauge.WithLabelValues(w.Endpoint.Export, string(state)).Add(float64(delta))
+}

@@ -1,0 +1,147 @@
+package tenantclient
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	toolscache "k8s.io/client-go/tools/cache"
+
+	"github.com/bindery-kcp/bindery/runtime/internal/async"
+	"github.com/bindery-kcp/bindery/runtime/internal/cache"
+	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
+)
+
+const minResyncPeriod = time.Second
+
+// A handlerRegistration connects a user's event handler to one tenant's objects. It calls the handler from
+// a dispatcher, so the handler may block or read from the cache without holding up any other tenant.
+type handlerRegistration struct {
+	informer      tenantInformer
+	handler       toolscache.ResourceEventHandler
+	notifications async.Dispatcher[notification]
+	// stopWatchingTenant cancels the automatic unsubscribe at the end of the tenant's lifetime.
+	stopWatchingTenant func() bool
+	unsubscribed       atomic.Bool
+	resyncTimer        atomic.Pointer[time.Timer]
+
+	// synced is created by the first call of HasSyncedChecker, since most users never call that.
+	createSynced sync.Once
+	synced       chan struct{}
+}
+
+// A notification is either an event, or a barrier that is closed once all earlier events have been handled.
+type notification struct {
+	event   cache.Event
+	barrier chan struct{}
+}
+
+func (i tenantInformer) register(handler toolscache.ResourceEventHandler, resyncPeriod time.Duration) *handlerRegistration {
+	r := &handlerRegistration{informer: i, handler: handler}
+	r.notifications = async.Dispatcher[notification]{Group: i.tenant.Endpoint.Handlers, Handle: r.deliver}
+	i.shared.Subscribe(i.tenant.Cluster, r)
+	r.stopWatchingTenant = context.AfterFunc(i.tenant.Lifetime.Context(), r.unsubscribe)
+	if resyncPeriod > 0 {
+		r.scheduleResync(max(resyncPeriod, minResyncPeriod))
+	}
+	return r
+}
+
+// Handle implements cache.Handler. It drops the events of a tenant whose Lease another replica holds.
+// Replay makes up for them when this replica takes over.
+func (r *handlerRegistration) Handle(event cache.Event) {
+	if fence := r.informer.tenant.Fence; fence == nil || fence.IsOpen() {
+		r.notifications.Enqueue(notification{event: event})
+	}
+}
+
+// Replay sends an add event for each of a tenant's objects to the handlers that were registered through
+// this package, as if the process had just started.
+func Replay(t *tenant.Tenant) {
+	for _, informer := range t.Endpoint.Informers.All() {
+		informer.Replay(t.Cluster, isHandlerRegistration)
+	}
+}
+
+func isHandlerRegistration(h cache.Handler) bool {
+	_, ok := h.(*handlerRegistration)
+	return ok
+}
+
+func (r *handlerRegistration) deliver(n notification) {
+	if n.barrier != nil {
+		close(n.barrier)
+		return
+	}
+	if r.unsubscribed.Load() || r.informer.IsStopped() {
+		return
+	}
+
+	event := n.event
+	defer r.logPanic(event)
+	switch {
+	case event.Old == nil:
+		r.handler.OnAdd(event.New, event.Initial)
+	case event.New == nil:
+		r.handler.OnDelete(event.Old)
+	default:
+		r.handler.OnUpdate(event.Old, event.New)
+	}
+}
+
+// logPanic recovers from a panic in the user's handler. It must be deferred directly.
+func (r *handlerRegistration) logPanic(event cache.Event) {
+	cause := recover()
+	if cause == nil {
+		return
+	}
+	t, obj := r.informer.tenant, event.Object()
+	t.Logger(t.Endpoint.Log).Error(fmt.Errorf("panic: %v", cause), "An event handler panicked",
+		"namespace", obj.GetNamespace(), "name", obj.GetName(), "stack", string(debug.Stack()))
+}
+
+// remove ends the registration before its tenant is disengaged.
+func (r *handlerRegistration) remove() {
+	r.stopWatchingTenant()
+	r.unsubscribe()
+}
+
+func (r *handlerRegistration) unsubscribe() {
+	r.unsubscribed.Store(true)
+	r.informer.shared.Unsubscribe(r.informer.tenant.Cluster, r)
+	if timer := r.resyncTimer.Load(); timer != nil {
+		timer.Stop()
+	}
+}
+
+func (r *handlerRegistration) scheduleResync(period time.Duration) {
+	r.resyncTimer.Store(time.AfterFunc(period, func() {
+		if r.unsubscribed.Load() {
+			return
+		}
+		r.informer.shared.Resync(r.informer.tenant.Cluster, r)
+		r.scheduleResync(period)
+	}))
+}
+
+// HasSynced reports whether the handler has been called for every object of the first list.
+func (r *handlerRegistration) HasSynced() bool { return toolscache.IsDone(r.HasSyncedChecker()) }
+
+func (r *handlerRegistration) HasSyncedChecker() toolscache.DoneChecker {
+	r.createSynced.Do(func() {
+		r.synced = make(chan struct{})
+		r.notifications.Group.Go(r.enqueueBarrierOnceSynced)
+	})
+	return doneChecker{name: r.informer.shared.Kind.String(), done: r.synced}
+}
+
+func (r *handlerRegistration) enqueueBarrierOnceSynced() {
+	select {
+	case <-r.informer.shared.Synced():
+		r.notifications.Enqueue(notification{barrier: r.synced})
+	case <-r.informer.tenant.Lifetime.Context().Done():
+	}
+}
