@@ -66,7 +66,7 @@ func (o *options) check() error {
 	addIf(o.Server != "" && (err != nil || server.Scheme != "https" || server.Host == "" || server.User != nil || strings.ContainsAny(o.Server, "?#") || strings.Contains(o.Server, "/clusters/")),
 		"--tenancy-server is not a URL of the form https://HOST:PORT, without a workspace")
 	if o.CAFile != "" {
-		_, err := tenants.ReadAuthority(o.CAFile)
+		_, err := tenants.ReadCA(o.CAFile)
 		addIf(err != nil, "--tenancy-ca-file: %w", err)
 	}
 	if o.kubeconfig != "" {
@@ -87,7 +87,7 @@ func (o *options) check() error {
 }
 
 func (o *options) setup(_ context.Context, m *runtime.Manager) error {
-	service := &tenants.Service{Settings: o.Settings, Owners: &owner.Source{
+	service := &tenants.Controller{Settings: o.Settings, Owners: &owner.Source{
 		File: o.kubeconfig, Main: m.Multicluster().GetLocalManager().GetConfig(), Renewing: m.ProviderConfig().Transport,
 	}}
 	defaults := o.defaults

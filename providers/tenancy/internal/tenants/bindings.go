@@ -25,7 +25,7 @@ func exportOf(binding *unstructured.Unstructured) string {
 
 func refOf(b v1alpha1.Binding) string { return b.Path + ":" + b.Export }
 
-func (p *pass) listBindings(ctx context.Context) (map[string]*unstructured.Unstructured, error) {
+func (p *reconciliation) listBindings(ctx context.Context) (map[string]*unstructured.Unstructured, error) {
 	list := &unstructured.UnstructuredList{}
 	list.SetGroupVersionKind(p.owner.Binding.GroupVersion().WithKind("APIBindingList"))
 	err := p.child.List(ctx, list)
@@ -37,8 +37,8 @@ func (p *pass) listBindings(ctx context.Context) (map[string]*unstructured.Unstr
 }
 
 // ensureBindings returns those of earlier Plans that are kept.
-func (p *pass) ensureBindings(ctx context.Context, plan *v1alpha1.PlanSpec) (kept []string, err error) {
-	err = briefly(ctx, func() error {
+func (p *reconciliation) ensureBindings(ctx context.Context, plan *v1alpha1.PlanSpec) (kept []string, err error) {
+	err = retryWhileProvisioning(ctx, func() error {
 		stored, err := p.listBindings(ctx)
 		if err != nil {
 			return err
@@ -72,14 +72,14 @@ func (p *pass) ensureBindings(ctx context.Context, plan *v1alpha1.PlanSpec) (kep
 // worst prefers what somebody has to mend to what kcp is still doing.
 func worst(errs []error) error {
 	for _, err := range errs {
-		if known, _ := errors.AsType[setback](err); err != nil && known.phase != v1alpha1.PhaseProvisioning {
+		if known, _ := errors.AsType[notReadyError](err); err != nil && known.phase != v1alpha1.PhaseProvisioning {
 			return err
 		}
 	}
 	return cmp.Or(errs...)
 }
 
-func (p *pass) dropBindings(ctx context.Context, plan *v1alpha1.PlanSpec, stored map[string]*unstructured.Unstructured) (kept []string, err error) {
+func (p *reconciliation) dropBindings(ctx context.Context, plan *v1alpha1.PlanSpec, stored map[string]*unstructured.Unstructured) (kept []string, err error) {
 	for _, ref := range p.record.Status.Bindings {
 		binding := stored[ref]
 		// Without the label, the team has made it anew, or taken it over.
@@ -97,7 +97,7 @@ func (p *pass) dropBindings(ctx context.Context, plan *v1alpha1.PlanSpec, stored
 
 // bind takes one step towards a usable binding, from the one that is stored, if any. It returns nil once there is none left.
 func bind(ctx context.Context, c client.Client, kind schema.GroupVersionKind, b v1alpha1.Binding, stored *unstructured.Unstructured) error {
-	binding := underway("Binding", "kcp is binding %s.", refOf(b))
+	binding := provisioningError("Binding", "kcp is binding %s.", refOf(b))
 	if stored == nil {
 		want := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"reference": map[string]any{"export": map[string]any{"path": b.Path, "name": b.Export}}}}}
 		want.SetGroupVersionKind(kind)
@@ -107,17 +107,17 @@ func bind(ctx context.Context, c client.Client, kind schema.GroupVersionKind, b 
 		want.SetAnnotations(map[string]string{core.LogicalClusterPathAnnotationKey: ""})
 		switch err := c.Create(ctx, want); {
 		case apierrors.IsAlreadyExists(err):
-			return failed("BindingFailed", "The export %s cannot be bound: an APIBinding of its name, which may hold data, refers to another. Check the path in the Plan.", refOf(b))
+			return failedError("BindingFailed", "The export %s cannot be bound: an APIBinding of its name, which may hold data, refers to another. Check the path in the Plan.", refOf(b))
 		case refused(err):
-			return failed("ExportUnavailable", "The export %s does not exist, or the provider may not bind it.", refOf(b))
+			return failedError("ExportUnavailable", "The export %s does not exist, or the provider may not bind it.", refOf(b))
 		case err == nil && exportOf(want) != refOf(b):
-			return cmp.Or(c.Delete(ctx, want, client.Preconditions{UID: new(want.GetUID())}), failed("BindingFailed", "A webhook in the workspace changes the binding of %s. Remove it.", refOf(b)))
+			return cmp.Or(c.Delete(ctx, want, client.Preconditions{UID: new(want.GetUID())}), failedError("BindingFailed", "A webhook in the workspace changes the binding of %s. Remove it.", refOf(b)))
 		default:
 			return cmp.Or(err, binding)
 		}
 	}
 	if stored.GetDeletionTimestamp() != nil {
-		return underway("BindingDeleted", "The binding of %s is being deleted. It is made again once it is gone.", refOf(b))
+		return provisioningError("BindingDeleted", "The binding of %s is being deleted. It is made again once it is gone.", refOf(b))
 	}
 	if b.AcceptClaims {
 		changed, err := provider.AcceptClaims(stored)

@@ -39,11 +39,11 @@ func stateOf(stored *unstructured.Unstructured, b v1alpha1.Binding, unfinished e
 		switch {
 		case c.Status != string(metav1.ConditionFalse):
 		case c.Type == string(apisv1alpha1.APIExportValid):
-			return failed("ExportUnavailable", "The export %s cannot be used: %s", refOf(b), c.Message)
+			return failedError("ExportUnavailable", "The export %s cannot be used: %s", refOf(b), c.Message)
 		case c.Type == string(apisv1alpha1.PermissionClaimsApplied):
 			tried = true
 		case c.Reason == apisv1alpha1.NamingConflictsReason:
-			return failed("BindingFailed", "The export %s clashes with an API that the workspace has: %s", refOf(b), c.Message)
+			return failedError("BindingFailed", "The export %s clashes with an API that the workspace has: %s", refOf(b), c.Message)
 		}
 	}
 	if status.Phase != string(apisv1alpha1.APIBindingPhaseBound) {

@@ -33,12 +33,12 @@ func managed(namespace, name string) metav1.ObjectMeta {
 // inside explains a refusal of a write in the workspace, such as one by the team's own webhook.
 func inside(what string, err error) error {
 	if refused(err) {
-		return failed("RepairRefused", "The workspace refuses %s: %v", what, err)
+		return failedError("RepairRefused", "The workspace refuses %s: %v", what, err)
 	}
 	return err
 }
 
-func (p *pass) ensureAdmins(ctx context.Context) error {
+func (p *reconciliation) ensureAdmins(ctx context.Context) error {
 	var subjects []rbacv1.Subject
 	for _, name := range p.Object.Spec.Admins.Users {
 		subjects = append(subjects, rbacv1.Subject{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: name})
@@ -50,7 +50,7 @@ func (p *pass) ensureAdmins(ctx context.Context) error {
 }
 
 // grant makes exactly these subjects admins through the binding of a name.
-func (s *site) grant(ctx context.Context, name string, subjects []rbacv1.Subject) error {
+func (s *managedWorkspace) grant(ctx context.Context, name string, subjects []rbacv1.Subject) error {
 	want := &rbacv1.ClusterRoleBinding{ObjectMeta: managed("", name), Subjects: subjects, RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: "cluster-admin"}}
 	have := &rbacv1.ClusterRoleBinding{}
 	err := s.child.Get(ctx, client.ObjectKeyFromObject(want), have)
@@ -72,7 +72,7 @@ func (s *site) grant(ctx context.Context, name string, subjects []rbacv1.Subject
 	return inside("the ClusterRoleBinding "+name, err)
 }
 
-func (p *pass) ensureNamespace(ctx context.Context, name string, wanted map[string]string) (err error) {
+func (p *reconciliation) ensureNamespace(ctx context.Context, name string, wanted map[string]string) (err error) {
 	i := slices.IndexFunc(p.namespaces.Items, func(n corev1.Namespace) bool { return n.Name == name })
 	if i < 0 {
 		namespace := corev1.Namespace{ObjectMeta: managed("", name)}
@@ -81,7 +81,7 @@ func (p *pass) ensureNamespace(ctx context.Context, name string, wanted map[stri
 			p.namespaces.Items = append(p.namespaces.Items, namespace)
 		}
 	} else if have := &p.namespaces.Items[i]; have.DeletionTimestamp != nil {
-		return underway("NamespaceDeleted", "The namespace %s is being deleted. It is made again once it is gone.", name)
+		return provisioningError("NamespaceDeleted", "The namespace %s is being deleted. It is made again once it is gone.", name)
 	} else if merged := labels.Merge(have.Labels, wanted); !maps.Equal(merged, have.Labels) {
 		have.Labels = merged
 		err = p.child.Update(ctx, have)
@@ -89,7 +89,7 @@ func (p *pass) ensureNamespace(ctx context.Context, name string, wanted map[stri
 	return inside("the namespace "+name, err)
 }
 
-func (p *pass) ensureNamespaces(ctx context.Context, plan *v1alpha1.PlanSpec) error {
+func (p *reconciliation) ensureNamespaces(ctx context.Context, plan *v1alpha1.PlanSpec) error {
 	var errs []error
 	quotas := map[client.ObjectKey]corev1.ResourceList{}
 	for _, namespace := range plan.Namespaces {

@@ -39,20 +39,20 @@ type Settings struct {
 }
 
 // A Service runs on every replica, for the parents that it serves.
-type Service struct {
+type Controller struct {
 	Settings
 	Owners *owner.Source
 
 	// cached and live are the provider workspace.
-	cached  client.Client
-	live    client.Reader
-	sweeper provider.Sweeper
-	seats   seats
-	home    atomic.Pointer[logicalcluster.Path]
+	cached         client.Client
+	live           client.Reader
+	sweeper        provider.Sweeper
+	perParentLimit perParentLimit
+	home           atomic.Pointer[logicalcluster.Path]
 }
 
 // Register adds the controllers.
-func (s *Service) Register(m *runtime.Manager) error {
+func (s *Controller) Register(m *runtime.Manager) error {
 	s.cached, s.live = m.ProviderClient(), m.ProviderReader()
 	s.sweeper = provider.Sweeper{Name: "tenancy", Export: v1alpha1.Export, List: &v1alpha1.TenantList{}, Recorded: s.recorded}
 	_, errTenants := runtime.Register(m, runtime.Controller[*v1alpha1.Tenant]{
@@ -69,7 +69,7 @@ func (s *Service) Register(m *runtime.Manager) error {
 				}
 				return targets, nil
 			}},
-			{Object: &v1alpha1.WorkspaceRecord{}, ProviderWorkspace: true, Predicates: []predicate.Predicate{handedOver}, Map: func(_ context.Context, req runtime.Request[client.Object]) ([]runtime.Target, error) {
+			{Object: &v1alpha1.WorkspaceRecord{}, ProviderWorkspace: true, Predicates: []predicate.Predicate{approvalOrStateChanged}, Map: func(_ context.Context, req runtime.Request[client.Object]) ([]runtime.Target, error) {
 				parent, name, _ := strings.Cut(req.Object.GetName(), ".")
 				return []runtime.Target{{Cluster: logicalcluster.Name(parent), Name: name}}, nil
 			}},
@@ -77,7 +77,7 @@ func (s *Service) Register(m *runtime.Manager) error {
 		Reconcile: s.reconcile, Finalize: s.finalize, Deleted: s.deleted,
 	})
 	_, errRecords := runtime.Register(m, runtime.Controller[*v1alpha1.WorkspaceRecord]{
-		Name: "tenancy-records", ProviderWorkspace: true, SkipReady: true, Reconcile: s.tendRecord,
+		Name: "tenancy-records", ProviderWorkspace: true, SkipReady: true, Reconcile: s.reconcileRecord,
 	})
 	return errors.Join(errTenants, errRecords, s.sweeper.Register(m),
 		m.IndexField(&v1alpha1.Tenant{}, planIndex, func(obj client.Object) []string {
@@ -90,7 +90,7 @@ func (s *Service) Register(m *runtime.Manager) error {
 }
 
 // handedOver passes the changes of a record that its Tenant's own reconcile has not made.
-var handedOver = predicate.Funcs{
+var approvalOrStateChanged = predicate.Funcs{
 	CreateFunc: func(event.CreateEvent) bool { return false },
 	UpdateFunc: func(e event.UpdateEvent) bool {
 		before, _ := e.ObjectOld.(*v1alpha1.WorkspaceRecord)
@@ -100,10 +100,10 @@ var handedOver = predicate.Funcs{
 }
 
 // nextRepair spreads the reads of many Tenants over the period.
-func (s *Service) nextRepair() time.Duration { return wait.Jitter(s.RepairPeriod*3/4, 1.0/3) }
+func (s *Controller) nextRepair() time.Duration { return wait.Jitter(s.RepairPeriod*3/4, 1.0/3) }
 
 // Home returns the path of the provider workspace, which the flags may give only as a cluster ID.
-func (s *Service) Home(ctx context.Context) (logicalcluster.Path, error) {
+func (s *Controller) Home(ctx context.Context) (logicalcluster.Path, error) {
 	if path := s.home.Load(); path != nil {
 		return *path, nil
 	}

@@ -34,9 +34,9 @@ func newCredentials(revoke string) v1alpha1.Credentials {
 
 // ensureAccount leaves one ServiceAccount with rights: that of the record. A revoked token loses its rights
 // with the change of the binding, also on a kcp that does not look up whether its ServiceAccount still exists.
-func (p *pass) ensureAccount(ctx context.Context) (*corev1.ServiceAccount, error) {
+func (p *reconciliation) ensureAccount(ctx context.Context) (*corev1.ServiceAccount, error) {
 	name := p.record.Status.Credentials.Account
-	account, err := p.keepAccount(ctx, name)
+	account, err := p.revokeAllExcept(ctx, name)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +51,7 @@ func (p *pass) ensureAccount(ctx context.Context) (*corev1.ServiceAccount, error
 }
 
 // keepAccount revokes all ServiceAccounts but the one of a name, which may be empty. It returns that one if it exists.
-func (s *site) keepAccount(ctx context.Context, name string) (kept *corev1.ServiceAccount, _ error) {
+func (s *managedWorkspace) revokeAllExcept(ctx context.Context, name string) (kept *corev1.ServiceAccount, _ error) {
 	var subjects []rbacv1.Subject
 	if name != "" {
 		subjects = []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: accountNamespace, Name: name}}
@@ -71,12 +71,12 @@ func (s *site) keepAccount(ctx context.Context, name string) (kept *corev1.Servi
 	return kept, cmp.Or(errs...)
 }
 
-func (p *pass) secretKey() client.ObjectKey {
+func (p *reconciliation) secretKey() client.ObjectKey {
 	return client.ObjectKey{Namespace: p.SecretNamespace, Name: p.Object.Name + "-kubeconfig"}
 }
 
 // ensureKubeconfig issues a token unless the Secret has the last one, and that is young. The caller stores the record.
-func (p *pass) ensureKubeconfig(ctx context.Context, account *corev1.ServiceAccount) error {
+func (p *reconciliation) ensureKubeconfig(ctx context.Context, account *corev1.ServiceAccount) error {
 	server, err := p.server()
 	if err != nil {
 		return err
@@ -93,7 +93,7 @@ func (p *pass) ensureKubeconfig(ctx context.Context, account *corev1.ServiceAcco
 			return err
 		}
 		if secret.UID != "" && i > 0 && !metav1.IsControlledBy(secret, p.Object) && digest(secret.Data[kubeconfigKey]) != credentials.Digest {
-			return failed("SecretTaken", "The kubeconfig goes into the Secret %s, and one of that name is not this Tenant's. Delete it.", key)
+			return failedError("SecretTaken", "The kubeconfig goes into the Secret %s, and one of that name is not this Tenant's. Delete it.", key)
 		}
 		if intact = digest(secret.Data[kubeconfigKey]) == credentials.Digest; intact {
 			break
@@ -106,7 +106,7 @@ func (p *pass) ensureKubeconfig(ctx context.Context, account *corev1.ServiceAcco
 		}
 		err = p.Apply(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}, Data: map[string][]byte{kubeconfigKey: kubeconfig}})
 		if apierrors.IsNotFound(err) {
-			return failed("NamespaceMissing", "The kubeconfig goes into the namespace %s of this workspace. Create that.", key.Namespace)
+			return failedError("NamespaceMissing", "The kubeconfig goes into the namespace %s of this workspace. Create that.", key.Namespace)
 		} else if err != nil {
 			return err
 		}
@@ -121,14 +121,14 @@ func (p *pass) ensureKubeconfig(ctx context.Context, account *corev1.ServiceAcco
 }
 
 // server returns the workspace as a kubeconfig names it.
-func (p *pass) server() (clientcmdapi.Cluster, error) {
+func (p *reconciliation) server() (clientcmdapi.Cluster, error) {
 	server, err := p.owner.Server()
 	if p.Server != "" {
 		server.Server, server.TLSServerName, server.InsecureSkipTLSVerify = strings.TrimRight(p.Server, "/"), "", false
 	}
 	if p.CAFile != "" {
 		server.InsecureSkipTLSVerify = false
-		server.CertificateAuthorityData, err = ReadAuthority(p.CAFile)
+		server.CertificateAuthorityData, err = ReadCA(p.CAFile)
 	}
 	server.Server += logicalcluster.NewPath(p.path()).RequestPath()
 	return server, err
@@ -136,7 +136,7 @@ func (p *pass) server() (clientcmdapi.Cluster, error) {
 
 // ReadAuthority returns only the certificates in a file, so that a key beside them reaches no tenant.
 // An empty file stands for the system's authorities.
-func ReadAuthority(name string) ([]byte, error) {
+func ReadCA(name string) ([]byte, error) {
 	text, err := os.ReadFile(name)
 	if text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff"))); err != nil || len(text) == 0 {
 		return nil, err
@@ -149,15 +149,15 @@ func ReadAuthority(name string) ([]byte, error) {
 }
 
 // issue returns a kubeconfig whose token has been seen to work.
-func (p *pass) issue(ctx context.Context, account *corev1.ServiceAccount, server clientcmdapi.Cluster) (kubeconfig []byte, expires metav1.Time, _ error) {
+func (p *reconciliation) issue(ctx context.Context, account *corev1.ServiceAccount, server clientcmdapi.Cluster) (kubeconfig []byte, expires metav1.Time, _ error) {
 	token := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(p.TokenLifetime.Seconds()))}}
 	if err := p.child.SubResource("token").Create(ctx, account, token); err != nil {
 		return nil, expires, inside("a token", err)
 	}
-	err := briefly(ctx, func() error {
+	err := retryWhileProvisioning(ctx, func() error {
 		err := p.owner.Try(ctx, p.record.Status.Cluster, token.Status.Token)
 		if apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) {
-			return underway("IssuingToken", "kcp does not accept the new token yet.")
+			return provisioningError("IssuingToken", "kcp does not accept the new token yet.")
 		}
 		return err
 	})

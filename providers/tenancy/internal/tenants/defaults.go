@@ -26,7 +26,7 @@ type Defaults struct {
 }
 
 // EnsureDefaults creates those that are missing, and binds the export in their parent first if need be. It changes none that exists.
-func (s *Service) EnsureDefaults(ctx context.Context, d Defaults) error {
+func (s *Controller) EnsureDefaults(ctx context.Context, d Defaults) error {
 	// At a first start, the export is being published beside this.
 	var home logicalcluster.Path
 	var err error
@@ -44,7 +44,7 @@ func (s *Service) EnsureDefaults(ctx context.Context, d Defaults) error {
 	return nil
 }
 
-func (s *Service) createDefaults(ctx context.Context, d Defaults, parent string, home logicalcluster.Path) error {
+func (s *Controller) createDefaults(ctx context.Context, d Defaults, parent string, home logicalcluster.Path) error {
 	o, err := s.Owners.Get(ctx, parent)
 	if err != nil {
 		return err
@@ -76,7 +76,7 @@ func bindSelf(ctx context.Context, c client.Client, kind schema.GroupVersionKind
 		if last == nil {
 			last = bind(ctx, c, kind, v1alpha1.Binding{Path: home.String(), Export: v1alpha1.Export, AcceptClaims: true}, stored)
 		}
-		known, _ := errors.AsType[setback](last)
+		known, _ := errors.AsType[notReadyError](last)
 		return known.phase != v1alpha1.PhaseProvisioning, nil
 	})
 	return last

@@ -26,10 +26,10 @@ var cleanupsRefused = promauto.With(metrics.Registry).NewCounter(prometheus.Coun
 })
 
 // errOutOfReach says that neither the parent nor the workspace lets the owner in, as when the parent is being deleted.
-var errOutOfReach = pending("NotPermitted", "The provider may enter neither the workspace nor its parent.")
+var errUnreachable = pendingError("NotPermitted", "The provider may enter neither the workspace nor its parent.")
 
-func (s *Service) finalize(ctx context.Context, req request) (reconcile.Result, error) {
-	p := &pass{request: req, site: &site{Service: s}}
+func (s *Controller) finalize(ctx context.Context, req request) (reconcile.Result, error) {
+	p := &reconciliation{request: req, managedWorkspace: &managedWorkspace{Controller: s}}
 	err := p.load(ctx, req.Tenant.Cluster.String(), req.Object.Name)
 	if err == nil && p.record != nil && p.record.Status.Tenant == string(req.Object.UID) {
 		if p.record.Status.State == v1alpha1.RecordAttached || p.record.Status.State == v1alpha1.RecordEnding && p.record.Status.DeletionPolicy != req.Object.Spec.DeletionPolicy {
@@ -41,18 +41,18 @@ func (s *Service) finalize(ctx context.Context, req request) (reconcile.Result, 
 			err = p.end(ctx)
 		}
 		// A parent that is being deleted waits for this finalizer. The record stays, and the leader goes on trying.
-		if errors.Is(err, errOutOfReach) {
+		if errors.Is(err, errUnreachable) {
 			err = nil
 		}
 	}
 	if err == nil {
 		p.removeSecret(ctx)
 	}
-	return p.conclude(err)
+	return p.setStatus(err)
 }
 
 // removeSecret does at once what garbage collection would do. The token in it is dead, so a failure does not matter.
-func (p *pass) removeSecret(ctx context.Context) {
+func (p *reconciliation) removeSecret(ctx context.Context) {
 	secret := &corev1.Secret{}
 	if p.Client.Get(ctx, p.secretKey(), secret) == nil && metav1.IsControlledBy(secret, p.Object) {
 		_ = p.Client.Delete(ctx, secret, client.Preconditions{UID: &secret.UID})
@@ -60,18 +60,18 @@ func (p *pass) removeSecret(ctx context.Context) {
 }
 
 // deleted is for a Tenant whose finalizer was taken off.
-func (s *Service) deleted(ctx context.Context, req request) error {
-	site := &site{Service: s}
-	if err := site.load(ctx, req.Tenant.Cluster.String(), req.Object.Name); err != nil || site.record == nil || site.record.Status.Tenant != string(req.Object.UID) {
+func (s *Controller) deleted(ctx context.Context, req request) error {
+	managedWorkspace := &managedWorkspace{Controller: s}
+	if err := managedWorkspace.load(ctx, req.Tenant.Cluster.String(), req.Object.Name); err != nil || managedWorkspace.record == nil || managedWorkspace.record.Status.Tenant != string(req.Object.UID) {
 		return err
 	}
-	return site.markEnding(ctx, req.Object.Spec.DeletionPolicy)
+	return managedWorkspace.markEnding(ctx, req.Object.Spec.DeletionPolicy)
 }
 
 // unseen is the policy for a Tenant whose deletion nobody has seen. A restore from a backup looks the same.
 const unseen = v1alpha1.DeletionPolicyRetain
 
-func (s *site) markEnding(ctx context.Context, policy v1alpha1.DeletionPolicy) error {
+func (s *managedWorkspace) markEnding(ctx context.Context, policy v1alpha1.DeletionPolicy) error {
 	if s.record.Status.State != v1alpha1.RecordAttached {
 		return nil
 	}
@@ -81,34 +81,34 @@ func (s *site) markEnding(ctx context.Context, policy v1alpha1.DeletionPolicy) e
 }
 
 // tendRecord finishes, on the leader, what no finalizer has, and forgets retained workspaces once they are deleted.
-func (s *Service) tendRecord(ctx context.Context, req runtime.Request[*v1alpha1.WorkspaceRecord]) (reconcile.Result, error) {
-	site := &site{Service: s}
+func (s *Controller) reconcileRecord(ctx context.Context, req runtime.Request[*v1alpha1.WorkspaceRecord]) (reconcile.Result, error) {
+	managedWorkspace := &managedWorkspace{Controller: s}
 	if req.Object.Status.State == v1alpha1.RecordAttached {
 		return reconcile.Result{}, nil
 	}
 	// From the cache, it could revoke the kubeconfig of a Tenant that has just been given the workspace.
-	if err := site.load(ctx, req.Object.Spec.Parent, req.Object.Spec.Name); err != nil || site.record == nil || site.record.Status.State == v1alpha1.RecordAttached {
+	if err := managedWorkspace.load(ctx, req.Object.Spec.Parent, req.Object.Spec.Name); err != nil || managedWorkspace.record == nil || managedWorkspace.record.Status.State == v1alpha1.RecordAttached {
 		return reconcile.Result{}, err
 	}
-	err := site.end(ctx)
-	known, isSetback := errors.AsType[setback](err)
+	err := managedWorkspace.end(ctx)
+	known, isSetback := errors.AsType[notReadyError](err)
 	if err == nil {
 		return reconcile.Result{RequeueAfter: s.nextRepair()}, nil
 	} else if !isSetback {
 		return reconcile.Result{}, err
 	}
 	if known.phase == v1alpha1.PhaseProvisioning {
-		return reconcile.Result{RequeueAfter: min(mendPeriod, s.RepairPeriod)}, nil
+		return reconcile.Result{RequeueAfter: min(retryPeriod, s.RepairPeriod)}, nil
 	}
-	if site.record.Status.State == v1alpha1.RecordEnding {
+	if managedWorkspace.record.Status.State == v1alpha1.RecordEnding {
 		cleanupsRefused.Inc()
-		logr.FromContextOrDiscard(ctx).Info("A deleted Tenant cannot be cleaned up. If its parent is gone, delete its WorkspaceRecord", "path", site.path(), "cause", known.message)
+		logr.FromContextOrDiscard(ctx).Info("A deleted Tenant cannot be cleaned up. If its parent is gone, delete its WorkspaceRecord", "path", managedWorkspace.path(), "cause", known.message)
 	}
 	return reconcile.Result{RequeueAfter: 10 * s.nextRepair()}, nil
 }
 
 // end lets go of a workspace whose Tenant is gone. It returns nil once the record is Retained, or dropped.
-func (s *site) end(ctx context.Context) error {
+func (s *managedWorkspace) end(ctx context.Context) error {
 	if err := s.markEnding(ctx, unseen); err != nil {
 		return err
 	}
@@ -122,10 +122,10 @@ func (s *site) end(ctx context.Context) error {
 	}
 	// The kubeconfig is revoked first, whatever the policy: a deletion can take long.
 	errRevoke := s.revoke(ctx)
-	_, parentRefuses := errors.AsType[setback](errParent)
+	_, parentRefuses := errors.AsType[notReadyError](errParent)
 	switch {
 	case parentRefuses && (apierrors.IsForbidden(errRevoke) || status.Cluster == "" || s.owner == nil):
-		return errOutOfReach
+		return errUnreachable
 	case status.DeletionPolicy == v1alpha1.DeletionPolicyDelete && errParent != nil:
 		return errParent
 	case status.DeletionPolicy == v1alpha1.DeletionPolicyDelete:
@@ -133,7 +133,7 @@ func (s *site) end(ctx context.Context) error {
 	case workspace != nil && workspace.DeletionTimestamp != nil:
 		return deleting
 	case apierrors.IsForbidden(errRevoke):
-		return failed("AccessLost", "The provider may not enter the workspace to revoke its kubeconfig. Restore its ClusterRoleBinding workspace-admin.")
+		return failedError("AccessLost", "The provider may not enter the workspace to revoke its kubeconfig. Restore its ClusterRoleBinding workspace-admin.")
 	case errRevoke != nil:
 		return errRevoke
 	}
@@ -143,29 +143,29 @@ func (s *site) end(ctx context.Context) error {
 }
 
 // forget drops the record of a Workspace that is gone. One that was deleted without its finalizers has left its content behind, and a token that works there.
-func (s *site) forget(ctx context.Context) error {
+func (s *managedWorkspace) forget(ctx context.Context) error {
 	if err := s.revoke(ctx); client.IgnoreNotFound(err) != nil && !apierrors.IsForbidden(err) {
-		if _, refuses := errors.AsType[setback](err); !refuses {
+		if _, refuses := errors.AsType[notReadyError](err); !refuses {
 			return err
 		}
 	}
 	return s.dropRecord(ctx)
 }
 
-var deleting = underway("DeletingWorkspace", "kcp is deleting the workspace.")
+var deleting = provisioningError("DeletingWorkspace", "kcp is deleting the workspace.")
 
-func (s *site) revoke(ctx context.Context) error {
+func (s *managedWorkspace) revoke(ctx context.Context) error {
 	if s.record.Status.Cluster == "" || s.owner == nil {
 		return nil
 	}
 	if err := s.open(); err != nil {
 		return err
 	}
-	_, err := s.keepAccount(ctx, "")
+	_, err := s.revokeAllExcept(ctx, "")
 	return err
 }
 
-func (s *site) deleteWorkspace(ctx context.Context, workspace *tenancyv1alpha1.Workspace) error {
+func (s *managedWorkspace) deleteWorkspace(ctx context.Context, workspace *tenancyv1alpha1.Workspace) error {
 	if workspace.DeletionTimestamp != nil {
 		return deleting
 	}

@@ -13,14 +13,14 @@ import (
 const seatMemory = 90 * time.Second
 
 // seats keeps the limit of a parent exact, although its Tenants are admitted side by side and the cache lags.
-type seats struct {
+type perParentLimit struct {
 	mu sync.Mutex
 	// taken has, by parent, the names of the workspaces that were admitted lately.
 	taken map[string]sets.Set[string]
 }
 
 // take reports whether a parent, which the cache says has some records, may have one more.
-func (s *seats) take(parent, name string, cached []v1alpha1.WorkspaceRecord, limit int) bool {
+func (s *perParentLimit) take(parent, name string, cached []v1alpha1.WorkspaceRecord, limit int) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	all := sets.New(name).Union(s.taken[parent])
@@ -39,7 +39,7 @@ func (s *seats) take(parent, name string, cached []v1alpha1.WorkspaceRecord, lim
 }
 
 // leave forgets a name, which the cache has by now, or whose record is gone.
-func (s *seats) leave(parent, name string) {
+func (s *perParentLimit) leave(parent, name string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.taken[parent].Delete(name).Len() == 0 {

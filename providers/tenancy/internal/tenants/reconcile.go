@@ -24,23 +24,23 @@ import (
 type request = runtime.Request[*v1alpha1.Tenant]
 
 // A pass is one reconcile of one Tenant.
-type pass struct {
+type reconciliation struct {
 	request
-	*site
+	*managedWorkspace
 	namespaces corev1.NamespaceList
 	// next is when to look again if all is well.
 	next time.Duration
 }
 
-func (s *Service) reconcile(ctx context.Context, req request) (reconcile.Result, error) {
-	p := &pass{request: req, site: &site{Service: s}, next: s.nextRepair()}
-	return p.conclude(p.run(ctx))
+func (s *Controller) reconcile(ctx context.Context, req request) (reconcile.Result, error) {
+	p := &reconciliation{request: req, managedWorkspace: &managedWorkspace{Controller: s}, next: s.nextRepair()}
+	return p.setStatus(p.run(ctx))
 }
 
-func (p *pass) run(ctx context.Context) error {
+func (p *reconciliation) run(ctx context.Context) error {
 	t := p.Object
 	if len(validation.IsDNS1123Label(t.Name)) > 0 {
-		return failed(invalidName, "%q cannot name a workspace. Make a Tenant whose name has up to 63 lower-case letters, digits and dashes.", t.Name)
+		return failedError(invalidName, "%q cannot name a workspace. Make a Tenant whose name has up to 63 lower-case letters, digits and dashes.", t.Name)
 	}
 	plan, errPlan := p.plan(ctx)
 	if err := p.load(ctx, p.Tenant.Cluster.String(), t.Name); err != nil {
@@ -60,7 +60,7 @@ func (p *pass) run(ctx context.Context) error {
 	if err != nil {
 		// A revocation waits neither for the parent nor for the Workspace. The first failure is the one to report.
 		if p.record != nil && p.owner != nil && p.record.Status.Cluster != "" && p.open() == nil {
-			_, _ = p.keepAccount(ctx, p.record.Status.Credentials.Account)
+			_, _ = p.revokeAllExcept(ctx, p.record.Status.Credentials.Account)
 		}
 		return err
 	}
@@ -91,15 +91,15 @@ func (p *pass) run(ctx context.Context) error {
 	return cmp.Or(p.storeIfChanged(ctx, before), err)
 }
 
-func (p *pass) attached() bool {
+func (p *reconciliation) attached() bool {
 	return p.record != nil && p.record.Status.State == v1alpha1.RecordAttached && p.record.Status.Tenant == string(p.Object.UID)
 }
 
 // plan returns the Tenant's Plan, if its parent may use that.
-func (p *pass) plan(ctx context.Context) (*v1alpha1.PlanSpec, error) {
+func (p *reconciliation) plan(ctx context.Context) (*v1alpha1.PlanSpec, error) {
 	plan, name := &v1alpha1.Plan{}, p.Object.Spec.Plan
 	if err := p.cached.Get(ctx, client.ObjectKey{Name: name}, plan); apierrors.IsNotFound(err) {
-		return nil, failed("PlanNotFound", "There is no Plan %q. Ask the provider which there are.", name)
+		return nil, failedError("PlanNotFound", "There is no Plan %q. Ask the provider which there are.", name)
 	} else if err != nil {
 		return nil, err
 	}
@@ -110,7 +110,7 @@ func (p *pass) plan(ctx context.Context) (*v1alpha1.PlanSpec, error) {
 	if allowed, err := allows(plan.Spec.Parents, home, p.Tenant.Path); err != nil {
 		return nil, err
 	} else if !allowed {
-		return nil, failed("PlanNotAllowed", "The Plan %q may not be used in %s. Its provider can add that to the Plan's parents.", name, p.Tenant.Path)
+		return nil, failedError("PlanNotAllowed", "The Plan %q may not be used in %s. Its provider can add that to the Plan's parents.", name, p.Tenant.Path)
 	}
 	return &plan.Spec, nil
 }
@@ -129,7 +129,7 @@ func allows(patterns []string, home, parent logicalcluster.Path) (bool, error) {
 }
 
 // noteRevocation records a new spec.revoke.
-func (p *pass) noteRevocation(ctx context.Context) error {
+func (p *reconciliation) noteRevocation(ctx context.Context) error {
 	before, spec, status := p.record.DeepCopy(), p.Object.Spec, &p.record.Status
 	// Taking the field out is no request.
 	if spec.Revoke != "" && spec.Revoke != status.Credentials.Revoke {
@@ -138,7 +138,7 @@ func (p *pass) noteRevocation(ctx context.Context) error {
 	return p.storeIfChanged(ctx, before)
 }
 
-func (p *pass) reportLeftovers(plan *v1alpha1.PlanSpec, workspace *tenancyv1alpha1.Workspace, kept []string) {
+func (p *reconciliation) reportLeftovers(plan *v1alpha1.PlanSpec, workspace *tenancyv1alpha1.Workspace, kept []string) {
 	const followsPlan = "FollowsPlan"
 	switch have, want := workspace.Spec.Type, plan.WorkspaceType; {
 	case len(kept) > 0:

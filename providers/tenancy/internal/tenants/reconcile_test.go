@@ -34,7 +34,7 @@ func TestWhichParentsAPlanAllows(t *testing.T) {
 }
 
 func TestALimitHoldsWhileTheCacheLags(t *testing.T) {
-	var s seats
+	var s perParentLimit
 	cached := []v1alpha1.WorkspaceRecord{{Spec: v1alpha1.WorkspaceRecordSpec{Name: "old"}}}
 	got := []bool{s.take("p", "a", cached, 2), s.take("p", "a", cached, 2), s.take("p", "b", cached, 2), s.take("other", "b", nil, 2)}
 	s.leave("p", "a")

@@ -17,8 +17,8 @@ import (
 )
 
 // A site is one workspace that Bindery has made or is about to make, with its record.
-type site struct {
-	*Service
+type managedWorkspace struct {
+	*Controller
 	// record is nil if there is none.
 	record        *v1alpha1.WorkspaceRecord
 	owner         *owner.Owner
@@ -28,10 +28,10 @@ type site struct {
 // recordName is stored, so it must never change.
 func recordName(parent, name string) string { return parent + "." + name }
 
-func (s *site) path() string { return s.record.Spec.ParentPath + ":" + s.record.Spec.Name }
+func (s *managedWorkspace) path() string { return s.record.Spec.ParentPath + ":" + s.record.Spec.Name }
 
 // load asks the server, since a token that was issued a moment ago must not be issued again.
-func (s *site) load(ctx context.Context, parent, name string) error {
+func (s *managedWorkspace) load(ctx context.Context, parent, name string) error {
 	record := &v1alpha1.WorkspaceRecord{}
 	err := s.live.Get(ctx, client.ObjectKey{Name: recordName(parent, name)}, record)
 	if s.record = nil; err == nil {
@@ -40,7 +40,7 @@ func (s *site) load(ctx context.Context, parent, name string) error {
 	return client.IgnoreNotFound(err)
 }
 
-func (s *site) storeIfChanged(ctx context.Context, before *v1alpha1.WorkspaceRecord) error {
+func (s *managedWorkspace) storeIfChanged(ctx context.Context, before *v1alpha1.WorkspaceRecord) error {
 	if equality.Semantic.DeepEqual(before, s.record) {
 		return nil
 	}
@@ -51,29 +51,29 @@ func (s *site) storeIfChanged(ctx context.Context, before *v1alpha1.WorkspaceRec
 	return err
 }
 
-func (s *site) edit(ctx context.Context, change func(*v1alpha1.WorkspaceRecord)) error {
+func (s *managedWorkspace) edit(ctx context.Context, change func(*v1alpha1.WorkspaceRecord)) error {
 	before := s.record.DeepCopy()
 	change(s.record)
 	return s.storeIfChanged(ctx, before)
 }
 
-func (s *site) dropRecord(ctx context.Context) error {
+func (s *managedWorkspace) dropRecord(ctx context.Context) error {
 	err := s.cached.Delete(ctx, s.record, client.Preconditions{UID: &s.record.UID, ResourceVersion: &s.record.ResourceVersion})
 	if err = client.IgnoreNotFound(err); err == nil {
-		s.seats.leave(s.record.Spec.Parent, s.record.Spec.Name)
+		s.perParentLimit.leave(s.record.Spec.Parent, s.record.Spec.Name)
 		s.record = nil
 	}
 	return err
 }
 
 // attach gives the Tenant a record: a new one, or with the operator's approval that of a retained workspace.
-func (p *pass) attach(ctx context.Context, plan *v1alpha1.PlanSpec, errPlan error) error {
+func (p *reconciliation) attach(ctx context.Context, plan *v1alpha1.PlanSpec, errPlan error) error {
 	t := p.Object
 	if p.record != nil {
 		// Another replica may have met a newer Tenant of this name than the cache here has.
 		live := &v1alpha1.Tenant{}
 		if err := p.APIReader.Get(ctx, client.ObjectKeyFromObject(t), live); err != nil || live.UID != t.UID || p.record.Status.Tenant == string(t.UID) && live.DeletionTimestamp != nil {
-			return cmp.Or(err, underway("Replaced", "The Tenant has been deleted."))
+			return cmp.Or(err, provisioningError("Replaced", "The Tenant has been deleted."))
 		}
 		if err := p.end(ctx); err != nil {
 			return err
@@ -89,7 +89,7 @@ func (p *pass) attach(ctx context.Context, plan *v1alpha1.PlanSpec, errPlan erro
 		return p.admit(ctx, plan)
 	}
 	if p.record.Spec.ApprovedFor != string(t.UID) {
-		return pending("AwaitingApproval", `The workspace %s was retained from an earlier Tenant. Delete it, or ask the provider to run: kubectl patch workspacerecord %s --type merge -p '{"spec":{"approvedFor":%q}}'`,
+		return pendingError("AwaitingApproval", `The workspace %s was retained from an earlier Tenant. Delete it, or ask the provider to run: kubectl patch workspacerecord %s --type merge -p '{"spec":{"approvedFor":%q}}'`,
 			p.path(), p.record.Name, t.UID)
 	}
 	return p.edit(ctx, func(r *v1alpha1.WorkspaceRecord) {
@@ -99,7 +99,7 @@ func (p *pass) attach(ctx context.Context, plan *v1alpha1.PlanSpec, errPlan erro
 }
 
 // admit makes the record of a new workspace, before that is created.
-func (p *pass) admit(ctx context.Context, plan *v1alpha1.PlanSpec) error {
+func (p *reconciliation) admit(ctx context.Context, plan *v1alpha1.PlanSpec) error {
 	t, parent := p.Object, p.Tenant.Cluster.String()
 	if workspace, err := p.getWorkspace(ctx, parent, t.Name); err != nil {
 		return err
@@ -110,8 +110,8 @@ func (p *pass) admit(ctx context.Context, plan *v1alpha1.PlanSpec) error {
 	if err := p.cached.List(ctx, &cached, client.MatchingFields{parentIndex: parent}, client.UnsafeDisableDeepCopy); err != nil {
 		return err
 	}
-	if !p.seats.take(parent, t.Name, cached.Items, p.MaxPerParent) {
-		return failed("LimitReached", "%s has the limit of %d workspaces from Tenants, retained ones included. Delete one.", p.Tenant.Path, p.MaxPerParent)
+	if !p.perParentLimit.take(parent, t.Name, cached.Items, p.MaxPerParent) {
+		return failedError("LimitReached", "%s has the limit of %d workspaces from Tenants, retained ones included. Delete one.", p.Tenant.Path, p.MaxPerParent)
 	}
 	p.record = &v1alpha1.WorkspaceRecord{
 		ObjectMeta: metav1.ObjectMeta{Name: recordName(parent, t.Name), Labels: map[string]string{v1alpha1.ParentLabel: parent}},
@@ -128,7 +128,7 @@ func (p *pass) admit(ctx context.Context, plan *v1alpha1.PlanSpec) error {
 }
 
 // recorded is for the Sweeper.
-func (s *Service) recorded(ctx context.Context, sweep provider.Sweep) (provider.Records, error) {
+func (s *Controller) recorded(ctx context.Context, sweep provider.Sweep) (provider.Records, error) {
 	parent := sweep.Tenant
 	var records v1alpha1.WorkspaceRecordList
 	from, filter := client.Reader(s.cached), client.ListOption(client.MatchingFields{parentIndex: parent.Cluster.String()})
@@ -139,7 +139,9 @@ func (s *Service) recorded(ctx context.Context, sweep provider.Sweep) (provider.
 	open := provider.Records{}
 	for _, record := range records.Items {
 		if record.Status.State == v1alpha1.RecordAttached {
-			open[types.UID(record.Status.Tenant)] = func(ctx context.Context) error { return (&site{Service: s, record: &record}).markEnding(ctx, unseen) }
+			open[types.UID(record.Status.Tenant)] = func(ctx context.Context) error {
+				return (&managedWorkspace{Controller: s, record: &record}).markEnding(ctx, unseen)
+			}
 		}
 	}
 	return open, err

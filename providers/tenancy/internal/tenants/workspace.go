@@ -18,20 +18,20 @@ import (
 )
 
 // errNotPermitted is the answer from a parent that has not granted the rules, or that is gone.
-var errNotPermitted = pending("NotPermitted", `The provider may not manage workspaces here. An admin of this workspace grants that with the rules that "bindery rbac --parent" prints.`)
+var errNotPermitted = pendingError("NotPermitted", `The provider may not manage workspaces here. An admin of this workspace grants that with the rules that "bindery rbac --parent" prints.`)
 
 func nameTaken(name string) error {
-	return failed("NameTaken", "A workspace named %q exists, and was not made for a Tenant. Delete it, or choose another name.", name)
+	return failedError("NameTaken", "A workspace named %q exists, and was not made for a Tenant. Delete it, or choose another name.", name)
 }
 
 // connect prepares the client of a parent.
-func (s *site) connect(ctx context.Context, parent string) (err error) {
+func (s *managedWorkspace) connect(ctx context.Context, parent string) (err error) {
 	if s.parent != nil {
 		return nil
 	}
 	switch s.owner, err = s.Owners.Get(ctx, parent); {
 	case errors.Is(err, owner.ErrServiceAccount):
-		return pending("NotPermitted", `The provider cannot make workspaces: %v. Then grant the rules of "bindery rbac --parent" here.`, err)
+		return pendingError("NotPermitted", `The provider cannot make workspaces: %v. Then grant the rules of "bindery rbac --parent" here.`, err)
 	case apierrors.IsForbidden(err):
 		return errNotPermitted
 	case err != nil:
@@ -42,7 +42,7 @@ func (s *site) connect(ctx context.Context, parent string) (err error) {
 }
 
 // getWorkspace returns nil if the parent has none of that name.
-func (s *site) getWorkspace(ctx context.Context, parent, name string) (*tenancyv1alpha1.Workspace, error) {
+func (s *managedWorkspace) getWorkspace(ctx context.Context, parent, name string) (*tenancyv1alpha1.Workspace, error) {
 	if err := s.connect(ctx, parent); err != nil {
 		return nil, err
 	}
@@ -51,7 +51,7 @@ func (s *site) getWorkspace(ctx context.Context, parent, name string) (*tenancyv
 	case apierrors.IsForbidden(err):
 		return nil, errNotPermitted
 	case apierrors.IsNotFound(err) && apierrors.IsUnexpectedServerError(err):
-		return nil, failed("NoWorkspaces", "This workspace cannot have children: it does not bind tenancy.kcp.io.")
+		return nil, failedError("NoWorkspaces", "This workspace cannot have children: it does not bind tenancy.kcp.io.")
 	case err != nil:
 		return nil, client.IgnoreNotFound(err)
 	}
@@ -60,7 +60,7 @@ func (s *site) getWorkspace(ctx context.Context, parent, name string) (*tenancyv
 
 // made reports whether a Workspace is the record's. Until its cluster ID is recorded, that rests on a nonce
 // which nobody in the parent can have seen before Bindery sent the Workspace.
-func (s *site) made(workspace *tenancyv1alpha1.Workspace) bool {
+func (s *managedWorkspace) made(workspace *tenancyv1alpha1.Workspace) bool {
 	if workspace == nil {
 		return false
 	}
@@ -71,7 +71,7 @@ func (s *site) made(workspace *tenancyv1alpha1.Workspace) bool {
 }
 
 // ensureWorkspace returns the Tenant's Workspace once it is ready, and its cluster ID recorded.
-func (p *pass) ensureWorkspace(ctx context.Context, plan *v1alpha1.PlanSpec, errPlan error) (*tenancyv1alpha1.Workspace, error) {
+func (p *reconciliation) ensureWorkspace(ctx context.Context, plan *v1alpha1.PlanSpec, errPlan error) (*tenancyv1alpha1.Workspace, error) {
 	spec := p.record.Spec
 	workspace, err := p.getWorkspace(ctx, spec.Parent, spec.Name)
 	if err != nil {
@@ -83,7 +83,7 @@ func (p *pass) ensureWorkspace(ctx context.Context, plan *v1alpha1.PlanSpec, err
 		if err := p.forget(ctx); err != nil || workspace != nil {
 			return nil, cmp.Or(err, nameTaken(spec.Name))
 		}
-		return nil, underway("WorkspaceDeleted", "The workspace was deleted. A new one is being made.")
+		return nil, provisioningError("WorkspaceDeleted", "The workspace was deleted. A new one is being made.")
 	}
 	switch {
 	case workspace == nil && errPlan != nil:
@@ -91,18 +91,18 @@ func (p *pass) ensureWorkspace(ctx context.Context, plan *v1alpha1.PlanSpec, err
 	case workspace == nil:
 		return nil, cmp.Or(p.createWorkspace(ctx, plan), initializing)
 	case workspace.DeletionTimestamp != nil:
-		return nil, underway("WorkspaceDeleted", "The workspace is being deleted. A new one is made once it is gone.")
+		return nil, provisioningError("WorkspaceDeleted", "The workspace is being deleted. A new one is made once it is gone.")
 	case workspace.Status.Phase != corev1alpha1.LogicalClusterPhaseReady && !p.record.Status.Provisioned:
 		return nil, initializing
 	case workspace.Status.Phase != corev1alpha1.LogicalClusterPhaseReady:
-		return nil, failed("WorkspaceNotReady", "The workspace is %.40s.", workspace.Status.Phase)
+		return nil, failedError("WorkspaceNotReady", "The workspace is %.40s.", workspace.Status.Phase)
 	}
 	return workspace, p.pin(ctx, workspace)
 }
 
-var initializing = underway("Initializing", "kcp is preparing the workspace.")
+var initializing = provisioningError("Initializing", "kcp is preparing the workspace.")
 
-func (p *pass) createWorkspace(ctx context.Context, plan *v1alpha1.PlanSpec) error {
+func (p *reconciliation) createWorkspace(ctx context.Context, plan *v1alpha1.PlanSpec) error {
 	workspace := &tenancyv1alpha1.Workspace{ObjectMeta: metav1.ObjectMeta{Name: p.record.Spec.Name, Annotations: map[string]string{v1alpha1.NonceAnnotation: p.record.Spec.Nonce}}}
 	// The parent's admin chooses its default type, and could have that bind exports with the owner's rights.
 	kind := cmp.Or(plan.WorkspaceType, &v1alpha1.WorkspaceType{Path: "root", Name: "universal"})
@@ -110,21 +110,21 @@ func (p *pass) createWorkspace(ctx context.Context, plan *v1alpha1.PlanSpec) err
 	workspace.Spec.Type = new(want)
 	err := p.parent.Create(ctx, workspace)
 	if got := workspace.Spec.Type; err == nil && (got == nil || *got != want) {
-		return cmp.Or(p.parent.Delete(ctx, workspace, client.Preconditions{UID: &workspace.UID}), failed("WorkspaceTampered", "A webhook here changes the type of the Workspace. Remove it."))
+		return cmp.Or(p.parent.Delete(ctx, workspace, client.Preconditions{UID: &workspace.UID}), failedError("WorkspaceTampered", "A webhook here changes the type of the Workspace. Remove it."))
 	}
 	if refused(err) {
-		return failed("WorkspaceRefused", `kcp refuses the workspace; check its name, the Plan's type, and the rules of "bindery rbac --parent": %v`, err)
+		return failedError("WorkspaceRefused", `kcp refuses the workspace; check its name, the Plan's type, and the rules of "bindery rbac --parent": %v`, err)
 	}
 	return err
 }
 
 // pin records the cluster ID. The parent's admin can write that field of a Workspace, and could
 // point it at another team's, so the workspace itself must say that it belongs to this one.
-func (p *pass) pin(ctx context.Context, workspace *tenancyv1alpha1.Workspace) error {
+func (p *reconciliation) pin(ctx context.Context, workspace *tenancyv1alpha1.Workspace) error {
 	if p.record.Status.Cluster != "" {
 		return nil
 	}
-	notOurs := failed("WorkspaceTampered", "The Workspace %q points at a workspace that is not its own. Delete it.", workspace.Name)
+	notOurs := failedError("WorkspaceTampered", "The Workspace %q points at a workspace that is not its own. Delete it.", workspace.Name)
 	if !logicalcluster.Name(workspace.Spec.Cluster).IsValid() {
 		return notOurs
 	}
@@ -133,7 +133,7 @@ func (p *pass) pin(ctx context.Context, workspace *tenancyv1alpha1.Workspace) er
 		return err
 	}
 	inside := &corev1alpha1.LogicalCluster{}
-	if err := briefly(ctx, func() error {
+	if err := retryWhileProvisioning(ctx, func() error {
 		return p.locked(c.Get(ctx, client.ObjectKey{Name: corev1alpha1.LogicalClusterName}, inside), workspace)
 	}); err != nil {
 		return err
@@ -145,24 +145,24 @@ func (p *pass) pin(ctx context.Context, workspace *tenancyv1alpha1.Workspace) er
 }
 
 // locked explains a refusal from inside a workspace. kcp makes its owner an admin a moment after it is ready.
-func (p *pass) locked(err error, workspace *tenancyv1alpha1.Workspace) error {
+func (p *reconciliation) locked(err error, workspace *tenancyv1alpha1.Workspace) error {
 	switch {
 	case !apierrors.IsForbidden(err):
 		return err
 	case !p.record.Status.Provisioned && time.Since(workspace.CreationTimestamp.Time) < 5*time.Minute:
 		return initializing
 	}
-	return failed("AccessLost", "The provider may not enter the workspace. Restore its ClusterRoleBinding workspace-admin.")
+	return failedError("AccessLost", "The provider may not enter the workspace. Restore its ClusterRoleBinding workspace-admin.")
 }
 
 // open prepares the client of the recorded workspace. The URL in a Workspace is never used: the parent's admin can write that too.
-func (s *site) open() (err error) {
+func (s *managedWorkspace) open() (err error) {
 	s.child, err = s.owner.In(s.record.Status.Cluster)
 	return err
 }
 
 // enter lists the namespaces, which also shows that the owner still has its rights.
-func (p *pass) enter(ctx context.Context, workspace *tenancyv1alpha1.Workspace) error {
+func (p *reconciliation) enter(ctx context.Context, workspace *tenancyv1alpha1.Workspace) error {
 	if err := p.open(); err != nil {
 		return err
 	}
