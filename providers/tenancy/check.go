@@ -15,41 +15,56 @@ import (
 	"github.com/bindery-kcp/bindery/providers/tenancy/internal/owner"
 )
 
-// checkParents asks, in each workspace that has a Tenant, whether the owner may manage workspaces.
+// checkParents is the provider's check for "bindery doctor".
+// It fails if a workspace has a Tenant, but does not let the owner manage Workspaces.
 func (o *options) checkParents(ctx context.Context, cfg *rest.Config) error {
 	parents, err := publish.Count(ctx, cfg, v1alpha1.Export)
 	if err != nil {
 		return err
 	}
-	source, lacking := &owner.Source{File: o.kubeconfig, Main: cfg}, []string(nil)
+
+	owners := &owner.Source{File: o.kubeconfig, MainConfig: cfg}
+	var denied []string
 	for _, parent := range parents {
-		if allowed, err := mayManage(ctx, source, parent.Cluster.String()); err != nil && !apierrors.IsForbidden(err) {
+		allowed, err := mayManageWorkspaces(ctx, owners, parent.Cluster.String())
+		if err != nil && !apierrors.IsForbidden(err) {
 			return err
-		} else if !allowed {
-			lacking = append(lacking, parent.Path.String())
+		}
+		if !allowed {
+			denied = append(denied, parent.Path.String())
 		}
 	}
-	if len(lacking) > 0 {
-		return fmt.Errorf(`workspaces cannot be made in %s; an admin there must apply what "bindery rbac --parent --user NAME" prints, for the user of --tenancy-kubeconfig`, strings.Join(lacking, ", "))
+
+	if len(denied) > 0 {
+		return fmt.Errorf(`workspaces cannot be made in %s; an admin there must apply what `+
+			`"bindery rbac --parent --user NAME" prints, for the user of --tenancy-kubeconfig`, strings.Join(denied, ", "))
 	}
 	return nil
 }
 
-func mayManage(ctx context.Context, source *owner.Source, cluster string) (bool, error) {
-	o, err := source.Get(ctx, cluster)
+// mayManageWorkspaces asks a parent whether the owner has all of workspaceVerbs there.
+func mayManageWorkspaces(ctx context.Context, owners *owner.Source, parent string) (bool, error) {
+	o, err := owners.Get(ctx, parent)
 	if err != nil {
 		return false, err
 	}
-	c, err := o.In(cluster)
+	c, err := o.Client(parent)
 	if err != nil {
 		return false, err
 	}
+
 	for _, verb := range workspaceVerbs {
-		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
-			Group: tenancyv1alpha1.SchemeGroupVersion.Group, Resource: "workspaces", Verb: verb,
-		}}}
-		if err := c.Create(ctx, review); err != nil || !review.Status.Allowed {
+		review := &authorizationv1.SelfSubjectAccessReview{}
+		review.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{
+			Group:    tenancyv1alpha1.SchemeGroupVersion.Group,
+			Resource: "workspaces",
+			Verb:     verb,
+		}
+		if err := c.Create(ctx, review); err != nil {
 			return false, err
+		}
+		if !review.Status.Allowed {
+			return false, nil
 		}
 	}
 	return true, nil

@@ -1,4 +1,7 @@
-// Package tenancy gives a team a ready workspace and a kubeconfig for one object, and keeps them so.
+// Package tenancy is the built-in provider that gives a team a workspace and a kubeconfig for one Tenant object,
+// and repairs both when they drift.
+//
+// This package has the provider's declaration and its flags. The controllers are in internal/tenants.
 package tenancy
 
 import (
@@ -16,45 +19,85 @@ import (
 	"github.com/bindery-kcp/bindery/pkg/publish"
 )
 
-// samplePlan is that of "dev", and the default for --default-tenants.
+// samplePlan is the Plan that "bindery dev" creates, and the default of --default-tenants-plan.
 const samplePlan = "standard"
 
 //go:embed tour.sh
 var tour string
 
+// workspaceVerbs are the verbs that the owner needs on Workspaces in each parent.
 var workspaceVerbs = []string{"get", "create", "delete"}
 
-// Provider returns the service, for cli.Main.
+// Provider returns the tenancy provider, to be passed to cli.Main.
 func Provider() provider.Provider {
-	o, group := defaultOptions(), []string{v1alpha1.GroupVersion.Group}
+	o := defaultOptions()
+	export := publish.Export{
+		Name:   v1alpha1.Export,
+		CRDs:   publish.MustReadCRDs(v1alpha1.CRDs, "Tenant"),
+		Claims: []publish.Claim{{Resource: "secrets"}},
+	}
+
 	return provider.Provider{
-		Name:        "tenancy",
-		Exports:     []publish.Export{{Name: v1alpha1.Export, CRDs: publish.MustReadCRDs(v1alpha1.CRDs, "Tenant"), Claims: []publish.Claim{{Resource: "secrets"}}}},
-		CRDs:        publish.MustReadCRDs(v1alpha1.CRDs, "Plan", "WorkspaceRecord"),
-		AddToScheme: []func(*kruntime.Scheme) error{v1alpha1.AddToScheme},
-		RBAC: slices.Concat(provider.EventRules(), []rbacv1.PolicyRule{
-			{APIGroups: group, Resources: []string{"plans"}, Verbs: []string{"list", "watch"}},
-			{APIGroups: group, Resources: []string{"workspacerecords"}, Verbs: []string{"get", "list", "watch", "create", "update", "delete"}},
-		}),
+		Name:          "tenancy",
+		Exports:       []publish.Export{export},
+		CRDs:          publish.MustReadCRDs(v1alpha1.CRDs, "Plan", "WorkspaceRecord"),
+		AddToScheme:   []func(*kruntime.Scheme) error{v1alpha1.AddToScheme},
+		RBAC:          slices.Concat(provider.EventRules(), tenancyRules()),
 		NamespaceRBAC: provider.RecordRules(),
-		ParentRBAC: []rbacv1.PolicyRule{
-			{APIGroups: []string{tenancyv1alpha1.SchemeGroupVersion.Group}, Resources: []string{"workspaces"}, Verbs: workspaceVerbs},
-			// This one is for --default-tenants.
-			{APIGroups: group, Resources: []string{"tenants"}, Verbs: []string{"create"}},
-		},
-		Flags: o.addFlags, CheckFlags: o.check, Setup: o.setup,
-		Checks:  []provider.Check{{Name: "each parent lets workspaces be made", Run: o.checkParents}},
-		Samples: provider.Samples{Tenants: sampleTenants, Tour: tour},
+		ParentRBAC:    parentRules(),
+		Flags:         o.addFlags,
+		CheckFlags:    o.validate,
+		Setup:         o.setup,
+		Checks:        []provider.Check{{Name: "each parent lets workspaces be made", Run: o.checkParents}},
+		Samples:       provider.Samples{Tenants: sampleTenants, Tour: tour},
 	}
 }
 
+// tenancyRules are the RBAC rules for the provider's own kinds in the provider workspace.
+func tenancyRules() []rbacv1.PolicyRule {
+	group := []string{v1alpha1.GroupVersion.Group}
+	return []rbacv1.PolicyRule{
+		{
+			APIGroups: group,
+			Resources: []string{"plans"},
+			Verbs:     []string{"list", "watch"},
+		},
+		{
+			APIGroups: group,
+			Resources: []string{"workspacerecords"},
+			Verbs:     []string{"get", "list", "watch", "create", "update", "delete"},
+		},
+	}
+}
+
+// parentRules are the RBAC rules that each parent grants the owner.
+func parentRules() []rbacv1.PolicyRule {
+	return []rbacv1.PolicyRule{
+		{
+			APIGroups: []string{tenancyv1alpha1.SchemeGroupVersion.Group},
+			Resources: []string{"workspaces"},
+			Verbs:     workspaceVerbs,
+		},
+		{
+			// Only --default-tenants needs this rule.
+			APIGroups: []string{v1alpha1.GroupVersion.Group},
+			Resources: []string{"tenants"},
+			Verbs:     []string{"create"},
+		},
+	}
+}
+
+// sampleTenants returns the objects with which "bindery dev" creates its sample workspaces.
 func sampleTenants(wanted provider.SampleTenants) (inProvider, inParent []client.Object) {
 	plan := &v1alpha1.Plan{ObjectMeta: metav1.ObjectMeta{Name: samplePlan}}
 	for _, export := range wanted.Exports {
-		plan.Spec.Bindings = append(plan.Spec.Bindings, v1alpha1.Binding{Path: wanted.ProviderPath, Export: export, AcceptClaims: true})
+		binding := v1alpha1.Binding{Path: wanted.ProviderPath, Export: export, AcceptClaims: true}
+		plan.Spec.Bindings = append(plan.Spec.Bindings, binding)
 	}
+
 	for _, name := range wanted.Names {
-		inParent = append(inParent, &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1alpha1.TenantSpec{Plan: samplePlan}})
+		tenant := &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1alpha1.TenantSpec{Plan: samplePlan}}
+		inParent = append(inParent, tenant)
 	}
 	return []client.Object{plan}, inParent
 }

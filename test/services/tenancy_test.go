@@ -252,5 +252,5 @@ func TestDefaultTenants(t *testing.T) {
 	l.object(tenancyAPI, "Tenant", "c").phase("Ready")
 	a.is("{.metadata.uid}", uid)
 	b.is("{.spec.plan}", "other")
-	must(t, program.Run(t, "serve", "--default-tenants=a,B").Is(2, `"B" cannot name a workspace`))
+	must(t, program.Run(t, "serve", "--default-tenants=a,B").Is(2, `"B" is not a valid name for a workspace`))
 }

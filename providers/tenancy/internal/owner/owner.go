@@ -1,4 +1,7 @@
-// Package owner reaches workspaces directly, as the user who creates and so owns the Tenants' workspaces.
+// Package owner gives package tenants direct access to workspaces, as the user who creates the Tenants' workspaces.
+//
+// kcp makes the creator of a workspace its owner, and an admin in it. An APIExport's virtual workspace cannot be used
+// for this, because a Workspace that is created through a permission claim never becomes ready.
 package owner
 
 import (
@@ -32,117 +35,184 @@ import (
 	"github.com/bindery-kcp/bindery/api/tenancy/v1alpha1"
 )
 
-// requestTimeout keeps a tenant's own slow webhook from holding a worker for long.
+// requestTimeout keeps a slow admission webhook in a team's workspace from blocking a worker for long.
 const requestTimeout = 15 * time.Second
 
-// ErrServiceAccount is the answer to credentials that cannot own a workspace.
-var ErrServiceAccount = errors.New("the credentials for tenancy are a ServiceAccount's, whose workspaces kcp never finishes; give a user's with --tenancy-kubeconfig")
+// ErrServiceAccount is returned for the credentials of a ServiceAccount, which cannot own a workspace.
+var ErrServiceAccount = errors.New("the credentials for tenancy are a ServiceAccount's, " +
+	"whose workspaces never become ready; give a user's with --tenancy-kubeconfig")
 
-// An Owner has one set of connections for all workspaces.
+var schemeBuilder = kruntime.NewSchemeBuilder(
+	clientgoscheme.AddToScheme,
+	tenancyv1alpha1.AddToScheme,
+	corev1alpha1.AddToScheme,
+	v1alpha1.AddToScheme,
+)
+
+// An Owner creates clients for any workspace. They all share its connections, scheme and RESTMapper.
 type Owner struct {
 	config *rest.Config
-	server string
-	http   *http.Client
-	mapper meta.RESTMapper
-	scheme *kruntime.Scheme
-	// Binding is the newest kind of APIBinding that the server has.
-	Binding schema.GroupVersionKind
+	// server is the URL of kcp, without a workspace.
+	server      string
+	httpClient  *http.Client
+	scheme      *kruntime.Scheme
+	mapper      meta.RESTMapper
+	bindingKind schema.GroupVersionKind
 }
 
-// open asks the server of cfg which APIs it has, in the workspace at path.
-func open(ctx context.Context, cfg *rest.Config, transport http.RoundTripper, path string) (*Owner, error) {
+// newOwner makes one discovery request, in the given workspace. If transport is not nil, it replaces that of cfg.
+func newOwner(ctx context.Context, cfg *rest.Config, transport http.RoundTripper, workspace string) (*Owner, error) {
 	if isServiceAccount(cfg) {
 		return nil, ErrServiceAccount
 	}
-	o := &Owner{config: rest.CopyConfig(cfg), scheme: kruntime.NewScheme(), Binding: apisv1alpha1.SchemeGroupVersion.WithKind("APIBinding")}
+
+	o := &Owner{config: rest.CopyConfig(cfg), scheme: kruntime.NewScheme()}
 	o.server, _, _ = strings.Cut(strings.TrimRight(cfg.Host, "/"), "/clusters/")
-	o.config.ContentType, o.config.Timeout, o.config.QPS, o.config.WarningHandlerWithContext = kruntime.ContentTypeJSON, requestTimeout, -1, rest.NoWarnings{}
+	o.config.ContentType = kruntime.ContentTypeJSON
+	o.config.Timeout = requestTimeout
+	o.config.QPS = -1
+	o.config.WarningHandlerWithContext = rest.NoWarnings{}
+
 	var err error
-	if transport != nil {
-		o.http = &http.Client{Transport: transport, Timeout: requestTimeout}
-	} else if o.http, err = rest.HTTPClientFor(o.config); err != nil {
-		return nil, err
-	}
-	builder := kruntime.NewSchemeBuilder(clientgoscheme.AddToScheme, tenancyv1alpha1.AddToScheme, corev1alpha1.AddToScheme, v1alpha1.AddToScheme)
-	if err := builder.AddToScheme(o.scheme); err != nil {
-		return nil, err
-	}
-	found, err := discovery.NewDiscoveryClientForConfigAndClient(o.at(path), o.http)
+	o.httpClient, err = newHTTPClient(o.config, transport)
 	if err != nil {
 		return nil, err
 	}
-	// kcp answers for a version that it lacks, too, with no resources.
-	var newer metav1.APIResourceList
-	if err := found.RESTClient().Get().AbsPath("/apis/apis.kcp.io/v1alpha2").Do(ctx).Into(&newer); client.IgnoreNotFound(err) != nil {
+	if err := schemeBuilder.AddToScheme(o.scheme); err != nil {
 		return nil, err
 	}
-	if len(newer.APIResources) > 0 {
-		o.Binding.Version = "v1alpha2"
+	o.bindingKind, err = o.discoverBindingKind(ctx, workspace)
+	if err != nil {
+		return nil, err
 	}
-	// A mapper that asks the server would cost each workspace its own discovery.
-	mapper := meta.NewDefaultRESTMapper(nil)
-	for _, kind := range []schema.GroupVersionKind{
-		o.Binding, tenancyv1alpha1.SchemeGroupVersion.WithKind("Workspace"), corev1alpha1.SchemeGroupVersion.WithKind("LogicalCluster"),
-		corev1.SchemeGroupVersion.WithKind("Namespace"), rbacv1.SchemeGroupVersion.WithKind("ClusterRoleBinding"),
-		authorizationv1.SchemeGroupVersion.WithKind("SelfSubjectAccessReview"), v1alpha1.GroupVersion.WithKind("Tenant"),
-	} {
-		mapper.Add(kind, meta.RESTScopeRoot)
-	}
-	mapper.Add(corev1.SchemeGroupVersion.WithKind("ServiceAccount"), meta.RESTScopeNamespace)
-	mapper.Add(corev1.SchemeGroupVersion.WithKind("ResourceQuota"), meta.RESTScopeNamespace)
-	o.mapper = mapper
+	o.mapper = newMapper(o.bindingKind)
 	return o, nil
 }
 
-func (o *Owner) at(workspace string) *rest.Config {
+func newHTTPClient(cfg *rest.Config, transport http.RoundTripper) (*http.Client, error) {
+	if transport != nil {
+		return &http.Client{Transport: transport, Timeout: requestTimeout}, nil
+	}
+	return rest.HTTPClientFor(cfg)
+}
+
+func (o *Owner) discoverBindingKind(ctx context.Context, workspace string) (schema.GroupVersionKind, error) {
+	kind := apisv1alpha1.SchemeGroupVersion.WithKind("APIBinding")
+	c, err := discovery.NewDiscoveryClientForConfigAndClient(o.configFor(workspace), o.httpClient)
+	if err != nil {
+		return kind, err
+	}
+
+	// For a version that it does not have, kcp may return an empty list instead of a 404.
+	var list metav1.APIResourceList
+	err = c.RESTClient().Get().AbsPath("/apis/apis.kcp.io/v1alpha2").Do(ctx).Into(&list)
+	if client.IgnoreNotFound(err) != nil {
+		return kind, err
+	}
+	if len(list.APIResources) > 0 {
+		kind.Version = "v1alpha2"
+	}
+	return kind, nil
+}
+
+// newMapper returns a fixed RESTMapper for the kinds that tenancy uses.
+// A dynamic one would cost discovery requests in every workspace.
+func newMapper(bindingKind schema.GroupVersionKind) meta.RESTMapper {
+	mapper := meta.NewDefaultRESTMapper(nil)
+	mapper.Add(bindingKind, meta.RESTScopeRoot)
+	mapper.Add(tenancyv1alpha1.SchemeGroupVersion.WithKind("Workspace"), meta.RESTScopeRoot)
+	mapper.Add(corev1alpha1.SchemeGroupVersion.WithKind("LogicalCluster"), meta.RESTScopeRoot)
+	mapper.Add(corev1.SchemeGroupVersion.WithKind("Namespace"), meta.RESTScopeRoot)
+	mapper.Add(rbacv1.SchemeGroupVersion.WithKind("ClusterRoleBinding"), meta.RESTScopeRoot)
+	mapper.Add(authorizationv1.SchemeGroupVersion.WithKind("SelfSubjectAccessReview"), meta.RESTScopeRoot)
+	mapper.Add(v1alpha1.GroupVersion.WithKind("Tenant"), meta.RESTScopeRoot)
+	mapper.Add(corev1.SchemeGroupVersion.WithKind("ServiceAccount"), meta.RESTScopeNamespace)
+	mapper.Add(corev1.SchemeGroupVersion.WithKind("ResourceQuota"), meta.RESTScopeNamespace)
+	return mapper
+}
+
+func (o *Owner) configFor(workspace string) *rest.Config {
 	cfg := rest.CopyConfig(o.config)
 	cfg.Host = o.server + logicalcluster.NewPath(workspace).RequestPath()
 	return cfg
 }
 
-// In returns a client of the workspace with a path or a cluster ID. It sends no request.
-func (o *Owner) In(workspace string) (client.Client, error) {
-	return client.New(o.at(workspace), client.Options{HTTPClient: o.http, Mapper: o.mapper, Scheme: o.scheme})
+// BindingKind returns the newest version of APIBinding that the server has.
+func (o *Owner) BindingKind() schema.GroupVersionKind {
+	return o.bindingKind
 }
 
-// Try returns nil if a token has all rights in a workspace.
-func (o *Owner) Try(ctx context.Context, cluster, token string) error {
-	cfg := rest.AnonymousClientConfig(o.at(cluster))
+// Client returns an uncached client for a workspace, which is given by path or by cluster ID. It sends no request.
+func (o *Owner) Client(workspace string) (client.Client, error) {
+	return client.New(o.configFor(workspace), client.Options{HTTPClient: o.httpClient, Mapper: o.mapper, Scheme: o.scheme})
+}
+
+// VerifyToken returns nil if a token, without the owner's credentials, may read a workspace's LogicalCluster.
+// That shows that kcp accepts the token, and that its ClusterRoleBinding has taken effect.
+func (o *Owner) VerifyToken(ctx context.Context, cluster, token string) error {
+	cfg := rest.AnonymousClientConfig(o.configFor(cluster))
 	cfg.BearerToken = token
-	connections, err := rest.HTTPClientFor(cfg)
+	httpClient, err := rest.HTTPClientFor(cfg)
 	if err != nil {
 		return err
 	}
-	defer utilnet.CloseIdleConnectionsFor(connections.Transport)
-	c, err := client.New(cfg, client.Options{HTTPClient: connections, Mapper: o.mapper, Scheme: o.scheme})
+	defer utilnet.CloseIdleConnectionsFor(httpClient.Transport)
+
+	c, err := client.New(cfg, client.Options{HTTPClient: httpClient, Mapper: o.mapper, Scheme: o.scheme})
 	if err != nil {
 		return err
 	}
 	return c.Get(ctx, client.ObjectKey{Name: corev1alpha1.LogicalClusterName}, &corev1alpha1.LogicalCluster{})
 }
 
-// Server returns how the owner reaches kcp, without a workspace.
+// Server returns the owner's URL of kcp, without a workspace, and its TLS settings.
+// If the CA file cannot be read, it returns the other fields along with the error.
 func (o *Owner) Server() (clientcmdapi.Cluster, error) {
 	tls := o.config.TLSClientConfig
-	server := clientcmdapi.Cluster{Server: o.server, CertificateAuthorityData: tls.CAData, TLSServerName: tls.ServerName, InsecureSkipTLSVerify: tls.Insecure}
-	var err error
-	if len(tls.CAData) == 0 && tls.CAFile != "" {
-		server.CertificateAuthorityData, err = os.ReadFile(tls.CAFile)
+	cluster := clientcmdapi.Cluster{
+		Server:                   o.server,
+		CertificateAuthorityData: tls.CAData,
+		TLSServerName:            tls.ServerName,
+		InsecureSkipTLSVerify:    tls.Insecure,
 	}
-	return server, err
+	if len(tls.CAData) > 0 || tls.CAFile == "" {
+		return cluster, nil
+	}
+
+	var err error
+	cluster.CertificateAuthorityData, err = os.ReadFile(tls.CAFile)
+	return cluster, err
 }
 
-// isServiceAccount reads the subject of a token, which only decides how a failure is explained.
+// isServiceAccount reports whether cfg has the token of a ServiceAccount.
+// It does not verify the token, since the result only replaces a later failure with a clearer one.
 func isServiceAccount(cfg *rest.Config) bool {
+	if cfg.Impersonate.UserName != "" {
+		return false
+	}
 	token := cfg.BearerToken
 	if text, err := os.ReadFile(cfg.BearerTokenFile); err == nil {
 		token = string(text)
 	}
+	return strings.HasPrefix(jwtSubject(token), "system:serviceaccount:")
+}
+
+// jwtSubject returns the subject of a JSON Web Token, and "" for any other token.
+func jwtSubject(token string) string {
 	parts := strings.Split(token, ".")
-	if len(parts) != 3 || cfg.Impersonate.UserName != "" {
-		return false
+	if len(parts) != 3 {
+		return ""
 	}
-	var claims struct{ Sub string }
 	payload, err := base64.RawURLEncoding.DecodeString(parts[1])
-	return err == nil && json.Unmarshal(payload, &claims) == nil && strings.HasPrefix(claims.Sub, "system:serviceaccount:")
+	if err != nil {
+		return ""
+	}
+
+	var claims struct {
+		Subject string `json:"sub"`
+	}
+	if err := json.Unmarshal(payload, &claims); err != nil {
+		return ""
+	}
+	return claims.Subject
 }

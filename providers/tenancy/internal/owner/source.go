@@ -12,52 +12,54 @@ import (
 	"github.com/bindery-kcp/bindery/pkg/provider"
 )
 
-// A Source gives the Owner for the present credentials.
+// A Source provides the Owner for the current credentials. It is safe for concurrent use.
 type Source struct {
-	// File is a kubeconfig, which may be replaced while running. Without one, Main is used.
-	File string
-	Main *rest.Config
-	// Renewing, if set, is Main with a transport that follows the credentials as those are renewed.
-	Renewing http.RoundTripper
+	// File is the path of a kubeconfig, which may be replaced at any time. If it is empty, MainConfig is used.
+	File       string
+	MainConfig *rest.Config
+	// MainTransport, if set, is used with MainConfig. It picks up renewed credentials by itself.
+	MainTransport http.RoundTripper
 
 	mu    sync.Mutex
 	owner *Owner
-	// from is what the owner was made from.
-	from [sha256.Size]byte
+	// fileHash is the hash of the content of File that owner was made from.
+	fileHash [sha256.Size]byte
 }
 
-// Config returns the credentials as they are now.
-func (s *Source) Config() (*rest.Config, error) {
-	if s.File == "" {
-		return s.Main, nil
-	}
-	return provider.LoadKubeconfig(s.File, "--tenancy-kubeconfig")
-}
-
-// Get returns the Owner. If that has to be made, it asks the workspace with a path or a cluster ID, which it must be able to enter.
+// Get returns the Owner, and makes a new one if File has changed. Making one needs a discovery request, which goes to
+// the given workspace, so that must be a path or a cluster ID to which the owner has access.
 func (s *Source) Get(ctx context.Context, workspace string) (*Owner, error) {
-	text, _ := os.ReadFile(s.File) // A file that is being replaced leaves the last credentials in use.
-	from := sha256.Sum256(text)
+	// While the file is being replaced, it may be missing or empty. The last credentials then stay in use.
+	content, _ := os.ReadFile(s.File)
+	hash := sha256.Sum256(content)
+
 	s.mu.Lock()
-	last, same := s.owner, s.from == from
+	cached := s.owner
+	unchanged := s.fileHash == hash
 	s.mu.Unlock()
-	if last != nil && (same || len(text) == 0) {
-		return last, nil
+	if cached != nil && (unchanged || len(content) == 0) {
+		return cached, nil
 	}
-	cfg, err := s.Config()
+
+	o, err := s.load(ctx, workspace)
 	if err != nil {
 		return nil, err
 	}
-	var transport http.RoundTripper
-	if s.File == "" {
-		transport = s.Renewing
-	}
-	o, err := open(ctx, cfg, transport, workspace)
-	if err != nil {
-		return nil, err
-	}
+
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.owner, s.from = o, from
+	s.owner = o
+	s.fileHash = hash
 	return o, nil
+}
+
+func (s *Source) load(ctx context.Context, workspace string) (*Owner, error) {
+	if s.File == "" {
+		return newOwner(ctx, s.MainConfig, s.MainTransport, workspace)
+	}
+	cfg, err := provider.LoadKubeconfig(s.File, "--tenancy-kubeconfig")
+	if err != nil {
+		return nil, err
+	}
+	return newOwner(ctx, cfg, nil, workspace)
 }

@@ -1,7 +1,3 @@
-// Package tenants turns Tenants into workspaces, and keeps those as their Plans say.
-//
-// A parent's admin can write the Tenant, its status and its Workspace, and a team's admin everything inside. So
-// what is deleted, and where a token is issued, is decided from a WorkspaceRecord in the provider workspace.
 package tenants
 
 import (
@@ -26,70 +22,128 @@ import (
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
-const planIndex, parentIndex = "tenancy.bindery.dev/plan", "tenancy.bindery.dev/parent"
+const (
+	// planIndex indexes Tenants by the name of their Plan.
+	planIndex = "tenancy.bindery.dev/plan"
+	// parentIndex indexes WorkspaceRecords by the cluster ID of their parent.
+	parentIndex = "tenancy.bindery.dev/parent"
+)
 
-// Settings are the operator's.
+// Settings are the values of the operator's flags.
 type Settings struct {
-	// Server and CAFile take the place of the owner's in kubeconfigs.
-	Server, CAFile  string
+	// Server and CAFile, if set, replace the owner's server and CA in the kubeconfigs that teams get.
+	Server string
+	CAFile string
+	// SecretNamespace is the namespace, in each parent, of the Secrets with those kubeconfigs.
 	SecretNamespace string
 	TokenLifetime   time.Duration
-	RepairPeriod    time.Duration
-	MaxPerParent    int
+	// RepairPeriod is the longest time between two checks of a workspace for drift.
+	RepairPeriod time.Duration
+	// MaxPerParent limits the WorkspaceRecords of one parent.
+	MaxPerParent int
 }
 
-// A Service runs on every replica, for the parents that it serves.
+// A Controller reconciles Tenants and WorkspaceRecords. Each replica runs one, for the parents that it serves.
 type Controller struct {
 	Settings
 	Owners *owner.Source
 
-	// cached and live are the provider workspace.
-	cached         client.Client
-	live           client.Reader
-	sweeper        provider.Sweeper
-	perParentLimit perParentLimit
-	home           atomic.Pointer[logicalcluster.Path]
+	// providerClient reads the provider workspace from the cache, and providerReader reads it live.
+	providerClient client.Client
+	providerReader client.Reader
+	// sweeper finds the records of Tenants that disappeared without their finalizer running.
+	sweeper provider.Sweeper
+	limit   perParentLimit
+	// cachedProviderPath is nil until providerPath has succeeded.
+	cachedProviderPath atomic.Pointer[logicalcluster.Path]
 }
 
-// Register adds the controllers.
-func (s *Controller) Register(m *runtime.Manager) error {
-	s.cached, s.live = m.ProviderClient(), m.ProviderReader()
-	s.sweeper = provider.Sweeper{Name: "tenancy", Export: v1alpha1.Export, List: &v1alpha1.TenantList{}, Recorded: s.recorded}
-	_, errTenants := runtime.Register(m, runtime.Controller[*v1alpha1.Tenant]{
-		Name: "tenancy-tenants", Export: v1alpha1.Export, Owns: []client.Object{&corev1.Secret{}},
+// Register adds the two controllers, their indexes and the sweeper to a manager.
+func (c *Controller) Register(m *runtime.Manager) error {
+	c.providerClient = m.ProviderClient()
+	c.providerReader = m.ProviderReader()
+	c.sweeper = provider.Sweeper{
+		Name:     "tenancy",
+		Export:   v1alpha1.Export,
+		List:     &v1alpha1.TenantList{},
+		Recorded: c.attachedRecords,
+	}
+
+	_, tenantsErr := runtime.Register(m, runtime.Controller[*v1alpha1.Tenant]{
+		Name:   "tenancy-tenants",
+		Export: v1alpha1.Export,
+		Owns:   []client.Object{&corev1.Secret{}},
 		Watches: []runtime.Watch{
-			{Object: &v1alpha1.Plan{}, ProviderWorkspace: true, Map: func(ctx context.Context, req runtime.Request[client.Object]) (targets []runtime.Target, _ error) {
-				var tenants v1alpha1.TenantList
-				parents, err := m.List(ctx, v1alpha1.Export, &tenants, client.MatchingFields{planIndex: req.Object.GetName()})
-				if err != nil {
-					return []runtime.Target{{}}, nil // While a shard is out of reach, as at each start, all are woken.
-				}
-				for i, parent := range parents {
-					targets = append(targets, runtime.Target{Cluster: parent.Cluster, Name: tenants.Items[i].Name})
-				}
-				return targets, nil
-			}},
-			{Object: &v1alpha1.WorkspaceRecord{}, ProviderWorkspace: true, Predicates: []predicate.Predicate{approvalOrStateChanged}, Map: func(_ context.Context, req runtime.Request[client.Object]) ([]runtime.Target, error) {
-				parent, name, _ := strings.Cut(req.Object.GetName(), ".")
-				return []runtime.Target{{Cluster: logicalcluster.Name(parent), Name: name}}, nil
-			}},
+			{
+				Object:            &v1alpha1.Plan{},
+				ProviderWorkspace: true,
+				Map: func(ctx context.Context, req runtime.Request[client.Object]) ([]runtime.Target, error) {
+					return tenantsOfPlan(ctx, m, req.Object.GetName()), nil
+				},
+			},
+			{
+				Object:            &v1alpha1.WorkspaceRecord{},
+				ProviderWorkspace: true,
+				Predicates:        []predicate.Predicate{approvalOrStateChanged},
+				Map:               tenantOfRecord,
+			},
 		},
-		Reconcile: s.reconcile, Finalize: s.finalize, Deleted: s.deleted,
+		Reconcile: c.reconcileTenant,
+		Finalize:  c.finalizeTenant,
+		Deleted:   c.tenantDeleted,
 	})
-	_, errRecords := runtime.Register(m, runtime.Controller[*v1alpha1.WorkspaceRecord]{
-		Name: "tenancy-records", ProviderWorkspace: true, SkipReady: true, Reconcile: s.reconcileRecord,
+	_, recordsErr := runtime.Register(m, runtime.Controller[*v1alpha1.WorkspaceRecord]{
+		Name:              "tenancy-records",
+		ProviderWorkspace: true,
+		SkipReady:         true,
+		Reconcile:         c.reconcileRecord,
 	})
-	return errors.Join(errTenants, errRecords, s.sweeper.Register(m),
-		m.IndexField(&v1alpha1.Tenant{}, planIndex, func(obj client.Object) []string {
-			if t, ok := obj.(*v1alpha1.Tenant); ok {
-				return []string{t.Spec.Plan}
-			}
-			return nil
-		}),
-		m.IndexField(&v1alpha1.WorkspaceRecord{}, parentIndex, func(obj client.Object) []string { return []string{obj.GetLabels()[v1alpha1.ParentLabel]} }))
+
+	return errors.Join(
+		tenantsErr,
+		recordsErr,
+		c.sweeper.Register(m),
+		m.IndexField(&v1alpha1.Tenant{}, planIndex, planOfTenant),
+		m.IndexField(&v1alpha1.WorkspaceRecord{}, parentIndex, parentOfRecord),
+	)
 }
 
-// handedOver passes the changes of a record that its Tenant's own reconcile has not made.
+func planOfTenant(obj client.Object) []string {
+	tenant, ok := obj.(*v1alpha1.Tenant)
+	if !ok {
+		return nil
+	}
+	return []string{tenant.Spec.Plan}
+}
+
+func parentOfRecord(obj client.Object) []string {
+	return []string{obj.GetLabels()[v1alpha1.ParentLabel]}
+}
+
+// tenantsOfPlan returns the Tenants, in all parents, that use a Plan.
+func tenantsOfPlan(ctx context.Context, m *runtime.Manager, plan string) []runtime.Target {
+	var tenants v1alpha1.TenantList
+	parents, err := m.List(ctx, v1alpha1.Export, &tenants, client.MatchingFields{planIndex: plan})
+	if err != nil {
+		// The list fails while a shard is unreachable, as at every start. An empty Target enqueues all Tenants.
+		return []runtime.Target{{}}
+	}
+
+	var targets []runtime.Target
+	for i, parent := range parents {
+		targets = append(targets, runtime.Target{Cluster: parent.Cluster, Name: tenants.Items[i].Name})
+	}
+	return targets
+}
+
+// tenantOfRecord reverses recordName.
+func tenantOfRecord(_ context.Context, req runtime.Request[client.Object]) ([]runtime.Target, error) {
+	parent, name, _ := strings.Cut(req.Object.GetName(), ".")
+	return []runtime.Target{{Cluster: logicalcluster.Name(parent), Name: name}}, nil
+}
+
+// approvalOrStateChanged passes the events of a record that a Tenant may be waiting for.
+// It drops the other changes, which the Tenant's own reconcile has made.
 var approvalOrStateChanged = predicate.Funcs{
 	CreateFunc: func(event.CreateEvent) bool { return false },
 	UpdateFunc: func(e event.UpdateEvent) bool {
@@ -99,22 +153,27 @@ var approvalOrStateChanged = predicate.Funcs{
 	},
 }
 
-// nextRepair spreads the reads of many Tenants over the period.
-func (s *Controller) nextRepair() time.Duration { return wait.Jitter(s.RepairPeriod*3/4, 1.0/3) }
+// nextRepair returns a delay from three quarters of RepairPeriod up to all of it. The jitter spreads the requests
+// for many Tenants over time.
+func (c *Controller) nextRepair() time.Duration {
+	return wait.Jitter(c.RepairPeriod*3/4, 1.0/3)
+}
 
-// Home returns the path of the provider workspace, which the flags may give only as a cluster ID.
-func (s *Controller) Home(ctx context.Context) (logicalcluster.Path, error) {
-	if path := s.home.Load(); path != nil {
+// providerPath returns the path of the provider workspace. It reads that from the APIExport,
+// because the kubeconfig may name the workspace only by its cluster ID.
+func (c *Controller) providerPath(ctx context.Context) (logicalcluster.Path, error) {
+	if path := c.cachedProviderPath.Load(); path != nil {
 		return *path, nil
 	}
+
 	export := &apisv1alpha1.APIExport{}
-	if err := s.live.Get(ctx, client.ObjectKey{Name: v1alpha1.Export}, export); err != nil {
+	if err := c.providerReader.Get(ctx, client.ObjectKey{Name: v1alpha1.Export}, export); err != nil {
 		return logicalcluster.None, err
 	}
 	path := logicalcluster.NewPath(export.Annotations[core.LogicalClusterPathAnnotationKey])
 	if path.Empty() {
-		return path, errors.New("the APIExport does not say the path of its workspace")
+		return path, errors.New("the APIExport has no annotation with the path of its workspace")
 	}
-	s.home.Store(&path)
+	c.cachedProviderPath.Store(&path)
 	return path, nil
 }

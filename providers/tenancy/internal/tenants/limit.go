@@ -9,40 +9,48 @@ import (
 	"github.com/bindery-kcp/bindery/api/tenancy/v1alpha1"
 )
 
-// seatMemory is longer than the cache can lag before that is noticed, and readiness fails.
-const seatMemory = 90 * time.Second
+// reservationTTL is how long a new record is counted without being in the cache.
+// A cache that lags longer than this has been noticed, and fails the readiness check.
+const reservationTTL = 90 * time.Second
 
-// seats keeps the limit of a parent exact, although its Tenants are admitted side by side and the cache lags.
+// A perParentLimit enforces the limit of workspaces in one parent exactly. Counting the cached records is not enough,
+// because a parent's Tenants are reconciled concurrently, and the cache lacks the records that were just created.
+// The zero value is ready to use.
 type perParentLimit struct {
 	mu sync.Mutex
-	// taken has, by parent, the names of the workspaces that were admitted lately.
-	taken map[string]sets.Set[string]
+	// reserved has, by parent, the names of the workspaces that were let through recently.
+	reserved map[string]sets.Set[string]
 }
 
-// take reports whether a parent, which the cache says has some records, may have one more.
-func (s *perParentLimit) take(parent, name string, cached []v1alpha1.WorkspaceRecord, limit int) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	all := sets.New(name).Union(s.taken[parent])
+// reserve reports whether a parent may have a workspace with the given name, and if so counts that from now on.
+// cached are the parent's records in the cache.
+func (l *perParentLimit) reserve(parent, name string, cached []v1alpha1.WorkspaceRecord, limit int) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+
+	reserved := sets.New(name).Union(l.reserved[parent])
+	all := reserved.Clone()
 	for i := range cached {
 		all.Insert(cached[i].Spec.Name)
 	}
 	if all.Len() > limit {
 		return false
 	}
-	if s.taken == nil {
-		s.taken = map[string]sets.Set[string]{}
+
+	if l.reserved == nil {
+		l.reserved = map[string]sets.Set[string]{}
 	}
-	s.taken[parent] = sets.New(name).Union(s.taken[parent])
-	time.AfterFunc(seatMemory, func() { s.leave(parent, name) })
+	l.reserved[parent] = reserved
+	time.AfterFunc(reservationTTL, func() { l.release(parent, name) })
 	return true
 }
 
-// leave forgets a name, which the cache has by now, or whose record is gone.
-func (s *perParentLimit) leave(parent, name string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.taken[parent].Delete(name).Len() == 0 {
-		delete(s.taken, parent)
+// release ends a reservation, because the cache has the record by now, or because the record has been deleted.
+func (l *perParentLimit) release(parent, name string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.reserved[parent].Delete(name)
+	if l.reserved[parent].Len() == 0 {
+		delete(l.reserved, parent)
 	}
 }

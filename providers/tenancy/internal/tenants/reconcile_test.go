@@ -27,7 +27,7 @@ func TestWhichParentsAPlanAllows(t *testing.T) {
 		{"!root:org:test", "root:org:provider", "root:org:live", true},
 		{"!root:org:test", "root:org:provider", "root:other", false},
 	} {
-		if got, err := allows(strings.Fields(c.patterns), logicalcluster.NewPath(c.home), logicalcluster.NewPath(c.parent)); got != c.want || err != nil {
+		if got, err := parentAllowed(strings.Fields(c.patterns), logicalcluster.NewPath(c.home), logicalcluster.NewPath(c.parent)); got != c.want || err != nil {
 			t.Errorf("%+v: got %t, %v", c, got, err)
 		}
 	}
@@ -36,9 +36,9 @@ func TestWhichParentsAPlanAllows(t *testing.T) {
 func TestALimitHoldsWhileTheCacheLags(t *testing.T) {
 	var s perParentLimit
 	cached := []v1alpha1.WorkspaceRecord{{Spec: v1alpha1.WorkspaceRecordSpec{Name: "old"}}}
-	got := []bool{s.take("p", "a", cached, 2), s.take("p", "a", cached, 2), s.take("p", "b", cached, 2), s.take("other", "b", nil, 2)}
-	s.leave("p", "a")
-	if got = append(got, s.take("p", "b", cached, 2)); !slices.Equal(got, []bool{true, true, false, true, true}) {
+	got := []bool{s.reserve("p", "a", cached, 2), s.reserve("p", "a", cached, 2), s.reserve("p", "b", cached, 2), s.reserve("other", "b", nil, 2)}
+	s.release("p", "a")
+	if got = append(got, s.reserve("p", "b", cached, 2)); !slices.Equal(got, []bool{true, true, false, true, true}) {
 		t.Errorf("got %v", got)
 	}
 }

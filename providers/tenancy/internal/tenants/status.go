@@ -2,12 +2,12 @@ package tenants
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	tenancyv1alpha1 "github.com/kcp-dev/sdk/apis/tenancy/v1alpha1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -16,97 +16,127 @@ import (
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
-// A setback is why a Tenant is not Ready, in words for whoever wrote it.
-type notReadyError struct {
-	phase           v1alpha1.Phase
-	reason, message string
-}
+const (
+	conditionProvisioned = "Provisioned"
+	conditionFollowsPlan = "FollowsPlan"
 
-func (s notReadyError) Error() string { return s.message }
+	// retryPeriod is the longest delay before a Tenant that is not Ready is tried again. It has to be polled,
+	// because no watch reports a new RBAC rule, a new export or a name that has become free.
+	retryPeriod = 10 * time.Second
+)
 
-// underway is for what kcp is still doing, pending for what somebody has yet to allow, and failed for what somebody has to mend.
-func provisioningError(reason, format string, args ...any) error {
-	return notReadyError{v1alpha1.PhaseProvisioning, reason, fmt.Sprintf(format, args...)}
-}
-
-func pendingError(reason, format string, args ...any) error {
-	return notReadyError{v1alpha1.PhasePending, reason, fmt.Sprintf(format, args...)}
-}
-
-func failedError(reason, format string, args ...any) error {
-	return notReadyError{v1alpha1.PhaseFailed, reason, fmt.Sprintf(format, args...)}
-}
-
-// invalidName is the one reason that nothing can mend.
-const invalidName = "InvalidName"
-
-// mendPeriod is how soon a setback is looked at again. No watch shows a grant, an export or a name that has come free.
-const retryPeriod = 10 * time.Second
-
-// conclude sets the phase and Provisioned, and returns the error from which the runtime sets Ready.
-func (p *reconciliation) setStatus(err error) (reconcile.Result, error) {
-	status, provisioned := &p.Object.Status, p.record != nil && p.record.Status.Provisioned
-	known, isSetback := errors.AsType[notReadyError](err)
-	_, waiting := errors.AsType[runtime.WaitingError](err)
-	switch {
-	case p.Object.DeletionTimestamp != nil:
-		status.Phase = v1alpha1.PhaseTerminating
-	case err == nil:
-		status.Phase = v1alpha1.PhaseReady
-	case isSetback && (!provisioned || known.phase == v1alpha1.PhaseProvisioning):
-		status.Phase = known.phase
-	case provisioned:
-		status.Phase = v1alpha1.PhaseFailed
-	case p.record == nil || waiting:
-		status.Phase = v1alpha1.PhasePending
-	default:
-		status.Phase = v1alpha1.PhaseProvisioning
+// setStatus sets the Tenant's phase and its Provisioned condition from the result of a reconcile.
+// It returns the outcome from which the runtime sets the Ready condition.
+func (r *reconciliation) setStatus(err error) (reconcile.Result, error) {
+	r.Object.Status.Phase = r.phase(err)
+	r.setProvisionedCondition(err)
+	if err == nil {
+		return reconcile.Result{RequeueAfter: r.requeueAfter}, nil
 	}
-	if provisioned {
-		p.setCondition("Provisioned", true, "Provisioned", "The workspace has been made and furnished.")
-	} else if p.Object.DeletionTimestamp == nil {
-		p.setCondition("Provisioned", false, cmp.Or(known.reason, "Provisioning"), cmp.Or(known.message, "The workspace is not complete yet."))
-	}
-	switch {
-	case err == nil:
-		return reconcile.Result{RequeueAfter: p.next}, nil
-	case !isSetback:
+
+	notReady, ok := errors.AsType[notReadyError](err)
+	if !ok {
 		return reconcile.Result{}, err
-	case known.phase == v1alpha1.PhaseProvisioning:
-		// Soon at first, and less often for something that kcp never finishes.
-		since := time.Since(cmp.Or(p.Object.DeletionTimestamp, &p.Object.CreationTimestamp).Time)
-		return reconcile.Result{}, runtime.WaitingError{Reason: known.reason, Message: known.message, After: min(250*time.Millisecond+since/10, retryPeriod)}
-	case known.reason == invalidName:
-		return reconcile.Result{}, runtime.StalledError{Reason: known.reason, Message: known.message}
-	case known.phase == v1alpha1.PhasePending:
-		return reconcile.Result{}, runtime.WaitingError{Reason: known.reason, Message: known.message, After: min(retryPeriod, p.RepairPeriod)}
 	}
-	return reconcile.Result{}, runtime.RetryError{Reason: known.reason, Message: known.message, After: min(retryPeriod, p.RepairPeriod)}
+	return reconcile.Result{}, r.outcome(notReady)
 }
 
-func (p *reconciliation) setCondition(name string, holds bool, reason, message string) {
-	status := map[bool]metav1.ConditionStatus{true: metav1.ConditionTrue, false: metav1.ConditionFalse}[holds]
-	meta.SetStatusCondition(&p.Object.Status.Conditions, metav1.Condition{
-		Type: name, Status: status, Reason: reason, Message: fmt.Sprintf("%.900s", message), ObservedGeneration: p.Object.Generation,
+// provisioned reports whether the workspace has ever been complete.
+func (r *reconciliation) provisioned() bool {
+	return r.record != nil && r.record.Status.Provisioned
+}
+
+func (r *reconciliation) phase(err error) v1alpha1.Phase {
+	notReady, isKnown := errors.AsType[notReadyError](err)
+	_, isWaiting := errors.AsType[runtime.WaitingError](err)
+	switch {
+	case r.Object.DeletionTimestamp != nil:
+		return v1alpha1.PhaseTerminating
+	case err == nil:
+		return v1alpha1.PhaseReady
+	case isProvisioning(err):
+		return v1alpha1.PhaseProvisioning
+	case r.provisioned():
+		return v1alpha1.PhaseFailed // A workspace that has worked does not go back to Pending.
+	case isKnown:
+		return notReady.phase
+	case r.record == nil || isWaiting:
+		return v1alpha1.PhasePending
+	default:
+		return v1alpha1.PhaseProvisioning
+	}
+}
+
+// outcome converts a known cause into the runtime's error that gives it the right retry and log level.
+func (r *reconciliation) outcome(e notReadyError) error {
+	retryAfter := min(retryPeriod, r.RepairPeriod)
+	switch {
+	case e.phase == v1alpha1.PhaseProvisioning:
+		return runtime.WaitingError{Reason: e.reason, Message: e.message, After: provisioningDelay(r.Object)}
+	case e.reason == reasonInvalidName:
+		return runtime.StalledError{Reason: e.reason, Message: e.message}
+	case e.phase == v1alpha1.PhasePending:
+		return runtime.WaitingError{Reason: e.reason, Message: e.message, After: retryAfter}
+	default:
+		return runtime.RetryError{Reason: e.reason, Message: e.message, After: retryAfter}
+	}
+}
+
+// provisioningDelay returns when to check on kcp again: soon at first, and less often if kcp never finishes.
+func provisioningDelay(t *v1alpha1.Tenant) time.Duration {
+	start := t.CreationTimestamp.Time
+	if t.DeletionTimestamp != nil {
+		start = t.DeletionTimestamp.Time
+	}
+	return min(250*time.Millisecond+time.Since(start)/10, retryPeriod)
+}
+
+func (r *reconciliation) setProvisionedCondition(err error) {
+	if r.provisioned() {
+		r.setCondition(conditionProvisioned, metav1.ConditionTrue, "Provisioned", "The workspace has been created and set up.")
+		return
+	}
+	if r.Object.DeletionTimestamp != nil {
+		return
+	}
+
+	notReady, _ := errors.AsType[notReadyError](err)
+	reason := cmp.Or(notReady.reason, "Provisioning")
+	message := cmp.Or(notReady.message, "The workspace is not complete yet.")
+	r.setCondition(conditionProvisioned, metav1.ConditionFalse, reason, message)
+}
+
+// setFollowsPlanCondition reports what the workspace still has from an earlier Plan.
+func (r *reconciliation) setFollowsPlanCondition(
+	plan *v1alpha1.PlanSpec, workspace *tenancyv1alpha1.Workspace, keptBindings []string,
+) {
+	if len(keptBindings) > 0 {
+		message := fmt.Sprintf("The Plan no longer has %s. A binding holds data, so it stays until somebody deletes it.",
+			strings.Join(keptBindings, ", "))
+		r.setCondition(conditionFollowsPlan, metav1.ConditionFalse, "BindingsKept", message)
+		return
+	}
+
+	actual, wanted := workspace.Spec.Type, plan.WorkspaceType
+	if actual != nil && wanted != nil && string(actual.Name) != wanted.Name {
+		message := fmt.Sprintf("The workspace has the type %s, which cannot be changed to the Plan's %s.", actual.Name, wanted.Name)
+		r.setCondition(conditionFollowsPlan, metav1.ConditionFalse, "TypeKept", message)
+		return
+	}
+	r.setCondition(conditionFollowsPlan, metav1.ConditionTrue, "FollowsPlan", "Nothing is left of an earlier Plan.")
+}
+
+func (r *reconciliation) setCondition(conditionType string, status metav1.ConditionStatus, reason, message string) {
+	meta.SetStatusCondition(&r.Object.Status.Conditions, metav1.Condition{
+		Type:               conditionType,
+		Status:             status,
+		Reason:             reason,
+		Message:            fmt.Sprintf("%.900s", message),
+		ObservedGeneration: r.Object.Generation,
 	})
 }
 
-// refused reports whether the server has answered a request with no, which a retry will not change.
-func refused(err error) bool {
-	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
-}
-
-// briefly repeats a step for as long as kcp usually takes, which saves a reconcile and a write of the status.
-func retryWhileProvisioning(ctx context.Context, step func() error) error {
-	for pause, began := 50*time.Millisecond, time.Now(); ; pause = min(pause*3/2, 400*time.Millisecond) {
-		err := step()
-		if known, _ := errors.AsType[notReadyError](err); known.phase != v1alpha1.PhaseProvisioning || time.Since(began) > 2*time.Second {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(pause):
-		}
-	}
+// clearStatus removes what the Tenant's status says about a workspace that is not, or no longer, its own.
+func (r *reconciliation) clearStatus() {
+	r.Object.Status = v1alpha1.TenantStatus{Conditions: r.Object.Status.Conditions}
 }

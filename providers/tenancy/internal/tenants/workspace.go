@@ -1,7 +1,6 @@
 package tenants
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -17,154 +16,208 @@ import (
 	"github.com/bindery-kcp/bindery/providers/tenancy/internal/owner"
 )
 
-// errNotPermitted is the answer from a parent that has not granted the rules, or that is gone.
-var errNotPermitted = pendingError("NotPermitted", `The provider may not manage workspaces here. An admin of this workspace grants that with the rules that "bindery rbac --parent" prints.`)
+// ownerAccessTimeout is how long after its creation a workspace may still deny its owner access.
+const ownerAccessTimeout = 5 * time.Minute
 
-func nameTaken(name string) error {
-	return failedError("NameTaken", "A workspace named %q exists, and was not made for a Tenant. Delete it, or choose another name.", name)
-}
-
-// connect prepares the client of a parent.
-func (s *managedWorkspace) connect(ctx context.Context, parent string) (err error) {
-	if s.parent != nil {
+// connectToParent sets w.owner and w.parent, unless they are set already.
+func (w *managedWorkspace) connectToParent(ctx context.Context, parent string) error {
+	if w.parent != nil {
 		return nil
 	}
-	switch s.owner, err = s.Owners.Get(ctx, parent); {
+
+	o, err := w.Owners.Get(ctx, parent)
+	switch {
 	case errors.Is(err, owner.ErrServiceAccount):
-		return pendingError("NotPermitted", `The provider cannot make workspaces: %v. Then grant the rules of "bindery rbac --parent" here.`, err)
+		return errServiceAccount
 	case apierrors.IsForbidden(err):
 		return errNotPermitted
 	case err != nil:
 		return err
 	}
-	s.parent, err = s.owner.In(parent)
+	w.owner = o
+	w.parent, err = o.Client(parent)
 	return err
 }
 
-// getWorkspace returns nil if the parent has none of that name.
-func (s *managedWorkspace) getWorkspace(ctx context.Context, parent, name string) (*tenancyv1alpha1.Workspace, error) {
-	if err := s.connect(ctx, parent); err != nil {
+// connectToChild sets w.child to a client for the recorded cluster ID.
+// It never uses the URL in the Workspace, because the parent's admin can change that.
+func (w *managedWorkspace) connectToChild() error {
+	var err error
+	w.child, err = w.owner.Client(w.record.Status.Cluster)
+	return err
+}
+
+// getWorkspace reads a Workspace in a parent. It returns nil, and no error, if there is none with that name.
+func (w *managedWorkspace) getWorkspace(ctx context.Context, parent, name string) (*tenancyv1alpha1.Workspace, error) {
+	if err := w.connectToParent(ctx, parent); err != nil {
 		return nil, err
 	}
+
 	workspace := &tenancyv1alpha1.Workspace{}
-	switch err := s.parent.Get(ctx, client.ObjectKey{Name: name}, workspace); {
+	err := w.parent.Get(ctx, client.ObjectKey{Name: name}, workspace)
+	kindNotServed := apierrors.IsNotFound(err) && apierrors.IsUnexpectedServerError(err)
+	switch {
 	case apierrors.IsForbidden(err):
 		return nil, errNotPermitted
-	case apierrors.IsNotFound(err) && apierrors.IsUnexpectedServerError(err):
+	case kindNotServed:
 		return nil, failedError("NoWorkspaces", "This workspace cannot have children: it does not bind tenancy.kcp.io.")
 	case err != nil:
 		return nil, client.IgnoreNotFound(err)
+	default:
+		return workspace, nil
+	}
+}
+
+// matchesRecord reports whether a Workspace exists and is the one that Bindery created for the record.
+// Until the cluster ID is recorded, the proof is a nonce that nobody in the parent could know before that creation.
+func (w *managedWorkspace) matchesRecord(workspace *tenancyv1alpha1.Workspace) bool {
+	if workspace == nil {
+		return false
+	}
+	if cluster := w.record.Status.Cluster; cluster != "" {
+		return workspace.Spec.Cluster == cluster
+	}
+	return workspace.Annotations[v1alpha1.NonceAnnotation] == w.record.Spec.Nonce
+}
+
+// ensureWorkspace creates the Tenant's Workspace if need be. It returns that once it is ready and its cluster ID is
+// recorded, and an error until then.
+func (r *reconciliation) ensureWorkspace(ctx context.Context) (*tenancyv1alpha1.Workspace, error) {
+	workspace, err := r.getWorkspace(ctx, r.record.Spec.Parent, r.record.Spec.Name)
+	if err != nil {
+		return nil, err
+	}
+	if workspace == nil && r.record.Status.Cluster == "" {
+		return nil, r.createWorkspace(ctx)
+	}
+	if !r.matchesRecord(workspace) {
+		return nil, r.handleLostWorkspace(ctx, workspace)
+	}
+
+	if workspace.DeletionTimestamp != nil {
+		return nil, provisioningError("WorkspaceDeleted", "The workspace is being deleted. A new one is made once it is gone.")
+	}
+	if workspace.Status.Phase != corev1alpha1.LogicalClusterPhaseReady {
+		if r.provisioned() {
+			return nil, failedError("WorkspaceNotReady", "The workspace is %.40s.", workspace.Status.Phase)
+		}
+		return nil, errInitializing
+	}
+
+	if err := r.recordClusterID(ctx, workspace); err != nil {
+		return nil, err
 	}
 	return workspace, nil
 }
 
-// made reports whether a Workspace is the record's. Until its cluster ID is recorded, that rests on a nonce
-// which nobody in the parent can have seen before Bindery sent the Workspace.
-func (s *managedWorkspace) made(workspace *tenancyv1alpha1.Workspace) bool {
-	if workspace == nil {
-		return false
+// handleLostWorkspace deletes the record of a workspace that is gone, so that the next reconcile starts afresh.
+// replacement is the Workspace that has its name now, or nil. The result is never nil.
+func (r *reconciliation) handleLostWorkspace(ctx context.Context, replacement *tenancyv1alpha1.Workspace) error {
+	name := r.record.Spec.Name
+	r.clearStatus()
+	if err := r.forgetWorkspace(ctx); err != nil {
+		return err
 	}
-	if cluster := s.record.Status.Cluster; cluster != "" {
-		return workspace.Spec.Cluster == cluster
+	if replacement != nil {
+		return nameTakenError(name)
 	}
-	return workspace.Annotations[v1alpha1.NonceAnnotation] == s.record.Spec.Nonce
+	return provisioningError("WorkspaceDeleted", "The workspace was deleted. A new one is being made.")
 }
 
-// ensureWorkspace returns the Tenant's Workspace once it is ready, and its cluster ID recorded.
-func (p *reconciliation) ensureWorkspace(ctx context.Context, plan *v1alpha1.PlanSpec, errPlan error) (*tenancyv1alpha1.Workspace, error) {
-	spec := p.record.Spec
-	workspace, err := p.getWorkspace(ctx, spec.Parent, spec.Name)
+// createWorkspace creates the Workspace. After a success it returns errInitializing, so the result is never nil.
+func (r *reconciliation) createWorkspace(ctx context.Context) error {
+	if r.planErr != nil {
+		return r.planErr
+	}
+
+	wantedType := workspaceType(r.plan)
+	workspace := &tenancyv1alpha1.Workspace{
+		ObjectMeta: metav1.ObjectMeta{
+			Name:        r.record.Spec.Name,
+			Annotations: map[string]string{v1alpha1.NonceAnnotation: r.record.Spec.Nonce},
+		},
+		Spec: tenancyv1alpha1.WorkspaceSpec{Type: new(wantedType)},
+	}
+	err := r.parent.Create(ctx, workspace)
+	if isRejected(err) {
+		return failedError("WorkspaceRefused",
+			`kcp refuses the workspace; check its name, the Plan's type, and the rules of "bindery rbac --parent": %v`, err)
+	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if !p.made(workspace) && (workspace != nil || p.record.Status.Cluster != "") {
-		// The record's workspace is gone. The next pass starts anew.
-		p.Object.Status = v1alpha1.TenantStatus{Conditions: p.Object.Status.Conditions}
-		if err := p.forget(ctx); err != nil || workspace != nil {
-			return nil, cmp.Or(err, nameTaken(spec.Name))
+
+	// A mutating webhook in the parent may have changed the type.
+	if workspace.Spec.Type == nil || *workspace.Spec.Type != wantedType {
+		if err := r.parent.Delete(ctx, workspace, client.Preconditions{UID: &workspace.UID}); err != nil {
+			return err
 		}
-		return nil, provisioningError("WorkspaceDeleted", "The workspace was deleted. A new one is being made.")
+		return failedError("WorkspaceTampered", "A webhook here changes the type of the Workspace. Remove it.")
 	}
-	switch {
-	case workspace == nil && errPlan != nil:
-		return nil, errPlan
-	case workspace == nil:
-		return nil, cmp.Or(p.createWorkspace(ctx, plan), initializing)
-	case workspace.DeletionTimestamp != nil:
-		return nil, provisioningError("WorkspaceDeleted", "The workspace is being deleted. A new one is made once it is gone.")
-	case workspace.Status.Phase != corev1alpha1.LogicalClusterPhaseReady && !p.record.Status.Provisioned:
-		return nil, initializing
-	case workspace.Status.Phase != corev1alpha1.LogicalClusterPhaseReady:
-		return nil, failedError("WorkspaceNotReady", "The workspace is %.40s.", workspace.Status.Phase)
-	}
-	return workspace, p.pin(ctx, workspace)
+	return errInitializing
 }
 
-var initializing = provisioningError("Initializing", "kcp is preparing the workspace.")
-
-func (p *reconciliation) createWorkspace(ctx context.Context, plan *v1alpha1.PlanSpec) error {
-	workspace := &tenancyv1alpha1.Workspace{ObjectMeta: metav1.ObjectMeta{Name: p.record.Spec.Name, Annotations: map[string]string{v1alpha1.NonceAnnotation: p.record.Spec.Nonce}}}
-	// The parent's admin chooses its default type, and could have that bind exports with the owner's rights.
-	kind := cmp.Or(plan.WorkspaceType, &v1alpha1.WorkspaceType{Path: "root", Name: "universal"})
-	want := tenancyv1alpha1.WorkspaceTypeReference{Path: kind.Path, Name: tenancyv1alpha1.WorkspaceTypeName(kind.Name)}
-	workspace.Spec.Type = new(want)
-	err := p.parent.Create(ctx, workspace)
-	if got := workspace.Spec.Type; err == nil && (got == nil || *got != want) {
-		return cmp.Or(p.parent.Delete(ctx, workspace, client.Preconditions{UID: &workspace.UID}), failedError("WorkspaceTampered", "A webhook here changes the type of the Workspace. Remove it."))
+// workspaceType returns the type for a new Workspace. It is always explicit: the parent's admin chooses the parent's
+// default type, and a type can bind exports with the rights of the workspace's owner.
+func workspaceType(plan *v1alpha1.PlanSpec) tenancyv1alpha1.WorkspaceTypeReference {
+	if plan.WorkspaceType == nil {
+		return tenancyv1alpha1.WorkspaceTypeReference{Path: "root", Name: "universal"}
 	}
-	if refused(err) {
-		return failedError("WorkspaceRefused", `kcp refuses the workspace; check its name, the Plan's type, and the rules of "bindery rbac --parent": %v`, err)
+	return tenancyv1alpha1.WorkspaceTypeReference{
+		Path: plan.WorkspaceType.Path,
+		Name: tenancyv1alpha1.WorkspaceTypeName(plan.WorkspaceType.Name),
 	}
-	return err
 }
 
-// pin records the cluster ID. The parent's admin can write that field of a Workspace, and could
-// point it at another team's, so the workspace itself must say that it belongs to this one.
-func (p *reconciliation) pin(ctx context.Context, workspace *tenancyv1alpha1.Workspace) error {
-	if p.record.Status.Cluster != "" {
+// recordClusterID stores the workspace's cluster ID in the record, once. The parent's admin can write spec.cluster
+// of a Workspace, and could point it at another team's. So the LogicalCluster must name this Workspace as its owner.
+func (r *reconciliation) recordClusterID(ctx context.Context, workspace *tenancyv1alpha1.Workspace) error {
+	if r.record.Status.Cluster != "" {
 		return nil
 	}
-	notOurs := failedError("WorkspaceTampered", "The Workspace %q points at a workspace that is not its own. Delete it.", workspace.Name)
-	if !logicalcluster.Name(workspace.Spec.Cluster).IsValid() {
-		return notOurs
+
+	errTampered := failedError("WorkspaceTampered",
+		"The Workspace %q points at a workspace that is not its own. Delete it.", workspace.Name)
+	cluster := workspace.Spec.Cluster
+	if !logicalcluster.Name(cluster).IsValid() {
+		return errTampered
 	}
-	c, err := p.owner.In(workspace.Spec.Cluster)
+	c, err := r.owner.Client(cluster)
 	if err != nil {
 		return err
 	}
-	inside := &corev1alpha1.LogicalCluster{}
-	if err := retryWhileProvisioning(ctx, func() error {
-		return p.locked(c.Get(ctx, client.ObjectKey{Name: corev1alpha1.LogicalClusterName}, inside), workspace)
-	}); err != nil {
+
+	logicalCluster := &corev1alpha1.LogicalCluster{}
+	err = retryWhileProvisioning(ctx, func() error {
+		err := c.Get(ctx, client.ObjectKey{Name: corev1alpha1.LogicalClusterName}, logicalCluster)
+		return r.explainForbidden(err, workspace)
+	})
+	if err != nil {
 		return err
 	}
-	if by := inside.Spec.Owner; by == nil || by.UID != workspace.UID {
-		return notOurs
+	if logicalCluster.Spec.Owner == nil || logicalCluster.Spec.Owner.UID != workspace.UID {
+		return errTampered
 	}
-	return p.edit(ctx, func(r *v1alpha1.WorkspaceRecord) { r.Status.Cluster = workspace.Spec.Cluster })
+	return r.updateRecord(ctx, func(record *v1alpha1.WorkspaceRecord) { record.Status.Cluster = cluster })
 }
 
-// locked explains a refusal from inside a workspace. kcp makes its owner an admin a moment after it is ready.
-func (p *reconciliation) locked(err error, workspace *tenancyv1alpha1.Workspace) error {
-	switch {
-	case !apierrors.IsForbidden(err):
-		return err
-	case !p.record.Status.Provisioned && time.Since(workspace.CreationTimestamp.Time) < 5*time.Minute:
-		return initializing
-	}
-	return failedError("AccessLost", "The provider may not enter the workspace. Restore its ClusterRoleBinding workspace-admin.")
-}
-
-// open prepares the client of the recorded workspace. The URL in a Workspace is never used: the parent's admin can write that too.
-func (s *managedWorkspace) open() (err error) {
-	s.child, err = s.owner.In(s.record.Status.Cluster)
-	return err
-}
-
-// enter lists the namespaces, which also shows that the owner still has its rights.
-func (p *reconciliation) enter(ctx context.Context, workspace *tenancyv1alpha1.Workspace) error {
-	if err := p.open(); err != nil {
+// explainForbidden turns a 403 from inside the workspace into a reason. It returns any other error, and nil, as it is.
+func (r *reconciliation) explainForbidden(err error, workspace *tenancyv1alpha1.Workspace) error {
+	if !apierrors.IsForbidden(err) {
 		return err
 	}
-	return p.locked(p.child.List(ctx, &p.namespaces), workspace)
+	// kcp makes the owner an admin of a workspace only a moment after that has become ready.
+	if !r.provisioned() && time.Since(workspace.CreationTimestamp.Time) < ownerAccessTimeout {
+		return errInitializing
+	}
+	return failedError("AccessLost", "The provider has no access to the workspace. Restore its ClusterRoleBinding workspace-admin.")
+}
+
+// listNamespaces connects to the workspace and fills r.namespaces. That also shows that the owner still has access.
+func (r *reconciliation) listNamespaces(ctx context.Context, workspace *tenancyv1alpha1.Workspace) error {
+	if err := r.connectToChild(); err != nil {
+		return err
+	}
+	err := r.child.List(ctx, &r.namespaces)
+	return r.explainForbidden(err, workspace)
 }

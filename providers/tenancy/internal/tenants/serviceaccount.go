@@ -1,0 +1,97 @@
+package tenants
+
+import (
+	"context"
+	"crypto/rand"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bindery-kcp/bindery/api/tenancy/v1alpha1"
+)
+
+// serviceAccountNamespace has the kubeconfig's ServiceAccount. The name is stored, so it must never change.
+const serviceAccountNamespace = "bindery-system"
+
+// newCredentials chooses a new ServiceAccount for the kubeconfig. Its name is random, so that the holder of an earlier
+// token cannot have created that ServiceAccount in advance and kept a token for it.
+func newCredentials(revoke string) v1alpha1.Credentials {
+	return v1alpha1.Credentials{Account: "kubeconfig-" + strings.ToLower(rand.Text()), Revoke: revoke}
+}
+
+// recordRevocation switches the record to a new ServiceAccount if spec.revoke has a new value.
+// Clearing the field does not count as one. ensureServiceAccount then revokes the old ServiceAccount.
+func (r *reconciliation) recordRevocation(ctx context.Context) error {
+	revoke := r.Object.Spec.Revoke
+	if revoke == "" || revoke == r.record.Status.Credentials.Revoke {
+		return nil
+	}
+	return r.updateRecord(ctx, func(record *v1alpha1.WorkspaceRecord) { record.Status.Credentials = newCredentials(revoke) })
+}
+
+// tryToRevoke revokes old ServiceAccounts although the Workspace could not be read or is not ready, because a
+// revocation must not wait for that. It ignores errors, since the caller already has one to report.
+func (r *reconciliation) tryToRevoke(ctx context.Context) {
+	if !r.canConnectToChild() {
+		return
+	}
+	if err := r.connectToChild(); err != nil {
+		return
+	}
+	_, _ = r.revokeAllExcept(ctx, r.record.Status.Credentials.Account)
+}
+
+// ensureServiceAccount returns the ServiceAccount that the record names, after it has revoked all earlier ones.
+func (r *reconciliation) ensureServiceAccount(ctx context.Context) (*corev1.ServiceAccount, error) {
+	name := r.record.Status.Credentials.Account
+	account, err := r.revokeAllExcept(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	r.Object.Status.Revoked = r.record.Status.Credentials.Revoke
+	if account != nil {
+		return account, nil
+	}
+
+	if err := r.ensureNamespace(ctx, serviceAccountNamespace, nil); err != nil {
+		return nil, err
+	}
+	account = &corev1.ServiceAccount{ObjectMeta: managedObjectMeta(serviceAccountNamespace, name)}
+	if err := r.child.Create(ctx, account); err != nil {
+		return nil, explainRejection("the ServiceAccount "+name, err)
+	}
+	return account, nil
+}
+
+// revokeAllExcept grants the kubeconfig's rights to the named ServiceAccount alone, or to none if name is empty,
+// and deletes Bindery's other ServiceAccounts. It returns the named one if that exists.
+//
+// It is the change of the ClusterRoleBinding that revokes a token. Deleting the ServiceAccount is not enough,
+// because kcp can be configured not to check whether a token's ServiceAccount still exists.
+func (w *managedWorkspace) revokeAllExcept(ctx context.Context, name string) (*corev1.ServiceAccount, error) {
+	var accounts corev1.ServiceAccountList
+	if err := w.child.List(ctx, &accounts, client.InNamespace(serviceAccountNamespace)); err != nil {
+		return nil, err
+	}
+
+	var subjects []rbacv1.Subject
+	if name != "" {
+		subjects = []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: serviceAccountNamespace, Name: name}}
+	}
+	errs := []error{w.grantClusterAdmin(ctx, kubeconfigRoleBinding, subjects)}
+
+	var kept *corev1.ServiceAccount
+	for _, account := range accounts.Items {
+		if account.Name == name {
+			kept = &account
+			continue
+		}
+		if isManaged(&account) && account.DeletionTimestamp == nil {
+			err := client.IgnoreNotFound(w.child.Delete(ctx, &account))
+			errs = append(errs, explainRejection("the removal of "+account.Name, err))
+		}
+	}
+	return kept, firstError(errs...)
+}
