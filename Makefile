@@ -10,6 +10,8 @@ PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # Each of these packages gets its deepcopy code and its CRDs beside its types.
 APIS := api/blueprints/v1alpha1 api/capacity/v1alpha1 api/tenancy/v1alpha1 docs/examples/passwords/v1alpha1 test/e2e/api test/bench/api
 GENERATED := api $(APIS) docs/reference $(RELEASED)
+# The packages whose tests start no server. Those that need one are in test and docs/examples.
+UNIT_TESTED := ./api/... ./cmd/... ./internal/... ./pkg/... ./providers/... ./runtime/... ./test/surface
 # The benchmark is a module of its own, so that importers do not inherit what it compares against.
 MODULES := . test/bench
 # The linter's cache remembers file paths. Shared between checkouts, it reports findings in the wrong one, and
@@ -17,7 +19,7 @@ MODULES := . test/bench
 export GOLANGCI_LINT_CACHE := $(CURDIR)/$(TOOLS)/lint-cache
 
 .DEFAULT_GOAL := help
-.PHONY: help build dist kcp run test test-library test-bench soak bench lint generate verify
+.PHONY: help build dist kcp run test test-unit test-library test-bench soak bench lint generate verify
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -43,6 +45,9 @@ test: kcp $(HELM) $(KUBECTL) ## Run every test, on a real kcp
 	go run ./internal/launcher/install bin/kube-apiserver bin/etcd
 	go build -race ./...
 	@$(MAKE) --no-print-directory -j 2 test-library test-bench
+
+test-unit: ## Run the tests beside each package, which need no server. GOFLAGS=-cover adds their coverage
+	go test $(UNIT_TESTED)
 
 # The number of packages at a time does not grow with the cores, since each starts servers of its own.
 # Those that mostly wait come first, beside the other module.

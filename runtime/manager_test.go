@@ -60,7 +60,7 @@ func TestNewManagerRefusesBadConfig(t *testing.T) {
 		"is a virtual workspace":  func(c *Config) { c.Rest.Host = "https://127.0.0.1:1/services/apiexport/abc/widgets" },
 		"names no workspace":      func(c *Config) { c.Rest.Host = "https://127.0.0.1:1" },
 		"is not a workspace path": func(c *Config) { c.ExportWorkspace = "*" },
-		"fix the kubeconfig":     func(c *Config) { c.Rest.CAData = []byte("not PEM") },
+		"fix the kubeconfig":      func(c *Config) { c.Rest.CAData = []byte("not PEM") },
 		"stop what holds the port": func(c *Config) {
 			c.HealthProbeBindAddress = taken.Addr().String()
 		},

@@ -31,9 +31,15 @@ var Scheme = newScheme()
 
 func newScheme() *runtime.Scheme {
 	scheme := kcpclient.NewScheme()
+	_ = AddToScheme(scheme) // It cannot fail.
+	return scheme
+}
+
+// AddToScheme registers Widget.
+func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(WidgetKind.GroupVersion(), &Widget{}, &WidgetList{})
 	metav1.AddToGroupVersion(scheme, WidgetKind.GroupVersion())
-	return scheme
+	return nil
 }
 
 // A Widget is a tenant's object.
@@ -121,7 +127,7 @@ func NewSlice(urls ...string) *apisv1alpha1.APIExportEndpointSlice {
 }
 
 // NewBinding returns a completed binding of the export. path, which may be empty, is its workspace's path.
-// claims are the core resources whose claims are in force.
+// claims are the resources whose claims are in force.
 func NewBinding(path string, claims ...string) *apisv1alpha1.APIBinding {
 	binding := &apisv1alpha1.APIBinding{ObjectMeta: metav1.ObjectMeta{Name: Export}}
 	if path != "" {

@@ -1,0 +1,159 @@
+package runnable
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/kcp-dev/logicalcluster/v3"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/bindery-kcp/bindery/runtime/internal/apiexport"
+	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
+	"github.com/bindery-kcp/bindery/runtime/internal/test/fakekcp"
+	"github.com/bindery-kcp/bindery/runtime/internal/test/faketenant"
+)
+
+// fakeLister answers ListBound with what a test has stored.
+type fakeLister struct {
+	mu    sync.Mutex
+	bound apiexport.BoundClusters
+	err   error
+}
+
+func (l *fakeLister) ListBound(context.Context, string, sets.Set[string]) (apiexport.BoundClusters, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.bound, l.err
+}
+
+func (l *fakeLister) set(bound apiexport.BoundClusters, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.bound, l.err = bound, err
+}
+
+var nobodyIsBound = apiexport.BoundClusters{ExportCluster: fakekcp.Provider}
+
+// A hookFixture runs a hook whose calls fail while failing is set.
+type hookFixture struct {
+	*faketenant.Env
+	lister  fakeLister
+	calls   fakekcp.Journal
+	failing atomic.Bool
+}
+
+func startHook(t *testing.T) *hookFixture {
+	f := &hookFixture{Env: faketenant.New(t)}
+	f.lister.set(nobodyIsBound, nil)
+	call := func(verb string, path logicalcluster.Path) error {
+		if f.failing.Load() {
+			return errors.New("failed")
+		}
+		f.calls.Addf("%s %s", verb, path)
+		return nil
+	}
+	hook := Hook{
+		Name:      "test",
+		Export:    fakekcp.Export,
+		Joined:    func(_ context.Context, of *tenant.Tenant) error { return call("joined", of.Path) },
+		Left:      func(_ context.Context, record TenantRecord) error { return call("left", record.Path) },
+		Timeout:   time.Minute,
+		Table:     f.Table,
+		Exports:   &f.lister,
+		Provider:  f.Provider(),
+		Namespace: "default",
+		Global:    f.Fence,
+		Log:       f.Log.Logger(),
+	}
+	var running sync.WaitGroup
+	running.Go(func() { fakekcp.ExpectError(t, RunHook(t.Context(), hook), "") })
+	t.Cleanup(running.Wait)
+	synctest.Wait()
+	return f
+}
+
+func TestLeftNeedsProof(t *testing.T) {
+	unreachable := errors.New("unreachable")
+	for reason, c := range map[string]struct {
+		bound      apiexport.BoundClusters
+		err        error
+		wantLeft   bool
+		wantOrphan bool
+	}{
+		"no live list has the tenant": {bound: nobodyIsBound, wantLeft: true},
+		"it is still bound":           {bound: apiexport.BoundClusters{ExportCluster: fakekcp.Provider, Clusters: sets.New[logicalcluster.Name]("a")}},
+		"the export is withdrawn":     {err: apiexport.ErrWithdrawn},
+		"the lists fail":              {err: unreachable, wantOrphan: true},
+		"its own shard gives no list": {
+			bound:      apiexport.BoundClusters{ExportCluster: fakekcp.Provider, ListErrs: map[string]error{fakekcp.EndpointURL: unreachable}},
+			wantOrphan: true,
+		},
+		"its record is from another provider workspace": {bound: apiexport.BoundClusters{ExportCluster: "restored"}, wantOrphan: true},
+	} {
+		t.Run(reason, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				f := startHook(t)
+				f.Engage("a")
+				f.calls.Expect(t, "joined root:a")
+
+				f.lister.set(c.bound, c.err)
+				f.Disengage("a")
+				fakekcp.Advance(5 * time.Minute)
+				left := f.calls.Count("left root:a") == 1
+				hasRecord := len(f.Server.Names(fakekcp.Provider, "configmaps")) == 1
+				if left != c.wantLeft || hasRecord == c.wantLeft {
+					t.Errorf("Left was called: %t; the record exists: %t", left, hasRecord)
+				}
+				if logged := f.Log.Count("Tenants are orphaned", "root:a") == 1; logged != c.wantOrphan {
+					t.Errorf("it is logged once as an orphan: %t", logged)
+				}
+			})
+		})
+	}
+}
+
+func TestJoinedWaitsForTheRecordAndRepeatsAfterAFailover(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := startHook(t)
+		restore := f.Server.Fail(http.StatusForbidden, "POST")
+		f.Engage("a")
+		fakekcp.Advance(time.Minute)
+		f.calls.Expect(t)
+		restore()
+		fakekcp.Advance(time.Minute)
+		f.calls.Expect(t, "joined root:a")
+
+		f.EngageWithGrants("a", tenant.Grants{Schemas: "v2"})
+		f.calls.Expect(t)
+		f.Fence.Close()
+		f.calls.Expect(t)
+		f.Fence.Open()
+		f.calls.Expect(t, "joined root:a")
+	})
+}
+
+func TestAFailedLeftIsNotRetriedForATenantThatIsBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := startHook(t)
+		f.Engage("a")
+		f.calls.Expect(t, "joined root:a")
+		f.failing.Store(true)
+		f.Disengage("a")
+		fakekcp.Advance(time.Minute)
+		if f.Log.Count("A tenant hook has failed") < 2 {
+			t.Error("Left was not retried")
+		}
+
+		// It binds again on a shard that this replica does not watch.
+		f.lister.set(apiexport.BoundClusters{ExportCluster: fakekcp.Provider, Clusters: sets.New[logicalcluster.Name]("a")}, nil)
+		f.failing.Store(false)
+		fakekcp.Advance(5 * time.Minute)
+		f.calls.Expect(t)
+	})
+}
