@@ -5,8 +5,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// Blueprint is published as an APIExport of the same name. Tenants that bind it create instances,
-// and each instance gets the Blueprint's resources.
+// Blueprint offers an application as a service. Bindery publishes it as an APIExport of the same name.
+// Tenants bind that export and create instances, and Bindery creates the Blueprint's resources for each instance.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster
@@ -21,7 +21,7 @@ type Blueprint struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// Spec is one version of the application. To change it, change its version too.
+	// Spec is one version of the application. Every change of it needs a new spec.version.
 	Spec BlueprintSpec `json:"spec"`
 	// Status says which version is in service.
 	// +optional
@@ -30,25 +30,26 @@ type Blueprint struct {
 
 // BlueprintSpec is one version of an application.
 type BlueprintSpec struct {
-	// Version is a semantic version, such as 1.0.0. Each is kept as a BlueprintRevision.
+	// Version is a semantic version, such as 1.0.0. Bindery keeps each version as a BlueprintRevision.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	Version string `json:"version"`
 	// API is the kind that tenants create.
 	API API `json:"api"`
-	// Resources are the children of each instance, 64 at most.
+	// Resources describe the objects, called children, that Bindery creates for each instance. There may be up to 64.
 	// +optional
 	// +kubebuilder:validation:MaxItems=64
 	Resources []Resource `json:"resources,omitempty"`
-	// Status has the fields of an instance's status, with expressions as their values.
+	// Status defines additional fields of each instance's status. Their values are expressions.
 	// +optional
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Status *runtime.RawExtension `json:"status,omitempty"`
-	// Backend names the cluster of the resources whose target is Backend. Default: the only one.
+	// Backend names the cluster for the resources whose target is Backend.
+	// It can be left out if the server has only one backend.
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
 	Backend string `json:"backend,omitempty"`
-	// Config names the ConfigMap, in the provider workspace, whose data is "config" in expressions.
+	// Config names a ConfigMap in the provider workspace. Expressions read its data as the variable "config".
 	// +optional
 	Config *ConfigMapReference `json:"config,omitempty"`
 	// Requires lists instances of other Blueprints that each instance waits for.
@@ -58,30 +59,30 @@ type BlueprintSpec struct {
 	// UnknownOnShutdown sets the health of instances to Unknown when a replica stops and no other takes them over.
 	// +optional
 	UnknownOnShutdown bool `json:"unknownOnShutdown,omitempty"`
-	// Restarts says how long a restart may take, and how many an instance's status keeps.
+	// Restarts sets how long a restart may take, and how many past restarts an instance's status lists.
 	// +optional
 	Restarts Restarts `json:"restarts,omitzero"`
 }
 
 // API is the namespaced kind of a Blueprint's instances.
 type API struct {
-	// Group is its API group, such as apps.example.com.
+	// Group is the API group, such as apps.example.com.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=253
 	Group string `json:"group"`
-	// Version is its API version, such as v1.
+	// Version is the API version, such as v1.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	Version string `json:"version"`
-	// Kind is its name in CamelCase.
+	// Kind is the name of the kind, in CamelCase.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	Kind string `json:"kind"`
-	// Plural is its resource. Default: the kind's lower-case English plural.
+	// Plural is the resource name. Default: the kind's lower-case English plural.
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
 	Plural string `json:"plural,omitempty"`
-	// Schema is the OpenAPI schema of an instance's spec. The field lifecycle is Bindery's.
+	// Schema is the OpenAPI schema of an instance's spec. The field name lifecycle is reserved.
 	// +optional
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Schema *runtime.RawExtension `json:"schema,omitempty"`
@@ -91,15 +92,15 @@ type API struct {
 // +kubebuilder:validation:Enum=Tenant;Backend
 type Target string
 
-// A child is in its instance's namespace, or in the one that stands for that in a backend.
+// A child goes into its instance's namespace in the tenant's workspace, or into the matching namespace in a backend.
 const (
 	TargetTenant  Target = "Tenant"
 	TargetBackend Target = "Backend"
 )
 
-// Resource is one child of each instance, or with ForEach several.
+// Resource describes one child of each instance, or several if it has ForEach.
 type Resource struct {
-	// ID is its name in expressions. To name it there is to depend on it.
+	// ID is the name of the resource in expressions. Any resource that uses the ID depends on this one.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	ID string `json:"id"`
@@ -109,29 +110,33 @@ type Resource struct {
 	// Template is the object, with ${...} expressions in its values.
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Template runtime.RawExtension `json:"template"`
-	// IncludeWhen are expressions that must all be true, or it is left out with all that depends on it.
+	// IncludeWhen is a list of conditions. Unless all are true, the resource is left out,
+	// and so is every resource that depends on it.
 	// +optional
 	// +kubebuilder:validation:items:MinLength=1
 	IncludeWhen []string `json:"includeWhen,omitempty"`
-	// ReadyWhen are expressions that must all be true before what depends on it is made. They also
-	// decide its health, in place of kstatus. With ForEach, "each" is one of its objects.
+	// ReadyWhen is a list of conditions that must all be true before the resources that depend on this one are created.
+	// They also decide the child's health, in place of kstatus. With ForEach, the variable "each" is one child.
 	// +optional
 	// +kubebuilder:validation:items:MinLength=1
 	ReadyWhen []string `json:"readyWhen,omitempty"`
-	// ForEach has entries of one variable and an expression for a list. There is a child for each combination.
+	// ForEach is a list of loops. Each maps one variable name to an expression that yields a list.
+	// One child is created for each combination of items.
 	// +optional
 	// +kubebuilder:validation:items:MinProperties=1
 	// +kubebuilder:validation:items:MaxProperties=1
 	ForEach []map[string]string `json:"forEach,omitempty"`
-	// Generate has, for a Secret, the keys that get a random value once. Its template has them as "generated".
+	// Generate lists the keys of a Secret that get a random value, once.
+	// The template reads those values as the variable "generated".
 	// +optional
 	Generate map[string]Generated `json:"generate,omitempty"`
-	// Prunable lets a PersistentVolumeClaim, a generated Secret or another Blueprint's instance be deleted when it is no longer rendered.
+	// Prunable lets Bindery delete a PersistentVolumeClaim, a generated Secret or another Blueprint's instance
+	// when it is no longer rendered. By default those are kept, because they hold data.
 	// +optional
 	Prunable bool `json:"prunable,omitempty"`
 }
 
-// Generated is a random text of letters and digits.
+// Generated describes a random string of capital letters and digits.
 type Generated struct {
 	// Length is from 16 to 256. Default: 32.
 	// +optional
@@ -142,11 +147,11 @@ type Generated struct {
 
 // ConfigMapReference names a ConfigMap in the provider workspace.
 type ConfigMapReference struct {
-	// Namespace is by default Bindery's own, which is that of --namespace.
+	// Namespace is the namespace of the ConfigMap. Default: the one that --namespace names.
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
 	Namespace string `json:"namespace,omitempty"`
-	// Name is its name.
+	// Name is the name of the ConfigMap.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=253
 	Name string `json:"name"`
@@ -154,19 +159,20 @@ type ConfigMapReference struct {
 
 // Requirement asks for a ready instance of another Blueprint, in the same workspace and namespace.
 type Requirement struct {
-	// Blueprint is the name of the other one.
+	// Blueprint is the name of the required Blueprint.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	Blueprint string `json:"blueprint"`
-	// Version is a range for its installed version, such as ">=1.2.0 <2.0.0". Default: any.
+	// Version is a range for the required instance's installed version, such as ">=1.2.0 <2.0.0". Default: any.
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
 	Version string `json:"version,omitempty"`
-	// Name is that of the instance, and may have expressions over schema, tenant and config. Default: any will do.
+	// Name is the name of the required instance. It may have expressions that use schema, tenant and config.
+	// Default: any instance is accepted.
 	// +optional
 	// +kubebuilder:validation:MaxLength=10000
 	Name string `json:"name,omitempty"`
-	// ID, if set, is its name in expressions. It needs Name.
+	// ID, if set, is the name of the required instance in expressions. Name must then be set too.
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
 	ID string `json:"id,omitempty"`
@@ -174,17 +180,17 @@ type Requirement struct {
 
 // Restarts are settings for the restarts that tenants ask for.
 type Restarts struct {
-	// KeepSuccessful is how many successful ones are kept. Default: 3.
+	// KeepSuccessful is how many successful restarts the status lists. Default: 3.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=50
 	KeepSuccessful *int32 `json:"keepSuccessful,omitempty"`
-	// KeepFailed is how many failed ones are kept. Default: 3.
+	// KeepFailed is how many failed restarts the status lists. Default: 3.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=50
 	KeepFailed *int32 `json:"keepFailed,omitempty"`
-	// TimeoutSeconds is when one that has not finished has failed. Default: 600.
+	// TimeoutSeconds is how long a restart may take before it counts as failed. Default: 600.
 	// +optional
 	// +kubebuilder:validation:Minimum=1
 	TimeoutSeconds int32 `json:"timeoutSeconds,omitempty"`
@@ -192,15 +198,15 @@ type Restarts struct {
 
 // BlueprintStatus says what is in service.
 type BlueprintStatus struct {
-	// Version is the last that was accepted, which instances follow unless they pin another.
+	// Version is the version in service: the last one that was accepted. Instances use it unless they pin another.
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
 	Version string `json:"version,omitempty"`
-	// ObservedGeneration is the generation that was last looked at.
+	// ObservedGeneration is the generation that was last reconciled.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
-	// Conditions has Ready, which is true if the spec is in service.
+	// Conditions has the condition Ready, which is true if the current spec is in service.
 	// +optional
 	// +listType=map
 	// +listMapKey=type

@@ -12,7 +12,7 @@ type Lifecycle struct {
 	Stopped bool `json:"stopped,omitempty"`
 	// Paused leaves the children alone, until the instance is deleted.
 	Paused bool `json:"paused,omitempty"`
-	// Restart restarts the workloads each time that it gets a new value.
+	// Restart is any text. Each new value restarts the workloads.
 	Restart string `json:"restart,omitempty"`
 }
 
@@ -28,23 +28,23 @@ const (
 	HealthUnknown     Health = "Unknown"
 )
 
-// InstanceStatus is the part of every instance's status that is Bindery's. The Blueprint's own fields are beside these.
+// InstanceStatus has the status fields that every instance has. A Blueprint can define more beside them.
 type InstanceStatus struct {
 	// InstalledVersion is the last version of which every child was applied.
 	InstalledVersion string `json:"installedVersion,omitempty"`
-	// Health sums up the children.
+	// Health summarizes the health of the children.
 	Health Health `json:"health,omitempty"`
 	// LastRestart is the last value of spec.lifecycle.restart that was acted on.
 	LastRestart string `json:"lastRestart,omitempty"`
-	// Restarts are the latest, newest first.
+	// Restarts lists the most recent restarts, newest first.
 	Restarts []Restart `json:"restarts,omitempty"`
-	// ObservedGeneration is the generation that was last looked at.
+	// ObservedGeneration is the generation that was last reconciled.
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
-	// Conditions has Ready.
+	// Conditions has the condition Ready.
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
-// RestartState is how far a restart has come.
+// RestartState is the progress of a restart.
 type RestartState string
 
 // A restart has succeeded when all workloads are ready again.

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// GroupVersion is that of Blueprint and BlueprintRevision.
+// GroupVersion is the API group and version of Blueprint and BlueprintRevision.
 var GroupVersion = schema.GroupVersion{Group: "blueprints.bindery.dev", Version: "v1alpha1"}
 
 // CRDs holds the generated definitions.
@@ -28,8 +28,9 @@ func AddToScheme(s *runtime.Scheme) error {
 }
 
 const (
-	// BlueprintLabel names the Blueprint of an APIExport or a BlueprintRevision. An operator hands an export over by setting it.
+	// BlueprintLabel names the Blueprint of an APIExport or a BlueprintRevision.
+	// An operator sets it on an existing export to let a Blueprint adopt that export.
 	BlueprintLabel = "blueprints.bindery.dev/blueprint"
-	// AllowBreakingAnnotation on a Blueprint lets the version that it names past the publishing gate.
+	// AllowBreakingAnnotation on a Blueprint names a version that may be published despite breaking changes.
 	AllowBreakingAnnotation = "blueprints.bindery.dev/allow-breaking"
 )

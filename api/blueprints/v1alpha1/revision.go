@@ -24,14 +24,14 @@ type BlueprintRevisionSpec struct {
 	// Blueprint is the name of the Blueprint.
 	// +kubebuilder:validation:MaxLength=63
 	Blueprint string `json:"blueprint"`
-	// Version is its spec.version.
+	// Version is the Blueprint's spec.version.
 	// +kubebuilder:validation:MaxLength=63
 	Version string `json:"version"`
-	// Backend is the one that it was accepted for, so that it stays there when more are added.
+	// Backend is the backend that was chosen for this version. The version stays there when more backends are added.
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
 	Backend string `json:"backend,omitempty"`
-	// Definition is its spec as JSON. As text, all of it is covered by the rule that forbids changes.
+	// Definition is the Blueprint's spec as JSON. It is a string so that the rule against changes covers all of it.
 	// +kubebuilder:validation:MaxLength=524288
 	Definition string `json:"definition"`
 }

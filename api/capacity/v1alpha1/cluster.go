@@ -2,7 +2,8 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// TenantCluster ties a tenant to its Kubernetes cluster, whose Nodes then follow what the tenant has under contract.
+// TenantCluster makes Bindery the cloud controller of one tenant's Kubernetes cluster.
+// Bindery then initializes and deletes Nodes there as the tenant's contracts begin and end.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -26,23 +27,24 @@ type TenantCluster struct {
 	Status TenantClusterStatus `json:"status,omitzero"`
 }
 
-// TenantClusterSpec is the tie.
+// TenantClusterSpec names a tenant and its cluster.
 type TenantClusterSpec struct {
 	// Workspace is the path or the cluster ID of the tenant. A path also matches a later workspace at that path.
 	// +kubebuilder:validation:MaxLength=1024
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-:a-z0-9]*[a-z0-9])?$`
 	Workspace string `json:"workspace"`
-	// SecretName is a Secret in Bindery's namespace with the key kubeconfig, which may name no file and no program.
+	// SecretName names a Secret in Bindery's namespace that has the key kubeconfig.
+	// That kubeconfig must be self-contained: it may not refer to a file or to a credential plugin.
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`
 	SecretName string `json:"secretName"`
-	// MaxNodes is the most Nodes that are adopted. Lowering it removes none.
+	// MaxNodes limits the number of Nodes that Bindery adopts. Lowering it does not delete any.
 	// +optional
 	// +kubebuilder:default=5000
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=5000
 	MaxNodes *int32 `json:"maxNodes,omitempty"`
-	// PodsPerNode is the kubelets' limit, from which the pod capacity follows.
+	// PodsPerNode is the kubelets' limit of Pods. It is used only to compute the Pod capacity in the status.
 	// +optional
 	// +kubebuilder:default=110
 	// +kubebuilder:validation:Minimum=1
@@ -64,7 +66,7 @@ type TenantClusterStatus struct {
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	MaxPodCapacity int32 `json:"maxPodCapacity"`
-	// Conditions has Ready.
+	// Conditions has the condition Ready.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -72,7 +74,7 @@ type TenantClusterStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
-// TenantClusterList is a list of that kind.
+// TenantClusterList is a list of TenantCluster objects.
 //
 // +kubebuilder:object:root=true
 type TenantClusterList struct {

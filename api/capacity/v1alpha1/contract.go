@@ -2,7 +2,8 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// Contract is a copy from the seller's ledger of what a Reservation has purchased. Editing or deleting it changes nothing.
+// Contract shows a tenant what its Reservation has purchased.
+// It is a copy from the seller's ledger, so editing or deleting it has no effect.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Namespaced,categories=capacity
@@ -25,7 +26,7 @@ type Contract struct {
 
 // ContractSpec is the terms of one purchase.
 type ContractSpec struct {
-	// Transaction is the name under which the operator finds it in the ledger.
+	// Transaction is the name of the Transaction that records the purchase in the provider workspace.
 	// +kubebuilder:validation:MaxLength=253
 	Transaction string `json:"transaction"`
 	// Offering is the name of the offering.
@@ -35,22 +36,22 @@ type ContractSpec struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
 	Peer string `json:"peer,omitempty"`
-	// Instances are those that were sold.
+	// Instances lists the instances that were sold.
 	// +optional
 	// +kubebuilder:validation:MaxItems=1000
 	Instances []SoldInstance `json:"instances,omitempty"`
-	// Price is that of one instance.
+	// Price is the price of one instance.
 	// +optional
 	Price *Price `json:"price,omitempty"`
 	// StartsAt is when it was purchased.
 	// +optional
 	StartsAt *metav1.Time `json:"startsAt,omitempty"`
-	// EndsAt is when the instances go back.
+	// EndsAt is when the contract ends, and the instances return to the seller.
 	// +optional
 	EndsAt *metav1.Time `json:"endsAt,omitempty"`
 }
 
-// ContractStatus is what has become of the purchase.
+// ContractStatus is the current state of the purchase.
 type ContractStatus struct {
 	// Phase is Purchased, and then Expired.
 	// +optional
@@ -58,7 +59,7 @@ type ContractStatus struct {
 	Notices `json:",inline"`
 }
 
-// ContractList is a list of that kind.
+// ContractList is a list of Contract objects.
 //
 // +kubebuilder:object:root=true
 type ContractList struct {

@@ -2,7 +2,7 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// Discovery asks what is for sale, here and at peers. Its status is kept up to date.
+// Discovery is a search for the offerings of this provider and of its peers. Bindery keeps the result up to date.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -27,7 +27,7 @@ type DiscoverySpec struct {
 	// Selector matches the labels of offerings.
 	// +optional
 	Selector *metav1.LabelSelector `json:"selector,omitempty"`
-	// MinResources is the least that one instance must have, such as cpu and memory.
+	// MinResources is the minimum of each resource, such as cpu or memory, that one instance must have.
 	// +optional
 	// +kubebuilder:validation:MaxProperties=32
 	MinResources map[string]Quantity `json:"minResources,omitempty"`
@@ -39,7 +39,7 @@ type DiscoveryStatus struct {
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	Matches int32 `json:"matches"`
-	// Offerings has the first 200 of them: those from here, and then each peer's, by name.
+	// Offerings lists the first 200 matches: first this provider's own, and then each peer's.
 	// +optional
 	// +kubebuilder:validation:MaxItems=200
 	Offerings []Listing `json:"offerings,omitempty"`
@@ -60,30 +60,30 @@ type Listing struct {
 	// Name is the offering to give in a Reservation.
 	// +kubebuilder:validation:MaxLength=63
 	Name string `json:"name"`
-	// Peer is the peer to give in a Reservation. It is empty for the stock here.
+	// Peer is the peer to give in a Reservation. It is empty for this provider's own stock.
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
 	Peer string `json:"peer,omitempty"`
-	// Labels are those of the offering.
+	// Labels are the labels of the Offering.
 	// +optional
 	// +kubebuilder:validation:MaxProperties=1024
 	Labels map[string]string `json:"labels,omitempty"`
 	// Resources is what one instance has.
 	// +optional
 	Resources map[string]Quantity `json:"resources,omitempty"`
-	// Price is that of one instance.
+	// Price is the price of one instance.
 	Price Price `json:"price"`
 	// Term is how long a contract lasts.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	Term metav1.Duration `json:"term"`
-	// Free is the number of instances that could be had a moment ago.
+	// Free is the number of instances that were free a moment ago.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	Free int32 `json:"free"`
 }
 
-// DiscoveryList is a list of that kind.
+// DiscoveryList is a list of Discovery objects.
 //
 // +kubebuilder:object:root=true
 type DiscoveryList struct {

@@ -3,7 +3,7 @@ package v1alpha1
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // Instance is the ledger's record of one thing that can be sold. Bindery writes it.
-// It has no status subresource, so that a backup restores it whole.
+// It has no status subresource, so that restoring a backup also restores its status.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,categories=capacity
@@ -28,7 +28,7 @@ type Instance struct {
 
 // InstanceSpec is one entry of the inventory.
 type InstanceSpec struct {
-	// ID names it in contracts.
+	// ID identifies the instance in the inventory file and in contracts.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=128
 	ID string `json:"id"`
@@ -40,50 +40,51 @@ type InstanceSpec struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
 	NodeName string `json:"nodeName,omitempty"`
-	// ProviderID is that of its Node. Default: bindery://<ID>.
+	// ProviderID is the spec.providerID of its Node. Default: bindery://<ID>.
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
 	ProviderID string `json:"providerID,omitempty"`
-	// Draining keeps it from being sold, and cordons its Node.
+	// Draining keeps the instance from being sold, and cordons its Node.
 	// +optional
 	Draining bool `json:"draining,omitempty"`
-	// CleanedAt is when it was last made fit for another buyer.
+	// CleanedAt is when the instance was last cleaned for the next buyer.
 	// +optional
 	CleanedAt *metav1.MicroTime `json:"cleanedAt,omitempty"`
-	// Removed says that it has left the inventory. The record stays while it has a holder.
+	// Removed is set once the instance is no longer in the inventory file. The object stays while it has a holder.
 	// +optional
 	Removed bool `json:"removed,omitempty"`
 }
 
 // InstanceStatus is empty while the instance is free.
 type InstanceStatus struct {
-	// Holder is who has it, or had it until releasedAt.
+	// Holder is the Transaction that has the instance, or that had it until releasedAt.
 	// +optional
 	Holder *Holder `json:"holder,omitempty"`
-	// ReleasedAt is when the holder let go. It is set while the instance waits for its Node to go, or for cleaning.
+	// ReleasedAt is when the holder gave the instance up.
+	// It stays set while the instance waits for its Node to be deleted, or for cleaning.
 	// +optional
 	ReleasedAt *metav1.MicroTime `json:"releasedAt,omitempty"`
-	// Used says that the holder which let go had it under contract.
+	// Used is set on a released instance that was purchased, and not only held. It may then need cleaning.
 	// +optional
 	Used bool `json:"used,omitempty"`
-	// Node is the one that Bindery has adopted for it.
+	// Node is the Node that Bindery has adopted for the instance.
 	// +optional
 	Node *NodeReference `json:"node,omitempty"`
 }
 
 // Holder is one attempt of one Transaction to get the instance.
 type Holder struct {
-	// Transaction is its name.
+	// Transaction is the name of the Transaction.
 	// +kubebuilder:validation:MaxLength=253
 	Transaction string `json:"transaction"`
-	// Nonce is its spec.nonce.
+	// Nonce is the Transaction's spec.nonce.
 	// +kubebuilder:validation:MaxLength=64
 	Nonce string `json:"nonce"`
-	// Attempt is what its status.attempt was.
+	// Attempt is the Transaction's status.attempt at the time of the claim.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	Attempt int32 `json:"attempt,omitempty"`
-	// Buyer is its spec.buyer.
+	// Buyer is the Transaction's spec.buyer.
 	Buyer Buyer `json:"buyer"`
 }
 
@@ -92,15 +93,15 @@ type NodeReference struct {
 	// Cluster is the name of the TenantCluster.
 	// +kubebuilder:validation:MaxLength=63
 	Cluster string `json:"cluster"`
-	// Name is that of the Node.
+	// Name is the name of the Node.
 	// +kubebuilder:validation:MaxLength=253
 	Name string `json:"name"`
-	// ProviderID is the one that it was given. A Node with another is not Bindery's.
+	// ProviderID is the provider ID that Bindery gave the Node. Bindery does not touch a Node that has another.
 	// +kubebuilder:validation:MaxLength=253
 	ProviderID string `json:"providerID"`
 }
 
-// InstanceList is a list of that kind.
+// InstanceList is a list of Instance objects.
 //
 // +kubebuilder:object:root=true
 type InstanceList struct {

@@ -2,7 +2,7 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// Inventory reports on the inventory file. Bindery makes the only one, which is named "default".
+// Inventory reports on the inventory file. Bindery creates the only one, which is named "default".
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -25,17 +25,17 @@ type Inventory struct {
 	Status InventoryStatus `json:"status,omitzero"`
 }
 
-// InventorySpec is the operator's answer to a large removal.
+// InventorySpec lets the operator confirm a change that removes many instances.
 type InventorySpec struct {
-	// Confirm lets the change through whose code is in status.unconfirmed. Bindery clears it once it is used.
+	// Confirm confirms a change when it is set to the code in status.unconfirmed. Bindery clears it after use.
 	// +optional
 	// +kubebuilder:validation:MaxLength=64
 	Confirm string `json:"confirm,omitempty"`
 }
 
-// InventoryStatus is the outcome of the last reading.
+// InventoryStatus is the result of the last reading of the file.
 type InventoryStatus struct {
-	// Instances is the number in the last file that was accepted.
+	// Instances is the number of instances in the last file that was accepted.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	Instances int32 `json:"instances"`
@@ -43,7 +43,7 @@ type InventoryStatus struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=64
 	Unconfirmed string `json:"unconfirmed,omitempty"`
-	// Conditions has Ready.
+	// Conditions has the condition Ready.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -51,7 +51,7 @@ type InventoryStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
-// InventoryList is a list of that kind.
+// InventoryList is a list of Inventory objects.
 //
 // +kubebuilder:object:root=true
 type InventoryList struct {

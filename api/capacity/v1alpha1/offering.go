@@ -2,7 +2,8 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// Offering is one sort of instance, and the terms on which it is sold. Discoveries select by its labels, and see them all.
+// Offering is one type of instance, and the terms on which it is sold.
+// Discoveries select Offerings by label, and show all of an Offering's labels to tenants.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -19,7 +20,7 @@ type Offering struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// Spec has the terms. A change does not touch what is held or sold already.
+	// Spec has the terms. A change does not affect existing holds and contracts.
 	Spec OfferingSpec `json:"spec"`
 	// Status is written by Bindery.
 	// +optional
@@ -32,7 +33,7 @@ type OfferingSpec struct {
 	// +optional
 	// +kubebuilder:validation:MaxProperties=32
 	Resources map[string]Quantity `json:"resources,omitempty"`
-	// Price is that of one instance.
+	// Price is the price of one instance.
 	Price Price `json:"price"`
 	// Term is how long a contract lasts, such as 720h.
 	// +kubebuilder:validation:Type=string
@@ -46,31 +47,32 @@ type OfferingSpec struct {
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1s')",message="give a duration of 1s or more, in h, m and s, such as 720h"
 	HoldFor metav1.Duration `json:"holdFor,omitzero"`
-	// PerTenant limits each tenant.
+	// PerTenant limits how many instances of this offering one tenant may have.
 	// +optional
 	PerTenant Limits `json:"perTenant,omitzero"`
-	// RequireCleaning keeps an instance that was under contract from being sold again until its cleanedAt in the inventory is after its release.
+	// RequireCleaning keeps an instance that was under contract from being sold again
+	// until the inventory file gives it a cleanedAt that is later than its release.
 	// +optional
 	RequireCleaning bool `json:"requireCleaning,omitempty"`
 }
 
-// OfferingStatus is the counts, up to a second old.
+// OfferingStatus has counts, which can be up to a second old.
 type OfferingStatus struct {
 	// Stock is the number of its instances in the inventory.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	Stock int32 `json:"stock"`
-	// Free is the number that can be sold now.
+	// Free is the number of instances that can be sold now.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	Free int32 `json:"free"`
-	// Waiting is the number of reservations that wait for some.
+	// Waiting is the number of reservations that wait for free instances.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	Waiting int32 `json:"waiting"`
 }
 
-// OfferingList is a list of that kind.
+// OfferingList is a list of Offering objects.
 //
 // +kubebuilder:object:root=true
 type OfferingList struct {

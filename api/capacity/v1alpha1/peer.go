@@ -16,7 +16,7 @@ type Peer struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// Spec says in which directions there is trade.
+	// Spec says whether the peer buys, sells, or both.
 	Spec PeerSpec `json:"spec"`
 	// Status is written by Bindery.
 	// +optional
@@ -27,44 +27,47 @@ type Peer struct {
 //
 // +kubebuilder:validation:XValidation:rule="has(self.buyer) || has(self.seller)",message="give buyer, seller or both"
 type PeerSpec struct {
-	// Buyer lets the peer buy through the gateway here.
+	// Buyer lets the peer buy through this installation's gateway.
 	// +optional
 	Buyer *PeerBuyer `json:"buyer,omitempty"`
-	// Seller lets tenants here buy from the peer.
+	// Seller lets this installation's tenants buy from the peer.
 	// +optional
 	Seller *PeerSeller `json:"seller,omitempty"`
 }
 
-// PeerBuyer is how a peer is known to the gateway.
+// PeerBuyer says how the gateway authenticates and limits a peer.
 type PeerBuyer struct {
-	// TokenHashes has the SHA-256 of each bearer token that it may present, in hexadecimal. A second one allows rotation.
+	// TokenHashes has the SHA-256 of each bearer token that the peer may use, in hexadecimal.
+	// List two hashes while a token is being rotated.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=4
 	// +kubebuilder:validation:items:Pattern=`^[0-9a-f]{64}$`
 	TokenHashes []string `json:"tokenHashes"`
-	// PerOffering limits the peer as a whole. Default: each Offering's perTenant.instances, and 100 unpaid.
+	// PerOffering limits how many instances of each Offering the peer may have in total.
+	// Default: each Offering's perTenant.instances, and 100 unpaid.
 	// +optional
 	PerOffering Limits `json:"perOffering,omitzero"`
 }
 
 // PeerSeller is how a peer's gateway is reached.
 type PeerSeller struct {
-	// URL is that of its gateway, such as https://capacity.example.com:8443.
+	// URL is the address of the peer's gateway, such as https://capacity.example.com:8443.
 	// +kubebuilder:validation:MaxLength=1024
 	// +kubebuilder:validation:Pattern=`^https://[^@?#\s/]+(/[^?#\s]*)?$`
 	URL string `json:"url"`
-	// SecretName is a Secret in Bindery's namespace with the key token, and ca.crt unless the system's authorities will do.
+	// SecretName names a Secret in Bindery's namespace that has the key token.
+	// It also needs the key ca.crt, unless one of the system's CAs has signed the gateway's certificate.
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`
 	SecretName string `json:"secretName"`
-	// PerTenant limits what each tenant here may have from the peer, over all its offerings.
+	// PerTenant limits how many instances one tenant may have from the peer, over all of the peer's offerings.
 	// +optional
 	PerTenant Limits `json:"perTenant,omitzero"`
 }
 
 // PeerStatus says whether a seller answers.
 type PeerStatus struct {
-	// Conditions has Ready.
+	// Conditions has the condition Ready.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -72,7 +75,7 @@ type PeerStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
-// PeerList is a list of that kind.
+// PeerList is a list of Peer objects.
 //
 // +kubebuilder:object:root=true
 type PeerList struct {

@@ -2,7 +2,8 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// Reservation holds instances for a limited time, all or none, and can purchase them. Deleting it gives them back.
+// Reservation holds instances for a limited time, and can purchase them.
+// It gets either all the instances that it asks for, or none. Deleting it gives them back.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -30,11 +31,11 @@ type Reservation struct {
 // +kubebuilder:validation:XValidation:rule="self.offering == oldSelf.offering && self.count == oldSelf.count && (has(self.peer) ? has(oldSelf.peer) && self.peer == oldSelf.peer : !has(oldSelf.peer))",message="offering, peer and count cannot be changed; make another Reservation"
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.purchase) || !oldSelf.purchase || has(self.purchase) && self.purchase",message="a purchase cannot be undone; delete the Reservation to end it"
 type ReservationSpec struct {
-	// Offering is its name, as a Discovery lists it.
+	// Offering is the name of the offering, as a Discovery lists it.
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`
 	Offering string `json:"offering"`
-	// Peer is the peer that sells it. Default: it comes from the stock here.
+	// Peer is the peer to buy from. Default: this provider's own stock.
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`
@@ -55,10 +56,10 @@ type ReservationStatus struct {
 	// Phase is Pending, Held, Purchased, Expired or Failed.
 	// +optional
 	Phase Phase `json:"phase,omitempty"`
-	// Price is that of one instance, and is fixed from the hold on.
+	// Price is the price of one instance. It is fixed when the hold begins.
 	// +optional
 	Price *Price `json:"price,omitempty"`
-	// ExpiresAt is the end of the hold, and then of the contract.
+	// ExpiresAt is when the hold ends or, after a purchase, when the contract ends.
 	// +optional
 	ExpiresAt *metav1.Time `json:"expiresAt,omitempty"`
 	// Contract is the name of the Contract, once it is purchased.
@@ -73,7 +74,7 @@ type ReservationStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
-// ReservationList is a list of that kind.
+// ReservationList is a list of Reservation objects.
 //
 // +kubebuilder:object:root=true
 type ReservationList struct {

@@ -6,8 +6,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Quantity is an amount such as 8, 500m or 32Gi. Unlike one of Kubernetes, it cannot
-// have an exponent, with which a few bytes can make a comparison take minutes.
+// Quantity is an amount such as 8, 500m or 32Gi. Unlike a Kubernetes quantity, it cannot
+// have an exponent, because a huge exponent can make a comparison take minutes.
 //
 // +kubebuilder:validation:Type=""
 // +kubebuilder:validation:XIntOrString
@@ -39,19 +39,19 @@ type Price struct {
 	Period metav1.Duration `json:"period"`
 }
 
-// Limits bound the instances of one buyer. Its waiting reservations count too.
+// Limits restrict how many instances one buyer may have. Reservations that are still waiting count too.
 type Limits struct {
-	// Instances is the most that it may hold and have under contract together. Default: no limit.
+	// Instances limits the instances that the buyer holds or has purchased. Default: no limit.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	Instances *int32 `json:"instances,omitempty"`
-	// Unpaid is the most that it may hold without purchasing. Default: 10 for a tenant, 100 for a peer.
+	// Unpaid limits the instances that the buyer holds without a purchase. Default: 10 for a tenant, 100 for a peer.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	Unpaid *int32 `json:"unpaid,omitempty"`
 }
 
-// Phase is how far a reservation has come. Expired and Failed are final.
+// Phase is the stage that a reservation is in. Expired and Failed are final.
 //
 // +kubebuilder:validation:Enum=Pending;Held;Purchased;Expired;Failed
 type Phase string
@@ -67,7 +67,7 @@ const (
 
 // SoldInstance is one instance in a contract.
 type SoldInstance struct {
-	// ID is that in the seller's inventory.
+	// ID is the instance's ID in the seller's inventory.
 	// +kubebuilder:validation:MaxLength=128
 	ID string `json:"id"`
 	// NodeName is the name under which its Node is adopted.
@@ -76,14 +76,14 @@ type SoldInstance struct {
 	NodeName string `json:"nodeName,omitempty"`
 }
 
-// Notices is what has happened to the instances of a contract since it was made.
+// Notices report what has happened to the instances of a contract since the purchase.
 type Notices struct {
 	// Draining has the IDs of the instances that the seller is about to take out of service.
 	// +optional
 	// +kubebuilder:validation:MaxItems=1000
 	// +kubebuilder:validation:items:MaxLength=128
 	Draining []string `json:"draining,omitempty"`
-	// Removed has the IDs of those that are no longer in its inventory.
+	// Removed has the IDs of the instances that are no longer in the seller's inventory.
 	// +optional
 	// +kubebuilder:validation:MaxItems=1000
 	// +kubebuilder:validation:items:MaxLength=128

@@ -5,7 +5,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Plan is what a Tenant's workspace is furnished with. Only the operator should be able to write it.
+// Plan lists the APIBindings, namespaces and quotas that a Tenant's workspace gets.
+// Only the operator should be able to write it.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster
@@ -17,21 +18,22 @@ type Plan struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// Spec reaches all its Tenants when it changes.
+	// Spec is applied to all Tenants that use the Plan, also when it changes.
 	// +optional
 	Spec PlanSpec `json:"spec,omitzero"`
 }
 
-// PlanSpec is the furnishing.
+// PlanSpec describes the content of a workspace.
 type PlanSpec struct {
-	// Parents are patterns of the paths that may use the Plan: * is part of a name, ** any names, and a leading ! excludes.
-	// Default: the provider workspace's own parent, and all below that.
+	// Parents are patterns for the paths of the workspaces whose Tenants may use the Plan.
+	// A * matches within one name, ** matches across names, and a leading ! excludes.
+	// Default: the parent of the provider workspace, and every workspace below it.
 	// +optional
 	// +kubebuilder:validation:MaxItems=64
 	// +kubebuilder:validation:items:MaxLength=1024
 	// +kubebuilder:validation:items:Pattern=`^!?[a-z0-9*-]+(:[a-z0-9*-]+)*$`
 	Parents []string `json:"parents,omitempty"`
-	// WorkspaceType is that of new workspaces. Default: root:universal.
+	// WorkspaceType is the type of new workspaces. Default: root:universal.
 	// +optional
 	WorkspaceType *WorkspaceType `json:"workspaceType,omitempty"`
 	// Bindings are the APIExports that each workspace binds.
@@ -40,29 +42,30 @@ type PlanSpec struct {
 	// +listMapKey=export
 	// +kubebuilder:validation:MaxItems=64
 	Bindings []Binding `json:"bindings,omitempty"`
-	// RemoveDroppedBindings deletes a binding that Bindery has made and the Plan no longer lists, with all the tenant's objects of its kinds.
+	// RemoveDroppedBindings deletes an APIBinding that Bindery has created and that the Plan no longer lists.
+	// That also deletes all of the team's objects of the export's kinds.
 	// +optional
 	RemoveDroppedBindings bool `json:"removeDroppedBindings,omitempty"`
-	// Namespaces are made in each workspace. One that is dropped from the list stays.
+	// Namespaces are created in each workspace. A namespace that is removed from this list is not deleted.
 	// +optional
 	// +listType=map
 	// +listMapKey=name
 	// +kubebuilder:validation:MaxItems=64
 	Namespaces []Namespace `json:"namespaces,omitempty"`
-	// Quota limits the whole workspace, such as count/configmaps: 100.
+	// Quota has limits for the whole workspace, such as count/configmaps: 100.
 	// +optional
 	Quota corev1.ResourceList `json:"quota,omitempty"`
 }
 
-// WorkspaceType names one of kcp.
+// WorkspaceType refers to one of kcp's WorkspaceTypes.
 type WorkspaceType struct {
-	// Path is the workspace that has it.
+	// Path is the path of the workspace that has the WorkspaceType.
 	// +optional
 	// +kubebuilder:default=root
 	// +kubebuilder:validation:MaxLength=1024
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(:[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`
 	Path string `json:"path,omitempty"`
-	// Name is that of the WorkspaceType.
+	// Name is the name of the WorkspaceType.
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
 	Name string `json:"name"`
@@ -70,35 +73,36 @@ type WorkspaceType struct {
 
 // Binding names an APIExport.
 type Binding struct {
-	// Path is the workspace that has it.
+	// Path is the path of the workspace that has the APIExport.
 	// +kubebuilder:validation:MaxLength=1024
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(:[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`
 	Path string `json:"path"`
-	// Export is its name, and that of the APIBinding.
+	// Export is the name of the APIExport. The APIBinding gets the same name.
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`
 	Export string `json:"export"`
-	// AcceptClaims accepts all that it claims, now and later. Otherwise that is left to the team.
+	// AcceptClaims accepts all permission claims of the export, including those that are added later.
+	// Otherwise the team decides on them.
 	// +optional
 	AcceptClaims bool `json:"acceptClaims,omitempty"`
 }
 
-// Namespace is one in each workspace.
+// Namespace describes a namespace that each workspace gets.
 type Namespace struct {
-	// Name is that of the namespace.
+	// Name is the name of the namespace.
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
 	Name string `json:"name"`
-	// Labels are set on it. One that is dropped stays.
+	// Labels are set on the namespace. A label that is removed from the Plan stays on the namespace.
 	// +optional
 	// +kubebuilder:validation:MaxProperties=32
 	Labels map[string]string `json:"labels,omitempty"`
-	// Quota limits it, such as count/secrets: 20.
+	// Quota has limits for the namespace, such as count/secrets: 20.
 	// +optional
 	Quota corev1.ResourceList `json:"quota,omitempty"`
 }
 
-// PlanList is a list of that kind.
+// PlanList is a list of Plan objects.
 //
 // +kubebuilder:object:root=true
 type PlanList struct {

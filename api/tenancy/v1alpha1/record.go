@@ -2,8 +2,9 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// WorkspaceRecord is Bindery's own evidence that it has made a workspace. Nothing is deleted, and no token issued, without one.
-// It has no status subresource, so that a backup restores it whole.
+// WorkspaceRecord is Bindery's proof that it has created a workspace.
+// Bindery deletes a workspace, or issues a token for it, only if it has a record of it.
+// It has no status subresource, so that restoring a backup also restores its status.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster
@@ -24,30 +25,31 @@ type WorkspaceRecord struct {
 	Status WorkspaceRecordStatus `json:"status,omitzero"`
 }
 
-// WorkspaceRecordSpec says which workspace it is.
+// WorkspaceRecordSpec identifies the workspace.
 type WorkspaceRecordSpec struct {
 	// Parent is the cluster ID of the workspace that has the Tenant.
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="it cannot be changed"
 	Parent string `json:"parent"`
-	// ParentPath is its path.
+	// ParentPath is the path of the workspace that has the Tenant.
 	// +kubebuilder:validation:MaxLength=1024
 	ParentPath string `json:"parentPath"`
-	// Name is that of the Tenant and of its Workspace.
+	// Name is the name of the Tenant and of its Workspace.
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="it cannot be changed"
 	Name string `json:"name"`
-	// Nonce marks the Workspace from its creation until its cluster ID is recorded.
+	// Nonce is a random value in an annotation of the Workspace. It identifies that until its cluster ID is recorded.
 	// +kubebuilder:validation:MaxLength=64
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="it cannot be changed"
 	Nonce string `json:"nonce"`
-	// ApprovedFor is the UID of a new Tenant that may have the retained workspace.
+	// ApprovedFor is set by the operator to the UID of a new Tenant that may adopt the retained workspace.
 	// +optional
 	// +kubebuilder:validation:MaxLength=64
 	ApprovedFor string `json:"approvedFor,omitempty"`
 }
 
-// RecordState is Attached to a Tenant, Ending once that is gone, and Retained once its kubeconfig is revoked.
+// RecordState is Attached while the workspace has a Tenant, and Ending while a deleted Tenant is being cleaned up.
+// It is Retained once the kubeconfig has been revoked and the workspace is kept.
 //
 // +kubebuilder:validation:Enum=Attached;Ending;Retained
 type RecordState string
@@ -59,26 +61,26 @@ const (
 	RecordRetained RecordState = "Retained"
 )
 
-// WorkspaceRecordStatus is what has been done.
+// WorkspaceRecordStatus records what Bindery has done for the workspace.
 type WorkspaceRecordStatus struct {
-	// State says whether it has a Tenant.
+	// State says whether the workspace has a Tenant.
 	// +optional
 	State RecordState `json:"state,omitempty"`
-	// Tenant is the UID of that Tenant, or of the last.
+	// Tenant is the UID of the workspace's current or last Tenant.
 	// +optional
 	// +kubebuilder:validation:MaxLength=64
 	Tenant string `json:"tenant,omitempty"`
-	// DeletionPolicy is what the Tenant had when it was deleted.
+	// DeletionPolicy is the policy that the Tenant had when it was deleted.
 	// +optional
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
 	// Cluster is the cluster ID of the workspace, once that is ready.
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
 	Cluster string `json:"cluster,omitempty"`
-	// Provisioned says that it has been complete.
+	// Provisioned is set once the workspace has been completely set up for the first time.
 	// +optional
 	Provisioned bool `json:"provisioned,omitempty"`
-	// Bindings are those that Bindery has made, as PATH:EXPORT.
+	// Bindings lists the APIBindings that Bindery has created, as PATH:EXPORT.
 	// +optional
 	// +kubebuilder:validation:items:MaxLength=1280
 	Bindings []string `json:"bindings,omitempty"`
@@ -89,27 +91,27 @@ type WorkspaceRecordStatus struct {
 
 // Credentials describe a kubeconfig, and hold no part of it.
 type Credentials struct {
-	// Account is the name of its ServiceAccount. Each revocation chooses another, at random.
+	// Account is the name of the kubeconfig's ServiceAccount. Each revocation chooses a new, random name.
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
 	Account string `json:"account,omitempty"`
-	// Revoke is the Tenant's spec.revoke when that was chosen.
+	// Revoke is the value that the Tenant's spec.revoke had when the ServiceAccount was chosen.
 	// +optional
 	// +kubebuilder:validation:MaxLength=128
 	Revoke string `json:"revoke,omitempty"`
-	// Digest is a SHA-256 over the kubeconfig, the UID of its ServiceAccount and the settings.
+	// Digest is a SHA-256 over the kubeconfig, the UID of its ServiceAccount, the server's URL and the CA.
 	// +optional
 	// +kubebuilder:validation:MaxLength=64
 	Digest string `json:"digest,omitempty"`
 	// RenewAt is when the token is replaced.
 	// +optional
 	RenewAt *metav1.Time `json:"renewAt,omitempty"`
-	// ExpiresAt is when it ends.
+	// ExpiresAt is when the token expires.
 	// +optional
 	ExpiresAt *metav1.Time `json:"expiresAt,omitempty"`
 }
 
-// WorkspaceRecordList is a list of that kind.
+// WorkspaceRecordList is a list of WorkspaceRecord objects.
 //
 // +kubebuilder:object:root=true
 type WorkspaceRecordList struct {

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// GroupVersion is that of all kinds here.
+// GroupVersion is the API group and version of all kinds in this package.
 var GroupVersion = schema.GroupVersion{Group: "tenancy.bindery.dev", Version: "v1alpha1"}
 
 // CRDs holds the generated definitions.
@@ -35,6 +35,6 @@ const (
 	ParentLabel = "tenancy.bindery.dev/parent"
 	// NonceAnnotation on a Workspace has the nonce of its WorkspaceRecord.
 	NonceAnnotation = "tenancy.bindery.dev/nonce"
-	// ManagedLabel marks what Bindery has made inside a Tenant's workspace.
+	// ManagedLabel marks the objects that Bindery has created inside a Tenant's workspace.
 	ManagedLabel = "tenancy.bindery.dev/managed"
 )

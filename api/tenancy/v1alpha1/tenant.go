@@ -2,7 +2,8 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// Tenant becomes a child workspace of the same name, furnished by a Plan, and a Secret with a kubeconfig for it.
+// Tenant asks for a workspace for a team. Bindery creates a child workspace with the Tenant's name,
+// sets it up as a Plan says, and writes a kubeconfig for it into a Secret.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -29,7 +30,7 @@ type TenantSpec struct {
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`
 	Plan string `json:"plan"`
-	// Admins get all rights in the workspace.
+	// Admins get the ClusterRole cluster-admin in the workspace.
 	// +optional
 	Admins Admins `json:"admins,omitzero"`
 	// DeletionPolicy says what becomes of the workspace when the Tenant is deleted, also by unbinding.
@@ -71,7 +72,7 @@ const (
 	DeletionPolicyDelete DeletionPolicy = "Delete"
 )
 
-// Phase sums up a Tenant's conditions. None is final.
+// Phase summarizes a Tenant's conditions. No phase is final.
 //
 // +kubebuilder:validation:Enum=Pending;Provisioning;Ready;Failed;Terminating
 type Phase string
@@ -90,25 +91,27 @@ type TenantStatus struct {
 	// Phase is Pending, Provisioning, Ready, Failed or Terminating.
 	// +optional
 	Phase Phase `json:"phase,omitempty"`
-	// Path is that of the workspace.
+	// Path is the path of the workspace.
 	// +optional
 	// +kubebuilder:validation:MaxLength=1100
 	Path string `json:"path,omitempty"`
-	// Cluster is its cluster ID.
+	// Cluster is the cluster ID of the workspace.
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
 	Cluster string `json:"cluster,omitempty"`
-	// KubeconfigSecretRef is a Secret beside the Tenant whose key kubeconfig works in the workspace.
+	// KubeconfigSecretRef names a Secret in the same workspace as the Tenant.
+	// Its key kubeconfig has a kubeconfig for the new workspace.
 	// +optional
 	KubeconfigSecretRef *SecretReference `json:"kubeconfigSecretRef,omitempty"`
-	// TokenExpiresAt is when the token in it ends. It is replaced at half its lifetime.
+	// TokenExpiresAt is when the kubeconfig's token expires. Bindery replaces the token after half of its lifetime.
 	// +optional
 	TokenExpiresAt *metav1.Time `json:"tokenExpiresAt,omitempty"`
 	// Revoked is the last spec.revoke that has been carried out.
 	// +optional
 	// +kubebuilder:validation:MaxLength=128
 	Revoked string `json:"revoked,omitempty"`
-	// Conditions are Ready; Provisioned, once the workspace has been complete; and FollowsPlan, which is false if something is kept that the Plan lacks.
+	// Conditions has Ready, Provisioned and FollowsPlan. Provisioned is true once the workspace has been set up.
+	// FollowsPlan is false while the workspace keeps a binding or a type from an earlier Plan.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -118,15 +121,15 @@ type TenantStatus struct {
 
 // SecretReference names a Secret.
 type SecretReference struct {
-	// Namespace is that of the Secret.
+	// Namespace is the namespace of the Secret.
 	// +kubebuilder:validation:MaxLength=63
 	Namespace string `json:"namespace"`
-	// Name is that of the Secret.
+	// Name is the name of the Secret.
 	// +kubebuilder:validation:MaxLength=253
 	Name string `json:"name"`
 }
 
-// TenantList is a list of that kind.
+// TenantList is a list of Tenant objects.
 //
 // +kubebuilder:object:root=true
 type TenantList struct {
