@@ -24,8 +24,14 @@ func TestSplit(t *testing.T) {
 			text: "x${a}${b}y",
 			want: []part{literal("x"), expression("a"), expression("b"), literal("y")},
 		},
-		"braces nest":                              {text: "${{'a': {1: 2}}}}", want: []part{expression("{'a': {1: 2}}"), literal("}")}},
-		"a string can hold the opening marker":     {text: `${"${"}HOME}`, want: []part{expression(`"${"`), literal("HOME}")}},
+		"braces nest": {
+			text: "${{'a': {1: 2}}}}",
+			want: []part{expression("{'a': {1: 2}}"), literal("}")},
+		},
+		"a string can hold the opening marker": {
+			text: `${"${"}HOME}`,
+			want: []part{expression(`"${"`), literal("HOME}")},
+		},
 		"an escaped quote does not end a string":   {text: `${"\"}" + '}'}`, want: []part{expression(`"\"}" + '}'`)}},
 		"a raw string has no escapes":              {text: `${r"\"}`, want: []part{expression(`r"\"`)}},
 		"a triple-quoted string can hold quotes":   {text: `${"""a"}"b"""}`, want: []part{expression(`"""a"}"b"""`)}},

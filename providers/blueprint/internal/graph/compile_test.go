@@ -68,40 +68,61 @@ func withValue(value string) string {
 func TestMistakesNameTheirField(t *testing.T) {
 	const x = "spec.resources[0].template.data.x: "
 	cases := map[string]struct{ overlay, want string }{
-		"a syntax error":        {withValue("${1 +}"), x + "in ${1 +}: Syntax error"},
-		"an unknown field":      {withValue("${schema.spec.txt}"), x + "in ${schema.spec.txt}: undefined field 'txt'"},
-		"an unknown variable":   {withValue("${nobody.name}"), x + "in ${nobody.name}: undeclared reference to 'nobody'"},
-		"a wrong result type":   {withValue("${schema.spec.count}"), x + "it must be string, and is int"},
-		"a wrong operand type":  {withValue("${schema.spec.text + 1}"), x + "in ${schema.spec.text + 1}: found no matching"},
+		"a syntax error":      {withValue("${1 +}"), x + "in ${1 +}: Syntax error"},
+		"an unknown field":    {withValue("${schema.spec.txt}"), x + "in ${schema.spec.txt}: undefined field 'txt'"},
+		"an unknown variable": {withValue("${nobody.name}"), x + "in ${nobody.name}: undeclared reference to 'nobody'"},
+		"a wrong result type": {withValue("${schema.spec.count}"), x + "it must be string, and is int"},
+		"a wrong operand type": {
+			withValue("${schema.spec.text + 1}"),
+			x + "in ${schema.spec.text + 1}: found no matching",
+		},
 		"a list in a string":    {withValue("a ${schema.spec.names}"), "is list(string), which cannot be part of a string"},
 		"the instance's status": {withValue("${schema.status.health}"), "undefined field 'status'"},
 		"an open expression":    {withValue("${open"), x + "a ${ has no }"},
 		"a self-reference":      {withValue("${a.data.y}"), "spec.resources[0]: it depends on itself: a needs a"},
-		"a cycle":               {withValue("${b.data.x}") + resource("b", "data: {x: '${a.data.x}'}", ""), "a needs b needs a"},
+		"a cycle": {
+			withValue("${b.data.x}") + resource("b", "data: {x: '${a.data.x}'}", ""),
+			"a needs b needs a",
+		},
 
-		"a misspelt field":        {withResource("dta: {}", ""), "template.dta: there is no such field"},
-		"an unquoted number":      {withResource("data: {x: 1}", ""), x + "it must be string, and is int; quote it"},
-		"a misspelt kind":         {withResource("kind: ConfigMp", ""), "template.kind: the kind ConfigMp is unknown in v1"},
-		"a kind that kcp lacks":   {withResource("kind: Service", ""), "a workspace has no Service; set the target to Backend"},
-		"a cluster-scoped kind":   {withResource("kind: Namespace", ""), "Namespace is cluster-scoped"},
-		"a computed kind":         {withResource("kind: '${x}'", ""), "template: it needs an apiVersion and a kind"},
-		"no name":                 {withResource("metadata: '${x}'", ""), "template.metadata.name: it is missing"},
-		"a namespace":             {withResource("metadata: {name: a, namespace: '${schema.spec.text}'}", ""), "metadata.namespace: "},
+		"a misspelt field":   {withResource("dta: {}", ""), "template.dta: there is no such field"},
+		"an unquoted number": {withResource("data: {x: 1}", ""), x + "it must be string, and is int; quote it"},
+		"a misspelt kind": {
+			withResource("kind: ConfigMp", ""),
+			"template.kind: the kind ConfigMp is unknown in v1",
+		},
+		"a kind that kcp lacks": {
+			withResource("kind: Service", ""),
+			"a workspace has no Service; set the target to Backend",
+		},
+		"a cluster-scoped kind": {withResource("kind: Namespace", ""), "Namespace is cluster-scoped"},
+		"a computed kind":       {withResource("kind: '${x}'", ""), "template: it needs an apiVersion and a kind"},
+		"no name":               {withResource("metadata: '${x}'", ""), "template.metadata.name: it is missing"},
+		"a namespace": {
+			withResource("metadata: {name: a, namespace: '${schema.spec.text}'}", ""),
+			"metadata.namespace: ",
+		},
 		"readyWhen is no bool":    {withResource("", "readyWhen: ['${1}']"), "readyWhen[0]: it must be bool"},
 		"forEach is no list":      {withResource("", "forEach: [{v: '${1}'}]"), "forEach[0].v: it must be list"},
 		"generate in a ConfigMap": {withResource("", "generate: {k: {}}"), "generate: only a Secret"},
-		"one ID twice":            {withResource("", "") + resource("a", "", ""), `spec.resources[1].id: the name "a" is taken`},
-		"too many resources":      {"resources:" + strings.Repeat(resource("a", "", ""), 65), "more than the limit of 64"},
-		"a reserved ID":           {"resources:" + resource("schema", "", ""), "reserved word"},
+		"one ID twice": {
+			withResource("", "") + resource("a", "", ""),
+			`spec.resources[1].id: the name "a" is taken`,
+		},
+		"too many resources": {"resources:" + strings.Repeat(resource("a", "", ""), 65), "more than the limit of 64"},
+		"a reserved ID":      {"resources:" + resource("schema", "", ""), "reserved word"},
 
 		"secret data in the status": {
 			withResource("kind: Secret", "") + "\nstatus: {leak: '${a.data.x}'}",
 			"spec.status.leak: in ${a.data.x}: undefined field 'data'",
 		},
-		"a built-in status field":      {"status: {health: good}", "spec.status.health: that field is reserved"},
-		"a requirement without a name": {"requires: [{blueprint: other, id: other}]", "spec.requires[0].name: it is needed"},
-		"a wrong version range":        {"requires: [{blueprint: other, version: newest}]", "spec.requires[0].version"},
-		"a short version":              {"version: '1.0'", "spec.version"},
+		"a built-in status field": {"status: {health: good}", "spec.status.health: that field is reserved"},
+		"a requirement without a name": {
+			"requires: [{blueprint: other, id: other}]",
+			"spec.requires[0].name: it is needed",
+		},
+		"a wrong version range": {"requires: [{blueprint: other, version: newest}]", "spec.requires[0].version"},
+		"a short version":       {"version: '1.0'", "spec.version"},
 		"a property without a type": {
 			"api: {schema: {type: object, properties: {a: {}}}}",
 			"spec.api.schema.properties[a].type: Required value",
@@ -114,7 +135,10 @@ func TestMistakesNameTheirField(t *testing.T) {
 			"api: {schema: {type: object, properties: {a: {type: string, default: 1}}}}",
 			"spec.api.schema.properties.a.default",
 		},
-		"a misspelt keyword": {"api: {schema: {type: object, propertis: {}}}", `spec.api.schema: unknown field "propertis"`},
+		"a misspelt keyword": {
+			"api: {schema: {type: object, propertis: {}}}",
+			`spec.api.schema: unknown field "propertis"`,
+		},
 	}
 	for name, tc := range cases {
 		t.Run(name, func(t *testing.T) {

@@ -189,8 +189,11 @@ func TestTenantsCannotExceedALimit(t *testing.T) {
 			withResource("metadata: {name: '${name}'}", "forEach: [{name: '${schema.spec.names}'}]"),
 			`two children would be the ConfigMap "a"`,
 		},
-		"a path as a name": {withResource("metadata: {name: '../${schema.spec.names[0]}'}", ""), "does not yield a valid name"},
-		"an unset field":   {withValue("${schema.spec.free}"), "no such key: free"},
+		"a path as a name": {
+			withResource("metadata: {name: '../${schema.spec.names[0]}'}", ""),
+			"does not yield a valid name",
+		},
+		"an unset field": {withValue("${schema.spec.free}"), "no such key: free"},
 	}
 	for name, tc := range cases {
 		t.Run(name, func(t *testing.T) {

@@ -27,7 +27,12 @@ func TestChooseVersion(t *testing.T) {
 		"the default is the version in service": {installed: "1.0.0", want: "2.0.0"},
 		"a pin is followed":                     {pinned: "1.0.0", want: "1.0.0"},
 		"an unknown pin stalls":                 {pinned: "3.0.0", wantReason: "NoSuchVersion"},
-		"a downgrade keeps what is installed":   {pinned: "1.0.0", installed: "2.0.0", want: "2.0.0", wantReason: "DowngradeRefused"},
+		"a downgrade keeps what is installed": {
+			pinned:     "1.0.0",
+			installed:  "2.0.0",
+			want:       "2.0.0",
+			wantReason: "DowngradeRefused",
+		},
 		"a downgrade can be forced":             {pinned: "1.0.0", installed: "2.0.0", force: true, want: "1.0.0"},
 		"a retired newer version is left alone": {installed: "3.0.0", wantReason: "DowngradeRefused"},
 	}
@@ -107,7 +112,9 @@ func TestChildrenWithDataAreNotPruned(t *testing.T) {
 		"a generated Secret":           {resource: graph.Resource{Kind: secret, Resource: generate}, wantKeep: true},
 		"another Blueprint's instance": {resource: graph.Resource{Kind: database}, wantKeep: true},
 		"a plain Secret":               {resource: graph.Resource{Kind: secret}},
-		"a prunable volume":            {resource: graph.Resource{Kind: volume, Resource: v1alpha1.Resource{Prunable: true}}},
+		"a prunable volume": {
+			resource: graph.Resource{Kind: volume, Resource: v1alpha1.Resource{Prunable: true}},
+		},
 	}
 	for name, tc := range cases {
 		t.Run(name, func(t *testing.T) {
@@ -139,7 +146,8 @@ func TestExplainRejection(t *testing.T) {
 		checkEqual(t, "the cause is logged", !sensitive, stalled.Err != nil)
 	}
 
-	if err := explainRejection(&graph.Resource{}, "a", apierrors.NewServiceUnavailable("down")); !apierrors.IsServiceUnavailable(err) {
+	err := explainRejection(&graph.Resource{}, "a", apierrors.NewServiceUnavailable("down"))
+	if !apierrors.IsServiceUnavailable(err) {
 		t.Errorf("an error that a retry can fix has become %v", err)
 	}
 }

@@ -68,8 +68,18 @@ func TestCalls(t *testing.T) {
 		"too many instances":  {"north", "Reserve", `{"id":"a","offering":"small","count":1001}`, "invalid_argument"},
 		"too large a request": {"north", "Reserve", `{"id":"` + strings.Repeat("a", 20<<10) + `"}`, "resource_exhausted"},
 		"no decision in time": {"north", "Reserve", `{"id":"a","offering":"small","count":1}`, "PHASE_PENDING"},
-		"a repeated request":  {"north", "Reserve", `{"id":"held","offering":"small","count":1,"customer":"acme"}`, "PHASE_HELD"},
-		"a reused ID":         {"north", "Reserve", `{"id":"held","offering":"small","count":2,"customer":"acme"}`, "already_exists"},
+		"a repeated request": {
+			"north",
+			"Reserve",
+			`{"id":"held","offering":"small","count":1,"customer":"acme"}`,
+			"PHASE_HELD",
+		},
+		"a reused ID": {
+			"north",
+			"Reserve",
+			`{"id":"held","offering":"small","count":2,"customer":"acme"}`,
+			"already_exists",
+		},
 
 		"its own reservation":          {"north", "GetReservation", `{"id":"bought"}`, "PHASE_PURCHASED"},
 		"another peer's reservation":   {"south", "GetReservation", `{"id":"bought"}`, "not_found"},
@@ -124,7 +134,8 @@ func TestAReserveAfterItsReleaseGetsNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		gateway, l := newGateway()
 		checkEqual(t, "Release", http.StatusOK, call(t, gateway, "north", "Release", `{"id":"a"}`).Code)
-		checkEqual(t, "Reserve", http.StatusOK, call(t, gateway, "north", "Reserve", `{"id":"a","offering":"small","count":1}`).Code)
+		reserved := call(t, gateway, "north", "Reserve", `{"id":"a","offering":"small","count":1}`)
+		checkEqual(t, "Reserve", http.StatusOK, reserved.Code)
 		checkEqual(t, "waiting transactions", 0, l.Transactions.Count(ledger.WaitingByOffering.Key("small")))
 	})
 }
@@ -163,9 +174,13 @@ func TestIsDecided(t *testing.T) {
 		"waiting for stock is a decision": {phase: v1alpha1.PhasePending, want: true},
 		"a predecessor's phase is not":    {current: spec{Nonce: "earlier"}, phase: v1alpha1.PhaseFailed},
 		"the view lacks the purchase":     {submitted: spec{Purchase: true}, phase: v1alpha1.PhaseHeld},
-		"the purchase is not confirmed":   {submitted: spec{Purchase: true}, current: spec{Purchase: true}, phase: v1alpha1.PhaseHeld},
-		"a release waits for the end":     {submitted: spec{Released: true}, phase: v1alpha1.PhaseHeld},
-		"the end answers everything":      {submitted: spec{Released: true}, phase: v1alpha1.PhaseExpired, want: true},
+		"the purchase is not confirmed": {
+			submitted: spec{Purchase: true},
+			current:   spec{Purchase: true},
+			phase:     v1alpha1.PhaseHeld,
+		},
+		"a release waits for the end": {submitted: spec{Released: true}, phase: v1alpha1.PhaseHeld},
+		"the end answers everything":  {submitted: spec{Released: true}, phase: v1alpha1.PhaseExpired, want: true},
 	}
 	for name, tc := range cases {
 		t.Run(name, func(t *testing.T) {

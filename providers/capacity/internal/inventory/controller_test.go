@@ -92,7 +92,11 @@ func TestReconcile(t *testing.T) {
 			wantReason: "Settling",
 			wantStock:  "a b c d",
 		},
-		"a removal at the limit is applied": {entries: []string{"id: a", "id: b", "id: c"}, fileAge: time.Minute, wantStock: "a b c"},
+		"a removal at the limit is applied": {
+			entries:   []string{"id: a", "id: b", "id: c"},
+			fileAge:   time.Minute,
+			wantStock: "a b c",
+		},
 		"a larger removal applies nothing": {
 			entries:    []string{"id: a", "id: b", "id: e"},
 			fileAge:    time.Minute,

@@ -44,9 +44,13 @@ func TestWatchEventsDoNotUndoOwnWrites(t *testing.T) {
 	}{
 		"an older event is dropped":                 {after: instanceAt("uid", "1"), wantVersion: "2"},
 		"the event of the write itself is not news": {after: instanceAt("uid", "2"), wantVersion: "2"},
-		"a newer event is applied":                  {after: instanceAt("uid", "10"), wantVersion: "10", wantNotified: true},
-		"the deletion of a predecessor is dropped":  {before: instanceAt("earlier", "1"), wantVersion: "2"},
-		"its own deletion is applied":               {before: instanceAt("uid", "2"), wantNotified: true},
+		"a newer event is applied": {
+			after:        instanceAt("uid", "10"),
+			wantVersion:  "10",
+			wantNotified: true,
+		},
+		"the deletion of a predecessor is dropped": {before: instanceAt("earlier", "1"), wantVersion: "2"},
+		"its own deletion is applied":              {before: instanceAt("uid", "2"), wantNotified: true},
 	}
 	for name, tc := range cases {
 		t.Run(name, func(t *testing.T) {
@@ -106,12 +110,14 @@ func TestIsStale(t *testing.T) {
 		err  error
 		want bool
 	}{
-		"success":                 {},
-		"a conflict":              {err: apierrors.NewConflict(resource, "a", errors.New("changed")), want: true},
-		"the object exists":       {err: apierrors.NewAlreadyExists(resource, "a"), want: true},
-		"the object is gone":      {err: apierrors.NewNotFound(resource, "a"), want: true},
-		"a 404 without a name":    {err: apierrors.NewNotFound(resource, "")},
-		"a 404 that is no Status": {err: apierrors.NewGenericServerResponse(http.StatusNotFound, "get", resource, "a", "", 0, true)},
+		"success":              {},
+		"a conflict":           {err: apierrors.NewConflict(resource, "a", errors.New("changed")), want: true},
+		"the object exists":    {err: apierrors.NewAlreadyExists(resource, "a"), want: true},
+		"the object is gone":   {err: apierrors.NewNotFound(resource, "a"), want: true},
+		"a 404 without a name": {err: apierrors.NewNotFound(resource, "")},
+		"a 404 that is no Status": {
+			err: apierrors.NewGenericServerResponse(http.StatusNotFound, "get", resource, "a", "", 0, true),
+		},
 	}
 	for name, tc := range cases {
 		t.Run(name, func(t *testing.T) { checkEqual(t, "stale", tc.want, IsStale(tc.err)) })

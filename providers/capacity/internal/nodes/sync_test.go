@@ -66,17 +66,26 @@ func TestSync(t *testing.T) {
 		steps []step
 		want  outcome
 	}{
-		"a purchased instance's Node is adopted":     {want: initialized},
-		"a hold gets no Node":                        {steps: []step{onlyHeld}},
-		"a Node without the taint is left alone":     {steps: []step{untainted}},
-		"another provider's Node is left alone":      {steps: []step{foreign}},
-		"maxNodes is respected":                      {steps: []step{noRoom}, want: outcome{OverLimit: 1}},
-		"a lost record is restored":                  {steps: []step{adopted, recordLost}, want: initialized},
-		"draining cordons":                           {steps: []step{adopted, draining}, want: cordoned},
-		"the end of draining uncordons":              {steps: []step{draining, adopted, inService}, want: initialized},
-		"somebody else's cordon stays":               {steps: []step{cordonedByHand, draining, adopted, inService}, want: cordoned},
-		"a release deletes the Node first":           {steps: []step{adopted, released}, want: outcome{RecordedIn: "acme", Node: "gone"}},
-		"and clears the record afterwards":           {steps: []step{adopted, released, nodeGone}, want: outcome{Node: "gone"}},
+		"a purchased instance's Node is adopted": {want: initialized},
+		"a hold gets no Node":                    {steps: []step{onlyHeld}},
+		"a Node without the taint is left alone": {steps: []step{untainted}},
+		"another provider's Node is left alone":  {steps: []step{foreign}},
+		"maxNodes is respected":                  {steps: []step{noRoom}, want: outcome{OverLimit: 1}},
+		"a lost record is restored":              {steps: []step{adopted, recordLost}, want: initialized},
+		"draining cordons":                       {steps: []step{adopted, draining}, want: cordoned},
+		"the end of draining uncordons":          {steps: []step{draining, adopted, inService}, want: initialized},
+		"somebody else's cordon stays": {
+			steps: []step{cordonedByHand, draining, adopted, inService},
+			want:  cordoned,
+		},
+		"a release deletes the Node first": {
+			steps: []step{adopted, released},
+			want:  outcome{RecordedIn: "acme", Node: "gone"},
+		},
+		"and clears the record afterwards": {
+			steps: []step{adopted, released, nodeGone},
+			want:  outcome{Node: "gone"},
+		},
 		"a foreign Node of that name is not deleted": {steps: []step{adopted, released, foreign}},
 		"a deletion that does not end is reported": {
 			steps: []step{adopted, released, terminating},

@@ -43,7 +43,9 @@ func (f fakeGateway) Reserve(context.Context, *gatewayv1.ReserveRequest) (*gatew
 	return &gatewayv1.ReserveResponse{Reservation: f.reservation}, f.err
 }
 
-func (f fakeGateway) GetReservation(context.Context, *gatewayv1.GetReservationRequest) (*gatewayv1.GetReservationResponse, error) {
+func (f fakeGateway) GetReservation(
+	context.Context, *gatewayv1.GetReservationRequest,
+) (*gatewayv1.GetReservationResponse, error) {
 	return &gatewayv1.GetReservationResponse{Reservation: f.reservation}, f.err
 }
 
@@ -60,11 +62,20 @@ func TestForward(t *testing.T) {
 		err      error
 		want     string
 	}{
-		"a hold is copied":                {phase: v1alpha1.PhasePending, answer: heldJSON, want: "Held"},
-		"a failure is copied":             {phase: v1alpha1.PhasePending, answer: `{"phase":"PHASE_FAILED"}`, want: "Failed PeerAnswered"},
+		"a hold is copied": {phase: v1alpha1.PhasePending, answer: heldJSON, want: "Held"},
+		"a failure is copied": {
+			phase:  v1alpha1.PhasePending,
+			answer: `{"phase":"PHASE_FAILED"}`,
+			want:   "Failed PeerAnswered",
+		},
 		"a phase does not move backwards": {phase: v1alpha1.PhasePurchased, answer: heldJSON, want: "Purchased"},
 		"a release ends it":               {phase: v1alpha1.PhaseHeld, released: true, want: "Expired Released"},
-		"a release that failed does not":  {phase: v1alpha1.PhaseHeld, released: true, err: errors.New("down"), want: "Held"},
+		"a release that failed does not": {
+			phase:    v1alpha1.PhaseHeld,
+			released: true,
+			err:      errors.New("down"),
+			want:     "Held",
+		},
 		"the gateway's not_found ends it": {
 			phase: v1alpha1.PhasePurchased,
 			err:   connect.NewWireError(connect.CodeNotFound, notFound),
@@ -106,7 +117,10 @@ func TestLimitViolation(t *testing.T) {
 		others        transactions
 		wantViolation bool
 	}{
-		"an admitted one counts":                       {others: transactions{withSouth("9", v1alpha1.PhasePending)}, wantViolation: true},
+		"an admitted one counts": {
+			others:        transactions{withSouth("9", v1alpha1.PhasePending)},
+			wantViolation: true,
+		},
 		"an earlier undecided one counts":              {others: transactions{withSouth("1", "")}, wantViolation: true},
 		"a later undecided one does not":               {others: transactions{withSouth("9", "")}},
 		"an ended one does not":                        {others: transactions{withSouth("1", v1alpha1.PhaseExpired)}},

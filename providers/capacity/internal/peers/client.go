@@ -128,8 +128,9 @@ func newGatewayClient(seller *v1alpha1.PeerSeller, secret *corev1.Secret) (gatew
 		// Following a redirect would send the token and the request to any address that the seller chooses.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
+	gateway := gatewayv1.NewGatewayServiceClient(httpClient, seller.URL, connect.WithReadMaxBytes(maxResponseBytes))
 	return gatewayClient{
-		GatewayServiceClient: gatewayv1.NewGatewayServiceClient(httpClient, seller.URL, connect.WithReadMaxBytes(maxResponseBytes)),
+		GatewayServiceClient: gateway,
 		transport:            base,
 		token:                token,
 		url:                  seller.URL,

@@ -70,9 +70,13 @@ func TestReservationsMustFitTheSchemaAndTheRequest(t *testing.T) {
 
 func TestReasonsAreSafeToShow(t *testing.T) {
 	cases := map[string]struct{ reason, message, want string }{
-		"a valid reason is kept":           {"ExceedsStock", "Too many.", "ExceedsStock: Too many."},
-		"other text is made harmless":      {"no reason!", "a\x1b[2Jb", "PeerAnswered: a [2Jb"},
-		"other tenants' counts are hidden": {"LimitExceeded", "42", "LimitExceeded: The peer's limit for this provider is reached."},
+		"a valid reason is kept":      {"ExceedsStock", "Too many.", "ExceedsStock: Too many."},
+		"other text is made harmless": {"no reason!", "a\x1b[2Jb", "PeerAnswered: a [2Jb"},
+		"other tenants' counts are hidden": {
+			"LimitExceeded",
+			"42",
+			"LimitExceeded: The peer's limit for this provider is reached.",
+		},
 	}
 	for name, tc := range cases {
 		t.Run(name, func(t *testing.T) {

@@ -162,8 +162,14 @@ func TestDiscovery(t *testing.T) {
 			spec: v1alpha1.DiscoverySpec{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"region": "eu"}}},
 			want: []string{"gpu"},
 		},
-		"quantities are compared by value":  {spec: v1alpha1.DiscoverySpec{MinResources: resources{"memory": "64Gi"}}, want: []string{"gpu"}},
-		"a missing resource counts as zero": {spec: v1alpha1.DiscoverySpec{MinResources: resources{"gpu": "1"}}, want: []string{"gpu"}},
+		"quantities are compared by value": {
+			spec: v1alpha1.DiscoverySpec{MinResources: resources{"memory": "64Gi"}},
+			want: []string{"gpu"},
+		},
+		"a missing resource counts as zero": {
+			spec: v1alpha1.DiscoverySpec{MinResources: resources{"gpu": "1"}},
+			want: []string{"gpu"},
+		},
 		"peers follow, and one that fails is named": {
 			catalogs: []peers.Catalog{
 				{Peer: "east", Err: errors.New("the Secret is missing")},

@@ -25,9 +25,15 @@ func TestQueueRequeues(t *testing.T) {
 		// wantDelays are the times between consecutive calls.
 		wantDelays []time.Duration
 	}{
-		"success ends the work":   {},
-		"a requeue comes on time": {results: []result{{requeueAfter: time.Minute}}, wantDelays: []time.Duration{time.Minute}},
-		"a long delay is capped":  {results: []result{{requeueAfter: 48 * time.Hour}}, wantDelays: []time.Duration{time.Hour}},
+		"success ends the work": {},
+		"a requeue comes on time": {
+			results:    []result{{requeueAfter: time.Minute}},
+			wantDelays: []time.Duration{time.Minute},
+		},
+		"a long delay is capped": {
+			results:    []result{{requeueAfter: 48 * time.Hour}},
+			wantDelays: []time.Duration{time.Hour},
+		},
 		"failures back off, and success resets the backoff": {
 			results:    []result{failure, failure, {requeueAfter: time.Second}, failure},
 			wantDelays: []time.Duration{20 * time.Millisecond, 40 * time.Millisecond, time.Second, 20 * time.Millisecond},

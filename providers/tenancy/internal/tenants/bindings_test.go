@@ -36,13 +36,22 @@ func TestCheckBindingUsable(t *testing.T) {
 		acceptClaims bool
 		want         string
 	}{
-		"a new binding":                    {want: "Binding"},
-		"a bound one":                      {status: "phase: Bound"},
-		"a missing export":                 {status: `conditions: [{type: APIExportValid, status: "False"}]`, want: "ExportUnavailable"},
-		"a naming conflict":                {status: `conditions: [{type: Ready, status: "False", reason: NamingConflicts}]`, want: "BindingFailed"},
+		"a new binding": {want: "Binding"},
+		"a bound one":   {status: "phase: Bound"},
+		"a missing export": {
+			status: `conditions: [{type: APIExportValid, status: "False"}]`,
+			want:   "ExportUnavailable",
+		},
+		"a naming conflict": {
+			status: `conditions: [{type: Ready, status: "False", reason: NamingConflicts}]`,
+			want:   "BindingFailed",
+		},
 		"claims that are left to the team": {status: ownClaim},
 		"an accepted claim is waited for":  {status: ownClaim + applyFailed, acceptClaims: true, want: "Binding"},
-		"until it is applied":              {status: ownClaim + ", appliedPermissionClaims: [{resource: secrets}]", acceptClaims: true},
+		"until it is applied": {
+			status:       ownClaim + ", appliedPermissionClaims: [{resource: secrets}]",
+			acceptClaims: true,
+		},
 		"one on another export's kind too": {status: foreignClaim, acceptClaims: true, want: "Binding"},
 		"but only until kcp has tried":     {status: foreignClaim + applyFailed, acceptClaims: true},
 	}

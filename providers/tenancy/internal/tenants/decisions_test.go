@@ -75,9 +75,14 @@ func TestSetStatus(t *testing.T) {
 		"a grant is missing":         {nil, errNotPermitted, v1alpha1.PhasePending, "runtime.WaitingError"},
 		"a grant was taken back":     {provisioned, errNotPermitted, v1alpha1.PhaseFailed, "runtime.WaitingError"},
 		"something can be fixed":     {nil, nameTakenError("acme"), v1alpha1.PhaseFailed, "runtime.RetryError"},
-		"a name cannot be fixed":     {nil, failedError(reasonInvalidName, "invalid"), v1alpha1.PhaseFailed, "runtime.StalledError"},
-		"an error without a record":  {nil, unknown, v1alpha1.PhasePending, "*errors.errorString"},
-		"an error with a record":     {isNew, unknown, v1alpha1.PhaseProvisioning, "*errors.errorString"},
+		"a name cannot be fixed": {
+			nil,
+			failedError(reasonInvalidName, "invalid"),
+			v1alpha1.PhaseFailed,
+			"runtime.StalledError",
+		},
+		"an error without a record": {nil, unknown, v1alpha1.PhasePending, "*errors.errorString"},
+		"an error with a record":    {isNew, unknown, v1alpha1.PhaseProvisioning, "*errors.errorString"},
 	}
 	for name, tc := range cases {
 		t.Run(name, func(t *testing.T) {
@@ -95,9 +100,13 @@ func TestRetryWhileProvisioning(t *testing.T) {
 		err           error
 		atLeast, most time.Duration
 	}{
-		"success returns at once":                       {},
-		"so does a failure":                             {err: errNotPermitted},
-		"provisioning is retried for about two seconds": {err: errInitializing, atLeast: 2 * time.Second, most: 2400 * time.Millisecond},
+		"success returns at once": {},
+		"so does a failure":       {err: errNotPermitted},
+		"provisioning is retried for about two seconds": {
+			err:     errInitializing,
+			atLeast: 2 * time.Second,
+			most:    2400 * time.Millisecond,
+		},
 	}
 	for name, tc := range cases {
 		t.Run(name, func(t *testing.T) {

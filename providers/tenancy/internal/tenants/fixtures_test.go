@@ -46,7 +46,9 @@ func newFakeWorkspace(t *testing.T) *fakeWorkspace {
 	return &fakeWorkspace{Client: fake.NewClientBuilder().WithScheme(scheme).WithInterceptorFuncs(funcs).Build()}
 }
 
-func issueFakeToken(_ context.Context, _ client.Client, _ string, _, body client.Object, _ ...client.SubResourceCreateOption) error {
+func issueFakeToken(
+	_ context.Context, _ client.Client, _ string, _, body client.Object, _ ...client.SubResourceCreateOption,
+) error {
 	request, _ := body.(*authenticationv1.TokenRequest)
 	lifetime := time.Duration(*request.Spec.ExpirationSeconds) * time.Second
 	request.Status.Token = rand.Text()

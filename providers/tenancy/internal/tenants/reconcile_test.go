@@ -51,7 +51,10 @@ func TestTheFirstKubeconfigNeedsACompleteWorkspaceOfOurOwn(t *testing.T) {
 			setUp:      func(f *fixture) { replaceWorkspace(f, "child", f.workspace.Annotations) },
 			wantReason: "WorkspaceTampered",
 		},
-		"the team has locked the owner out": {setUp: func(f *fixture) { f.child.forbidden = true }, wantReason: "AccessLost"},
+		"the team has locked the owner out": {
+			setUp:      func(f *fixture) { f.child.forbidden = true },
+			wantReason: "AccessLost",
+		},
 	}
 	for name, tc := range cases {
 		t.Run(name, func(t *testing.T) {
@@ -96,7 +99,13 @@ func TestRevocation(t *testing.T) {
 		{why: "a new value revokes", revoke: "lost", wantNewAccount: true},
 		{why: "the same value does not", revoke: "lost"},
 		{why: "clearing the field does not"},
-		{why: "the parent cannot block it", revoke: "again", parentForbidden: true, wantReason: "NotPermitted", wantNewAccount: true},
+		{
+			why:             "the parent cannot block it",
+			revoke:          "again",
+			parentForbidden: true,
+			wantReason:      "NotPermitted",
+			wantNewAccount:  true,
+		},
 	} {
 		before := f.subjects(kubeconfigRoleBinding)
 		f.tenant.Spec.Revoke = step.revoke

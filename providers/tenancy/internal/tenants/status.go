@@ -119,7 +119,8 @@ func (r *reconciliation) setFollowsPlanCondition(
 
 	actual, wanted := workspace.Spec.Type, plan.WorkspaceType
 	if actual != nil && wanted != nil && string(actual.Name) != wanted.Name {
-		message := fmt.Sprintf("The workspace has the type %s, which cannot be changed to the Plan's %s.", actual.Name, wanted.Name)
+		message := fmt.Sprintf("The workspace has the type %s, which cannot be changed to the Plan's %s.",
+			actual.Name, wanted.Name)
 		r.setCondition(conditionFollowsPlan, metav1.ConditionFalse, "TypeKept", message)
 		return
 	}

@@ -210,7 +210,8 @@ func (r *reconciliation) explainForbidden(err error, workspace *tenancyv1alpha1.
 	if !r.provisioned() && time.Since(workspace.CreationTimestamp.Time) < ownerAccessTimeout {
 		return errInitializing
 	}
-	return failedError("AccessLost", "The provider has no access to the workspace. Restore its ClusterRoleBinding workspace-admin.")
+	return failedError("AccessLost",
+		"The provider has no access to the workspace. Restore its ClusterRoleBinding workspace-admin.")
 }
 
 // listNamespaces connects to the workspace and fills r.namespaces. That also shows that the owner still has access.
