@@ -19,8 +19,8 @@ import (
 	"github.com/bindery-kcp/bindery/internal/finalizer"
 )
 
-// nowhere has an address that nothing listens on.
-func nowhere() Config {
+// unreachableConfig has an address that nothing listens on.
+func unreachableConfig() Config {
 	return Config{Rest: &rest.Config{Host: "https://127.0.0.1:1/clusters/root:provider"}, Log: slog.New(slog.DiscardHandler)}
 }
 
@@ -42,7 +42,7 @@ func wantError(t *testing.T, err error, parts ...string) {
 
 func newIdleManager(t *testing.T) *Manager {
 	t.Helper()
-	m, err := NewManager(nowhere())
+	m, err := NewManager(unreachableConfig())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -65,13 +65,13 @@ func TestNewManagerRefusesBadConfig(t *testing.T) {
 			c.HealthProbeBindAddress = taken.Addr().String()
 		},
 	} {
-		config := nowhere()
+		config := unreachableConfig()
 		change(&config)
 		_, err := NewManager(config)
 		wantError(t, err, want)
 	}
 
-	config := nowhere()
+	config := unreachableConfig()
 	config.MetricsBindAddress = taken.Addr().String()
 	m, err := NewManager(config)
 	if err != nil {
@@ -80,28 +80,35 @@ func TestNewManagerRefusesBadConfig(t *testing.T) {
 	wantError(t, m.Start(t.Context()), "stop what holds the port")
 }
 
-type stranger struct{ metav1.PartialObjectMetadata }
+type unregistered struct{ metav1.PartialObjectMetadata }
 
 func TestRegisterRefusesBadControllers(t *testing.T) {
-	type loose = *unstructured.Unstructured
+	type untyped = *unstructured.Unstructured
 	m, kind := newIdleManager(t), schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Thing"}
-	good := Controller[loose]{Name: "first", Export: "things", Kind: kind, Reconcile: idle[loose], Finalize: idle[loose], Finalizer: "example.com/f"}
+	good := Controller[untyped]{
+		Name:      "first",
+		Export:    "things",
+		Kind:      kind,
+		Reconcile: idle[untyped],
+		Finalize:  idle[untyped],
+		Finalizer: "example.com/f",
+	}
 	first, err := Register(m, good)
 	if err != nil {
 		t.Fatal(err)
 	}
-	for want, change := range map[string]func(*Controller[loose]){
-		"needs a Name":              func(c *Controller[loose]) { c.Name = "" },
-		"needs the name of":         func(c *Controller[loose]) { c.Export = "" },
-		"without its workspace":     func(c *Controller[loose]) { c.Export = "root:provider:things" },
-		"needs a Reconcile":         func(c *Controller[loose]) { c.Reconcile = nil },
-		"set Kind":                  func(c *Controller[loose]) { c.Kind.Version = "" },
-		"cannot be negative":        func(c *Controller[loose]) { c.Workers = -1 },
-		"cannot name a finalizer":   func(c *Controller[loose]) { c.Finalizer = "a b" },
-		"a controller of that name": func(c *Controller[loose]) { c.Name, c.Export = "first", "other" },
-		"set SkipReady":             func(*Controller[loose]) {},
-		"give each its own":         func(c *Controller[loose]) { c.SkipReady = true },
-		"not in the scheme":         func(c *Controller[loose]) { c.Owns = []client.Object{&stranger{}} },
+	for want, change := range map[string]func(*Controller[untyped]){
+		"needs a Name":              func(c *Controller[untyped]) { c.Name = "" },
+		"needs the name of":         func(c *Controller[untyped]) { c.Export = "" },
+		"without its workspace":     func(c *Controller[untyped]) { c.Export = "root:provider:things" },
+		"needs a Reconcile":         func(c *Controller[untyped]) { c.Reconcile = nil },
+		"set Kind":                  func(c *Controller[untyped]) { c.Kind.Version = "" },
+		"cannot be negative":        func(c *Controller[untyped]) { c.Workers = -1 },
+		"cannot name a finalizer":   func(c *Controller[untyped]) { c.Finalizer = "a b" },
+		"a controller of that name": func(c *Controller[untyped]) { c.Name, c.Export = "first", "other" },
+		"set SkipReady":             func(*Controller[untyped]) {},
+		"give each its own":         func(c *Controller[untyped]) { c.SkipReady = true },
+		"not in the scheme":         func(c *Controller[untyped]) { c.Owns = []client.Object{&unregistered{}} },
 	} {
 		c := good
 		c.Name = "second"
@@ -109,8 +116,8 @@ func TestRegisterRefusesBadControllers(t *testing.T) {
 		_, err := Register(m, c)
 		wantError(t, err, want)
 	}
-	_, err = Register(m, Controller[*stranger]{Name: "s", Export: "e", Reconcile: idle[*stranger]})
-	wantError(t, err, "stranger is not in the scheme", "AddToScheme")
+	_, err = Register(m, Controller[*unregistered]{Name: "s", Export: "e", Reconcile: idle[*unregistered]})
+	wantError(t, err, "unregistered is not in the scheme", "AddToScheme")
 	_, err = Register(m, Controller[*corev1.Secret]{Name: "s", Export: "e", Kind: kind, Reconcile: idle[*corev1.Secret]})
 	wantError(t, err, "leave Kind out")
 

@@ -2,7 +2,6 @@ package runtime
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"net/http"
 	"slices"
@@ -80,8 +79,10 @@ func TestAReconcilerGetsItsTenantAndItsBackend(t *testing.T) {
 			Reconcile: func(ctx context.Context, req widgetRequest) (reconcile.Result, error) {
 				req.Object.Status.Value = req.Tenant.Path.String()
 				child := fakekcp.Named(req.Object.Spec.Value)
-				err := errors.Join(req.Apply(ctx, &corev1.ConfigMap{ObjectMeta: child}), req.ApplyIn(ctx, "compute", &corev1.Secret{ObjectMeta: child}))
-				return reconcile.Result{}, err
+				if err := req.Apply(ctx, &corev1.ConfigMap{ObjectMeta: child}); err != nil {
+					return reconcile.Result{}, err
+				}
+				return reconcile.Result{}, req.ApplyIn(ctx, "compute", &corev1.Secret{ObjectMeta: child})
 			},
 		})
 		widget := fakekcp.NewWidget("w", "first")
@@ -182,7 +183,10 @@ func TestLeaderElectionValidate(t *testing.T) {
 		"a Lease stores whole seconds only":    {settings: LeaderElection{LeaseDuration: 10900 * time.Millisecond}, wantErr: "must be above"},
 		"no time to retry a failed renewal":    {settings: LeaderElection{RetryPeriod: 6 * time.Second}, wantErr: "at least twice"},
 		"more replicas than there are buckets": {settings: LeaderElection{ReplicaCount: 17}, wantErr: "from 1 to 16"},
-		"an index that counts from 1":          {settings: LeaderElection{ReplicaCount: 2, ReplicaIndex: 2}, wantErr: "the replica index is 2"},
+		"an index that counts from 1": {
+			settings: LeaderElection{ReplicaCount: 2, ReplicaIndex: 2},
+			wantErr:  "the replica index is 2",
+		},
 	} {
 		t.Run(reason, func(t *testing.T) { fakekcp.ExpectError(t, c.settings.Validate(), c.wantErr) })
 	}

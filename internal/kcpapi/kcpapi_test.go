@@ -76,13 +76,20 @@ func TestEndpointsOf(t *testing.T) {
 		"no slice":                           {wantErr: "no APIExportEndpointSlice"},
 		"URLs are sorted and not repeated":   {slices: []*slice{both, newSlice("abc", "", "True", east)}, want: []string{east, west}},
 		"a slice may name the export's path": {slices: []*slice{newSlice("root:provider", "", "True", east)}, want: []string{east}},
-		"a namesake's slice does not count":  {slices: []*slice{newSlice("root:other", "", "True", east)}, wantErr: "no APIExportEndpointSlice"},
-		"a valid slice may have no URL":      {slices: []*slice{newSlice("", "", "True")}},
-		"a slice without a status is new":    {slices: []*slice{newSlice("", "", "")}, wantErr: ErrSliceNotFilled.Error()},
-		"an invalid slice keeps its URLs":    {slices: []*slice{newSlice("", "", "False", east)}, want: []string{east}, wantErr: "is not valid"},
-		"one usable slice is enough":         {slices: []*slice{both, newSlice("", "", "False")}, want: []string{east, west}},
-		"a host has the default port":        {slices: []*slice{both}, scope: Scope{Host: "east:443"}, want: []string{east}},
-		"a partition needs its own slice":    {slices: []*slice{both}, scope: Scope{Partition: "eu"}, wantErr: `partition "eu"`},
+		"a namesake's slice does not count": {
+			slices:  []*slice{newSlice("root:other", "", "True", east)},
+			wantErr: "no APIExportEndpointSlice",
+		},
+		"a valid slice may have no URL":   {slices: []*slice{newSlice("", "", "True")}},
+		"a slice without a status is new": {slices: []*slice{newSlice("", "", "")}, wantErr: ErrSliceNotFilled.Error()},
+		"an invalid slice keeps its URLs": {
+			slices:  []*slice{newSlice("", "", "False", east)},
+			want:    []string{east},
+			wantErr: "is not valid",
+		},
+		"one usable slice is enough":      {slices: []*slice{both, newSlice("", "", "False")}, want: []string{east, west}},
+		"a host has the default port":     {slices: []*slice{both}, scope: Scope{Host: "east:443"}, want: []string{east}},
+		"a partition needs its own slice": {slices: []*slice{both}, scope: Scope{Partition: "eu"}, wantErr: `partition "eu"`},
 		"a partition has only its URLs": {
 			slices: []*slice{both, newSlice("", "eu", "True", west)},
 			scope:  Scope{Partition: "eu"},
@@ -190,7 +197,7 @@ func TestProgressOf(t *testing.T) {
 			want:   BindingProgress{Bound: true, PendingClaims: resources("secrets"), DeferredClaims: resources("things")},
 		},
 		"all claims applied": {
-			status: `{phase: Bound, appliedPermissionClaims: [{resource: secrets, selector: {matchAll: true}}, {resource: things}], ` + claims + `}`,
+			status: `{phase: Bound, ` + claims + `, appliedPermissionClaims: [{resource: secrets, selector: {}}, {resource: things}]}`,
 			want:   BindingProgress{Bound: true},
 		},
 	} {

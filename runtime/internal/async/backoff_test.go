@@ -3,20 +3,25 @@ package async
 import (
 	"testing"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 func TestBackoffRunsFrom50msTo10s(t *testing.T) {
-	backoff, seen := NewBackoff(), map[time.Duration]bool{}
+	backoff := NewBackoff()
 	if first := backoff.Step(); first < 50*time.Millisecond || first > 63*time.Millisecond {
-		t.Errorf("the first pause is %s", first)
+		t.Errorf("the first delay is %s", first)
 	}
+	delays := sets.New[time.Duration]()
 	for i := range 1000 {
-		pause := backoff.Step()
-		if seen[pause] = true; pause > 10*time.Second || i > 10 && pause < 8*time.Second {
-			t.Fatalf("pause %d is %s", i, pause)
+		delay := backoff.Step()
+		delays.Insert(delay)
+		shouldBeAtCap := i > 10
+		if delay > 10*time.Second || (shouldBeAtCap && delay < 8*time.Second) {
+			t.Fatalf("delay %d is %s", i, delay)
 		}
 	}
-	if len(seen) < 900 {
-		t.Errorf("only %d different pauses: no jitter", len(seen))
+	if delays.Len() < 900 {
+		t.Errorf("only %d different delays: there is no jitter", delays.Len())
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
-	"sync"
 	"testing"
 
 	"github.com/kcp-dev/logicalcluster/v3"
@@ -15,7 +14,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-const clusters = 4
+// This file tests the Store against a model: a plain map that is changed at random.
+
+const modelClusters = 4
 
 func clusterName(n int) logicalcluster.Name { return logicalcluster.Name(fmt.Sprint("cluster", n)) }
 
@@ -24,135 +25,179 @@ func versionOf(obj client.Object) int {
 	return version
 }
 
-func parity(obj client.Object) []string { return []string{strconv.Itoa(versionOf(obj) % 2)} }
+func indexByParity(obj client.Object) []string { return []string{strconv.Itoa(versionOf(obj) % 2)} }
 
-// A replica rebuilds one cluster from events, and notes each event that does not follow from those before.
-type replica struct {
+// A checkingHandler rebuilds one cluster from events, and notes each event that does not follow from those before.
+type checkingHandler struct {
 	cluster  logicalcluster.Name
 	versions map[Key]int
-	faults   []string
+	problems []string
 }
 
-func (r *replica) Handle(e Event) {
+func (h *checkingHandler) Handle(e Event) {
 	key := KeyOf(e.Object())
-	have, known := r.versions[key]
-	switch {
-	case key.Cluster != r.cluster:
-		r.faults = append(r.faults, fmt.Sprint("an object of ", key.Cluster))
-	case known != (e.Old != nil), known && have != versionOf(e.Old), e.New != nil && versionOf(e.New) <= have:
-		r.faults = append(r.faults, fmt.Sprintf("%v at version %d: out of order: %+v", key, have, e))
-	case known && e.New != nil && e.Old.GetUID() != e.New.GetUID():
-		r.faults = append(r.faults, fmt.Sprint(key, " changes its UID in an update"))
+	if problem := h.check(key, e); problem != "" {
+		h.problems = append(h.problems, fmt.Sprintf("%v: %s: %+v", key, problem, e))
 	}
-	if delete(r.versions, key); e.New != nil {
-		r.versions[key] = versionOf(e.New)
+	if e.New == nil {
+		delete(h.versions, key)
+	} else {
+		h.versions[key] = versionOf(e.New)
 	}
 }
 
-// A server is the model: a map, whose changes reach the store as events or, after a gap, as a new list.
-type server struct {
+func (h *checkingHandler) check(key Key, e Event) (problem string) {
+	lastVersion, known := h.versions[key]
+	switch {
+	case key.Cluster != h.cluster:
+		return "it belongs to another cluster"
+	case known != (e.Old != nil):
+		return "an add or a delete is missing"
+	case known && lastVersion != versionOf(e.Old):
+		return "an update is missing"
+	case e.New != nil && versionOf(e.New) <= lastVersion:
+		return "it is out of order"
+	case known && e.New != nil && e.Old.GetUID() != e.New.GetUID():
+		return "an update changes the UID"
+	default:
+		return ""
+	}
+}
+
+// A model is the state of the server. Its changes reach the Store as events or, after a gap, as a new list.
+type model struct {
 	random  *rand.Rand
 	objects map[Key]client.Object
 	version int
 }
 
-func (s *server) change(r *Store) {
-	key := Key{clusterName(s.random.IntN(clusters)), client.ObjectKey{Namespace: strconv.Itoa(s.random.IntN(2)), Name: strconv.Itoa(s.random.IntN(4))}}
-	old := s.objects[key]
-	if s.version++; old != nil && s.random.IntN(3) == 0 {
-		delete(s.objects, key)
-		r.Delete(key, nil)
+// change creates, updates or deletes a random object, and tells store.
+func (m *model) change(store *Store) {
+	key := Key{Cluster: clusterName(m.random.IntN(modelClusters))}
+	key.Namespace = strconv.Itoa(m.random.IntN(2))
+	key.Name = strconv.Itoa(m.random.IntN(4))
+	m.version++
+	old := m.objects[key]
+	if old != nil && m.random.IntN(3) == 0 {
+		delete(m.objects, key)
+		store.Delete(key, nil)
 		return
 	}
+
 	obj := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
-		Namespace: key.Namespace, Name: key.Name, ResourceVersion: strconv.Itoa(s.version), UID: types.UID(strconv.Itoa(s.version)),
-		Annotations: map[string]string{logicalcluster.AnnotationKey: key.Cluster.String()}, Labels: map[string]string{"parity": strconv.Itoa(s.version % 2)},
+		Namespace:       key.Namespace,
+		Name:            key.Name,
+		ResourceVersion: strconv.Itoa(m.version),
+		UID:             types.UID(strconv.Itoa(m.version)),
+		Annotations:     map[string]string{logicalcluster.AnnotationKey: key.Cluster.String()},
+		Labels:          map[string]string{"parity": strconv.Itoa(m.version % 2)},
 	}}
 	if old != nil {
 		obj.UID = old.GetUID()
 	}
-	s.objects[key] = obj
-	r.Put(obj.DeepCopy())
+	m.objects[key] = obj
+	store.Put(obj.DeepCopy())
 }
 
-func (s *server) run(r *Store) {
+// relistAfterGap makes changes that store does not see, and then gives it a complete list.
+func (m *model) relistAfterGap(store *Store) {
+	for range 20 {
+		m.change(&Store{})
+	}
+	var list []client.Object
+	for _, obj := range m.objects {
+		duplicate, _ := obj.DeepCopyObject().(client.Object)
+		list = append(list, duplicate)
+	}
+	store.Replace(list, nil, false)
+}
+
+func (m *model) run(store *Store) {
 	for range 2000 {
-		if s.random.IntN(50) > 0 {
-			s.change(r)
+		if m.random.IntN(50) == 0 {
+			m.relistAfterGap(store)
+		} else {
+			m.change(store)
+		}
+	}
+}
+
+// versionsIn returns the versions of a cluster's objects, and of those with an even version.
+func (m *model) versionsIn(cluster logicalcluster.Name) (all, even map[Key]int) {
+	all = map[Key]int{}
+	even = map[Key]int{}
+	for key, obj := range m.objects {
+		if key.Cluster != cluster {
 			continue
 		}
-		for range 20 {
-			s.change(&Store{})
+		all[key] = versionOf(obj)
+		if versionOf(obj)%2 == 0 {
+			even[key] = versionOf(obj)
 		}
-		var list []client.Object
-		for _, obj := range s.objects {
-			duplicate, _ := obj.DeepCopyObject().(client.Object)
-			list = append(list, duplicate)
-		}
-		r.Replace(list, nil, false)
 	}
+	return all, even
 }
 
-func (s *server) versions(keep func(Key, client.Object) bool) map[Key]int {
-	versions := map[Key]int{}
-	for key, obj := range s.objects {
-		if keep(key, obj) {
-			versions[key] = versionOf(obj)
-		}
+// A sampler sends on its channel for about one event in 25. That gives a test random moments at which to act.
+type sampler struct {
+	random  *rand.Rand
+	moments chan struct{}
+}
+
+func (s *sampler) Handle(Event) {
+	if s.random.IntN(25) == 0 && len(s.moments) < cap(s.moments) {
+		s.moments <- struct{}{}
 	}
-	return versions
 }
 
 func TestHandlersAddedWhileEventsFlowSeeTheirClusterWholeAndInOrder(t *testing.T) {
 	for seed := range uint64(30) {
-		var r Store
-		s := &server{random: rand.New(rand.NewPCG(seed, 0)), objects: map[Key]client.Object{}}
-		// The pace handler lets a subscriber go at seeded moments, while the server carries on.
-		moments := &pacer{random: rand.New(rand.NewPCG(seed, 1)), now: make(chan struct{}, 100)}
-		r.Subscribe(clusterName(0), moments)
-		var feeding sync.WaitGroup
-		feeding.Go(func() { s.run(&r); close(moments.now) })
-		var replicas []*replica
-		for range moments.now {
-			h := &replica{cluster: clusterName(len(replicas) % clusters), versions: map[Key]int{}}
-			r.Subscribe(h.cluster, h)
-			r.ByIndex(h.cluster, "parity", "0", parity)
-			replicas = append(replicas, h)
+		var store Store
+		m := &model{random: rand.New(rand.NewPCG(seed, 0)), objects: map[Key]client.Object{}}
+		sample := &sampler{random: rand.New(rand.NewPCG(seed, 1)), moments: make(chan struct{}, 100)}
+		store.Subscribe(clusterName(0), sample)
+		go func() {
+			m.run(&store)
+			close(sample.moments)
+		}()
+
+		var handlers []*checkingHandler
+		for range sample.moments {
+			h := &checkingHandler{cluster: clusterName(len(handlers) % modelClusters), versions: map[Key]int{}}
+			store.Subscribe(h.cluster, h)
+			store.ByIndex(h.cluster, "parity", "0", indexByParity) // This builds the index while objects change.
+			handlers = append(handlers, h)
 		}
-		feeding.Wait()
-		if len(replicas) < clusters {
-			t.Fatalf("seed %d: only %d handlers", seed, len(replicas))
+		if len(handlers) < modelClusters {
+			t.Fatalf("seed %d: only %d handlers", seed, len(handlers))
 		}
 
-		for _, h := range replicas {
-			if want := s.versions(func(key Key, _ client.Object) bool { return key.Cluster == h.cluster }); len(h.faults) > 0 || !maps.Equal(h.versions, want) {
-				t.Fatalf("seed %d: %s has %v, want %v; faults: %q", seed, h.cluster, h.versions, want, h.faults)
+		for _, h := range handlers {
+			wantAll, wantEven := m.versionsIn(h.cluster)
+			if len(h.problems) > 0 || !maps.Equal(h.versions, wantAll) {
+				t.Fatalf("seed %d: %s has %v, want %v; problems: %q", seed, h.cluster, h.versions, wantAll, h.problems)
 			}
-			indexed := map[Key]int{}
-			for _, obj := range r.ByIndex(h.cluster, "parity", "0", parity) {
-				if obj.GetLabels()["parity"] == "0" {
-					indexed[KeyOf(obj)] = versionOf(obj)
-				}
+			if even := evenVersionsByIndex(&store, h.cluster); !maps.Equal(even, wantEven) {
+				t.Fatalf("seed %d: the index has %v, want %v", seed, even, wantEven)
 			}
-			if want := s.versions(func(key Key, obj client.Object) bool { return key.Cluster == h.cluster && versionOf(obj)%2 == 0 }); !maps.Equal(indexed, want) {
-				t.Fatalf("seed %d: the index has %v, want %v", seed, indexed, want)
-			}
-			r.Unsubscribe(h.cluster, h)
+			store.Unsubscribe(h.cluster, h)
 		}
-		r.Unsubscribe(clusterName(0), moments)
-		if r.Replace(nil, nil, false); len(r.clusters) > 0 || r.HasHandlers() {
-			t.Fatalf("seed %d: an empty store keeps %v", seed, slices.Collect(maps.Keys(r.clusters)))
+
+		store.Unsubscribe(clusterName(0), sample)
+		store.Replace(nil, nil, false)
+		if len(store.clusters) > 0 || store.HasHandlers() {
+			t.Fatalf("seed %d: an empty store keeps %v", seed, slices.Collect(maps.Keys(store.clusters)))
 		}
 	}
 }
 
-type pacer struct {
-	random *rand.Rand
-	now    chan struct{}
-}
-
-func (p *pacer) Handle(Event) {
-	if p.random.IntN(25) == 0 && len(p.now) < cap(p.now) {
-		p.now <- struct{}{}
+// evenVersionsByIndex also checks each object's label, which it may share with other objects.
+func evenVersionsByIndex(store *Store, cluster logicalcluster.Name) map[Key]int {
+	versions := map[Key]int{}
+	for _, obj := range store.ByIndex(cluster, "parity", "0", indexByParity) {
+		if obj.GetLabels()["parity"] == "0" {
+			versions[KeyOf(obj)] = versionOf(obj)
+		}
 	}
+	return versions
 }

@@ -16,7 +16,8 @@ func TestStoredNamesNeverChange(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	for namespace, ours := range map[string]bool{want[0]: true, "a-copy": false} {
-		if read, ok := OwnerOf(&metav1.ObjectMeta{Namespace: namespace, Annotations: map[string]string{"bindery.dev/owner": mark}}); read != owner || ok != ours {
+		child := &metav1.ObjectMeta{Namespace: namespace, Annotations: map[string]string{"bindery.dev/owner": mark}}
+		if read, ok := OwnerOf(child); read != owner || ok != ours {
 			t.Errorf("in %s: got %v, %t", namespace, read, ok)
 		}
 	}

@@ -379,8 +379,11 @@ func TestAWatchEnqueuesItsTargets(t *testing.T) {
 		watch Watch
 		want  []string
 	}{
-		"without a Map, the whole tenant":   {want: wholeTenant},
-		"a name is in the same tenant":      {watch: Watch{Map: mapTo(Target{Namespace: "default", Name: "one"}, nil)}, want: wholeTenant[:1]},
+		"without a Map, the whole tenant": {want: wholeTenant},
+		"a name is in the same tenant": {
+			watch: Watch{Map: mapTo(Target{Namespace: "default", Name: "one"}, nil)},
+			want:  wholeTenant[:1],
+		},
 		"another namespace has no objects":  {watch: Watch{Map: mapTo(Target{Namespace: "other"}, nil)}},
 		"a target can be in another tenant": {watch: Watch{Map: mapTo(Target{Cluster: "b"}, nil)}, want: []string{"reconcile b/one"}},
 		"a failing Map, the whole tenant":   {watch: Watch{Map: mapTo(Target{Cluster: "b"}, errors.New("failed"))}, want: wholeTenant},

@@ -12,7 +12,9 @@ func TestEachBucketHasOneReplicaAtEveryCount(t *testing.T) {
 	for count := 1; count <= leases.Buckets; count++ {
 		wanted := map[string]int{}
 		for index := range count {
-			for _, l := range NewElector(&Options{Mode: leases.Mode{Global: "b", Partition: "west", Bucketed: true}, ReplicaIndex: index, ReplicaCount: count}, nil).leases {
+			mode := leases.Mode{Global: "b", Partition: "west", Bucketed: true}
+			elector := NewElector(&Options{Mode: mode, ReplicaIndex: index, ReplicaCount: count}, nil)
+			for _, l := range elector.leases {
 				wanted[l.name]++
 			}
 		}
@@ -21,7 +23,7 @@ func TestEachBucketHasOneReplicaAtEveryCount(t *testing.T) {
 			want[fmt.Sprint("b-partition-west-bucket-", bucket)] = 1
 		}
 		if !maps.Equal(wanted, want) {
-			t.Errorf("%d replicas stand for %v", count, wanted)
+			t.Errorf("%d replicas compete for %v", count, wanted)
 		}
 	}
 }

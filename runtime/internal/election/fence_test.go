@@ -8,64 +8,74 @@ import (
 )
 
 func openFence() *Fence {
-	g := NewFence(func(*Fence) {})
-	g.Open()
-	return g
+	fence := NewFence(func(*Fence) {})
+	fence.Open()
+	return fence
 }
 
-func TestDrainLetsWorkWriteUntilItsGraceIsOver(t *testing.T) {
+func TestDrainLetsWorkWriteUntilTheGracePeriodIsOver(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, began := openFence(), time.Now()
-		go g.RunIfOpen(t.Context(), func(ctx context.Context) {
+		fence := openFence()
+		began := time.Now()
+		go fence.RunIfOpen(t.Context(), func(ctx context.Context) {
 			time.Sleep(time.Second) // The clock is synctest's.
-			if g.BeginWork(ctx, func() {}) != nil || g.BeginWrite(func() {}) == nil {
-				t.Error("a draining fence must refuse new work, and take writes")
+			if fence.BeginWork(ctx, func() {}) != nil || fence.BeginWrite(func() {}) == nil {
+				t.Error("a draining fence must refuse new work, and allow writes")
 			}
 			<-ctx.Done()
 		})
 		synctest.Wait()
-		if g.Drain(time.Minute); time.Since(began) != time.Minute {
+
+		fence.Drain(time.Minute)
+		if time.Since(began) != time.Minute {
 			t.Errorf("drained after %s", time.Since(began))
 		}
-		if g.Open(); g.IsOpen() {
+		fence.Open()
+		if fence.IsOpen() {
 			t.Error("a drained fence has opened again")
 		}
 	})
 }
 
 func TestCancelledWorkDoesNotBegin(t *testing.T) {
-	g := openFence()
+	fence := openFence()
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
-	if g.BeginWork(cancelled, cancel) != nil {
+	if fence.BeginWork(cancelled, cancel) != nil {
 		t.Error("cancelled work has begun")
 	}
-	g.RunIfOpen(cancelled, func(context.Context) { t.Error("cancelled work has run") })
+	fence.RunIfOpen(cancelled, func(context.Context) { t.Error("cancelled work has run") })
 
-	late, cancel := context.WithDeadline(t.Context(), time.Time{})
+	pastDeadline, cancel := context.WithDeadline(t.Context(), time.Time{})
 	defer cancel()
-	if !g.RunIfOpen(late, func(context.Context) {}) {
-		t.Error("work that is out of time was dropped, and so would not be retried")
+	if !fence.RunIfOpen(pastDeadline, func(context.Context) {}) {
+		t.Error("work that is past its deadline was dropped, and so would not be retried")
 	}
 }
 
 func TestCloseEndsWorkWritesAndTheTerm(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, terms := openFence(), make(chan context.Context, 2)
-		go func() {
-			for range cap(terms) {
-				g.RunTerm(t.Context(), func(ctx context.Context) { terms <- ctx; <-ctx.Done() })
-			}
-		}()
+		fence := openFence()
+		terms := make(chan context.Context, 2)
+		go fence.RunEachTerm(t.Context(), func(ctx context.Context) {
+			terms <- ctx
+			<-ctx.Done()
+		})
 		first := <-terms
 		write, cancel := context.WithCancel(t.Context())
-		g.BeginWrite(cancel)
-		g.Close()
+		fence.BeginWrite(cancel)
+
+		fence.Close()
 		synctest.Wait()
-		if first.Err() == nil || write.Err() == nil || g.BeginWrite(cancel) != nil || len(terms) > 0 {
-			t.Error("something goes on behind a closed fence")
+		if first.Err() == nil || write.Err() == nil {
+			t.Error("work or a write goes on behind a closed fence")
 		}
-		if g.Open(); (<-terms).Err() != nil {
+		if fence.BeginWrite(cancel) != nil || len(terms) > 0 {
+			t.Error("a write or a term has begun behind a closed fence")
+		}
+
+		fence.Open()
+		if second := <-terms; second.Err() != nil {
 			t.Error("the second term has ended")
 		}
 	})

@@ -53,10 +53,14 @@ func TestSecretsAreCachedOnlyOnRequest(t *testing.T) {
 		watched bool
 		want    cache.Rule
 	}{
-		"by default they are not":             {address: virtualWorkspace, want: cache.Rule{Never: true}},
-		"a watch has cached them anyway":      {address: virtualWorkspace, watched: true},
-		"a rule decides":                      {address: virtualWorkspace, rules: byLabel, want: cache.Rule{Labels: "a=b"}},
-		"rules do not apply to other servers": {address: Address{URL: fakekcp.URL, SingleCluster: "x"}, rules: byLabel, want: cache.Rule{Never: true}},
+		"by default they are not":        {address: virtualWorkspace, want: cache.Rule{Never: true}},
+		"a watch has cached them anyway": {address: virtualWorkspace, watched: true},
+		"a rule decides":                 {address: virtualWorkspace, rules: byLabel, want: cache.Rule{Labels: "a=b"}},
+		"rules do not apply to other servers": {
+			address: Address{URL: fakekcp.URL, SingleCluster: "x"},
+			rules:   byLabel,
+			want:    cache.Rule{Never: true},
+		},
 	} {
 		t.Run(reason, func(t *testing.T) {
 			e := open(t, fakekcp.New(t), Shared{CacheRules: c.rules}, c.address)

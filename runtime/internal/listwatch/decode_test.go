@@ -46,7 +46,8 @@ func TestListCarriesOnPastUndecodableObjects(t *testing.T) {
 
 // A shorter list would look like deletions.
 func TestListThatIsCutAnywhereIsAnError(t *testing.T) {
-	for _, text := range []string{list, `{"metadata":{"resourceVersion":"9"},"items":[{"metadata":{"name":"a"}},{"metadata":{"name":"b"}}]}`} {
+	const itemsLast = `{"metadata":{"resourceVersion":"9"},"items":[{"metadata":{"name":"a"}},{"metadata":{"name":"b"}}]}`
+	for _, text := range []string{list, itemsLast} {
 		for n := range len(text) {
 			if items, _, err := things.decodeList(strings.NewReader(text[:n])); err == nil {
 				t.Fatalf("%q passes for a list of %d", text[:n], len(items))

@@ -27,7 +27,8 @@ type entry struct {
 
 func (m *model) add(key string, e entry) {
 	if old, ok := m.waiting[key]; ok {
-		if e.priority = max(e.priority, old.priority); old.due.Before(e.due) {
+		e.priority = max(e.priority, old.priority)
+		if old.due.Before(e.due) {
 			e.due = old.due
 		}
 	}
@@ -85,7 +86,8 @@ func (m *model) got(key string, priority, maxSkips int) error {
 		case tenant == tenantOf(key) && e.priority > priority && (e.priority < 0) == (priority < 0):
 			return fmt.Errorf("got %s at priority %d before %s at %d", key, priority, other, e.priority)
 		case tenant != tenantOf(key) && m.held(tenant) == 0:
-			if passed[tenant] = m.passed[tenant] + 1; passed[tenant] > maxSkips {
+			passed[tenant] = m.passed[tenant] + 1
+			if passed[tenant] > maxSkips {
 				return fmt.Errorf("tenant %s was passed over %d times", tenant, passed[tenant])
 			}
 		}

@@ -97,7 +97,8 @@ func TestBacklogFinishesUnderChurn(t *testing.T) {
 		for i := range 50 * (maxNormalInARow + 1) {
 			q.Add(fmt.Sprint(churner(i), "/churn", i))
 			key, priority, _ := q.GetWithPriority()
-			if q.Done(key); priority == low {
+			q.Done(key)
+			if priority == low {
 				left--
 			}
 		}
@@ -210,7 +211,8 @@ func TestMetricsAreControllerRuntimes(t *testing.T) {
 			for _, family := range families {
 				for _, m := range family.GetMetric() {
 					if len(m.GetLabel()) > 0 && m.GetLabel()[0].GetValue() == t.Name() {
-						values[strings.TrimPrefix(family.GetName(), "workqueue_")] += m.GetGauge().GetValue() + m.GetCounter().GetValue() + m.GetHistogram().GetSampleSum()
+						name := strings.TrimPrefix(family.GetName(), "workqueue_")
+						values[name] += m.GetGauge().GetValue() + m.GetCounter().GetValue() + m.GetHistogram().GetSampleSum()
 					}
 				}
 			}

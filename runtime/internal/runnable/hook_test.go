@@ -87,9 +87,11 @@ func TestLeftNeedsProof(t *testing.T) {
 		wantOrphan bool
 	}{
 		"no live list has the tenant": {bound: nobodyIsBound, wantLeft: true},
-		"it is still bound":           {bound: apiexport.BoundClusters{ExportCluster: fakekcp.Provider, Clusters: sets.New[logicalcluster.Name]("a")}},
-		"the export is withdrawn":     {err: apiexport.ErrWithdrawn},
-		"the lists fail":              {err: unreachable, wantOrphan: true},
+		"it is still bound": {
+			bound: apiexport.BoundClusters{ExportCluster: fakekcp.Provider, Clusters: sets.New[logicalcluster.Name]("a")},
+		},
+		"the export is withdrawn": {err: apiexport.ErrWithdrawn},
+		"the lists fail":          {err: unreachable, wantOrphan: true},
 		"its own shard gives no list": {
 			bound:      apiexport.BoundClusters{ExportCluster: fakekcp.Provider, ListErrs: map[string]error{fakekcp.EndpointURL: unreachable}},
 			wantOrphan: true,

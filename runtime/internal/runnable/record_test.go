@@ -10,9 +10,18 @@ import (
 
 func TestStoredRecordsStayReadable(t *testing.T) {
 	stored := &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "bindery-tenant-77d727eb1e57655cfa5db95608b70566", Labels: map[string]string{"bindery.dev/record": "tenant"}},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: "default",
+			Name:      "bindery-tenant-77d727eb1e57655cfa5db95608b70566",
+			Labels:    map[string]string{"bindery.dev/record": "tenant"},
+		},
 		Data: map[string]string{
-			"hook": "accounts", "export": "widgets", "exportCluster": "xyz", "cluster": "abc", "path": "root:acme", "endpoint": "https://shard.example.com/widgets",
+			"hook":          "accounts",
+			"export":        "widgets",
+			"exportCluster": "xyz",
+			"cluster":       "abc",
+			"path":          "root:acme",
+			"endpoint":      "https://shard.example.com/widgets",
 		},
 	}
 	record, ok := recordOf(stored)

@@ -36,7 +36,11 @@ func TestAFailingTask(t *testing.T) {
 	}{
 		"one that runs once is retried with backoff": {wantCalls: 4, wantUnready: true},
 		"a periodic one waits for its next time":     {task: Task{Every: time.Minute}, wantCalls: 1},
-		"unless it affects readiness":                {task: Task{Every: time.Minute, AffectsReadiness: true}, wantCalls: 4, wantUnready: true},
+		"unless it affects readiness": {
+			task:        Task{Every: time.Minute, AffectsReadiness: true},
+			wantCalls:   4,
+			wantUnready: true,
+		},
 	} {
 		t.Run(reason, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

@@ -62,12 +62,22 @@ func TestMetricsAfterAnAllowedScrape(t *testing.T) {
 		token string
 		want  int
 	}{
-		"no token":                                {want: http.StatusUnauthorized},
-		"another token":                           {token: "bad", want: http.StatusForbidden},
-		"a revocation takes a moment":             {kcp: reviewServer{revoked: true}, token: "good", want: http.StatusOK},
-		"and then counts":                         {kcp: reviewServer{revoked: true}, after: decisionTTL, token: "good", want: http.StatusForbidden},
-		"a known token works during an outage":    {kcp: reviewServer{down: true}, after: decisionTTL, token: "good", want: http.StatusOK},
-		"but not for ever":                        {kcp: reviewServer{down: true}, after: outageTTL, token: "good", want: http.StatusServiceUnavailable},
+		"no token":                    {want: http.StatusUnauthorized},
+		"another token":               {token: "bad", want: http.StatusForbidden},
+		"a revocation takes a moment": {kcp: reviewServer{revoked: true}, token: "good", want: http.StatusOK},
+		"and then counts": {
+			kcp:   reviewServer{revoked: true},
+			after: decisionTTL,
+			token: "good",
+			want:  http.StatusForbidden,
+		},
+		"a known token works during an outage": {kcp: reviewServer{down: true}, after: decisionTTL, token: "good", want: http.StatusOK},
+		"but not for ever": {
+			kcp:   reviewServer{down: true},
+			after: outageTTL,
+			token: "good",
+			want:  http.StatusServiceUnavailable,
+		},
 		"an unknown token fails during an outage": {kcp: reviewServer{down: true}, token: "new", want: http.StatusServiceUnavailable},
 	} {
 		t.Run(reason, func(t *testing.T) {

@@ -24,10 +24,16 @@ func TestPublish(t *testing.T) {
 		wantErr      string
 		wantMutating int
 	}{
-		"nothing exists yet":                 {},
-		"the webhook no longer mutates":      {existing: &registrationv1.MutatingWebhookConfiguration{ObjectMeta: managed}},
-		"someone else's is not deleted":      {existing: &registrationv1.MutatingWebhookConfiguration{ObjectMeta: unmanaged}, wantMutating: 1},
-		"someone else's is not overwritten":  {existing: &registrationv1.ValidatingWebhookConfiguration{ObjectMeta: unmanaged}, wantErr: "was not made by Bindery"},
+		"nothing exists yet":            {},
+		"the webhook no longer mutates": {existing: &registrationv1.MutatingWebhookConfiguration{ObjectMeta: managed}},
+		"someone else's is not deleted": {
+			existing:     &registrationv1.MutatingWebhookConfiguration{ObjectMeta: unmanaged},
+			wantMutating: 1,
+		},
+		"someone else's is not overwritten": {
+			existing: &registrationv1.ValidatingWebhookConfiguration{ObjectMeta: unmanaged},
+			wantErr:  "was not made by Bindery",
+		},
 		"the guessed plural is not exported": {resource: "widgetses", wantErr: "has no resource widgetses.example.com"},
 	} {
 		t.Run(reason, func(t *testing.T) {

@@ -30,9 +30,13 @@ func TestStalledComesAndGoesWithItsOutcome(t *testing.T) {
 		outcomes []Outcome
 		want     string
 	}{
-		"a stall sets both conditions":         {outcomes: []Outcome{stalled}, want: "Ready=False/Invalid Stalled=True/Invalid"},
-		"a success removes Stalled":            {outcomes: []Outcome{stalled, Reconciled}, want: "Ready=True/Reconciled"},
-		"a reconciler's Stalled is left alone": {initial: []metav1.Condition{usersOwn}, outcomes: []Outcome{Reconciled}, want: "Stalled=True/Mine Ready=True/Reconciled"},
+		"a stall sets both conditions": {outcomes: []Outcome{stalled}, want: "Ready=False/Invalid Stalled=True/Invalid"},
+		"a success removes Stalled":    {outcomes: []Outcome{stalled, Reconciled}, want: "Ready=True/Reconciled"},
+		"a reconciler's Stalled is left alone": {
+			initial:  []metav1.Condition{usersOwn},
+			outcomes: []Outcome{Reconciled},
+			want:     "Stalled=True/Mine Ready=True/Reconciled",
+		},
 	} {
 		updater := &ReadyUpdater{Accessor: AccessorFor(&fakekcp.Widget{}, fakekcp.WidgetKind)}
 		stored := &fakekcp.Widget{Status: fakekcp.WidgetStatus{Conditions: c.initial}}

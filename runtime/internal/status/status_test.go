@@ -56,7 +56,8 @@ func TestSetReadyWorksOnEveryStatusType(t *testing.T) {
 	}{
 		"pointers and inlined structs, with a required zero": {
 			func() client.Object { return &nested{} },
-			`{"conditions":[{"message":"","observedGeneration":3,"reason":"Reconciled","status":"True","type":"Ready"}],"observedGeneration":3,"replicas":0}`,
+			`{"conditions":[{"message":"","observedGeneration":3,"reason":"Reconciled","status":"True","type":"Ready"}],` +
+				`"observedGeneration":3,"replicas":0}`,
 		},
 		"kcp's condition type": {
 			func() client.Object { return &apisv1alpha1.APIExport{} },
@@ -82,7 +83,8 @@ func TestSetReadyWorksOnEveryStatusType(t *testing.T) {
 			}
 			stored := reconcile(nil)
 			first := reconcile(stored)
-			if got, want := patchText(t, updater.Accessor, stored, first), `{"metadata":{"resourceVersion":"7"},"status":`+c.want+`}`; got != want {
+			want := `{"metadata":{"resourceVersion":"7"},"status":` + c.want + `}`
+			if got := patchText(t, updater.Accessor, stored, first); got != want {
 				t.Errorf("got  %s\nwant %s", got, want)
 			}
 			// The second reconcile, too, starts its status from nothing.

@@ -113,7 +113,10 @@ func TestCachedListOptions(t *testing.T) {
 		"only the tenant's own objects, sorted": {want: []string{"gold", "plain", "elsewhere"}},
 		"by namespace":                          {opts: []client.ListOption{client.InNamespace("other")}, want: []string{"elsewhere"}},
 		"by label":                              {opts: []client.ListOption{client.HasLabels{"tier"}}, want: []string{"gold"}},
-		"by index":                              {opts: []client.ListOption{client.MatchingFields{"value": "x"}}, want: []string{"gold", "plain"}},
+		"by index": {
+			opts: []client.ListOption{client.MatchingFields{"value": "x"}},
+			want: []string{"gold", "plain"},
+		},
 		"by two fields": {
 			opts: []client.ListOption{client.MatchingFields{"value": "x", "metadata.name": "plain"}},
 			want: []string{"plain"},

@@ -11,16 +11,22 @@ import (
 )
 
 func TestFirstRequestHasTheLatestCredentials(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) { fmt.Fprint(w, req.Header.Get("Authorization")) }))
-	defer server.Close()
-	for want, err := range map[string]error{"Bearer new": nil, "Bearer old": errors.New("half written")} {
-		c, errNew := NewPool(Credentials{&rest.Config{BearerToken: "old"}, func() (*rest.Config, error) { return &rest.Config{BearerToken: "new"}, err }}, server.URL)
-		if errNew != nil {
-			t.Fatal(errNew)
+	echo := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		fmt.Fprint(w, req.Header.Get("Authorization"))
+	}))
+	defer echo.Close()
+	for want, reloadErr := range map[string]error{"Bearer new": nil, "Bearer old": errors.New("half written")} {
+		credentials := Credentials{
+			Config: &rest.Config{BearerToken: "old"},
+			Reload: func() (*rest.Config, error) { return &rest.Config{BearerToken: "new"}, reloadErr },
 		}
-		if got, err := c.REST.Get().DoRaw(t.Context()); string(got) != want {
+		pool, err := NewPool(credentials, echo.URL)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := pool.REST.Get().DoRaw(t.Context()); string(got) != want {
 			t.Errorf("got %q, %v, want %q", got, err, want)
 		}
-		c.Close()
+		pool.Close()
 	}
 }
