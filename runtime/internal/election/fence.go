@@ -178,7 +178,10 @@ func (f *Fence) Drain(gracePeriod time.Duration) {
 	timer := time.AfterFunc(gracePeriod, func() {
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		f.cancelPermits()
+		// The timer can fire just as Drain returns. The writes of the shutdown tasks must not be cancelled then.
+		if f.hasWorkInProgress() {
+			f.cancelPermits()
+		}
 	})
 	defer timer.Stop()
 	for f.hasWorkInProgress() {

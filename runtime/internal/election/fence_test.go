@@ -37,6 +37,15 @@ func TestDrainLetsWorkWriteUntilTheGracePeriodIsOver(t *testing.T) {
 	})
 }
 
+func TestDrainWithoutAGracePeriodCancelsNoLaterWrite(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fence := openFence()
+		fence.Drain(-1)
+		fence.BeginWrite(func() { t.Error("a write that began after Drain was cancelled") })
+		synctest.Wait()
+	})
+}
+
 func TestCancelledWorkDoesNotBegin(t *testing.T) {
 	fence := openFence()
 	cancelled, cancel := context.WithCancel(t.Context())
