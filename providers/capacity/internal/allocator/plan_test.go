@@ -45,7 +45,7 @@ func TestPlan(t *testing.T) {
 			requests: requests{hold("a", 2), hold("b", 1)},
 			want:     []string{"WaitingForStock", "WaitingForStock"},
 		},
-		"more than the stock fails": {requests: requests{purchase("a", 21)}, want: []string{"ExceedsStock"}},
+		"more than the stock fails": {requests: requests{purchase("b", 21)}, want: []string{"ExceedsStock"}},
 		"a file that was never applied fails nothing": {
 			setUp:    func(p *planner) { p.stock, p.inventoryApplied = 0, false },
 			requests: requests{purchase("a", 1)},
