@@ -94,9 +94,12 @@ func (e *Endpoint) eachObject(ctx context.Context, resource schema.GroupVersionR
 	})
 }
 
+// servesResources reports whether the shard can hold objects. A binding has no bound resources if its export
+// only claims. If such an export gains its first kind, the shard answers 404 until the binding has followed.
 func (e *Endpoint) servesResources() bool {
 	for _, tenant := range e.Tenants {
-		if kcpapi.BindingOf(tenant.Binding).ServesResources() {
+		hasBoundResources := len(tenant.Binding.Status.BoundResources) > 0
+		if hasBoundResources || tenant.State() == Bound {
 			return true
 		}
 	}

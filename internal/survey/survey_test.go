@@ -131,6 +131,9 @@ func TestEachObject(t *testing.T) {
 		"a shard without a complete binding is not asked": {
 			bindingPatch: "status: null", denied: "list widgets", resource: widgets,
 		},
+		"nor is one whose bindings have yet to get the export's first kind": {
+			bindingPatch: "status: {boundResources: null}", denied: "list widgets", resource: widgets,
+		},
 		"a failed list is an error":                 {denied: "list widgets", resource: widgets, wantErr: "forbidden"},
 		"a resource that is not served is an error": {resource: gadgets, wantErr: "it is not served"},
 		"unless another export offers it": {
