@@ -39,9 +39,9 @@ type Mode struct {
 	Bucketed bool
 }
 
-// Tenants returns the names of the Leases that a replica needs in order to work on tenants: one for each
+// TenantLeases returns the names of the Leases that a replica needs in order to work on tenants: one for each
 // bucket, in order, or else a single one.
-func (m Mode) Tenants() []string {
+func (m Mode) TenantLeases() []string {
 	prefix := m.Global + m.scopeSuffix()
 	if !m.Bucketed {
 		return []string{prefix}
@@ -64,9 +64,9 @@ func (m Mode) scopeSuffix() string {
 	return ""
 }
 
-// All returns the name of the global Lease, followed by those of Tenants that differ from it.
+// All returns the name of the global Lease, followed by the TenantLeases that differ from it.
 func (m Mode) All() []string {
-	names := append([]string{m.Global}, m.Tenants()...)
+	names := append([]string{m.Global}, m.TenantLeases()...)
 	return slices.Compact(names)
 }
 

@@ -68,7 +68,7 @@ func (o *serveOptions) validate() error {
 		validateAddress("health-probe-bind-address", config.HealthProbeBindAddress),
 	}
 	if config.MetricsAuthorize && config.MetricsCertDir == "" {
-		errs.addf("--metrics-authorize needs --metrics-cert-dir, or tokens would be sent in the clear")
+		errs.addf("--metrics-authorize needs --metrics-cert-dir, or tokens would be sent unencrypted")
 	}
 
 	if config.GracePeriod < 0 {

@@ -135,7 +135,7 @@ func TestChartNamesWhatIsWrong(t *testing.T) {
 		"settings: {shard: x}":                                "settings.shard is the chart's",
 		"shard: {url: 'https://a.example.com', partition: a}": "choose one",
 		"metrics: {serviceMonitor: {enabled: true}}":          "need metrics.enabled",
-		"metrics: {enabled: true, authorize: true}":           "in the clear",
+		"metrics: {enabled: true, authorize: true}":           "sent unencrypted",
 	} {
 		must(t, helm(t, values, "template", "--kube-version=1.36.0").Is(1, want))
 	}

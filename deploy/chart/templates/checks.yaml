@@ -9,7 +9,7 @@
 {{- end }}
 {{- with $v.metrics }}
 {{- if and (not .enabled) (or .secretName .serviceMonitor.enabled) }}{{ fail "metrics.secretName and metrics.serviceMonitor need metrics.enabled" }}{{ end }}
-{{- if and .authorize (not .secretName) }}{{ fail "metrics.authorize needs metrics.secretName, or tokens would travel in the clear" }}{{ end }}
+{{- if and .authorize (not .secretName) }}{{ fail "metrics.authorize needs metrics.secretName, or tokens would be sent unencrypted" }}{{ end }}
 {{- if and .serviceMonitor.enabled (ne .authorize (not (empty .serviceMonitor.tokenSecretName))) }}
 {{- fail "metrics.authorize and metrics.serviceMonitor.tokenSecretName need each other" }}
 {{- end }}

@@ -59,7 +59,7 @@ func NewElector(options *Options, onChange func(*Fence)) *Elector {
 	}
 
 	e.leases = append(e.leases, newLease(options, options.Mode.Global, global))
-	for bucket, name := range options.Mode.Tenants() {
+	for bucket, name := range options.Mode.TenantLeases() {
 		if name == options.Mode.Global {
 			e.tenantFences = append(e.tenantFences, global)
 			continue

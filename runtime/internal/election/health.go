@@ -49,7 +49,7 @@ func (e *Elector) CheckBuckets(ctx context.Context) error {
 		return nil
 	}
 	var vacant []int
-	for bucket, name := range options.Mode.Tenants() {
+	for bucket, name := range options.Mode.TenantLeases() {
 		found, err := options.Client.Leases(options.Namespace).Get(ctx, name, metav1.GetOptions{})
 		if client.IgnoreNotFound(err) != nil {
 			return err

@@ -30,17 +30,17 @@ func namesOf(list *fakekcp.WidgetList) []string {
 	return names
 }
 
-func key(name string) client.ObjectKey { return client.ObjectKey{Namespace: "default", Name: name} }
+var widgetKey = client.ObjectKey{Namespace: "default", Name: "w"}
 
 // calls holds one call of each kind, on a Widget named "w" that exists.
 var calls = map[string]struct {
 	isWrite bool
 	do      func(context.Context, *tenant.Tenant) error
 }{
-	"cached get":  {do: func(ctx context.Context, t *tenant.Tenant) error { return New(t).Get(ctx, key("w"), &fakekcp.Widget{}) }},
+	"cached get":  {do: func(ctx context.Context, t *tenant.Tenant) error { return New(t).Get(ctx, widgetKey, &fakekcp.Widget{}) }},
 	"cached list": {do: func(ctx context.Context, t *tenant.Tenant) error { return New(t).List(ctx, &fakekcp.WidgetList{}) }},
 	"live get": {do: func(ctx context.Context, t *tenant.Tenant) error {
-		return APIReader(t).Get(ctx, key("w"), &fakekcp.Widget{})
+		return APIReader(t).Get(ctx, widgetKey, &fakekcp.Widget{})
 	}},
 	"live list": {do: func(ctx context.Context, t *tenant.Tenant) error {
 		return APIReader(t).List(ctx, &fakekcp.WidgetList{})
@@ -171,7 +171,7 @@ func TestAGetOutsideTheCacheRuleAsksTheServer(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				env := faketenant.NewWithCacheRules(t, map[schema.GroupKind]cache.Rule{fakekcp.WidgetKind.GroupKind(): c.rule})
 				env.Server.Put("a", fakekcp.NewWidget("w", ""))
-				fakekcp.ExpectError(t, New(env.Engage("a")).Get(t.Context(), key("w"), &fakekcp.Widget{}), "")
+				fakekcp.ExpectError(t, New(env.Engage("a")).Get(t.Context(), widgetKey, &fakekcp.Widget{}), "")
 				if sent := env.Server.Requests("/clusters/a/"); len(sent) != c.wantRequests {
 					t.Errorf("sent %q", sent)
 				}
@@ -193,7 +193,7 @@ func TestAnUpdateDuringASchemaChangeKeepsFieldsThatTheCacheLacks(t *testing.T) {
 			}
 
 			c, widget := New(env.Engage("a")), &fakekcp.Widget{}
-			fakekcp.ExpectError(t, c.Get(t.Context(), key("w"), widget), "")
+			fakekcp.ExpectError(t, c.Get(t.Context(), widgetKey, widget), "")
 			widget.Spec.Value = "new"
 			fakekcp.ExpectError(t, c.Update(t.Context(), widget), "")
 

@@ -288,7 +288,7 @@ func TestLeases(t *testing.T) {
 		"a shard with tenants and no replica": {
 			change: func(s *scenario) {
 				s.options.LeaseMode.Shard = "https://other.example.com"
-				s.patch(heldLease, "metadata: {name: "+s.options.LeaseMode.Tenants()[0]+"}")
+				s.patch(heldLease, "metadata: {name: "+s.options.LeaseMode.TenantLeases()[0]+"}")
 			},
 			want: []string{`^FAIL export widgets: shard or partition: no replica serves the shard 127.0.0.1:6443`},
 		},

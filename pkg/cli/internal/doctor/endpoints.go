@@ -76,7 +76,7 @@ func (c exportChecker) checkShards(ctx context.Context) {
 		}
 		mode := c.LeaseMode
 		mode.Shard = endpoint.URL
-		unheld, err := c.unheldLeases(ctx, mode.Tenants())
+		unheld, err := c.unheldLeases(ctx, mode.TenantLeases())
 		if err != nil {
 			c.reportReadError(check, err)
 			continue
