@@ -52,8 +52,8 @@ spec:
             description: Spec cannot be changed.
             properties:
               backend:
-                description: Backend is the one that it was accepted for, so that
-                  it stays there when more are added.
+                description: Backend is the backend that was chosen for this version.
+                  The version stays there when more backends are added.
                 maxLength: 253
                 type: string
               blueprint:
@@ -61,12 +61,12 @@ spec:
                 maxLength: 63
                 type: string
               definition:
-                description: Definition is its spec as JSON. As text, all of it is
-                  covered by the rule that forbids changes.
+                description: Definition is the Blueprint's spec as JSON. It is a string
+                  so that the rule against changes covers all of it.
                 maxLength: 524288
                 type: string
               version:
-                description: Version is its spec.version.
+                description: Version is the Blueprint's spec.version.
                 maxLength: 63
                 type: string
             required:

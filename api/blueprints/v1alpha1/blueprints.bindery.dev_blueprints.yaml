@@ -34,8 +34,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          Blueprint is published as an APIExport of the same name. Tenants that bind it create instances,
-          and each instance gets the Blueprint's resources.
+          Blueprint offers an application as a service. Bindery publishes it as an APIExport of the same name.
+          Tenants bind that export and create instances, and Bindery creates the Blueprint's resources for each instance.
         properties:
           apiVersion:
             description: |-
@@ -55,34 +55,34 @@ spec:
           metadata:
             type: object
           spec:
-            description: Spec is one version of the application. To change it, change
-              its version too.
+            description: Spec is one version of the application. Every change of it
+              needs a new spec.version.
             properties:
               api:
                 description: API is the kind that tenants create.
                 properties:
                   group:
-                    description: Group is its API group, such as apps.example.com.
+                    description: Group is the API group, such as apps.example.com.
                     maxLength: 253
                     minLength: 1
                     type: string
                   kind:
-                    description: Kind is its name in CamelCase.
+                    description: Kind is the name of the kind, in CamelCase.
                     maxLength: 63
                     minLength: 1
                     type: string
                   plural:
-                    description: 'Plural is its resource. Default: the kind''s lower-case
-                      English plural.'
+                    description: 'Plural is the resource name. Default: the kind''s
+                      lower-case English plural.'
                     maxLength: 63
                     type: string
                   schema:
                     description: Schema is the OpenAPI schema of an instance's spec.
-                      The field lifecycle is Bindery's.
+                      The field name lifecycle is reserved.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   version:
-                    description: Version is its API version, such as v1.
+                    description: Version is the API version, such as v1.
                     maxLength: 63
                     minLength: 1
                     type: string
@@ -92,22 +92,23 @@ spec:
                 - version
                 type: object
               backend:
-                description: 'Backend names the cluster of the resources whose target
-                  is Backend. Default: the only one.'
+                description: |-
+                  Backend names the cluster for the resources whose target is Backend.
+                  It can be left out if the server has only one backend.
                 maxLength: 253
                 type: string
               config:
-                description: Config names the ConfigMap, in the provider workspace,
-                  whose data is "config" in expressions.
+                description: Config names a ConfigMap in the provider workspace. Expressions
+                  read its data as the variable "config".
                 properties:
                   name:
-                    description: Name is its name.
+                    description: Name is the name of the ConfigMap.
                     maxLength: 253
                     minLength: 1
                     type: string
                   namespace:
-                    description: Namespace is by default Bindery's own, which is that
-                      of --namespace.
+                    description: 'Namespace is the namespace of the ConfigMap. Default:
+                      the one that --namespace names.'
                     maxLength: 63
                     type: string
                 required:
@@ -121,23 +122,24 @@ spec:
                     in the same workspace and namespace.
                   properties:
                     blueprint:
-                      description: Blueprint is the name of the other one.
+                      description: Blueprint is the name of the required Blueprint.
                       maxLength: 63
                       minLength: 1
                       type: string
                     id:
-                      description: ID, if set, is its name in expressions. It needs
-                        Name.
+                      description: ID, if set, is the name of the required instance
+                        in expressions. Name must then be set too.
                       maxLength: 63
                       type: string
                     name:
-                      description: 'Name is that of the instance, and may have expressions
-                        over schema, tenant and config. Default: any will do.'
+                      description: |-
+                        Name is the name of the required instance. It may have expressions that use schema, tenant and config.
+                        Default: any instance is accepted.
                       maxLength: 10000
                       type: string
                     version:
-                      description: 'Version is a range for its installed version,
-                        such as ">=1.2.0 <2.0.0". Default: any.'
+                      description: 'Version is a range for the required instance''s
+                        installed version, such as ">=1.2.0 <2.0.0". Default: any.'
                       maxLength: 253
                       type: string
                   required:
@@ -146,14 +148,16 @@ spec:
                 maxItems: 16
                 type: array
               resources:
-                description: Resources are the children of each instance, 64 at most.
+                description: Resources describe the objects, called children, that
+                  Bindery creates for each instance. There may be up to 64.
                 items:
-                  description: Resource is one child of each instance, or with ForEach
-                    several.
+                  description: Resource describes one child of each instance, or several
+                    if it has ForEach.
                   properties:
                     forEach:
-                      description: ForEach has entries of one variable and an expression
-                        for a list. There is a child for each combination.
+                      description: |-
+                        ForEach is a list of loops. Each maps one variable name to an expression that yields a list.
+                        One child is created for each combination of items.
                       items:
                         additionalProperties:
                           type: string
@@ -163,7 +167,8 @@ spec:
                       type: array
                     generate:
                       additionalProperties:
-                        description: Generated is a random text of letters and digits.
+                        description: Generated describes a random string of capital
+                          letters and digits.
                         properties:
                           length:
                             description: 'Length is from 16 to 256. Default: 32.'
@@ -172,31 +177,33 @@ spec:
                             minimum: 16
                             type: integer
                         type: object
-                      description: Generate has, for a Secret, the keys that get a
-                        random value once. Its template has them as "generated".
+                      description: |-
+                        Generate lists the keys of a Secret that get a random value, once.
+                        The template reads those values as the variable "generated".
                       type: object
                     id:
-                      description: ID is its name in expressions. To name it there
-                        is to depend on it.
+                      description: ID is the name of the resource in expressions.
+                        Any resource that uses the ID depends on this one.
                       maxLength: 63
                       minLength: 1
                       type: string
                     includeWhen:
-                      description: IncludeWhen are expressions that must all be true,
-                        or it is left out with all that depends on it.
+                      description: |-
+                        IncludeWhen is a list of conditions. Unless all are true, the resource is left out,
+                        and so is every resource that depends on it.
                       items:
                         minLength: 1
                         type: string
                       type: array
                     prunable:
-                      description: Prunable lets a PersistentVolumeClaim, a generated
-                        Secret or another Blueprint's instance be deleted when it
-                        is no longer rendered.
+                      description: |-
+                        Prunable lets Bindery delete a PersistentVolumeClaim, a generated Secret or another Blueprint's instance
+                        when it is no longer rendered. By default those are kept, because they hold data.
                       type: boolean
                     readyWhen:
                       description: |-
-                        ReadyWhen are expressions that must all be true before what depends on it is made. They also
-                        decide its health, in place of kstatus. With ForEach, "each" is one of its objects.
+                        ReadyWhen is a list of conditions that must all be true before the resources that depend on this one are created.
+                        They also decide the child's health, in place of kstatus. With ForEach, the variable "each" is one child.
                       items:
                         minLength: 1
                         type: string
@@ -219,33 +226,33 @@ spec:
                 maxItems: 64
                 type: array
               restarts:
-                description: Restarts says how long a restart may take, and how many
-                  an instance's status keeps.
+                description: Restarts sets how long a restart may take, and how many
+                  past restarts an instance's status lists.
                 properties:
                   keepFailed:
-                    description: 'KeepFailed is how many failed ones are kept. Default:
-                      3.'
+                    description: 'KeepFailed is how many failed restarts the status
+                      lists. Default: 3.'
                     format: int32
                     maximum: 50
                     minimum: 0
                     type: integer
                   keepSuccessful:
-                    description: 'KeepSuccessful is how many successful ones are kept.
-                      Default: 3.'
+                    description: 'KeepSuccessful is how many successful restarts the
+                      status lists. Default: 3.'
                     format: int32
                     maximum: 50
                     minimum: 0
                     type: integer
                   timeoutSeconds:
-                    description: 'TimeoutSeconds is when one that has not finished
-                      has failed. Default: 600.'
+                    description: 'TimeoutSeconds is how long a restart may take before
+                      it counts as failed. Default: 600.'
                     format: int32
                     minimum: 1
                     type: integer
                 type: object
               status:
-                description: Status has the fields of an instance's status, with expressions
-                  as their values.
+                description: Status defines additional fields of each instance's status.
+                  Their values are expressions.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               unknownOnShutdown:
@@ -253,8 +260,8 @@ spec:
                   when a replica stops and no other takes them over.
                 type: boolean
               version:
-                description: Version is a semantic version, such as 1.0.0. Each is
-                  kept as a BlueprintRevision.
+                description: Version is a semantic version, such as 1.0.0. Bindery
+                  keeps each version as a BlueprintRevision.
                 maxLength: 63
                 minLength: 1
                 type: string
@@ -266,8 +273,8 @@ spec:
             description: Status says which version is in service.
             properties:
               conditions:
-                description: Conditions has Ready, which is true if the spec is in
-                  service.
+                description: Conditions has the condition Ready, which is true if
+                  the current spec is in service.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -328,14 +335,13 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               observedGeneration:
-                description: ObservedGeneration is the generation that was last looked
-                  at.
+                description: ObservedGeneration is the generation that was last reconciled.
                 format: int64
                 minimum: 0
                 type: integer
               version:
-                description: Version is the last that was accepted, which instances
-                  follow unless they pin another.
+                description: 'Version is the version in service: the last one that
+                  was accepted. Instances use it unless they pin another.'
                 maxLength: 63
                 type: string
             type: object

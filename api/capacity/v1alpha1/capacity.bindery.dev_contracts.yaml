@@ -39,8 +39,9 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Contract is a copy from the seller's ledger of what a Reservation
-          has purchased. Editing or deleting it changes nothing.
+        description: |-
+          Contract shows a tenant what its Reservation has purchased.
+          It is a copy from the seller's ledger, so editing or deleting it has no effect.
         properties:
           apiVersion:
             description: |-
@@ -63,16 +64,17 @@ spec:
             description: Spec is what was sold.
             properties:
               endsAt:
-                description: EndsAt is when the instances go back.
+                description: EndsAt is when the contract ends, and the instances return
+                  to the seller.
                 format: date-time
                 type: string
               instances:
-                description: Instances are those that were sold.
+                description: Instances lists the instances that were sold.
                 items:
                   description: SoldInstance is one instance in a contract.
                   properties:
                     id:
-                      description: ID is that in the seller's inventory.
+                      description: ID is the instance's ID in the seller's inventory.
                       maxLength: 128
                       type: string
                     nodeName:
@@ -93,7 +95,7 @@ spec:
                 maxLength: 63
                 type: string
               price:
-                description: Price is that of one instance.
+                description: Price is the price of one instance.
                 properties:
                   amount:
                     description: Amount is a decimal number in quotes, such as "1.20".
@@ -122,8 +124,8 @@ spec:
                 format: date-time
                 type: string
               transaction:
-                description: Transaction is the name under which the operator finds
-                  it in the ledger.
+                description: Transaction is the name of the Transaction that records
+                  the purchase in the provider workspace.
                 maxLength: 253
                 type: string
             required:
@@ -151,8 +153,8 @@ spec:
                 - Failed
                 type: string
               removed:
-                description: Removed has the IDs of those that are no longer in its
-                  inventory.
+                description: Removed has the IDs of the instances that are no longer
+                  in the seller's inventory.
                 items:
                   maxLength: 128
                   type: string

@@ -29,8 +29,8 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Discovery asks what is for sale, here and at peers. Its status
-          is kept up to date.
+        description: Discovery is a search for the offerings of this provider and
+          of its peers. Bindery keeps the result up to date.
         properties:
           apiVersion:
             description: |-
@@ -55,12 +55,12 @@ spec:
               minResources:
                 additionalProperties:
                   description: |-
-                    Quantity is an amount such as 8, 500m or 32Gi. Unlike one of Kubernetes, it cannot
-                    have an exponent, with which a few bytes can make a comparison take minutes.
+                    Quantity is an amount such as 8, 500m or 32Gi. Unlike a Kubernetes quantity, it cannot
+                    have an exponent, because a huge exponent can make a comparison take minutes.
                   pattern: ^[0-9]{1,19}(\.[0-9]{1,9})?(m|k|M|G|T|P|Ki|Mi|Gi|Ti|Pi)?$
                   x-kubernetes-int-or-string: true
-                description: MinResources is the least that one instance must have,
-                  such as cpu and memory.
+                description: MinResources is the minimum of each resource, such as
+                  cpu or memory, that one instance must have.
                 maxProperties: 32
                 type: object
               selector:
@@ -188,13 +188,13 @@ spec:
                 minimum: 0
                 type: integer
               offerings:
-                description: 'Offerings has the first 200 of them: those from here,
-                  and then each peer''s, by name.'
+                description: 'Offerings lists the first 200 matches: first this provider''s
+                  own, and then each peer''s.'
                 items:
                   description: Listing is an offering as a buyer sees it.
                   properties:
                     free:
-                      description: Free is the number of instances that could be had
+                      description: Free is the number of instances that were free
                         a moment ago.
                       format: int32
                       minimum: 0
@@ -202,7 +202,7 @@ spec:
                     labels:
                       additionalProperties:
                         type: string
-                      description: Labels are those of the offering.
+                      description: Labels are the labels of the Offering.
                       maxProperties: 1024
                       type: object
                     name:
@@ -211,11 +211,11 @@ spec:
                       type: string
                     peer:
                       description: Peer is the peer to give in a Reservation. It is
-                        empty for the stock here.
+                        empty for this provider's own stock.
                       maxLength: 63
                       type: string
                     price:
-                      description: Price is that of one instance.
+                      description: Price is the price of one instance.
                       properties:
                         amount:
                           description: Amount is a decimal number in quotes, such
@@ -243,8 +243,8 @@ spec:
                     resources:
                       additionalProperties:
                         description: |-
-                          Quantity is an amount such as 8, 500m or 32Gi. Unlike one of Kubernetes, it cannot
-                          have an exponent, with which a few bytes can make a comparison take minutes.
+                          Quantity is an amount such as 8, 500m or 32Gi. Unlike a Kubernetes quantity, it cannot
+                          have an exponent, because a huge exponent can make a comparison take minutes.
                         pattern: ^[0-9]{1,19}(\.[0-9]{1,9})?(m|k|M|G|T|P|Ki|Mi|Gi|Ti|Pi)?$
                         x-kubernetes-int-or-string: true
                       description: Resources is what one instance has.

@@ -47,7 +47,7 @@ spec:
       openAPIV3Schema:
         description: |-
           Instance is the ledger's record of one thing that can be sold. Bindery writes it.
-          It has no status subresource, so that a backup restores it whole.
+          It has no status subresource, so that restoring a backup also restores its status.
         properties:
           apiVersion:
             description: |-
@@ -70,14 +70,17 @@ spec:
             description: Spec is its entry in the inventory file.
             properties:
               cleanedAt:
-                description: CleanedAt is when it was last made fit for another buyer.
+                description: CleanedAt is when the instance was last cleaned for the
+                  next buyer.
                 format: date-time
                 type: string
               draining:
-                description: Draining keeps it from being sold, and cordons its Node.
+                description: Draining keeps the instance from being sold, and cordons
+                  its Node.
                 type: boolean
               id:
-                description: ID names it in contracts.
+                description: ID identifies the instance in the inventory file and
+                  in contracts.
                 maxLength: 128
                 minLength: 1
                 type: string
@@ -91,12 +94,13 @@ spec:
                 pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                 type: string
               providerID:
-                description: 'ProviderID is that of its Node. Default: bindery://<ID>.'
+                description: 'ProviderID is the spec.providerID of its Node. Default:
+                  bindery://<ID>.'
                 maxLength: 253
                 type: string
               removed:
-                description: Removed says that it has left the inventory. The record
-                  stays while it has a holder.
+                description: Removed is set once the instance is no longer in the
+                  inventory file. The object stays while it has a holder.
                 type: boolean
             required:
             - id
@@ -106,22 +110,25 @@ spec:
             description: Status is written by Bindery.
             properties:
               holder:
-                description: Holder is who has it, or had it until releasedAt.
+                description: Holder is the Transaction that has the instance, or that
+                  had it until releasedAt.
                 properties:
                   attempt:
-                    description: Attempt is what its status.attempt was.
+                    description: Attempt is the Transaction's status.attempt at the
+                      time of the claim.
                     format: int32
                     minimum: 0
                     type: integer
                   buyer:
-                    description: Buyer is its spec.buyer.
+                    description: Buyer is the Transaction's spec.buyer.
                     properties:
                       cluster:
                         description: Cluster is the cluster ID of a tenant.
                         maxLength: 63
                         type: string
                       customer:
-                        description: Customer is the peer's own name for whom it buys.
+                        description: Customer is the peer's own name for the customer
+                          on whose behalf it buys.
                         maxLength: 128
                         type: string
                       path:
@@ -134,11 +141,11 @@ spec:
                         type: string
                     type: object
                   nonce:
-                    description: Nonce is its spec.nonce.
+                    description: Nonce is the Transaction's spec.nonce.
                     maxLength: 64
                     type: string
                   transaction:
-                    description: Transaction is its name.
+                    description: Transaction is the name of the Transaction.
                     maxLength: 253
                     type: string
                 required:
@@ -147,19 +154,19 @@ spec:
                 - transaction
                 type: object
               node:
-                description: Node is the one that Bindery has adopted for it.
+                description: Node is the Node that Bindery has adopted for the instance.
                 properties:
                   cluster:
                     description: Cluster is the name of the TenantCluster.
                     maxLength: 63
                     type: string
                   name:
-                    description: Name is that of the Node.
+                    description: Name is the name of the Node.
                     maxLength: 253
                     type: string
                   providerID:
-                    description: ProviderID is the one that it was given. A Node with
-                      another is not Bindery's.
+                    description: ProviderID is the provider ID that Bindery gave the
+                      Node. Bindery does not touch a Node that has another.
                     maxLength: 253
                     type: string
                 required:
@@ -168,12 +175,14 @@ spec:
                 - providerID
                 type: object
               releasedAt:
-                description: ReleasedAt is when the holder let go. It is set while
-                  the instance waits for its Node to go, or for cleaning.
+                description: |-
+                  ReleasedAt is when the holder gave the instance up.
+                  It stays set while the instance waits for its Node to be deleted, or for cleaning.
                 format: date-time
                 type: string
               used:
-                description: Used says that the holder which let go had it under contract.
+                description: Used is set on a released instance that was purchased,
+                  and not only held. It may then need cleaning.
                 type: boolean
             type: object
         required:

@@ -35,8 +35,8 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Inventory reports on the inventory file. Bindery makes the only
-          one, which is named "default".
+        description: Inventory reports on the inventory file. Bindery creates the
+          only one, which is named "default".
         properties:
           apiVersion:
             description: |-
@@ -59,8 +59,8 @@ spec:
             description: Spec has the operator's confirmation.
             properties:
               confirm:
-                description: Confirm lets the change through whose code is in status.unconfirmed.
-                  Bindery clears it once it is used.
+                description: Confirm confirms a change when it is set to the code
+                  in status.unconfirmed. Bindery clears it after use.
                 maxLength: 64
                 type: string
             type: object
@@ -68,7 +68,7 @@ spec:
             description: Status is written by Bindery.
             properties:
               conditions:
-                description: Conditions has Ready.
+                description: Conditions has the condition Ready.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -129,7 +129,8 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               instances:
-                description: Instances is the number in the last file that was accepted.
+                description: Instances is the number of instances in the last file
+                  that was accepted.
                 format: int32
                 minimum: 0
                 type: integer

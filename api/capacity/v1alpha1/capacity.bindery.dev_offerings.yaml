@@ -41,8 +41,9 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Offering is one sort of instance, and the terms on which it is
-          sold. Discoveries select by its labels, and see them all.
+        description: |-
+          Offering is one type of instance, and the terms on which it is sold.
+          Discoveries select Offerings by label, and show all of an Offering's labels to tenants.
         properties:
           apiVersion:
             description: |-
@@ -62,8 +63,8 @@ spec:
           metadata:
             type: object
           spec:
-            description: Spec has the terms. A change does not touch what is held
-              or sold already.
+            description: Spec has the terms. A change does not affect existing holds
+              and contracts.
             properties:
               holdFor:
                 default: 15m
@@ -74,23 +75,24 @@ spec:
                 - message: give a duration of 1s or more, in h, m and s, such as 720h
                   rule: duration(self) >= duration('1s')
               perTenant:
-                description: PerTenant limits each tenant.
+                description: PerTenant limits how many instances of this offering
+                  one tenant may have.
                 properties:
                   instances:
-                    description: 'Instances is the most that it may hold and have
-                      under contract together. Default: no limit.'
+                    description: 'Instances limits the instances that the buyer holds
+                      or has purchased. Default: no limit.'
                     format: int32
                     minimum: 0
                     type: integer
                   unpaid:
-                    description: 'Unpaid is the most that it may hold without purchasing.
-                      Default: 10 for a tenant, 100 for a peer.'
+                    description: 'Unpaid limits the instances that the buyer holds
+                      without a purchase. Default: 10 for a tenant, 100 for a peer.'
                     format: int32
                     minimum: 0
                     type: integer
                 type: object
               price:
-                description: Price is that of one instance.
+                description: Price is the price of one instance.
                 properties:
                   amount:
                     description: Amount is a decimal number in quotes, such as "1.20".
@@ -115,15 +117,15 @@ spec:
                 - period
                 type: object
               requireCleaning:
-                description: RequireCleaning keeps an instance that was under contract
-                  from being sold again until its cleanedAt in the inventory is after
-                  its release.
+                description: |-
+                  RequireCleaning keeps an instance that was under contract from being sold again
+                  until the inventory file gives it a cleanedAt that is later than its release.
                 type: boolean
               resources:
                 additionalProperties:
                   description: |-
-                    Quantity is an amount such as 8, 500m or 32Gi. Unlike one of Kubernetes, it cannot
-                    have an exponent, with which a few bytes can make a comparison take minutes.
+                    Quantity is an amount such as 8, 500m or 32Gi. Unlike a Kubernetes quantity, it cannot
+                    have an exponent, because a huge exponent can make a comparison take minutes.
                   pattern: ^[0-9]{1,19}(\.[0-9]{1,9})?(m|k|M|G|T|P|Ki|Mi|Gi|Ti|Pi)?$
                   x-kubernetes-int-or-string: true
                 description: Resources is what one instance has, such as cpu and memory.
@@ -144,7 +146,7 @@ spec:
             description: Status is written by Bindery.
             properties:
               free:
-                description: Free is the number that can be sold now.
+                description: Free is the number of instances that can be sold now.
                 format: int32
                 minimum: 0
                 type: integer
@@ -154,7 +156,8 @@ spec:
                 minimum: 0
                 type: integer
               waiting:
-                description: Waiting is the number of reservations that wait for some.
+                description: Waiting is the number of reservations that wait for free
+                  instances.
                 format: int32
                 minimum: 0
                 type: integer

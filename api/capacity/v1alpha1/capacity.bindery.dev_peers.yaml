@@ -53,31 +53,34 @@ spec:
           metadata:
             type: object
           spec:
-            description: Spec says in which directions there is trade.
+            description: Spec says whether the peer buys, sells, or both.
             properties:
               buyer:
-                description: Buyer lets the peer buy through the gateway here.
+                description: Buyer lets the peer buy through this installation's gateway.
                 properties:
                   perOffering:
-                    description: 'PerOffering limits the peer as a whole. Default:
-                      each Offering''s perTenant.instances, and 100 unpaid.'
+                    description: |-
+                      PerOffering limits how many instances of each Offering the peer may have in total.
+                      Default: each Offering's perTenant.instances, and 100 unpaid.
                     properties:
                       instances:
-                        description: 'Instances is the most that it may hold and have
-                          under contract together. Default: no limit.'
+                        description: 'Instances limits the instances that the buyer
+                          holds or has purchased. Default: no limit.'
                         format: int32
                         minimum: 0
                         type: integer
                       unpaid:
-                        description: 'Unpaid is the most that it may hold without
-                          purchasing. Default: 10 for a tenant, 100 for a peer.'
+                        description: 'Unpaid limits the instances that the buyer holds
+                          without a purchase. Default: 10 for a tenant, 100 for a
+                          peer.'
                         format: int32
                         minimum: 0
                         type: integer
                     type: object
                   tokenHashes:
-                    description: TokenHashes has the SHA-256 of each bearer token
-                      that it may present, in hexadecimal. A second one allows rotation.
+                    description: |-
+                      TokenHashes has the SHA-256 of each bearer token that the peer may use, in hexadecimal.
+                      List two hashes while a token is being rotated.
                     items:
                       pattern: ^[0-9a-f]{64}$
                       type: string
@@ -88,34 +91,37 @@ spec:
                 - tokenHashes
                 type: object
               seller:
-                description: Seller lets tenants here buy from the peer.
+                description: Seller lets this installation's tenants buy from the
+                  peer.
                 properties:
                   perTenant:
-                    description: PerTenant limits what each tenant here may have from
-                      the peer, over all its offerings.
+                    description: PerTenant limits how many instances one tenant may
+                      have from the peer, over all of the peer's offerings.
                     properties:
                       instances:
-                        description: 'Instances is the most that it may hold and have
-                          under contract together. Default: no limit.'
+                        description: 'Instances limits the instances that the buyer
+                          holds or has purchased. Default: no limit.'
                         format: int32
                         minimum: 0
                         type: integer
                       unpaid:
-                        description: 'Unpaid is the most that it may hold without
-                          purchasing. Default: 10 for a tenant, 100 for a peer.'
+                        description: 'Unpaid limits the instances that the buyer holds
+                          without a purchase. Default: 10 for a tenant, 100 for a
+                          peer.'
                         format: int32
                         minimum: 0
                         type: integer
                     type: object
                   secretName:
-                    description: SecretName is a Secret in Bindery's namespace with
-                      the key token, and ca.crt unless the system's authorities will
-                      do.
+                    description: |-
+                      SecretName names a Secret in Bindery's namespace that has the key token.
+                      It also needs the key ca.crt, unless one of the system's CAs has signed the gateway's certificate.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                     type: string
                   url:
-                    description: URL is that of its gateway, such as https://capacity.example.com:8443.
+                    description: URL is the address of the peer's gateway, such as
+                      https://capacity.example.com:8443.
                     maxLength: 1024
                     pattern: ^https://[^@?#\s/]+(/[^?#\s]*)?$
                     type: string
@@ -131,7 +137,7 @@ spec:
             description: Status is written by Bindery.
             properties:
               conditions:
-                description: Conditions has Ready.
+                description: Conditions has the condition Ready.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

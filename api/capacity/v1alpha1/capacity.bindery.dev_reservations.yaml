@@ -42,8 +42,9 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Reservation holds instances for a limited time, all or none,
-          and can purchase them. Deleting it gives them back.
+        description: |-
+          Reservation holds instances for a limited time, and can purchase them.
+          It gets either all the instances that it asks for, or none. Deleting it gives them back.
         properties:
           apiVersion:
             description: |-
@@ -73,13 +74,14 @@ spec:
                 minimum: 1
                 type: integer
               offering:
-                description: Offering is its name, as a Discovery lists it.
+                description: Offering is the name of the offering, as a Discovery
+                  lists it.
                 maxLength: 63
                 pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                 type: string
               peer:
-                description: 'Peer is the peer that sells it. Default: it comes from
-                  the stock here.'
+                description: 'Peer is the peer to buy from. Default: this provider''s
+                  own stock.'
                 maxLength: 63
                 pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                 type: string
@@ -169,7 +171,8 @@ spec:
                 maxLength: 253
                 type: string
               expiresAt:
-                description: ExpiresAt is the end of the hold, and then of the contract.
+                description: ExpiresAt is when the hold ends or, after a purchase,
+                  when the contract ends.
                 format: date-time
                 type: string
               phase:
@@ -182,8 +185,8 @@ spec:
                 - Failed
                 type: string
               price:
-                description: Price is that of one instance, and is fixed from the
-                  hold on.
+                description: Price is the price of one instance. It is fixed when
+                  the hold begins.
                 properties:
                   amount:
                     description: Amount is a decimal number in quotes, such as "1.20".

@@ -41,8 +41,9 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: TenantCluster ties a tenant to its Kubernetes cluster, whose
-          Nodes then follow what the tenant has under contract.
+        description: |-
+          TenantCluster makes Bindery the cloud controller of one tenant's Kubernetes cluster.
+          Bindery then initializes and deletes Nodes there as the tenant's contracts begin and end.
         properties:
           apiVersion:
             description: |-
@@ -66,23 +67,24 @@ spec:
             properties:
               maxNodes:
                 default: 5000
-                description: MaxNodes is the most Nodes that are adopted. Lowering
-                  it removes none.
+                description: MaxNodes limits the number of Nodes that Bindery adopts.
+                  Lowering it does not delete any.
                 format: int32
                 maximum: 5000
                 minimum: 0
                 type: integer
               podsPerNode:
                 default: 110
-                description: PodsPerNode is the kubelets' limit, from which the pod
-                  capacity follows.
+                description: PodsPerNode is the kubelets' limit of Pods. It is used
+                  only to compute the Pod capacity in the status.
                 format: int32
                 maximum: 10000
                 minimum: 1
                 type: integer
               secretName:
-                description: SecretName is a Secret in Bindery's namespace with the
-                  key kubeconfig, which may name no file and no program.
+                description: |-
+                  SecretName names a Secret in Bindery's namespace that has the key kubeconfig.
+                  That kubeconfig must be self-contained: it may not refer to a file or to a credential plugin.
                 maxLength: 253
                 pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                 type: string
@@ -100,7 +102,7 @@ spec:
             description: Status is written by Bindery.
             properties:
               conditions:
-                description: Conditions has Ready.
+                description: Conditions has the condition Ready.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -47,7 +47,7 @@ spec:
       openAPIV3Schema:
         description: |-
           Transaction is the ledger's record of one reservation, of a tenant or of a peer. Bindery writes it.
-          It has no status subresource, so that a backup restores it whole.
+          It has no status subresource, so that restoring a backup also restores its status.
         properties:
           apiVersion:
             description: |-
@@ -70,18 +70,20 @@ spec:
             description: Spec is what the buyer has asked for.
             properties:
               arrivedAt:
-                description: ArrivedAt is its place among those that wait.
+                description: ArrivedAt is when the request arrived. Waiting requests
+                  are filled in this order.
                 format: date-time
                 type: string
               buyer:
-                description: Buyer is who asks.
+                description: Buyer is the tenant or the peer that makes the request.
                 properties:
                   cluster:
                     description: Cluster is the cluster ID of a tenant.
                     maxLength: 63
                     type: string
                   customer:
-                    description: Customer is the peer's own name for whom it buys.
+                    description: Customer is the peer's own name for the customer
+                      on whose behalf it buys.
                     maxLength: 128
                     type: string
                   path:
@@ -97,8 +99,9 @@ spec:
                 - message: it cannot be changed
                   rule: self == oldSelf
               closed:
-                description: Closed says that the buyer has released it and will not
-                  ask for it again, so that the record may go.
+                description: |-
+                  Closed is set once the buyer has released the transaction and will not ask about it again.
+                  Bindery may then delete this object.
                 type: boolean
               count:
                 description: Count is the number of instances.
@@ -118,16 +121,17 @@ spec:
                 - message: it cannot be changed
                   rule: self == oldSelf
               name:
-                description: Name is that of the Reservation.
+                description: Name is the name of the Reservation.
                 maxLength: 253
                 type: string
               namespace:
-                description: Namespace is that of the Reservation.
+                description: Namespace is the namespace of the Reservation.
                 maxLength: 63
                 type: string
               nonce:
-                description: Nonce tells it from an earlier one of the same name.
-                  Unlike a UID, it survives a restore.
+                description: |-
+                  Nonce distinguishes this Transaction from an earlier one with the same name.
+                  Unlike a UID, it survives a restore from a backup.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
@@ -144,12 +148,12 @@ spec:
                 description: Purchase turns the hold into a contract.
                 type: boolean
               released:
-                description: Released ends it. An operator may set this to cancel
-                  a hold or a contract.
+                description: Released ends the transaction. An operator may set this
+                  to cancel a hold or a contract.
                 type: boolean
               seller:
-                description: Seller is the Peer from which it is bought. Without one,
-                  it comes from the stock here.
+                description: Seller is the Peer to buy from. If it is empty, the instances
+                  come from this installation's stock.
                 maxLength: 63
                 type: string
                 x-kubernetes-validations:
@@ -178,8 +182,8 @@ spec:
             description: Status is written by Bindery.
             properties:
               attempt:
-                description: Attempt goes up when it gives back the instances that
-                  it has claimed, because it cannot get all.
+                description: Attempt increases when the transaction gives back the
+                  instances that it has claimed, because it cannot get all.
                 format: int32
                 minimum: 0
                 type: integer
@@ -196,16 +200,18 @@ spec:
                 format: date-time
                 type: string
               expiresAt:
-                description: ExpiresAt is the end of the hold, and then of the contract.
+                description: ExpiresAt is when the hold ends or, after a purchase,
+                  when the contract ends.
                 format: date-time
                 type: string
               instances:
-                description: Instances are those that it has got. They are set once.
+                description: Instances lists the instances that the transaction got.
+                  It is set once.
                 items:
                   description: SoldInstance is one instance in a contract.
                   properties:
                     id:
-                      description: ID is that in the seller's inventory.
+                      description: ID is the instance's ID in the seller's inventory.
                       maxLength: 128
                       type: string
                     nodeName:
@@ -218,11 +224,11 @@ spec:
                 maxItems: 1000
                 type: array
               message:
-                description: Message says that in a sentence for the buyer.
+                description: Message explains the reason to the buyer.
                 maxLength: 1024
                 type: string
               phase:
-                description: Phase is empty until the request has been looked at.
+                description: Phase is empty until the leader has seen the request.
                 enum:
                 - Pending
                 - Held
@@ -231,7 +237,7 @@ spec:
                 - Failed
                 type: string
               price:
-                description: Price is that of one instance when they were held.
+                description: Price is the price of one instance when the hold began.
                 properties:
                   amount:
                     description: Amount is a decimal number in quotes, such as "1.20".
@@ -260,23 +266,24 @@ spec:
                 format: date-time
                 type: string
               reason:
-                description: Reason says in one word why it waits, has failed or has
-                  ended.
+                description: Reason says in one word why the transaction waits, has
+                  failed or has ended.
                 maxLength: 64
                 type: string
               removed:
-                description: Removed has the IDs of those that are no longer in its
-                  inventory.
+                description: Removed has the IDs of the instances that are no longer
+                  in the seller's inventory.
                 items:
                   maxLength: 128
                   type: string
                 maxItems: 1000
                 type: array
               sent:
-                description: Sent says that a selling peer may have a record of it.
+                description: Sent is set once the request may have been sent to the
+                  seller.
                 type: boolean
               term:
-                description: Term is that of the Offering when they were held.
+                description: Term is the Offering's term when the hold began.
                 maxLength: 32
                 type: string
             type: object

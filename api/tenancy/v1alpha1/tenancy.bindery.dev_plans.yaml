@@ -31,8 +31,9 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Plan is what a Tenant's workspace is furnished with. Only the
-          operator should be able to write it.
+        description: |-
+          Plan lists the APIBindings, namespaces and quotas that a Tenant's workspace gets.
+          Only the operator should be able to write it.
         properties:
           apiVersion:
             description: |-
@@ -52,7 +53,8 @@ spec:
           metadata:
             type: object
           spec:
-            description: Spec reaches all its Tenants when it changes.
+            description: Spec is applied to all Tenants that use the Plan, also when
+              it changes.
             properties:
               bindings:
                 description: Bindings are the APIExports that each workspace binds.
@@ -60,16 +62,19 @@ spec:
                   description: Binding names an APIExport.
                   properties:
                     acceptClaims:
-                      description: AcceptClaims accepts all that it claims, now and
-                        later. Otherwise that is left to the team.
+                      description: |-
+                        AcceptClaims accepts all permission claims of the export, including those that are added later.
+                        Otherwise the team decides on them.
                       type: boolean
                     export:
-                      description: Export is its name, and that of the APIBinding.
+                      description: Export is the name of the APIExport. The APIBinding
+                        gets the same name.
                       maxLength: 253
                       pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                       type: string
                     path:
-                      description: Path is the workspace that has it.
+                      description: Path is the path of the workspace that has the
+                        APIExport.
                       maxLength: 1024
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(:[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       type: string
@@ -83,19 +88,21 @@ spec:
                 - export
                 x-kubernetes-list-type: map
               namespaces:
-                description: Namespaces are made in each workspace. One that is dropped
-                  from the list stays.
+                description: Namespaces are created in each workspace. A namespace
+                  that is removed from this list is not deleted.
                 items:
-                  description: Namespace is one in each workspace.
+                  description: Namespace describes a namespace that each workspace
+                    gets.
                   properties:
                     labels:
                       additionalProperties:
                         type: string
-                      description: Labels are set on it. One that is dropped stays.
+                      description: Labels are set on the namespace. A label that is
+                        removed from the Plan stays on the namespace.
                       maxProperties: 32
                       type: object
                     name:
-                      description: Name is that of the namespace.
+                      description: Name is the name of the namespace.
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
@@ -106,7 +113,8 @@ spec:
                         - type: string
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
-                      description: 'Quota limits it, such as count/secrets: 20.'
+                      description: 'Quota has limits for the namespace, such as count/secrets:
+                        20.'
                       type: object
                   required:
                   - name
@@ -118,8 +126,9 @@ spec:
                 x-kubernetes-list-type: map
               parents:
                 description: |-
-                  Parents are patterns of the paths that may use the Plan: * is part of a name, ** any names, and a leading ! excludes.
-                  Default: the provider workspace's own parent, and all below that.
+                  Parents are patterns for the paths of the workspaces whose Tenants may use the Plan.
+                  A * matches within one name, ** matches across names, and a leading ! excludes.
+                  Default: the parent of the provider workspace, and every workspace below it.
                 items:
                   maxLength: 1024
                   pattern: ^!?[a-z0-9*-]+(:[a-z0-9*-]+)*$
@@ -133,25 +142,26 @@ spec:
                   - type: string
                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                   x-kubernetes-int-or-string: true
-                description: 'Quota limits the whole workspace, such as count/configmaps:
+                description: 'Quota has limits for the whole workspace, such as count/configmaps:
                   100.'
                 type: object
               removeDroppedBindings:
-                description: RemoveDroppedBindings deletes a binding that Bindery
-                  has made and the Plan no longer lists, with all the tenant's objects
-                  of its kinds.
+                description: |-
+                  RemoveDroppedBindings deletes an APIBinding that Bindery has created and that the Plan no longer lists.
+                  That also deletes all of the team's objects of the export's kinds.
                 type: boolean
               workspaceType:
-                description: 'WorkspaceType is that of new workspaces. Default: root:universal.'
+                description: 'WorkspaceType is the type of new workspaces. Default:
+                  root:universal.'
                 properties:
                   name:
-                    description: Name is that of the WorkspaceType.
+                    description: Name is the name of the WorkspaceType.
                     maxLength: 63
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     type: string
                   path:
                     default: root
-                    description: Path is the workspace that has it.
+                    description: Path is the path of the workspace that has the WorkspaceType.
                     maxLength: 1024
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(:[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string

@@ -33,8 +33,9 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Tenant becomes a child workspace of the same name, furnished
-          by a Plan, and a Secret with a kubeconfig for it.
+        description: |-
+          Tenant asks for a workspace for a team. Bindery creates a child workspace with the Tenant's name,
+          sets it up as a Plan says, and writes a kubeconfig for it into a Secret.
         properties:
           apiVersion:
             description: |-
@@ -57,7 +58,7 @@ spec:
             description: Spec can be changed at any time.
             properties:
               admins:
-                description: Admins get all rights in the workspace.
+                description: Admins get the ClusterRole cluster-admin in the workspace.
                 properties:
                   groups:
                     description: Groups are group names.
@@ -103,13 +104,13 @@ spec:
             description: Status is written by Bindery.
             properties:
               cluster:
-                description: Cluster is its cluster ID.
+                description: Cluster is the cluster ID of the workspace.
                 maxLength: 63
                 type: string
               conditions:
-                description: Conditions are Ready; Provisioned, once the workspace
-                  has been complete; and FollowsPlan, which is false if something
-                  is kept that the Plan lacks.
+                description: |-
+                  Conditions has Ready, Provisioned and FollowsPlan. Provisioned is true once the workspace has been set up.
+                  FollowsPlan is false while the workspace keeps a binding or a type from an earlier Plan.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -170,15 +171,16 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               kubeconfigSecretRef:
-                description: KubeconfigSecretRef is a Secret beside the Tenant whose
-                  key kubeconfig works in the workspace.
+                description: |-
+                  KubeconfigSecretRef names a Secret in the same workspace as the Tenant.
+                  Its key kubeconfig has a kubeconfig for the new workspace.
                 properties:
                   name:
-                    description: Name is that of the Secret.
+                    description: Name is the name of the Secret.
                     maxLength: 253
                     type: string
                   namespace:
-                    description: Namespace is that of the Secret.
+                    description: Namespace is the namespace of the Secret.
                     maxLength: 63
                     type: string
                 required:
@@ -186,7 +188,7 @@ spec:
                 - namespace
                 type: object
               path:
-                description: Path is that of the workspace.
+                description: Path is the path of the workspace.
                 maxLength: 1100
                 type: string
               phase:
@@ -204,8 +206,8 @@ spec:
                 maxLength: 128
                 type: string
               tokenExpiresAt:
-                description: TokenExpiresAt is when the token in it ends. It is replaced
-                  at half its lifetime.
+                description: TokenExpiresAt is when the kubeconfig's token expires.
+                  Bindery replaces the token after half of its lifetime.
                 format: date-time
                 type: string
             type: object

@@ -37,8 +37,9 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          WorkspaceRecord is Bindery's own evidence that it has made a workspace. Nothing is deleted, and no token issued, without one.
-          It has no status subresource, so that a backup restores it whole.
+          WorkspaceRecord is Bindery's proof that it has created a workspace.
+          Bindery deletes a workspace, or issues a token for it, only if it has a record of it.
+          It has no status subresource, so that restoring a backup also restores its status.
         properties:
           apiVersion:
             description: |-
@@ -61,20 +62,20 @@ spec:
             description: Spec names the workspace. The operator sets only approvedFor.
             properties:
               approvedFor:
-                description: ApprovedFor is the UID of a new Tenant that may have
-                  the retained workspace.
+                description: ApprovedFor is set by the operator to the UID of a new
+                  Tenant that may adopt the retained workspace.
                 maxLength: 64
                 type: string
               name:
-                description: Name is that of the Tenant and of its Workspace.
+                description: Name is the name of the Tenant and of its Workspace.
                 maxLength: 63
                 type: string
                 x-kubernetes-validations:
                 - message: it cannot be changed
                   rule: self == oldSelf
               nonce:
-                description: Nonce marks the Workspace from its creation until its
-                  cluster ID is recorded.
+                description: Nonce is a random value in an annotation of the Workspace.
+                  It identifies that until its cluster ID is recorded.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
@@ -89,7 +90,8 @@ spec:
                 - message: it cannot be changed
                   rule: self == oldSelf
               parentPath:
-                description: ParentPath is its path.
+                description: ParentPath is the path of the workspace that has the
+                  Tenant.
                 maxLength: 1024
                 type: string
             required:
@@ -102,7 +104,8 @@ spec:
             description: Status is written by Bindery.
             properties:
               bindings:
-                description: Bindings are those that Bindery has made, as PATH:EXPORT.
+                description: Bindings lists the APIBindings that Bindery has created,
+                  as PATH:EXPORT.
                 items:
                   maxLength: 1280
                   type: string
@@ -116,17 +119,17 @@ spec:
                 description: Credentials describe the kubeconfig.
                 properties:
                   account:
-                    description: Account is the name of its ServiceAccount. Each revocation
-                      chooses another, at random.
+                    description: Account is the name of the kubeconfig's ServiceAccount.
+                      Each revocation chooses a new, random name.
                     maxLength: 63
                     type: string
                   digest:
                     description: Digest is a SHA-256 over the kubeconfig, the UID
-                      of its ServiceAccount and the settings.
+                      of its ServiceAccount, the server's URL and the CA.
                     maxLength: 64
                     type: string
                   expiresAt:
-                    description: ExpiresAt is when it ends.
+                    description: ExpiresAt is when the token expires.
                     format: date-time
                     type: string
                   renewAt:
@@ -134,29 +137,32 @@ spec:
                     format: date-time
                     type: string
                   revoke:
-                    description: Revoke is the Tenant's spec.revoke when that was
-                      chosen.
+                    description: Revoke is the value that the Tenant's spec.revoke
+                      had when the ServiceAccount was chosen.
                     maxLength: 128
                     type: string
                 type: object
               deletionPolicy:
-                description: DeletionPolicy is what the Tenant had when it was deleted.
+                description: DeletionPolicy is the policy that the Tenant had when
+                  it was deleted.
                 enum:
                 - Retain
                 - Delete
                 type: string
               provisioned:
-                description: Provisioned says that it has been complete.
+                description: Provisioned is set once the workspace has been completely
+                  set up for the first time.
                 type: boolean
               state:
-                description: State says whether it has a Tenant.
+                description: State says whether the workspace has a Tenant.
                 enum:
                 - Attached
                 - Ending
                 - Retained
                 type: string
               tenant:
-                description: Tenant is the UID of that Tenant, or of the last.
+                description: Tenant is the UID of the workspace's current or last
+                  Tenant.
                 maxLength: 64
                 type: string
             type: object
