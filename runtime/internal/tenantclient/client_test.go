@@ -37,7 +37,9 @@ var calls = map[string]struct {
 	isWrite bool
 	do      func(context.Context, *tenant.Tenant) error
 }{
-	"cached get":  {do: func(ctx context.Context, t *tenant.Tenant) error { return New(t).Get(ctx, widgetKey, &fakekcp.Widget{}) }},
+	"cached get": {do: func(ctx context.Context, t *tenant.Tenant) error {
+		return New(t).Get(ctx, widgetKey, &fakekcp.Widget{})
+	}},
 	"cached list": {do: func(ctx context.Context, t *tenant.Tenant) error { return New(t).List(ctx, &fakekcp.WidgetList{}) }},
 	"live get": {do: func(ctx context.Context, t *tenant.Tenant) error {
 		return APIReader(t).Get(ctx, widgetKey, &fakekcp.Widget{})
