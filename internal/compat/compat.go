@@ -9,22 +9,28 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 )
 
 // A Break is one breaking change.
 type Break struct {
-	// Version is empty if the change is to the whole resource.
+	// Version is the old version whose objects are affected. It is empty if the change is to the whole resource.
 	Version string
 	// Path is empty if the change is to a whole version.
-	Path   Path
+	Path Path
+	// Code is one word for the kind of change, such as "enum". It is part of a Finding's ID, so unlike
+	// Reason it must never change.
+	Code   string
 	Reason string
 	// Unsure is set if only the server could tell which values are affected. Affects is then true of every
 	// object that has a value at Path.
 	Unsure bool
 
+	// addedVersion is set if the change is in another version than Version, which gets its objects unconverted.
+	addedVersion string
+	// values tell this change from others of the same Code, such as the new limit.
+	values []string
 	// affectsValue reports whether a value at Path is affected. If it is nil, every value is.
 	affectsValue func(value any) bool
 }
@@ -38,26 +44,10 @@ func (b Break) Affects(obj map[string]any) bool {
 
 // Compare returns the breaking changes in a move from one schema to another.
 func Compare(from, to *apisv1alpha1.APIResourceSchemaSpec) ([]Break, error) {
-	var breaks []Break
-	if from.Scope != to.Scope {
-		breaks = append(breaks, Break{Reason: fmt.Sprintf("the scope changes from %s to %s", from.Scope, to.Scope)})
-	}
-	if from.Names.Kind != to.Names.Kind {
-		reason := fmt.Sprintf("the kind changes from %s to %s", from.Names.Kind, to.Names.Kind)
-		breaks = append(breaks, Break{Reason: reason})
-	}
-
-	hasWebhook := to.Conversion != nil && to.Conversion.Strategy == "Webhook"
+	breaks := compareResources(from, to)
 	for _, old := range from.Versions {
-		if reason := versionLoss(old, to.Versions); reason != "" {
-			breaks = append(breaks, Break{Version: old.Name, Reason: reason})
-		}
-		for _, next := range to.Versions {
-			// Without a conversion webhook, stored objects go into a new storage version unchanged.
-			inheritsObjects := old.Storage && next.Storage && !hasWebhook
-			if next.Name != old.Name && !inheritsObjects {
-				continue
-			}
+		breaks = append(breaks, versionLoss(old, to)...)
+		for _, next := range successors(old, from, to) {
 			found, err := compareVersions(old, next)
 			if err != nil {
 				return nil, err
@@ -68,19 +58,20 @@ func Compare(from, to *apisv1alpha1.APIResourceSchemaSpec) ([]Break, error) {
 	return breaks, nil
 }
 
-// versionLoss returns how a version that is in use is lost among the new versions, or "" if it is not.
-func versionLoss(old apisv1alpha1.APIResourceVersion, versions []apisv1alpha1.APIResourceVersion) string {
-	if !old.Served && !old.Storage {
-		return ""
+// compareResources returns the changes that are not in one version.
+func compareResources(from, to *apisv1alpha1.APIResourceSchemaSpec) []Break {
+	var c comparison
+	if from.Scope != to.Scope {
+		c.add(nil, "scope", nil, "the scope changes from %s to %s", from.Scope, to.Scope)
 	}
-	i := slices.IndexFunc(versions, func(v apisv1alpha1.APIResourceVersion) bool { return v.Name == old.Name })
-	if i < 0 {
-		return "the version is removed"
+	if from.Names.Kind != to.Names.Kind {
+		c.add(nil, "kind", nil, "the kind changes from %s to %s", from.Names.Kind, to.Names.Kind)
 	}
-	if old.Served && !versions[i].Served {
-		return "the version is no longer served"
+	// With one version left, there is nothing to convert.
+	if HasWebhook(from) && !HasWebhook(to) && len(to.Versions) > 1 {
+		c.add(nil, "conversion", nil, "the conversion webhook is removed")
 	}
-	return ""
+	return c.breaks
 }
 
 func compareVersions(old, next apisv1alpha1.APIResourceVersion) ([]Break, error) {
@@ -93,16 +84,23 @@ func compareVersions(old, next apisv1alpha1.APIResourceVersion) ([]Break, error)
 	var c comparison
 	c.compare(nil, cmp.Or(from, anySchema), cmp.Or(to, anySchema))
 	if old.Subresources.Status != nil && next.Subresources.Status == nil {
-		c.add(nil, nil, "the status subresource is removed")
+		c.add(nil, "subresource", nil, "the %s subresource is removed", "status")
 	}
 	if old.Subresources.Scale != nil && next.Subresources.Scale == nil {
-		c.add(nil, nil, "the scale subresource is removed")
+		c.add(nil, "subresource", nil, "the %s subresource is removed", "scale")
 	}
 
 	for i := range c.breaks {
-		c.breaks[i].Version = old.Name
-		if next.Name != old.Name {
-			c.breaks[i].Reason += " in the new storage version, " + next.Name
+		b := &c.breaks[i]
+		b.Version = old.Name
+		if next.Name == old.Name {
+			continue
+		}
+		b.addedVersion = next.Name
+		if next.Storage {
+			b.Reason += " in the new storage version, " + next.Name
+		} else {
+			b.Reason += " in the new version " + next.Name + ", and no webhook converts to it"
 		}
 	}
 	return c.breaks, nil

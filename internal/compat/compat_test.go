@@ -7,6 +7,8 @@ import (
 
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	"sigs.k8s.io/yaml"
+
+	"github.com/bindery-kcp/bindery/internal/kcpfake"
 )
 
 type schemaSpec = apisv1alpha1.APIResourceSchemaSpec
@@ -28,6 +30,12 @@ func parse[T any](t *testing.T, source string) T {
 		t.Fatal(err)
 	}
 	return parsed
+}
+
+// storedObject decodes an object as a list from the server is decoded, with whole numbers as integers.
+func storedObject(t *testing.T, source string) map[string]any {
+	t.Helper()
+	return kcpfake.Parse(source).Object
 }
 
 func compareSpecs(t *testing.T, from, to string) []Break {
@@ -61,6 +69,15 @@ func TestCompatibleChanges(t *testing.T) {
 		"a required field with a default":        {emptyObject, defaultedA},
 		"a field that is kept as unknown":        {objectWithA, "{type: object, " + preserveUnknown + "}"},
 		"a field that is kept in a map":          {objectWithA, textMap},
+		"an enum becomes a pattern and limits that its values pass": {
+			from: "{type: string, enum: [Red, Blue]}", to: "{type: string, pattern: '^[A-Z]', minLength: 3, maxLength: 4}",
+		},
+		"a bound that an enum keeps": {"{type: integer, enum: [1, 2]}", "{type: integer, enum: [1, 2], minimum: 1}"},
+		"a CEL rule that an enum keeps": {
+			from: "{type: string, enum: [a]}", to: "{type: string, x-kubernetes-validations: [{rule: self.size() == 1}]}",
+		},
+		"a minLength that the pattern implied":    {"{type: string, pattern: ^a+$}", "{type: string, pattern: ^a+$, minLength: 1}"},
+		"a format that the server does not check": {text, "{type: string, format: colour}"},
 		"a CEL rule is reformatted, another is removed": {
 			from: "{type: string, x-kubernetes-validations: [{rule: a  ==  b}, {rule: c}]}",
 			to:   "{type: string, x-kubernetes-validations: [{rule: a == b, message: new}]}",
@@ -110,6 +127,12 @@ func TestBreakingChangesAndWhatTheyAffect(t *testing.T) {
 		`f: the pattern is now "^a"`: {
 			from: "{type: string, pattern: a}", to: "{type: string, pattern: ^a}", affected: "ba", unaffected: "ab",
 		},
+		`f: the pattern is now "^b"`: {
+			from: "{type: string, enum: [a, b]}", to: "{type: string, pattern: ^b}", affected: "a", unaffected: "b",
+		},
+		"f: minLength is now 1": {
+			from: "{type: string, pattern: ^a*$}", to: "{type: string, pattern: ^a*$, minLength: 1}", affected: "''", unaffected: "a",
+		},
 		"f: the format is now ipv4": {from: text, to: "{type: string, format: ipv4}", affected: "a", unaffected: "127.0.0.1"},
 		"f: the format is now int32": {
 			from: "{type: integer}", to: "{type: integer, format: int32}", affected: "3000000000", unaffected: "1",
@@ -128,9 +151,10 @@ func TestBreakingChangesAndWhatTheyAffect(t *testing.T) {
 		"f: the items must now be unique": {
 			from: "{type: array}", to: "{type: array, x-kubernetes-list-type: set}", affected: "[a, a]", unaffected: "[a, b]",
 		},
-		"f: the items must now be unique by k": {
-			from: "{type: array}", to: "{type: array, x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [k]}",
-			affected: "[]",
+		"f: the items must now be unique by a": {
+			from:     "{type: array, items: " + objectWithA + "}",
+			to:       "{type: array, items: " + objectWithA + ", x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [a]}",
+			affected: "[{a: x}, {a: x}]", unaffected: "[{a: x}, {a: z}]",
 		},
 		`f: the validation rule "a" is new`: {
 			from: text, to: "{type: string, x-kubernetes-validations: [{rule: a}]}", affected: "a",
@@ -145,7 +169,7 @@ func TestBreakingChangesAndWhatTheyAffect(t *testing.T) {
 				t.Fatalf("got %v", breaks)
 			}
 
-			affects := func(value string) bool { return breaks[0].Affects(parse[map[string]any](t, "f: "+value)) }
+			affects := func(value string) bool { return breaks[0].Affects(storedObject(t, "f: "+value)) }
 			if !affects(c.affected) {
 				t.Errorf("it does not affect %s", c.affected)
 			}
@@ -182,6 +206,11 @@ func TestResourcesAndVersions(t *testing.T) {
 		},
 		"nothing converts the objects": {
 			versions: []string{onlyServed, smallerV2}, want: "v1 the field is removed in the new storage version, v2",
+		},
+		"an equal new served version": {versions: []string{original, version("v2", "served: true", objectWithA)}},
+		"a new served version lacks a field": {
+			versions: []string{original, version("v2", "served: true", emptyObject)},
+			want:     "v1 the field is removed in the new version v2, and no webhook converts to it",
 		},
 		"a version is dropped": {versions: []string{sameV2}, want: "v1 the version is removed"},
 		"a version is turned off": {

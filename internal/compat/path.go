@@ -21,6 +21,16 @@ func (p Path) String() string {
 	return strings.NewReplacer("."+eachItem, eachItem, "."+eachValue, ".*").Replace(strings.Join(p, "."))
 }
 
+// lastField returns the end of the path from its last field name on, such as "ports[*]".
+func (p Path) lastField() string {
+	for i, step := range slices.Backward(p) {
+		if step != eachItem && step != eachValue {
+			return p[i:].String()
+		}
+	}
+	return p.String()
+}
+
 // child returns a new path with one more step.
 func (p Path) child(step string) Path {
 	return append(slices.Clip(p), step)

@@ -25,17 +25,38 @@ const (
 // schema does not list them.
 var builtInFields = map[string]string{"apiVersion": "string", "kind": "string", "metadata": "object"}
 
+// These are the values of Break.Code that other code looks for.
+const (
+	codeFieldRemoved = "field"
+	codeRule         = "rule"
+	codeListKeys     = "keys"
+)
+
 // A comparison collects the breaking changes between the schemas of two versions.
 type comparison struct{ breaks []Break }
 
-// add records a change. If affectsValue is nil, the change affects every value at the path.
-func (c *comparison) add(at Path, affectsValue func(any) bool, format string, args ...any) {
-	c.breaks = append(c.breaks, Break{Path: at, Reason: fmt.Sprintf(format, args...), affectsValue: affectsValue})
+// add records a change. If affectsValue is nil, the change affects every value at the path. The code and args
+// go into the ID of the change, and the format does not.
+func (c *comparison) add(at Path, code string, affectsValue func(any) bool, format string, args ...any) {
+	b := Break{Path: at, Code: code, Reason: fmt.Sprintf(format, args...), affectsValue: affectsValue}
+	for _, arg := range args {
+		if field, isPath := arg.(Path); isPath {
+			arg = field.lastField() // A repeat of the change has another path.
+		}
+		b.values = append(b.values, fmt.Sprint(arg))
+	}
+	c.breaks = append(c.breaks, b)
+}
+
+// addEvaluated is like add, but a nil affectsValue means that only the server can tell which values are affected.
+func (c *comparison) addEvaluated(at Path, code string, affectsValue func(any) bool, format string, args ...any) {
+	c.add(at, code, affectsValue, format, args...)
+	c.breaks[len(c.breaks)-1].Unsure = affectsValue == nil
 }
 
 // addUnsure records a change whose effect on a value only the server can tell.
-func (c *comparison) addUnsure(at Path, format string, args ...any) {
-	c.breaks = append(c.breaks, Break{Path: at, Reason: fmt.Sprintf(format, args...), Unsure: true})
+func (c *comparison) addUnsure(at Path, code, format string, args ...any) {
+	c.addEvaluated(at, code, nil, format, args...)
 }
 
 // compare compares the schemas at one path, and all below it.
@@ -43,11 +64,11 @@ func (c *comparison) compare(at Path, from, to *schema) {
 	fromType, toType := typeOf(from), typeOf(to)
 	if !typeIncludes(toType, fromType) {
 		rule := schema{Type: to.Type, Nullable: true}
-		c.add(at, violates(rule), "the type changes from %s to %s", fromType, toType)
+		c.add(at, "type", violates(rule), "the type changes from %s to %s", fromType, toType)
 		return
 	}
 	if from.Nullable && !to.Nullable && len(at) > 0 {
-		c.add(at, isNull, "null is no longer allowed")
+		c.add(at, "nullable", isNull, "null is no longer allowed")
 	}
 
 	c.compareValidations(at, from, to)
@@ -68,7 +89,7 @@ func (c *comparison) compareProperties(at Path, from, to *schema) {
 		}
 		after := fieldSchema(at, to, name)
 		if after == nil {
-			c.add(at.child(name), nil, "the field is removed")
+			c.add(at.child(name), codeFieldRemoved, nil, "the field is removed")
 			continue
 		}
 		c.compare(at.child(name), before, after)
@@ -94,7 +115,7 @@ func (c *comparison) compareAdditionalProperties(at Path, from, to *schema) {
 		}
 		return false
 	}
-	c.add(at, hasPrunedField, "fields that the schema does not name are no longer kept")
+	c.add(at, "pruned", hasPrunedField, "fields that the schema does not name are no longer kept")
 }
 
 func (c *comparison) compareRequired(at Path, from, to *schema) {
@@ -104,12 +125,12 @@ func (c *comparison) compareRequired(at Path, from, to *schema) {
 		}
 		if from.Properties[name].Default != nil {
 			// A read shows the old default, so it cannot tell whether the field is stored.
-			c.addUnsure(at, "the required field %s loses its default", at.child(name))
+			c.addUnsure(at, "default", "the required field %s loses its default", at.child(name))
 			continue
 		}
 		if !slices.Contains(from.Required, name) {
 			rule := schema{Required: []string{name}, Nullable: true}
-			c.add(at, violates(rule), "the field %s is now required", at.child(name))
+			c.add(at, "required", violates(rule), "the field %s is now required", at.child(name))
 		}
 	}
 }

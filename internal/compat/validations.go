@@ -5,8 +5,12 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"regexp"
+	"slices"
 	"strings"
 
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 	"k8s.io/kube-openapi/pkg/validation/strfmt"
@@ -30,16 +34,35 @@ func violates(rule schema) func(any) bool {
 
 // compareValidations records each validation of the value at one path that has become stricter.
 func (c *comparison) compareValidations(at Path, from, to *schema) {
-	c.compareEnum(at, from, to)
-	c.comparePatternAndFormat(at, from, to)
-	c.compareNumberLimits(at, from, to)
-	c.compareSizeLimits(at, from, to)
-	c.compareListType(at, from, to)
-	c.compareCELRules(at, from, to)
+	var stricter comparison
+	stricter.compareEnum(at, from, to)
+	stricter.comparePatternAndFormat(at, from, to)
+	stricter.compareNumberLimits(at, from, to)
+	stricter.compareSizeLimits(at, from, to)
+	stricter.compareListType(at, from, to)
+	stricter.compareCELRules(at, from, to)
 	if to.XEmbeddedResource && !from.XEmbeddedResource {
-		c.addUnsure(at, "it must now be a Kubernetes object")
+		stricter.addUnsure(at, "embedded", "it must now be a Kubernetes object")
 	}
-	c.compareJunctors(at, from, to)
+	stricter.compareJunctors(at, from, to)
+
+	// An enum lists every value that can be stored, so a validation that all of them pass is harmless.
+	possible := decodeValues(from.Enum...)
+	for _, b := range stricter.breaks {
+		isHarmless := len(possible) > 0 && b.affectsValue != nil && !slices.ContainsFunc(possible, b.affectsValue)
+		if !isHarmless {
+			c.breaks = append(c.breaks, b)
+		}
+	}
+}
+
+// decodeValues returns the values of an enum or a default as they are in a stored object.
+func decodeValues(encoded ...apiextensionsv1.JSON) []any {
+	values := make([]any, len(encoded))
+	for i, value := range encoded {
+		_ = utiljson.Unmarshal(value.Raw, &values[i]) // It was decoded as JSON before. Only null has no text.
+	}
+	return values
 }
 
 func (c *comparison) compareEnum(at Path, from, to *schema) {
@@ -49,11 +72,11 @@ func (c *comparison) compareEnum(at Path, from, to *schema) {
 	rule := schema{Enum: to.Enum}
 	allowed := enumValues(to)
 	if len(from.Enum) == 0 {
-		c.add(at, violates(rule), "only %s are allowed now", strings.Join(sets.List(allowed), ", "))
+		c.add(at, "enum", violates(rule), "only %s are allowed now", strings.Join(sets.List(allowed), ", "))
 		return
 	}
 	if dropped := enumValues(from).Difference(allowed); dropped.Len() > 0 {
-		c.add(at, violates(rule), "the enum loses %s", strings.Join(sets.List(dropped), ", "))
+		c.add(at, "narrowed", violates(rule), "the enum loses %s", strings.Join(sets.List(dropped), ", "))
 	}
 }
 
@@ -68,12 +91,16 @@ func enumValues(s *schema) sets.Set[string] {
 
 func (c *comparison) comparePatternAndFormat(at Path, from, to *schema) {
 	if to.Pattern != "" && to.Pattern != from.Pattern {
-		c.add(at, violates(schema{Pattern: to.Pattern}), "the pattern is now %q", to.Pattern)
+		c.add(at, "pattern", violates(schema{Pattern: to.Pattern}), "the pattern is now %q", to.Pattern)
 	}
-	acceptsEverything := to.Format == "" || to.Format == "int64" || to.Format == "double"
-	if to.Format != from.Format && !acceptsEverything {
-		c.add(at, violates(formatRule(to)), "the format is now %s", to.Format)
+	if to.Format != from.Format && isChecked(to.Format) {
+		c.add(at, "format", violates(formatRule(to)), "the format is now %s", to.Format)
 	}
+}
+
+// isChecked reports whether a value can fail a format. The server ignores a format that it does not know.
+func isChecked(format string) bool {
+	return format == "int32" || format == "float" || strfmt.Default.ContainsName(format)
 }
 
 // formatRule returns a rule that checks only the format of s. It expresses int32 as a range.
@@ -88,20 +115,20 @@ func (c *comparison) compareNumberLimits(at Path, from, to *schema) {
 	if to.MultipleOf != nil {
 		isImplied := from.MultipleOf != nil && math.Mod(*from.MultipleOf, *to.MultipleOf) == 0
 		if !isImplied {
-			c.add(at, violates(schema{MultipleOf: to.MultipleOf}), "it must now be a multiple of %v", *to.MultipleOf)
+			c.add(at, "multiple", violates(schema{MultipleOf: to.MultipleOf}), "it must now be a multiple of %v", *to.MultipleOf)
 		}
 	}
 
 	excludesMinimum := to.ExclusiveMinimum && !from.ExclusiveMinimum && ptr.Equal(to.Minimum, from.Minimum)
 	if isRaised(from.Minimum, to.Minimum) || excludesMinimum {
 		rule := schema{Minimum: to.Minimum, ExclusiveMinimum: to.ExclusiveMinimum}
-		c.add(at, violates(rule), "the minimum is now %s", formatBound(to.Minimum, to.ExclusiveMinimum))
+		c.add(at, "minimum", violates(rule), "the minimum is now %s", formatBound(to.Minimum, to.ExclusiveMinimum))
 	}
 
 	excludesMaximum := to.ExclusiveMaximum && !from.ExclusiveMaximum && ptr.Equal(to.Maximum, from.Maximum)
 	if isLowered(from.Maximum, to.Maximum) || excludesMaximum {
 		rule := schema{Maximum: to.Maximum, ExclusiveMaximum: to.ExclusiveMaximum}
-		c.add(at, violates(rule), "the maximum is now %s", formatBound(to.Maximum, to.ExclusiveMaximum))
+		c.add(at, "maximum", violates(rule), "the maximum is now %s", formatBound(to.Maximum, to.ExclusiveMaximum))
 	}
 }
 
@@ -116,20 +143,29 @@ func formatBound(bound *float64, exclusive bool) string {
 func (c *comparison) compareSizeLimits(at Path, from, to *schema) {
 	checkMin := func(keyword string, before, after *int64, rule schema) {
 		if ptr.Deref(after, 0) > ptr.Deref(before, 0) {
-			c.add(at, violates(rule), "%s is now %d", keyword, ptr.Deref(after, 0))
+			c.add(at, "size", violates(rule), "%s is now %d", keyword, ptr.Deref(after, 0))
 		}
 	}
 	checkMax := func(keyword string, before, after *int64, rule schema) {
 		if isLowered(before, after) {
-			c.add(at, violates(rule), "%s is now %d", keyword, *after)
+			c.add(at, "size", violates(rule), "%s is now %d", keyword, *after)
 		}
 	}
-	checkMin("minLength", from.MinLength, to.MinLength, schema{MinLength: to.MinLength})
+	checkMin("minLength", impliedMinLength(from), to.MinLength, schema{MinLength: to.MinLength})
 	checkMax("maxLength", from.MaxLength, to.MaxLength, schema{MaxLength: to.MaxLength})
 	checkMin("minItems", from.MinItems, to.MinItems, schema{MinItems: to.MinItems})
 	checkMax("maxItems", from.MaxItems, to.MaxItems, schema{MaxItems: to.MaxItems})
 	checkMin("minProperties", from.MinProperties, to.MinProperties, schema{MinProperties: to.MinProperties})
 	checkMax("maxProperties", from.MaxProperties, to.MaxProperties, schema{MaxProperties: to.MaxProperties})
+}
+
+// impliedMinLength returns the minLength of s, which is at least 1 if its pattern refuses the empty string.
+func impliedMinLength(s *schema) *int64 {
+	matchesEmpty, err := regexp.MatchString(s.Pattern, "")
+	if err != nil || matchesEmpty {
+		return s.MinLength
+	}
+	return new(max(1, ptr.Deref(s.MinLength, 0)))
 }
 
 // isRaised reports whether a lower bound is new, or higher than before.
@@ -146,38 +182,26 @@ func (c *comparison) compareListType(at Path, from, to *schema) {
 	before := ptr.Deref(from.XListType, "atomic")
 	after := ptr.Deref(to.XListType, "atomic")
 	if before == "atomic" && after == "set" {
-		c.add(at, violates(schema{UniqueItems: true}), "the items must now be unique")
+		c.add(at, "unique", violates(schema{UniqueItems: true}), "the items must now be unique")
 	}
 
 	// Items that are unique by some keys are also unique by those and more.
 	keepsKeys := before == "map" && sets.New(to.XListMapKeys...).HasAll(from.XListMapKeys...)
 	if after == "map" && !keepsKeys {
-		c.addUnsure(at, "the items must now be unique by %s", strings.Join(to.XListMapKeys, " and "))
+		keys := strings.Join(to.XListMapKeys, " and ")
+		c.addEvaluated(at, codeListKeys, violatesListKeys(to), "the items must now be unique by %s", keys)
 	}
 }
-
-// compareCELRules counts every new or edited rule as stricter, because CEL is not evaluated here. Changes
-// of white space are ignored.
-func (c *comparison) compareCELRules(at Path, from, to *schema) {
-	existing := sets.New[string]()
-	for _, rule := range from.XValidations {
-		existing.Insert(collapseSpace(rule.Rule))
-	}
-	for _, rule := range to.XValidations {
-		if !existing.Has(collapseSpace(rule.Rule)) {
-			c.addUnsure(at, "the validation rule %q is new", rule.Rule)
-		}
-	}
-}
-
-func collapseSpace(text string) string { return strings.Join(strings.Fields(text), " ") }
 
 // compareJunctors compares allOf, anyOf, oneOf and not, which Kubernetes calls logical junctors.
 func (c *comparison) compareJunctors(at Path, from, to *schema) {
 	before, after := junctorsOf(from), junctorsOf(to)
 	hasJunctors := !reflect.DeepEqual(after, schema{})
 	if hasJunctors && !reflect.DeepEqual(after, before) {
-		c.add(at, violates(after), "its allOf, anyOf, oneOf or not is new")
+		c.add(at, "junctor", violates(after), "its allOf, anyOf, oneOf or not is new")
+		// The reason does not quote the junctors, but other ones must get another ID.
+		text, _ := json.Marshal(after) // They were decoded from JSON.
+		c.breaks[len(c.breaks)-1].values = []string{string(text)}
 	}
 }
 

@@ -36,3 +36,13 @@ func Poll(ctx context.Context, check func(context.Context) error) error {
 		interval = min(interval*3/2, maxPollInterval)
 	}
 }
+
+// Sleep waits for a duration. It returns the error of ctx if that ends first.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}

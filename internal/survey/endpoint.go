@@ -76,14 +76,32 @@ func (e *Endpoint) eachObject(ctx context.Context, resource schema.GroupVersionR
 	if !e.servesResources() {
 		return nil
 	}
-	if resource.Version == "" {
-		version, err := e.servedVersion(ctx, resource.GroupResource())
-		if err != nil {
-			return err
-		}
-		resource.Version = version
+	if resource.Version != "" {
+		return e.listObjects(ctx, resource, visit)
+	}
+	versions, err := e.servedVersions(ctx, resource.GroupResource())
+	if err != nil {
+		return err
 	}
 
+	// While a conversion webhook is down, objects can still be listed in the version in which they are stored.
+	visited := false
+	var errs []error
+	for _, version := range versions {
+		resource.Version = version
+		err := e.listObjects(ctx, resource, func(obj Object) {
+			visited = true
+			visit(obj)
+		})
+		if err == nil || visited {
+			return err
+		}
+		errs = append(errs, err)
+	}
+	return errs[0]
+}
+
+func (e *Endpoint) listObjects(ctx context.Context, resource schema.GroupVersionResource, visit func(Object)) error {
 	return listAllClusters(ctx, e.REST, resource, func(content *map[string]any) {
 		obj := Object{Unstructured: unstructured.Unstructured{Object: *content}, Resource: resource}
 		// A wildcard list can still hold the claimed objects of a workspace that has unbound.
@@ -106,29 +124,33 @@ func (e *Endpoint) servesResources() bool {
 	return false
 }
 
-// servedVersion returns the first version in which the endpoint serves a resource.
-func (e *Endpoint) servedVersion(ctx context.Context, resource schema.GroupResource) (string, error) {
+// servedVersions returns the versions in which the endpoint serves a resource. There is at least one.
+func (e *Endpoint) servedVersions(ctx context.Context, resource schema.GroupResource) ([]string, error) {
 	if resource.Group == "" {
-		return "v1", nil
+		return []string{"v1"}, nil
 	}
 	groupPath := path.Join(logicalcluster.Wildcard.RequestPath(), "apis", resource.Group)
 	var group metav1.APIGroup
 	if err := ReadJSON(ctx, e.REST.Get().AbsPath(groupPath), &group); err != nil {
-		return "", err
+		return nil, err
 	}
 
+	var versions []string
 	for _, version := range group.Versions {
 		var list metav1.APIResourceList
 		if err := ReadJSON(ctx, e.REST.Get().AbsPath(groupPath, version.Version), &list); err != nil {
-			return "", err
+			return nil, err
 		}
 		for _, served := range list.APIResources {
 			if served.Name == resource.Resource {
-				return version.Version, nil
+				versions = append(versions, version.Version)
 			}
 		}
 	}
-	return "", errNotServed
+	if len(versions) == 0 {
+		return nil, errNotServed
+	}
+	return versions, nil
 }
 
 func isNotServed(err error) bool {

@@ -4,22 +4,24 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/internal/apierror"
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
-	"github.com/bindery-kcp/bindery/internal/terminal"
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 )
+
+// sliceFillDelay is how long ConfirmTenants gives kcp to write the URLs of a slice that it has marked as valid.
+const sliceFillDelay = 3 * time.Second
 
 // An Export is an APIExport with its endpoints and their tenants, as they were when it was read.
 type Export struct {
@@ -32,7 +34,9 @@ type Export struct {
 	// export's slices is valid and filled in.
 	SliceErr error
 
-	workspace *Workspace
+	// allShardsErr is like SliceErr, but considers only the slices that have no partition.
+	allShardsErr error
+	workspace    *Workspace
 }
 
 // readEndpoints finds the export's endpoints, and lists the tenants of all of them at once.
@@ -45,6 +49,10 @@ func (e *Export) readEndpoints(ctx context.Context) {
 	found := kcpapi.EndpointsOf(e.APIExport, endpointSlices, kcpapi.Scope{})
 	e.Partitions = found.Partitions
 	e.SliceErr = found.Err
+
+	hasPartition := func(slice *apisv1alpha1.APIExportEndpointSlice) bool { return slice.Spec.Partition != "" }
+	forAllShards := slices.DeleteFunc(endpointSlices, hasPartition)
+	e.allShardsErr = kcpapi.EndpointsOf(e.APIExport, forAllShards, kcpapi.Scope{}).Err
 
 	var listing sync.WaitGroup
 	for _, url := range found.URLs {
@@ -86,6 +94,25 @@ func (e *Export) Err() error {
 	return nil
 }
 
+// ConfirmTenants is Err for a caller that acts on the absence of tenants or objects. It also requires a slice
+// that covers all shards. kcp marks a new slice as valid a moment before it writes the URLs, so if there are
+// none, ConfirmTenants waits and reads the endpoints again.
+func (e *Export) ConfirmTenants(ctx context.Context) error {
+	if e.Err() == nil && len(e.Endpoints) == 0 {
+		if err := kcpclient.Sleep(ctx, sliceFillDelay); err != nil {
+			return err
+		}
+		e.readEndpoints(ctx)
+	}
+	if err := e.Err(); err != nil {
+		return err
+	}
+	if e.allShardsErr != nil {
+		return fmt.Errorf("its endpoints are known only for some partitions: %w", e.allShardsErr)
+	}
+	return nil
+}
+
 // Tenants returns the tenants of all endpoints, sorted by path.
 func (e *Export) Tenants() []*Tenant {
 	var tenants []*Tenant
@@ -101,44 +128,13 @@ func (e *Export) TenantsWhere(keep func(*Tenant) bool) []*Tenant {
 	return slices.DeleteFunc(e.Tenants(), func(t *Tenant) bool { return !keep(t) })
 }
 
-// An Object is an object in a tenant's workspace. It is unstructured, because it need not fit any Go type.
-type Object struct {
-	unstructured.Unstructured
-	Tenant   *Tenant
-	Resource schema.GroupVersionResource
-}
-
-// String names the object and its tenant. It is safe to print on a terminal.
-func (o Object) String() string {
-	name := path.Join(o.GetNamespace(), o.GetName())
-	return terminal.Line(fmt.Sprintf("%s %s in %s", o.Resource.GroupResource(), name, o.Tenant))
-}
-
-// EachObject calls visit for every tenant's objects of a resource. If resource has no version, the first
-// served version is used. After an endpoint fails, it continues with the others and returns the first error.
-func (e *Export) EachObject(ctx context.Context, resource schema.GroupVersionResource, visit func(Object)) error {
-	isForeign := slices.Contains(kcpapi.ForeignResources(e.APIExport), resource.GroupResource())
-
-	var firstErr error
-	for _, endpoint := range e.Endpoints {
-		err := endpoint.eachObject(ctx, resource, visit)
-		if isForeign && isNotServed(err) {
-			continue // No workspace on this shard binds the export that offers the resource.
-		}
-		if err != nil && firstErr == nil {
-			firstErr = fmt.Errorf("listing %s at %s: %w", resource.GroupResource(), endpoint.URL, apierror.Explain(err))
-		}
-	}
-	return firstErr
-}
-
 // IsNotServed reports whether a resource is missing from the discovery of an endpoint that has tenants.
 func (e *Export) IsNotServed(ctx context.Context, resource schema.GroupResource) bool {
 	for _, endpoint := range e.Endpoints {
 		if len(endpoint.Tenants) == 0 {
 			continue
 		}
-		if _, err := endpoint.servedVersion(ctx, resource); isNotServed(err) {
+		if _, err := endpoint.servedVersions(ctx, resource); isNotServed(err) {
 			return true
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/kcp-dev/logicalcluster/v3"
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
@@ -76,6 +77,16 @@ func (t *Tenant) StuckReason() string {
 		}
 	}
 	return ""
+}
+
+// BoundResource returns the binding's entry for a resource. It returns false if the tenant does not have the resource.
+func (t *Tenant) BoundResource(resource schema.GroupResource) (apisv1alpha1.BoundAPIResource, bool) {
+	for _, bound := range t.Binding.Status.BoundResources {
+		if bound.Group == resource.Group && bound.Resource == resource.Resource {
+			return bound, true
+		}
+	}
+	return apisv1alpha1.BoundAPIResource{}, false
 }
 
 // UnacceptedClaims returns the resources whose claims the tenant has not accepted as the export requests them.

@@ -115,6 +115,7 @@ func (a *app) rootCommand(args []string) *cobra.Command {
 		a.bindCommand(),
 		a.statusCommand(),
 		a.doctorCommand(),
+		a.migrateCommand(),
 		a.releaseCommand(),
 		a.rbacCommand(),
 		a.versionCommand(),

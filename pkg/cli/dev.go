@@ -90,7 +90,7 @@ func (a *app) dev(ctx context.Context, o *devOptions, flags *pflag.FlagSet) erro
 		return err
 	}
 	providerConfig := env.configs[devProvider]
-	publishOptions := publish.Options{AllowBreaking: o.manager.allowBreaking}
+	publishOptions := publish.Options{AllowBreaking: o.manager.allowBreaking, Accept: o.manager.accept}
 	if err := publishProviders(setupCtx, providerConfig, providers, publishOptions, o.manager.config.Log); err != nil {
 		return err
 	}

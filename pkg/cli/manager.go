@@ -42,6 +42,7 @@ type managerFlags struct {
 	qps           float32
 	burst         int
 	allowBreaking bool
+	accept        []string
 
 	// level is parsed from logLevel.
 	level slog.Level
@@ -67,6 +68,7 @@ func (f *managerFlags) addFlags(flags *pflag.FlagSet, providers []provider.Provi
 	flags.StringVar(&f.config.PprofBindAddress, "pprof-bind-address", "0", "`address` of /debug/pprof; 0 turns it off")
 	flags.BoolVar(&f.allowBreaking, "allow-breaking", false,
 		"publish changes to the providers' APIs even if they lose data or invalidate stored objects")
+	addAcceptFlag(flags, &f.accept)
 	f.providers.addFlags(flags, providers)
 }
 

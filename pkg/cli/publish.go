@@ -25,6 +25,7 @@ type publishOptions struct {
 	export publish.Export
 
 	files      []string
+	against    []string
 	claims     []string
 	claimsFile string
 	allowBind  []string
@@ -40,6 +41,7 @@ func (a *app) publishCommand() *cobra.Command {
 		Example: a.examples(
 			"publish -f config/crd --export widgets --claim secrets --claim configmaps=get,list,watch",
 			"publish -f config/crd --export widgets --dry-run",
+			"publish -f config/crd --against released/crd",
 			"publish -f - --export widgets --allow-bind group:customers < crds.yaml",
 		),
 		Args: cobra.NoArgs,
@@ -50,6 +52,8 @@ func (a *app) publishCommand() *cobra.Command {
 	o.connection.addFlags(flags, "provider")
 	flags.StringArrayVarP(&o.files, "filename", "f", nil,
 		"`path` of a file or folder with CRDs, or - for standard input; can be repeated")
+	flags.StringArrayVar(&o.against, "against", nil,
+		"only compare with the older CRDs at this `path`, without a server or --export; can be repeated")
 	flags.StringVar(&o.export.Name, "export", "", "`name` of the APIExport")
 	flags.StringVar(&o.export.Publisher, "publisher", "bindery",
 		"`name` of this publisher, if several publish to one export; each removes only its own resources")
@@ -62,13 +66,14 @@ func (a *app) publishCommand() *cobra.Command {
 		"grant `user:NAME` or group:NAME the RBAC to bind the export; can be repeated")
 	flags.BoolVar(&o.options.AllowBreaking, "allow-breaking", false,
 		"publish changes even if they lose data or invalidate stored objects")
+	addAcceptFlag(flags, &o.options.Accept)
 	flags.BoolVar(&o.options.NewIdentity, "new-identity", false,
 		"recreate a deleted export whose identity Secret is lost; its tenants' data becomes unreachable")
 	flags.BoolVar(&o.options.DryRun, "dry-run", false, "show the plan, and write nothing")
 	flags.DurationVar(&o.options.Wait, "timeout", 5*time.Minute, "how long to wait for tenants to get a new schema")
 	cobra.CheckErr(cmd.MarkFlagRequired("filename"))
 	cobra.CheckErr(cmd.MarkFlagRequired("export"))
-	a.validators[cmd] = o.validate
+	a.validators[cmd] = func() error { return errors.Join(o.validate(), o.validateAgainst(flags)) }
 	return cmd
 }
 
@@ -103,9 +108,12 @@ func (o *publishOptions) validate() error {
 }
 
 func (a *app) publish(ctx context.Context, o *publishOptions) error {
-	crds, err := a.readCRDs(o.files)
+	crds, err := a.readCRDs("-f", o.files)
 	if err != nil {
 		return err
+	}
+	if len(o.against) > 0 {
+		return a.compareAgainst(o, crds)
 	}
 	claimsFromFile, err := readClaimsFile(o.claimsFile)
 	if err != nil {
@@ -121,10 +129,10 @@ func (a *app) publish(ctx context.Context, o *publishOptions) error {
 	}
 	result, err := o.options.Apply(ctx, cfg, export)
 	a.printPublishResult(result, o.options.DryRun)
+	a.warnOfUnusedIDs(o.options.Accept, result, err)
 	switch {
 	case errors.Is(err, publish.ErrBreaking):
-		// err lists the breaking changes, which have just been printed.
-		return fmt.Errorf("nothing is published: %w; pass --allow-breaking if that is intended", publish.ErrBreaking)
+		return fmt.Errorf("nothing is published: %w", explainRefusal(err))
 	case errors.Is(err, publish.ErrNewIdentity):
 		return fmt.Errorf("%w, or pass --new-identity", err)
 	case err != nil:
@@ -150,7 +158,11 @@ func (a *app) printPublishResult(result publish.Result, dryRun bool) {
 		a.printf("%s: %s", label, step)
 	}
 	for _, b := range result.Breaks {
-		a.printStderr("Breaking: %s", b)
+		if b.Accepted {
+			a.printStderr("Breaking, but accepted: %s", b)
+		} else {
+			a.printStderr("Breaking: %s", b)
+		}
 	}
 	for _, warning := range result.Warnings {
 		a.printStderr("Warning: %s", warning)
@@ -170,8 +182,8 @@ func describeUnaccepted(result publish.Result) []string {
 	return lines
 }
 
-// readCRDs reads the paths of --filename, and warns of the objects in them that are not CRDs.
-func (a *app) readCRDs(paths []string) ([]*apiextensionsv1.CustomResourceDefinition, error) {
+// readCRDs reads the paths of a flag, and warns of the objects in them that are not CRDs.
+func (a *app) readCRDs(flag string, paths []string) ([]*apiextensionsv1.CustomResourceDefinition, error) {
 	var files publish.Files
 	for _, path := range paths {
 		var err error
@@ -181,7 +193,7 @@ func (a *app) readCRDs(paths []string) ([]*apiextensionsv1.CustomResourceDefinit
 			err = files.ReadPath(path)
 		}
 		if errors.Is(err, fs.ErrNotExist) {
-			return nil, fmt.Errorf("%w; check the path given to -f", err)
+			return nil, fmt.Errorf("%w; check the path given to %s", err, flag)
 		}
 		if err != nil {
 			return nil, err
@@ -192,7 +204,8 @@ func (a *app) readCRDs(paths []string) ([]*apiextensionsv1.CustomResourceDefinit
 		a.printStderr("%s", message)
 	}
 	if len(files.CRDs) == 0 {
-		return nil, fmt.Errorf("found no CustomResourceDefinition in %s; check the path given to -f", strings.Join(paths, ", "))
+		return nil, fmt.Errorf("found no CustomResourceDefinition in %s; check the path given to %s",
+			strings.Join(paths, ", "), flag)
 	}
 	return files.CRDs, nil
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,15 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"k8s.io/client-go/util/workqueue"
 
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
+	"github.com/bindery-kcp/bindery/internal/release"
 	"github.com/bindery-kcp/bindery/internal/survey"
 	"github.com/bindery-kcp/bindery/internal/terminal"
-	"github.com/bindery-kcp/bindery/pkg/cli/internal/release"
 )
-
-// concurrentReleases is the number of objects that "release" patches at once.
-const concurrentReleases = 8
 
 type releaseOptions struct {
 	connection connectionFlags
@@ -24,6 +22,8 @@ type releaseOptions struct {
 	tenant     string
 	finalizers []string
 	dryRun     bool
+
+	dropConversion bool
 }
 
 func (a *app) releaseCommand() *cobra.Command {
@@ -44,6 +44,8 @@ func (a *app) releaseCommand() *cobra.Command {
 	flags.StringVar(&o.tenant, "tenant", "", "`path` or cluster ID of the one tenant to release (default: all)")
 	flags.StringArrayVar(&o.finalizers, "finalizer", nil,
 		"also remove the finalizer of this `name`, for a controller that does not use the default; can be repeated")
+	flags.BoolVar(&o.dropConversion, "drop-conversion", false,
+		"first replace each schema that has a conversion webhook with one that neither converts nor validates")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "list the objects, and write nothing")
 	cobra.CheckErr(cmd.MarkFlagRequired("export"))
 	a.validators[cmd] = func() error { return o.validate(flags) }
@@ -55,6 +57,9 @@ func (o *releaseOptions) validate(flags *pflag.FlagSet) error {
 	// An empty value usually comes from an unset shell variable, and must not release every tenant.
 	if flags.Changed("tenant") && o.tenant == "" {
 		errs.addf("--tenant is empty; leave it out to release all tenants")
+	}
+	if o.dropConversion && o.tenant != "" {
+		errs.addf("--drop-conversion affects all tenants, so it cannot be combined with --tenant")
 	}
 	return errs.join()
 }
@@ -68,16 +73,25 @@ func (o *releaseOptions) selects(tenant *survey.Tenant) bool {
 	return wanted == tenant.Path.String() || wanted == tenant.Cluster.String()
 }
 
-func (a *app) release(ctx context.Context, o *releaseOptions) error {
-	workspace, err := o.connection.openSurvey(ctx)
+// openExport connects to the provider workspace, and reads an export with the paths of its tenants.
+func (a *app) openExport(ctx context.Context, c *connectionFlags, name string) (*survey.Workspace, *survey.Export, error) {
+	workspace, err := c.openSurvey(ctx)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
-	export, err := workspace.Export(ctx, o.export, exportNames(a.providers)...)
+	export, err := workspace.Export(ctx, name, exportNames(a.providers)...)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	export.ResolvePaths(ctx)
+	return workspace, export, nil
+}
+
+func (a *app) release(ctx context.Context, o *releaseOptions) error {
+	workspace, export, err := a.openExport(ctx, &o.connection, o.export)
+	if err != nil {
+		return err
+	}
 
 	if o.tenant != "" && len(export.TenantsWhere(o.selects)) == 0 {
 		if err := export.Err(); err != nil {
@@ -86,25 +100,84 @@ func (a *app) release(ctx context.Context, o *releaseOptions) error {
 		return fmt.Errorf("%q is not a tenant of export %q; \"%s status\" lists them", o.tenant, o.export, a.name)
 	}
 
+	if o.dropConversion {
+		if err := a.dropConversion(ctx, workspace, export, o.dryRun); err != nil {
+			return err
+		}
+	}
+	a.warnOfRemovedResources(export)
+
 	// The objects that were found are released even if others could not be listed.
+	errTenants := export.ConfirmTenants(ctx)
 	targets, errFind := release.Find(ctx, export, o.finalizers)
 	targets = slices.DeleteFunc(targets, func(target release.Target) bool { return !o.selects(target.Tenant) })
-	if err := a.releaseTargets(ctx, targets, o.dryRun); err != nil {
-		return err
+
+	errs := make([]error, len(targets))
+	if !o.dryRun {
+		errs = a.removeFinalizers(ctx, workspace, targets)
 	}
-	return errFind
+	errRelease := a.printReleased(ctx, targets, errs, o.dryRun)
+
+	err = cmp.Or(errRelease, errFind, errTenants)
+	if release.NeedsConversion(errFind) || slices.ContainsFunc(errs, release.NeedsConversion) {
+		return fmt.Errorf("%w; kcp needs the service's conversion webhook, so start the service and run "+
+			"\"%s migrate --export %s\" first, or pass --drop-conversion", err, a.name, o.export)
+	}
+	return err
 }
 
-// releaseTargets removes the targets' finalizers, and prints the outcome for each.
-func (a *app) releaseTargets(ctx context.Context, targets []release.Target, dryRun bool) error {
-	verb := "Would release"
-	errs := make([]error, len(targets))
+// warnOfRemovedResources names the resources that tenants still have, and that the export no longer reaches.
+func (a *app) warnOfRemovedResources(export *survey.Export) {
+	if removed := release.RemovedResources(export); len(removed) > 0 {
+		a.printStderr("Warning: cannot check %s, which the export no longer has; if finalizers are left there, "+
+			"publish the CRD again and repeat this command", terminal.Summarize(removed))
+	}
+}
+
+func (a *app) dropConversion(ctx context.Context, workspace *survey.Workspace, export *survey.Export, dryRun bool) error {
+	schemas, err := release.SchemasWithWebhook(ctx, workspace, export)
+	if err != nil {
+		return err
+	}
+	verb := "Would drop"
 	if !dryRun {
-		verb = "Released"
-		// After Ctrl-C every target is still visited, so that each of the remaining ones gets an error.
-		workqueue.ParallelizeUntil(context.WithoutCancel(ctx), concurrentReleases, len(targets), func(i int) {
-			errs[i] = targets[i].Remove(ctx)
-		})
+		verb = "Dropped"
+		if err := release.DropConversion(ctx, workspace, export.Name, schemas); err != nil {
+			return err
+		}
+	}
+	for _, schema := range schemas {
+		a.printf("%s the conversion webhook of %s", verb, kcpapi.ResourceOfSchema(schema.Name))
+	}
+	return nil
+}
+
+// removeFinalizers removes the targets' finalizers, although the service's admission webhooks do not answer.
+// It returns the error of each target.
+func (a *app) removeFinalizers(ctx context.Context, workspace *survey.Workspace, targets []release.Target) []error {
+	errs := release.RemoveAll(ctx, targets)
+	if !slices.ContainsFunc(errs, release.NeedsAdmission) {
+		return errs
+	}
+
+	names, err := release.ExemptFinalizers(ctx, workspace, targets)
+	if err != nil {
+		a.printStderr("Warning: cannot make the admission webhooks skip changes of finalizers: %v", err)
+		return errs
+	}
+	if len(names) == 0 {
+		return errs // The webhook is not one of Bindery's.
+	}
+	a.printf("These admission webhooks now skip changes of finalizers: %s", terminal.Summarize(names))
+	release.RetryAfterExemption(ctx, targets, errs)
+	return errs
+}
+
+// printReleased prints the outcome for each target, given its error.
+func (a *app) printReleased(ctx context.Context, targets []release.Target, errs []error, dryRun bool) error {
+	verb := "Released"
+	if dryRun {
+		verb = "Would release"
 	}
 
 	released := 0

@@ -42,9 +42,10 @@ func explainPublishError(err error) error {
 	switch {
 	case apierrors.IsForbidden(err):
 		return fmt.Errorf("%w; use credentials that may publish, or publish beforehand and pass --publish=false", err)
+	case errors.Is(err, publish.ErrVersionInUse):
+		return err // No flag overrides it.
 	case errors.Is(err, publish.ErrBreaking):
-		return fmt.Errorf(
-			"%w; pass --allow-breaking if that is intended, or --publish=false to serve what is already published", err)
+		return fmt.Errorf("%w; %s, or --publish=false to serve what is already published", err, acceptHint)
 	default:
 		return err
 	}
@@ -67,7 +68,7 @@ func logPublishResult(ctx context.Context, log *slog.Logger, result publish.Resu
 
 func (o *serveOptions) publishOptions() publish.Options {
 	allowBreaking := o.manager.allowBreaking
-	return publish.Options{AllowBreaking: allowBreaking, KeepNewer: !allowBreaking}
+	return publish.Options{AllowBreaking: allowBreaking, Accept: o.manager.accept, KeepNewer: !allowBreaking}
 }
 
 // dryRunPublish checks that this replica could publish. Only the leader publishes, so without this check a

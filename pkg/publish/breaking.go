@@ -8,21 +8,25 @@ import (
 	"strings"
 
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bindery-kcp/bindery/internal/compat"
 	"github.com/bindery-kcp/bindery/internal/survey"
+	"github.com/bindery-kcp/bindery/internal/terminal"
 )
 
 // A Break is a change that would lose data or invalidate stored objects.
 type Break struct {
+	// ID names the change for [Options.Accept]. It depends only on what changes and where, so it is the same
+	// on every server and in [Options.Compare].
+	ID string
 	// Resource is the resource that changes, as "<plural>.<group>".
 	Resource string
 	// Version is the API version that changes. It is empty if the change is to the whole resource.
 	Version string
 	// Path is the field that changes, such as "spec.ports[*].name". It is empty if the change is to a whole version.
 	Path string
+	// Repeats are the other versions and fields that have the same change, such as "v1beta1 spec.size".
+	Repeats []string
 	// Reason describes the change.
 	Reason string
 	// Objects is the number of stored objects that the change affects, or -1 if they could not be listed.
@@ -31,12 +35,21 @@ type Break struct {
 	Tenants int
 	// AtMost is true if the counts are upper bounds, because only the server could tell which objects are affected.
 	AtMost bool
+	// Accepted is true if Accept or AllowBreaking lets the change through.
+	Accepted bool
 }
 
 // String describes the change and what it affects, in one line.
 func (b Break) String() string {
 	location := strings.Join(strings.Fields(b.Resource+" "+b.Version+" "+b.Path), " ")
-	return fmt.Sprintf("%s: %s; it affects %s", location, b.Reason, b.describeCounts())
+	text := fmt.Sprintf("%s: %s; it affects %s", location, b.Reason, b.describeCounts())
+	if len(b.Repeats) > 0 {
+		text += "; the same change is in " + terminal.Summarize(b.Repeats)
+	}
+	if b.ID != "" {
+		text += " (ID " + b.ID + ")"
+	}
+	return text
 }
 
 func (b Break) describeCounts() string {
@@ -58,11 +71,11 @@ func pluralize(n int, noun string) string {
 }
 
 // checkBreakingChanges is the gate. It reports the plan's breaking changes with the number of objects that
-// each affects, and refuses them unless AllowBreaking is set. It refuses even a change that affects no
-// object, because a tenant could store one at any moment.
+// each affects, and refuses those that are not accepted. It refuses even a change that affects no object,
+// because a tenant could store one at any moment.
 func (p *publisher) checkBreakingChanges(ctx context.Context) error {
 	p.result.Breaks = nil
-	if len(p.plan.breaks) == 0 {
+	if len(p.plan.findings) == 0 && !slices.ContainsFunc(p.plan.moves, move.mayDropVersion) {
 		return nil
 	}
 
@@ -74,103 +87,83 @@ func (p *publisher) checkBreakingChanges(ctx context.Context) error {
 		return err
 	}
 
-	p.result.Breaks, err = countAffected(ctx, export, p.plan.breaks)
-	if err != nil {
+	p.result.Breaks = p.uncounted(p.plan.findings)
+	if err := countAffected(ctx, export, p.plan.findings, p.result.Breaks); err != nil {
 		p.addWarning("cannot count the objects that are affected: %v", err)
 	}
-	if p.AllowBreaking {
-		return nil
-	}
 
+	err = firstError(p.checkStoredVersions(ctx, export), refusal(p.result.Breaks))
+	if err != nil && len(p.plan.unconverted) > 0 {
+		return fmt.Errorf("the live schema of %s needs a conversion webhook for versions that this program lacks, "+
+			"so run a release that has them; replacing that schema is refused: %w",
+			strings.Join(p.plan.unconverted, " and "), err)
+	}
+	return err
+}
+
+// refusal returns ErrBreaking with the changes that are not accepted, or nil if there are none.
+func refusal(breaks []Break) error {
 	var descriptions []string
-	for _, b := range p.result.Breaks {
-		descriptions = append(descriptions, b.String())
+	for _, b := range breaks {
+		if !b.Accepted {
+			descriptions = append(descriptions, b.String())
+		}
+	}
+	if len(descriptions) == 0 {
+		return nil
 	}
 	return fmt.Errorf("%w: %s", ErrBreaking, strings.Join(descriptions, ". "))
 }
 
-// countAffected returns a Break with counts for each change, and the first error in listing objects.
-// It lists each version of a resource once, however many changes it has.
-func countAffected(ctx context.Context, export *survey.Export, changes []resourceBreak) ([]Break, error) {
-	var counters []*breakCounter
-	byResource := map[schema.GroupVersionResource][]*breakCounter{}
-	for _, change := range changes {
-		counter := &breakCounter{change: change, tenants: sets.New[*survey.Tenant]()}
-		counters = append(counters, counter)
-		resource := schema.ParseGroupResource(change.resource).WithVersion(change.Version)
-		byResource[resource] = append(byResource[resource], counter)
-	}
-
-	var errs []error
-	for resource, group := range byResource {
-		errList := export.EachObject(ctx, resource, func(obj survey.Object) {
-			for _, counter := range group {
-				counter.observe(obj)
-			}
-		})
-		err := firstError(export.Err(), errList)
-		for _, counter := range group {
-			counter.incomplete = err != nil
-		}
-		errs = append(errs, err)
-	}
-
+// uncounted returns a Break for each finding, with an unknown number of objects.
+func (o Options) uncounted(findings []compat.Finding) []Break {
 	var breaks []Break
-	for _, counter := range counters {
-		breaks = append(breaks, counter.toBreak())
+	for _, finding := range findings {
+		first := finding.Breaks[0]
+		breaks = append(breaks, Break{
+			ID:       finding.ID(),
+			Resource: finding.Resource,
+			Version:  first.Version,
+			Path:     first.Path.String(),
+			Repeats:  finding.Locations()[1:],
+			Reason:   first.Reason,
+			Objects:  -1,
+			Tenants:  -1,
+			AtMost:   slices.ContainsFunc(finding.Breaks, func(b compat.Break) bool { return b.Unsure }),
+			Accepted: o.AllowBreaking || o.accepts(finding),
+		})
 	}
-	return breaks, firstError(errs...)
+	return breaks
 }
 
-// A breakCounter counts the objects and tenants that one change affects.
-type breakCounter struct {
-	change  resourceBreak
-	objects int
-	tenants sets.Set[*survey.Tenant]
-	// incomplete is true if some objects could not be listed.
-	incomplete bool
+// accepts reports whether Accept has the ID of every one of findings.
+func (o Options) accepts(findings ...compat.Finding) bool {
+	for _, finding := range findings {
+		if !slices.Contains(o.Accept, finding.ID()) {
+			return false
+		}
+	}
+	return true
 }
 
-func (c *breakCounter) observe(obj survey.Object) {
-	if c.change.Affects(obj.Object) {
-		c.objects++
-		c.tenants.Insert(obj.Tenant)
-	}
+func removalOf(resource string) compat.Finding {
+	return compat.Finding{Resource: resource, Breaks: []compat.Break{{Code: "resource", Reason: "the resource is removed"}}}
 }
 
-func (c *breakCounter) toBreak() Break {
-	b := Break{
-		Resource: c.change.resource,
-		Version:  c.change.Version,
-		Path:     c.change.Path.String(),
-		Reason:   c.change.Reason,
-		Objects:  c.objects,
-		Tenants:  c.tenants.Len(),
-		AtMost:   c.change.Unsure,
-	}
-	if c.incomplete {
-		b.Objects = -1
-		b.Tenants = -1
-	}
-	return b
-}
-
-// compareSchemas returns the breaking changes in a move from live to desired. liveIsNewer is true if they
-// exist only because live adds to desired, as it does after the program was rolled back.
-func compareSchemas(live, desired *apisv1alpha1.APIResourceSchema) (breaks []compat.Break, liveIsNewer bool, _ error) {
+// compareSchemas returns the findings of a move from live to desired. liveIsNewer is true if they exist only
+// because live adds to desired, as it does after the program was rolled back. Findings that are all accepted by
+// ID are intended, and no rollback.
+func (o Options) compareSchemas(
+	live, desired *apisv1alpha1.APIResourceSchema,
+) (findings []compat.Finding, liveIsNewer bool, _ error) {
 	breaks, err := compat.Compare(&live.Spec, &desired.Spec)
-	if err != nil || len(breaks) == 0 {
+	if err != nil {
 		return nil, false, err
 	}
-	reverse, err := compat.Compare(&desired.Spec, &live.Spec)
-	if err != nil {
-		return breaks, false, err
+	findings = compat.Fold(resourceOf(desired), breaks)
+	if o.accepts(findings...) {
+		return findings, false, nil
 	}
-
-	// New fields often come with new CEL rules, and every new rule is an unsure break. Those rules count as
-	// part of the addition, provided that the live schema certainly adds something.
-	addsFieldsAndRules := slices.ContainsFunc(breaks, isCertain) && !slices.ContainsFunc(reverse, isCertain)
-	return breaks, len(reverse) == 0 || addsFieldsAndRules, nil
+	liveIsNewer, err = compat.OnlyAdds(&live.Spec, &desired.Spec, breaks)
+	return findings, liveIsNewer, err
 }
-
-func isCertain(b compat.Break) bool { return !b.Unsure }

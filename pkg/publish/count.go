@@ -34,7 +34,7 @@ func Count(ctx context.Context, cfg *rest.Config, export string) ([]Holding, err
 	}
 
 	counts := map[*survey.Tenant]int{}
-	errs := []error{found.Err()}
+	errs := []error{found.ConfirmTenants(ctx)}
 	for _, resource := range kcpapi.ExportedResources(found.APIExport) {
 		err := found.EachObject(ctx, resource.WithVersion(""), func(obj survey.Object) { counts[obj.Tenant]++ })
 		errs = append(errs, err)

@@ -69,7 +69,7 @@ func TestCompareSchemasRecognizesARollback(t *testing.T) {
 		"a rule was edited":                          {live: withRule, desired: strings.Replace(withRule, "x}", "z}", 1)},
 		"the type was changed":                       {live: plain, desired: "a: {type: integer}"},
 	} {
-		breaks, got, err := compareCRDs(crdWith("Widget", c.live), crdWith("Widget", c.desired))
+		breaks, got, err := Options{}.compareCRDs(crdWith("Widget", c.live), crdWith("Widget", c.desired))
 		if got != c.want || len(breaks) == 0 || err != nil {
 			t.Errorf("%s: got %t with %d breaks, %v, want %t", reason, got, len(breaks), err, c.want)
 		}

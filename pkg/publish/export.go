@@ -6,8 +6,6 @@ import (
 	"reflect"
 	"slices"
 
-	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
-	apisv1alpha2 "github.com/kcp-dev/sdk/apis/apis/v1alpha2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -28,8 +26,9 @@ func (p *publisher) applyExport(ctx context.Context) error {
 }
 
 func (p *publisher) tryApplyExport(ctx context.Context) error {
-	live, err := p.getUnstructuredExport(ctx)
-	if err != nil {
+	// A 404 from a kcp that is starting does no harm here, because the creation of the export would fail.
+	live, err := p.workspace.UnstructuredExport(ctx, p.export.Name)
+	if client.IgnoreNotFound(err) != nil {
 		return err
 	}
 	desired := live.DeepCopy()
@@ -63,22 +62,10 @@ func (p *publisher) tryApplyExport(ctx context.Context) error {
 	if p.DryRun {
 		return nil
 	}
-	return p.writeExport(ctx, live, desired)
-}
-
-// getUnstructuredExport reads the export in the newest version that the server has. It is unstructured, so
-// that an update keeps the fields that only a newer kcp knows. If it does not exist, it has only a kind and a name.
-func (p *publisher) getUnstructuredExport(ctx context.Context) (*unstructured.Unstructured, error) {
-	version := apisv1alpha1.SchemeGroupVersion
-	if p.hasV1alpha2 {
-		version = apisv1alpha2.SchemeGroupVersion
+	if err := p.releaseRemoved(ctx); err != nil {
+		return err
 	}
-	export := &unstructured.Unstructured{}
-	export.SetGroupVersionKind(version.WithKind("APIExport"))
-	export.SetName(p.export.Name)
-
-	err := p.workspace.Get(ctx, client.ObjectKeyFromObject(export), export)
-	return export, client.IgnoreNotFound(err)
+	return p.writeExport(ctx, live, desired)
 }
 
 func isNew(export *unstructured.Unstructured) bool { return export.GetResourceVersion() == "" }

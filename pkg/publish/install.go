@@ -35,7 +35,7 @@ func Install(ctx context.Context, cfg *rest.Config, crds ...*apiextensionsv1.Cus
 }
 
 // Install creates or updates CRDs in the workspace of cfg, and returns once they are established. Use it
-// for a provider's own kinds, which tenants do not see. Of the options, DryRun and AllowBreaking apply.
+// for a provider's own kinds, which tenants do not see. Of the options, DryRun, AllowBreaking and Accept apply.
 //
 // Install never changes a CRD that somebody else has installed. It keeps an installed CRD that only adds to
 // the given one, so that a program can be rolled back. It refuses any other breaking change with [ErrBreaking].
@@ -94,22 +94,24 @@ func (o Options) applyCRD(ctx context.Context, c client.Client, crd *apiextensio
 			"update that one, or label it %s=%s to let Bindery manage it", managedByLabel, managedByValue)
 	}
 
-	breaks, liveIsNewer, err := compareCRDs(live, desired)
+	findings, liveIsNewer, err := o.compareCRDs(live, desired)
 	if err != nil {
 		return err
 	}
 	if liveIsNewer && !o.AllowBreaking {
 		return nil
 	}
-	if len(breaks) > 0 && !o.AllowBreaking {
-		return fmt.Errorf("%w: %s %s: %s", ErrBreaking, breaks[0].Version, breaks[0].Path, breaks[0].Reason)
+	if err := refusal(o.uncounted(findings)); err != nil {
+		return err
 	}
 	live.Spec = desired.Spec
 	return c.Update(ctx, live)
 }
 
 // compareCRDs is compareSchemas for CRDs.
-func compareCRDs(live, desired *apiextensionsv1.CustomResourceDefinition) (_ []compat.Break, liveIsNewer bool, _ error) {
+func (o Options) compareCRDs(
+	live, desired *apiextensionsv1.CustomResourceDefinition,
+) (_ []compat.Finding, liveIsNewer bool, _ error) {
 	liveSchema, err := schemaOf(live)
 	if err != nil {
 		return nil, false, err
@@ -118,7 +120,7 @@ func compareCRDs(live, desired *apiextensionsv1.CustomResourceDefinition) (_ []c
 	if err != nil {
 		return nil, false, err
 	}
-	return compareSchemas(liveSchema, desiredSchema)
+	return o.compareSchemas(liveSchema, desiredSchema)
 }
 
 func checkEstablished(ctx context.Context, c client.Client, name string) error {

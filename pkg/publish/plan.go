@@ -2,17 +2,17 @@ package publish
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/internal/compat"
+	"github.com/bindery-kcp/bindery/internal/survey"
 )
 
 // A plan describes the changes from the live export to the desired one.
@@ -22,17 +22,24 @@ type plan struct {
 	// steps and warnings go into the Result once the plan is carried out.
 	steps    []string
 	warnings []string
-	breaks   []resourceBreak
+	findings []compat.Finding
+	// moves are the resources whose objects get another schema.
+	moves []move
+	// unconverted are the resources whose live schema KeepNewer cannot keep, because of its conversion webhook.
+	unconverted []string
+	// removed are the resources that the export loses.
+	removed []string
 	// changedClaims are the resources of the claims that are new or changed.
 	changedClaims []string
 	// schemasChanged is true if a resource is added or gets another schema.
 	schemasChanged bool
 }
 
-// A resourceBreak is a breaking change of one resource.
-type resourceBreak struct {
-	compat.Break
-	resource string
+// A move is the change of one resource from a schema to another.
+type move struct {
+	// from is nil if the live schema has been deleted.
+	from *apisv1alpha1.APIResourceSchema
+	to   *apisv1alpha1.APIResourceSchema
 }
 
 func (p *plan) addStep(format string, args ...any) {
@@ -43,8 +50,9 @@ func (p *plan) addWarning(format string, args ...any) {
 	p.warnings = append(p.warnings, fmt.Sprintf(format, args...))
 }
 
-func (p *plan) addBreak(resource string, b compat.Break) {
-	p.breaks = append(p.breaks, resourceBreak{Break: b, resource: resource})
+func (p *plan) addMove(m move, findings []compat.Finding) {
+	p.moves = append(p.moves, m)
+	p.findings = append(p.findings, findings...)
 }
 
 // makePlan edits a copy of the live export into the desired one, and describes the edits in p.plan.
@@ -59,6 +67,9 @@ func (p *publisher) makePlan(ctx context.Context, export *unstructured.Unstructu
 		return err
 	}
 	claims := p.planClaims(spec, ownedClaims)
+	if err := p.updateMigrations(export); err != nil {
+		return err
+	}
 
 	if len(p.export.Labels) > 0 {
 		export.SetLabels(labels.Merge(export.GetLabels(), p.export.Labels))
@@ -100,14 +111,16 @@ func (p *publisher) planResources(ctx context.Context, spec exportSpec, owned se
 		if liveNames[resource] == "" {
 			continue // Somebody has removed it already.
 		}
-		if p.KeepNewer {
+		removal := removalOf(resource)
+		if p.KeepNewer && !p.accepts(removal) {
 			published.Insert(resource)
 			p.plan.addWarning("the resource %s stays, although it is no longer published", resource)
 			continue
 		}
 		spec.removeSchema(resource)
 		p.plan.addStep("remove the resource %s", resource)
-		p.plan.addBreak(resource, compat.Break{Reason: "the resource is removed"})
+		p.plan.findings = append(p.plan.findings, removal)
+		p.plan.removed = append(p.plan.removed, resource)
 	}
 	return published, nil
 }
@@ -131,18 +144,18 @@ func (p *publisher) chooseSchema(
 		return given, nil
 	}
 
-	live := &apisv1alpha1.APIResourceSchema{}
-	err := p.workspace.Get(ctx, client.ObjectKey{Name: liveName}, live)
-	if apierrors.IsNotFound(err) {
+	live, err := p.workspace.Schema(ctx, liveName)
+	if errors.Is(err, survey.ErrSchemaNotFound) {
 		reason := fmt.Sprintf("the live schema %s has been deleted, so there is nothing to compare with", liveName)
-		p.plan.addBreak(resource, compat.Break{Reason: reason, Unsure: true})
+		findings := compat.Fold(resource, []compat.Break{{Code: "schema", Reason: reason, Unsure: true}})
+		p.plan.addMove(move{to: given}, findings)
 		return given, nil
 	}
 	if err != nil {
 		return nil, err
 	}
 
-	breaks, liveIsNewer, err := compareSchemas(live, given)
+	findings, liveIsNewer, err := p.compareSchemas(live, given)
 	if err != nil {
 		return nil, err
 	}
@@ -150,9 +163,10 @@ func (p *publisher) chooseSchema(
 		p.plan.addWarning("the live schema of %s stays, since it only adds to this one", resource)
 		return live, nil
 	}
-	for _, b := range breaks {
-		p.plan.addBreak(resource, b)
+	if p.KeepNewer && compat.LacksConversion(&live.Spec, &given.Spec) {
+		p.plan.unconverted = append(p.plan.unconverted, resource)
 	}
+	p.plan.addMove(move{from: live, to: given}, findings)
 	return given, nil
 }
 

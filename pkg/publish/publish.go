@@ -58,6 +58,7 @@ func (o Options) Apply(ctx context.Context, cfg *rest.Config, export Export) (Re
 
 	export.Publisher = cmp.Or(export.Publisher, defaultPublisher)
 	p := &publisher{Options: o, workspace: workspace, export: export, schemas: schemas}
+	p.result.Warnings = unsupportedFeatures(export.CRDs)
 	err = p.run(ctx)
 	p.result.Changed = len(p.result.Steps) > 0
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/bindery-kcp/bindery/internal/binding"
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
+	"github.com/bindery-kcp/bindery/internal/survey"
 )
 
 // An exportSpec reads and edits the lists in the spec of an unstructured APIExport of v1alpha1 or v1alpha2.
@@ -35,6 +36,10 @@ func (s exportSpec) schemaNames() map[string]string {
 }
 
 func (s exportSpec) setSchema(schema *apisv1alpha1.APIResourceSchema) {
+	if liveName := s.schemaNames()[resourceOf(schema)]; liveName != "" {
+		survey.ReplaceSchema(s.export, liveName, schema.Name)
+		return
+	}
 	var entry any = schema.Name
 	if s.v1alpha2 {
 		entry = map[string]any{

@@ -56,12 +56,17 @@ type Options struct {
 	// DryRun makes every check and reports every step, but writes nothing.
 	DryRun bool
 
-	// AllowBreaking publishes changes that lose data or invalidate stored objects.
+	// AllowBreaking publishes changes that lose data or invalidate stored objects. It does not override
+	// [ErrVersionInUse].
 	AllowBreaking bool
+
+	// Accept lists the IDs of breaking changes to publish. Any other is still refused. See [Break.ID].
+	Accept []string
 
 	// KeepNewer lets a program start after it was rolled back to an older version. Instead of refusing the
 	// change, Apply keeps a published schema that only adds to the given one, and published resources that
-	// are not given. It also keeps a claim that has more verbs than the given one.
+	// are not given. It also keeps a claim that has more verbs than the given one. It does not keep a schema
+	// whose conversion webhook has versions that the given one lacks, or anything whose removal is in Accept.
 	KeepNewer bool
 
 	// PruneClaims removes the claims that the same publisher made earlier and no longer makes.
@@ -101,6 +106,10 @@ type Result struct {
 var (
 	// ErrBreaking means that nothing was written, because of the changes in Result.Breaks.
 	ErrBreaking = errors.New("the change would lose data or invalidate stored objects")
+
+	// ErrVersionInUse means that nothing was written, because the change drops a version in which objects may
+	// still be stored. No option overrides it. An error that wraps it also wraps ErrBreaking.
+	ErrVersionInUse = errors.New("objects may still be stored in a version that is dropped")
 
 	// ErrNewIdentity means that nothing was written, because the export would be recreated with a different identity.
 	ErrNewIdentity = errors.New("with a new identity, everything that tenants have stored becomes unreachable")

@@ -9,15 +9,13 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/internal/survey"
 	"github.com/bindery-kcp/bindery/internal/terminal"
 )
 
 const (
 	defaultWait = 5 * time.Minute
-	// schemaPropagationDelay is how long kcp can go on serving the old schema to a tenant whose binding
-	// already lists the new one. Nothing that a provider may read shows when that is over.
-	schemaPropagationDelay = 4 * time.Second
 	// fallbackWait replaces the whole wait if the credentials may not list the bindings.
 	fallbackWait = 10 * time.Second
 
@@ -55,7 +53,7 @@ func (p *publisher) waitForTenants(ctx context.Context) error {
 		}
 		if err == nil {
 			p.reportTenants(ctx, export)
-			return sleepIf(ctx, schemasChanged && len(export.Tenants()) > 0, schemaPropagationDelay)
+			return sleepIf(ctx, schemasChanged && len(export.Tenants()) > 0, survey.SchemaPropagationDelay)
 		}
 
 		// An earlier, interrupted call can have changed the schemas even if this one did not.
@@ -63,7 +61,7 @@ func (p *publisher) waitForTenants(ctx context.Context) error {
 			schemasChanged = true
 		}
 		// The longer a check takes, the longer the pause, so that polling does not load a large installation.
-		if sleep(pollCtx, max(interval, 2*time.Since(start))) != nil {
+		if kcpclient.Sleep(pollCtx, max(interval, 2*time.Since(start))) != nil {
 			return firstError(ctx.Err(), fmt.Errorf("%w: %w", ErrNotInForce, err))
 		}
 	}
@@ -133,14 +131,5 @@ func sleepIf(ctx context.Context, needed bool, d time.Duration) error {
 	if !needed {
 		return nil
 	}
-	return sleep(ctx, d)
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
+	return kcpclient.Sleep(ctx, d)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/bindery-kcp/bindery/internal/kcpfake"
+	"github.com/bindery-kcp/bindery/internal/survey"
 )
 
 func boundTo(schema string) string {
@@ -33,12 +34,12 @@ func TestApplyWaitsForTenants(t *testing.T) {
 		wantElapsed          time.Duration
 	}{
 		"without tenants there is no wait":     {export: newer},
-		"kcp needs a moment after the binding": {export: newer, tenant: upToDate, wantElapsed: schemaPropagationDelay},
+		"kcp needs a moment after the binding": {export: newer, tenant: upToDate, wantElapsed: survey.SchemaPropagationDelay},
 		"a tenant keeps the old schema": {
 			export: newer, tenant: boundTo("old"), wantErr: "do not have its schemas yet: root:a", wantElapsed: time.Minute,
 		},
 		"a stuck tenant is not waited for": {
-			export: newer, tenant: conflict, wantWarning: "root:a; the reason", wantElapsed: schemaPropagationDelay,
+			export: newer, tenant: conflict, wantWarning: "root:a; the reason", wantElapsed: survey.SchemaPropagationDelay,
 		},
 		"a binding does not list a new claim": {
 			export: newer.withClaims(Claim{Resource: "secrets"}), tenant: upToDate,

@@ -1,5 +1,6 @@
 // Package release finds and removes the finalizers that an export's controllers have put on tenants'
-// objects. The "release" command uses it, so that a service that no longer runs blocks no deletion.
+// objects. The "release" command uses it, so that a service that no longer runs blocks no deletion. Package
+// publish uses it for a resource that it removes from an export.
 package release
 
 import (
@@ -7,10 +8,10 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/retry"
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/internal/finalizer"
@@ -18,9 +19,12 @@ import (
 	"github.com/bindery-kcp/bindery/internal/survey"
 )
 
+// concurrentRemovals is the number of objects that RemoveAll patches at once.
+const concurrentRemovals = 8
+
 // A Target is an object with finalizers to remove.
 type Target struct {
-	// Object has only its metadata, so that a large number of targets fits in memory.
+	// Object is only a reference, so that a large number of targets fits in memory.
 	survey.Object
 	// Finalizers are those of the object's finalizers that Remove removes.
 	Finalizers []string
@@ -38,6 +42,28 @@ func Find(ctx context.Context, export *survey.Export, extraFinalizers []string) 
 		f.search(ctx, schema.GroupResource{Group: claim.Group, Resource: claim.Resource}, false)
 	}
 	return f.targets, f.err
+}
+
+// FindIn is Find for one of the export's own resources, and for default finalizers only.
+func FindIn(ctx context.Context, export *survey.Export, resource schema.GroupResource) ([]Target, error) {
+	f := finder{export: export, err: export.Err()}
+	f.search(ctx, resource, true)
+	return f.targets, f.err
+}
+
+// RemovedResources returns the resources that tenants still have, but the export no longer offers. Find cannot
+// reach their objects.
+func RemovedResources(export *survey.Export) []string {
+	removed := sets.New[string]()
+	for _, tenant := range export.Tenants() {
+		for _, bound := range tenant.Binding.Status.BoundResources {
+			removed.Insert(schema.GroupResource{Group: bound.Group, Resource: bound.Resource}.String())
+		}
+	}
+	for _, resource := range kcpapi.ExportedResources(export.APIExport) {
+		removed.Delete(resource.String())
+	}
+	return sets.List(removed)
 }
 
 type finder struct {
@@ -69,22 +95,31 @@ func (f *finder) visit(obj survey.Object, isExported bool) {
 	if len(finalizers) == 0 {
 		return
 	}
-	obj.Object = map[string]any{"metadata": obj.Object["metadata"]}
-	f.targets = append(f.targets, Target{Object: obj, Finalizers: finalizers})
+	f.targets = append(f.targets, Target{Object: obj.Reference(), Finalizers: finalizers})
 }
 
 // Remove removes the target's Finalizers from the object, and keeps all others. An object that is gone is no error.
 func (t Target) Remove(ctx context.Context) error {
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error { return t.tryRemove(ctx) })
-	return client.IgnoreNotFound(err)
+	return t.IgnoreGone(ctx, err)
+}
+
+// RemoveAll calls Remove for several targets at once, and returns the error of each.
+func RemoveAll(ctx context.Context, targets []Target) []error {
+	errs := make([]error, len(targets))
+	forEach(ctx, len(targets), func(i int) { errs[i] = targets[i].Remove(ctx) })
+	return errs
+}
+
+// forEach calls do for each index below n, several at once. It does not stop when ctx ends, so that each of the
+// remaining targets gets an error.
+func forEach(ctx context.Context, n int, do func(i int)) {
+	workqueue.ParallelizeUntil(context.WithoutCancel(ctx), concurrentRemovals, n, do)
 }
 
 func (t Target) tryRemove(ctx context.Context) error {
-	server := t.Tenant.Endpoint.REST
-	collection := kcpapi.ResourcePath(t.Tenant.Cluster.Path(), t.Resource, t.GetNamespace())
-
-	var live metav1.PartialObjectMetadata
-	if err := survey.ReadJSON(ctx, server.Get().AbsPath(collection, t.GetName()), &live); err != nil {
+	live, err := t.LiveMetadata(ctx)
+	if err != nil {
 		return err
 	}
 
@@ -93,9 +128,9 @@ func (t Target) tryRemove(ctx context.Context) error {
 	live.Finalizers = slices.DeleteFunc(live.Finalizers, func(name string) bool {
 		return slices.Contains(t.Finalizers, name)
 	})
-	body, err := patch.Data(&live)
+	body, err := patch.Data(live)
 	if err != nil {
 		return err
 	}
-	return server.Patch(types.MergePatchType).AbsPath(collection, t.GetName()).Body(body).Do(ctx).Error()
+	return t.MergePatch(ctx, body)
 }

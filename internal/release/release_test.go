@@ -2,9 +2,15 @@ package release
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	registrationv1 "k8s.io/api/admissionregistration/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
 	"github.com/bindery-kcp/bindery/internal/kcpfake"
 	"github.com/bindery-kcp/bindery/internal/survey"
@@ -97,5 +103,58 @@ func TestRemoveKeepsAFinalizerThatIsAddedMeanwhile(t *testing.T) {
 	}
 	if diff := cmp.Diff([]string{"example.com/late"}, server.Get("a", "Widget", "w").GetFinalizers()); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)
+	}
+}
+
+func TestA404AloneDoesNotCountAsReleased(t *testing.T) {
+	for reason, verbs := range map[string][]string{
+		"kcp is starting":               {"get", "patch", "list"},
+		"it is up in time for the list": {"patch"},
+	} {
+		server := newServer()
+		targets, err := find(t, server, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		server.Intercept = func(r kcpfake.Request) error {
+			if slices.Contains(verbs, r.Verb) {
+				return apierrors.NewNotFound(r.Resource.GroupResource(), r.Name)
+			}
+			return nil
+		}
+		if targets[0].Remove(t.Context()) == nil {
+			t.Errorf("%s: got no error", reason)
+		}
+	}
+}
+
+func TestExemptFinalizersChangesOnlyBinderysWebhooksForTheTargets(t *testing.T) {
+	targets, err := find(t, newServer(), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for reason, c := range map[string]struct {
+		label, resource string
+		wantConditions  int
+	}{
+		"Bindery's webhook gets one condition": {label: webhookLabel, resource: "widgets", wantConditions: 1},
+		"a webhook for another resource":       {label: webhookLabel, resource: "gadgets"},
+		"somebody else's webhook":              {label: "other", resource: "widgets"},
+	} {
+		rule := registrationv1.Rule{APIGroups: []string{"example.com"}, Resources: []string{c.resource}}
+		config := &registrationv1.ValidatingWebhookConfiguration{
+			ObjectMeta: metav1.ObjectMeta{Name: "a", Labels: map[string]string{c.label: "a"}},
+			Webhooks:   []registrationv1.ValidatingWebhook{{Rules: []registrationv1.RuleWithOperations{{Rule: rule}}}},
+		}
+		provider := fake.NewClientBuilder().WithObjects(config).Build()
+		for range 2 {
+			if _, err := ExemptFinalizers(t.Context(), provider, targets); err != nil {
+				t.Fatal(err)
+			}
+		}
+		err := provider.Get(t.Context(), client.ObjectKeyFromObject(config), config)
+		if got := config.Webhooks[0].MatchConditions; len(got) != c.wantConditions || err != nil {
+			t.Errorf("%s: got %v, %v", reason, got, err)
+		}
 	}
 }
