@@ -156,7 +156,7 @@ func (a *app) dropConversion(ctx context.Context, workspace *survey.Workspace, e
 // It returns the error of each target.
 func (a *app) removeFinalizers(ctx context.Context, workspace *survey.Workspace, targets []release.Target) []error {
 	errs := release.RemoveAll(ctx, targets)
-	if !slices.ContainsFunc(errs, release.NeedsAdmission) {
+	if !slices.ContainsFunc(errs, release.NeedsWebhook) {
 		return errs
 	}
 
@@ -166,7 +166,7 @@ func (a *app) removeFinalizers(ctx context.Context, workspace *survey.Workspace,
 		return errs
 	}
 	if len(names) == 0 {
-		return errs // The webhook is not one of Bindery's.
+		return errs // Nothing has changed that would help.
 	}
 	a.printf("These admission webhooks now skip changes of finalizers: %s", terminal.Summarize(names))
 	release.RetryAfterExemption(ctx, targets, errs)

@@ -111,8 +111,8 @@ func (p *publisher) warnOfBlockedUnbinding(export *survey.Export, m move) {
 		return slices.ContainsFunc(bound.StorageVersions, isWithdrawn)
 	})
 	if len(blocked) > 0 {
-		p.addWarning("kcp cannot delete a binding whose status lists a storage version of %s that is no longer served; "+
-			"these tenants need an administrator of kcp to edit that status before they can unbind: %s",
+		p.addWarning("kcp deletes a binding only while every version in which it has ever stored %s is served, "+
+			"so these tenants cannot unbind until you serve that version again: %s",
 			resource, terminal.Summarize(blocked))
 	}
 }

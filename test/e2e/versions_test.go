@@ -74,7 +74,7 @@ func TestAVersionIsDroppedOnlyAfterAMigration(t *testing.T) {
 	must(t, program.RunAs(t, least, "migrate", "--export=widgets", "--dry-run").Is(0, "Would rewrite 3 objects"))
 	must(t, program.RunAs(t, least, "migrate", "--export=widgets").Is(0, "Rewrote 3 of 3", "are stored in v2"))
 	must(t, runPublish(t, provider, onlyV2).Is(1, "v1: the version is removed", "--accept ID"))
-	must(t, runPublish(t, provider, onlyV2, acceptFlags(refused)...).Is(0, "is published", "before they can unbind"))
+	must(t, runPublish(t, provider, onlyV2, acceptFlags(refused)...).Is(0, "is published", "cannot unbind"))
 
 	t.Log("kcp can read every object without the old version")
 	for _, tenant := range []*user{a, b} {
@@ -85,7 +85,7 @@ func TestAVersionIsDroppedOnlyAfterAMigration(t *testing.T) {
 	holdings, err := publish.Count(t.Context(), least, "widgets")
 	must(t, errors.Join(err, same(len(holdings), 2)))
 
-	t.Log("kcp deletes the binding only once its status no longer lists the old version")
+	t.Log("as the warning says, kcp finishes an unbinding only while the old version is served")
 	binding := &apisv1alpha1.APIBinding{ObjectMeta: metav1.ObjectMeta{Name: "widgets"}}
 	a.remove(binding)
 	a.await(binding, func() error {
@@ -96,10 +96,8 @@ func TestAVersionIsDroppedOnlyAfterAMigration(t *testing.T) {
 		}
 		return errors.New("the deletion has not failed")
 	})
-	a.await(binding, func() error {
-		binding.Status.BoundResources[0].StorageVersions = []string{"v2"}
-		return a.Status().Update(t.Context(), binding)
-	})
+	a.awaitGone(widgetIn("v2", "first"))
+	provider.Publish(t, inVersions(widgets(), "v2", "v1"))
 	a.awaitGone(binding)
 }
 
