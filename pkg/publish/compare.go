@@ -11,7 +11,7 @@ import (
 )
 
 // Compare checks a change from older to newer CRDs as Apply would, but without a server. It returns
-// [ErrBreaking] or [ErrVersionInUse] if Apply would refuse the change for an export that has tenants. The Result
+// [ErrBreaking] for a change that is not accepted, and [ErrVersionInUse] if the storage version is dropped. The Result
 // has only Breaks, whose objects are not counted, and Warnings. Of the options, AllowBreaking and Accept apply.
 func (o Options) Compare(older, newer []*apiextensionsv1.CustomResourceDefinition) (Result, error) {
 	oldSchemas, err := schemasOf(older)

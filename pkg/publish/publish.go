@@ -34,6 +34,8 @@ func Apply(ctx context.Context, cfg *rest.Config, export Export) (Result, error)
 // Apply publishes export in the workspace of cfg. It creates an APIResourceSchema for each CRD, creates or
 // updates the APIExport, and creates an APIExportEndpointSlice. It returns once the tenants have the schemas.
 //
+// Before it removes a resource, Apply removes Bindery's default finalizers from the tenants' objects of it.
+//
 // Apply deletes no object, and keeps the resources and claims that others have added to the export. If
 // nothing has changed, it writes nothing. It is safe to interrupt, to repeat, and to run concurrently.
 // The Result is filled in as far as Apply got, even if there is an error.

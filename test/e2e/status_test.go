@@ -116,7 +116,7 @@ func TestServeRunsWithExactlyTheRulesThatRBACPrints(t *testing.T) {
 
 func TestEveryCommandHasExamplesAndCompletes(t *testing.T) {
 	export := newProvider(t).Publish(t, claimsOnly("completed"))
-	for _, name := range []string{"dev", "serve", "publish", "bind", "status", "doctor", "release", "rbac", "version"} {
+	for _, name := range []string{"dev", "serve", "publish", "bind", "status", "doctor", "migrate", "release", "rbac", "version"} {
 		must(t, program.Run(t, name, "--help").Is(0, "Examples:\n  bindery "+name))
 	}
 	must(t, program.Run(t, "completion", "bash").Is(0, "__complete"))
