@@ -62,10 +62,10 @@ func rewritten(server *kcpfake.Server) []string {
 	return names
 }
 
-// beforePatchIn calls do before each write of an object in a tenant.
-func beforePatchIn(server *kcpfake.Server, tenant string, do func() error) {
+// beforePatchInB calls do before each write of an object in the tenant b.
+func beforePatchInB(server *kcpfake.Server, do func() error) {
 	server.Intercept = func(r kcpfake.Request) error {
-		if r.Verb == "patch" && r.Cluster == tenant {
+		if r.Verb == "patch" && r.Cluster == "b" {
 			return do()
 		}
 		return nil
@@ -85,7 +85,7 @@ func TestOnlyACompleteMigrationIsRecorded(t *testing.T) {
 		"every object is rewritten": {change: func(*kcpfake.Server) {}, wantRewritten: []string{"a", "b"}},
 		"an object is deleted meanwhile": {
 			change: func(s *kcpfake.Server) {
-				beforePatchIn(s, "b", func() error {
+				beforePatchInB(s, func() error {
 					s.Delete("b", "Widget", "b")
 					return nil
 				})
@@ -93,7 +93,7 @@ func TestOnlyACompleteMigrationIsRecorded(t *testing.T) {
 			wantRewritten: []string{"a"},
 		},
 		"a 404 for an object that exists": {
-			change:        func(s *kcpfake.Server) { beforePatchIn(s, "b", answer404) },
+			change:        func(s *kcpfake.Server) { beforePatchInB(s, answer404) },
 			wantRewritten: []string{"a"}, wantErr: "could not be rewritten",
 		},
 		"a tenant has an older schema": {
@@ -109,7 +109,7 @@ func TestOnlyACompleteMigrationIsRecorded(t *testing.T) {
 		},
 		"the export gets another schema meanwhile": {
 			change: func(s *kcpfake.Server) {
-				beforePatchIn(s, "b", func() error {
+				beforePatchInB(s, func() error {
 					s.Put(kcpfake.Provider, kcpfake.Patch(kcpfake.Export, "spec: {latestResourceSchemas: [v2.widgets.example.com]}"))
 					return nil
 				})
@@ -140,7 +140,7 @@ func TestOnlyACompleteMigrationIsRecorded(t *testing.T) {
 func TestASecondRunRewritesOnlyWhatIsLeft(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := newServer()
-		beforePatchIn(server, "b", answer404)
+		beforePatchInB(server, answer404)
 		if result, err := newMigration(t, server).Run(t.Context()); err == nil || len(result.Failures) != 1 {
 			t.Fatalf("got %+v, %v, want one failure", result, err)
 		}

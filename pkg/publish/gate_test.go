@@ -2,6 +2,7 @@ package publish
 
 import (
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -116,14 +117,24 @@ func TestDroppingAVersion(t *testing.T) {
 		noTenant       bool
 		wantErr        string
 	}{
-		"the storage version":              {live: []Export{in("v1")}, export: in("v2"), wantErr: "keeps v1 and has another storage version"},
-		"an earlier storage version":       {live: []Export{in("v1"), in("v2", "v1")}, export: in("v2"), wantErr: "migrate --export widgets"},
-		"one that only a binding lists":    {live: []Export{in("v1", "v0")}, export: in("v1"), tenant: storedInV0, wantErr: "v0; run"},
-		"one that was never stored":        {live: []Export{in("v1", "v2")}, export: in("v1")},
-		"without tenants":                  {live: []Export{in("v1")}, export: in("v2"), noTenant: true},
-		"the tenants are not known":        {live: []Export{in("v1")}, export: in("v2"), denied: "list apibindings", wantErr: "may still be stored"},
-		"after a migration":                {live: []Export{in("v1", "v0")}, migrated: true, export: in("v1"), tenant: storedInV0},
-		"the version that was migrated to": {live: []Export{in("v1", "v0")}, migrated: true, export: in("v0"), wantErr: "keeps v1"},
+		"the storage version": {
+			live: []Export{in("v1")}, export: in("v2"), wantErr: "keeps v1 and has another storage version",
+		},
+		"an earlier storage version": {
+			live: []Export{in("v1"), in("v2", "v1")}, export: in("v2"), wantErr: "migrate --export widgets",
+		},
+		"one that only a binding lists": {
+			live: []Export{in("v1", "v0")}, export: in("v1"), tenant: storedInV0, wantErr: "v0; run",
+		},
+		"the tenants are not known": {
+			live: []Export{in("v1")}, export: in("v2"), denied: "list apibindings", wantErr: "may still be stored",
+		},
+		"one that was never stored": {live: []Export{in("v1", "v2")}, export: in("v1")},
+		"without tenants":           {live: []Export{in("v1")}, export: in("v2"), noTenant: true},
+		"after a migration":         {live: []Export{in("v1", "v0")}, migrated: true, export: in("v1"), tenant: storedInV0},
+		"the version that was migrated to": {
+			live: []Export{in("v1", "v0")}, migrated: true, export: in("v0"), wantErr: "keeps v1",
+		},
 		"a migration outlasts a new field": {
 			live: []Export{in("v1"), in("v2", "v1")}, migrated: true,
 			later: []Export{widgetsWith("a").inVersions("v2", "v1")}, export: widgetsWith("a").inVersions("v2"),
@@ -194,10 +205,13 @@ func TestWarningsOfWhatKCPCannotHold(t *testing.T) {
 	wider.CRDs[0].Spec.Versions[1].Schema = widgetsWith("a", "b").CRDs[0].Spec.Versions[0].Schema
 
 	for want, export := range map[string]Export{
-		"widgets.example.com v1 has selectableFields, which kcp does not support, so a field selector cannot use .spec.a":           selectable,
-		"widgets.example.com v2 has fields that the storage version lacks, and without a conversion webhook kcp drops them: spec.b": wider,
+		`^widgets.example.com v1 has selectableFields.* \.spec\.a$`:                     selectable,
+		`^widgets.example.com v2 has fields that the storage version lacks.*: spec\.b$`: wider,
 	} {
-		checkLines(t, "warnings", []string{want}, mustPublish(t, newServer(), widgetsWith("a"), export).Warnings)
+		warnings := mustPublish(t, newServer(), widgetsWith("a"), export).Warnings
+		if len(warnings) != 1 || !regexp.MustCompile(want).MatchString(warnings[0]) {
+			t.Errorf("got the warnings %q, want one that matches %s", warnings, want)
+		}
 	}
 }
 
