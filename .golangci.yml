@@ -9,6 +9,7 @@ linters:
     - bodyclose # an open body pins a connection
     - depguard # the layers of docs/architecture.md
     - errorlint # callers match wrapped errors
+    - forbidigo # every deletion states its evidence
     - forcetypeassert # a tenant's object must not cause a panic
     - gocognit # long functions hide their second job
     - misspell
@@ -99,6 +100,11 @@ linters:
             - {pkg: testing, desc: the binary links no test code}
             - {pkg: github.com/bindery-kcp/bindery/pkg/kcptest, desc: the binary links no test code}
             - {pkg: github.com/bindery-kcp/bindery/test, desc: the binary links no test code}
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^client\.(Client|Writer|WithWatch)\.Delete(AllOf)?$
+          msg: use runtime.Delete or deletion.Delete, which log and count the deletion with its evidence
     gocognit:
       min-complexity: 30
     nolintlint:
@@ -108,6 +114,8 @@ linters:
       context-background: false # clean-ups run after t.Context has ended
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - {linters: [forbidigo], path: '_test\.go$|^test/|/ledgertest/'}
 
 formatters:
   enable: [gofmt, goimports]

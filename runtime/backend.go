@@ -13,6 +13,7 @@ import (
 
 	"github.com/bindery-kcp/bindery/runtime/internal/children"
 	"github.com/bindery-kcp/bindery/runtime/internal/endpoint"
+	"github.com/bindery-kcp/bindery/runtime/internal/orphans"
 	"github.com/bindery-kcp/bindery/runtime/internal/runnable"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenantclient"
@@ -58,25 +59,44 @@ func (m *Manager) backendsFor(ownsIn map[string][]client.Object) ([]children.Bac
 		if err != nil {
 			return nil, err
 		}
-		backends = append(backends, children.Backend{Name: name, Cluster: m.backends[name], Kinds: kinds})
+		backends = append(backends, children.Backend{
+			Name:        name,
+			Cluster:     m.backends[name],
+			Kinds:       kinds,
+			HeldChanged: m.keepers[name].Changed,
+		})
 	}
 	return backends, nil
 }
 
-// addBackendCleanup adds a hook that deletes a tenant's namespaces in a backend after the tenant has left.
+// addKeepers gives each backend a Keeper for its orphans, which does nothing until a controller uses that backend.
+func (m *Manager) addKeepers() {
+	m.keepers = map[string]*orphans.Keeper{}
+	for name, backend := range m.backends {
+		m.keepers[name] = orphans.NewKeeper(orphans.Options{
+			Name:         name,
+			Backend:      backend,
+			Installation: m.config.Installation,
+			Retention:    children.Retention(m.config.OrphanRetention),
+			Table:        &m.tenants,
+			Exports:      m.exports,
+			Provider:     m.provider,
+			Namespace:    m.config.Namespace,
+		})
+	}
+}
+
+// addBackendCleanup has a backend's Keeper delete or hold the namespaces of an export's tenants after they have left.
 // They are not deleted with their last child, because another object may be about to use them.
-func (m *Manager) addBackendCleanup(export string, backend children.Backend) error {
+func (m *Manager) addBackendCleanup(export, backend string) error {
+	keeper := m.keepers[backend]
 	// The hook has no Workspaces filter, because all controllers of the export share it, and each may have its own.
-	err := m.addHook(runnable.Hook{
-		Name:   "bindery.dev/backend/" + backend.Name,
-		Export: export,
-		Left: func(ctx context.Context, record runnable.TenantRecord) error {
-			left := children.NewBackendTenant(m.config.Installation, record.ExportID(), record.Cluster)
-			return backend.DeleteTenantNamespaces(ctx, left)
-		},
-	})
-	if errors.Is(err, errHookExists) {
+	err := m.addHook(runnable.Hook{Name: keeper.HookName(), Export: export, Left: keeper.Left, TracksUnbinding: true})
+	if err != nil && !errors.Is(err, errHookExists) {
+		return err
+	}
+	if isFirst := keeper.AddExport(export); !isFirst {
 		return nil
 	}
-	return err
+	return m.tasks.Add(runnable.Task{Name: keeper.TaskName(), When: runnable.OnLeader, Run: keeper.Run})
 }

@@ -57,6 +57,10 @@ type Config struct {
 	// Installation keeps this installation's namespaces apart from those of other installations that use the
 	// same backend. It must never change. Default: the cluster ID of the provider workspace.
 	Installation string
+	// OrphanRetention is how long children and namespaces in a backend are held if their owner is gone although
+	// Bindery did not see its deletion, as after a restore of kcp. Default: 7 days. If it is negative, they are
+	// deleted at once.
+	OrphanRetention time.Duration
 
 	// MetricsBindAddress is the address for /metrics, such as ":8080". Default: not served.
 	MetricsBindAddress string
@@ -100,6 +104,7 @@ func (c Config) withDefaults() Config {
 	c.Workers = cmp.Or(c.Workers, 8)
 	c.Timeout = cmp.Or(c.Timeout, 2*time.Minute)
 	c.GracePeriod = cmp.Or(c.GracePeriod, 15*time.Second)
+	c.OrphanRetention = cmp.Or(c.OrphanRetention, 7*24*time.Hour)
 	return c
 }
 

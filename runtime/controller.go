@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/bindery-kcp/bindery/internal/finalizer"
+	"github.com/bindery-kcp/bindery/runtime/internal/children"
 	"github.com/bindery-kcp/bindery/runtime/internal/controller"
 	"github.com/bindery-kcp/bindery/runtime/internal/status"
 )
@@ -58,7 +59,8 @@ type Controller[T client.Object] struct {
 	// Default: "<Export>.finalizers.bindery.dev/<Name>", or "finalizers.bindery.dev/<Name>" for the provider workspace.
 	Finalizer string
 	// Deleted, if set, is called with the last state of an object that is gone, and is retried until it returns
-	// nil. It is not called for an object that was deleted while no replica was running. If that matters, use Finalize.
+	// nil. After a failover it can be called again for the same object. It is not called for an object that was
+	// deleted while no replica was running, or that a restore of kcp has lost. If that matters, use Finalize.
 	Deleted func(context.Context, Request[T]) error
 	// SkipReady keeps the runtime from setting the Ready condition and observedGeneration. If several
 	// controllers reconcile the same kind, all but one must set it.
@@ -145,6 +147,8 @@ func (c Controller[T]) toSpec(m *Manager) (controller.Spec, error) {
 		Prune:            c.Prune,
 		Finalizer:        cmp.Or(c.Finalizer, finalizer.Default(c.Export, c.Name)),
 		Installation:     m.config.Installation,
+		Retention:        children.Retention(m.config.OrphanRetention),
+		Hold:             m.holds.of(c.Export),
 		Workers:          cmp.Or(c.Workers, m.config.Workers),
 		WorkersPerTenant: cmp.Or(c.WorkersPerTenant, m.config.WorkersPerTenant),
 		Timeout:          cmp.Or(c.Timeout, m.config.Timeout),

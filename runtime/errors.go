@@ -11,9 +11,10 @@ const defaultWaitingDelay = 30 * time.Second
 // A WaitingError tells the runtime that nothing is wrong, but the object is not ready yet. The Ready
 // condition becomes False, a Normal Event is recorded, and no error is logged.
 //
-// In WaitingError, StalledError and RetryError, Reason is one CamelCase word and Message is a sentence. The
-// tenant sees both. For any other error, the tenant sees only a reference to the provider's log.
+// For an error that is not a WaitingError, a StalledError or a RetryError, the tenant sees only a reference to the
+// provider's log.
 type WaitingError struct {
+	// Reason is one CamelCase word, and Message is a sentence. The tenant sees both.
 	Reason, Message string
 	// After is when to reconcile again if nothing changes. Default: 30 s.
 	After time.Duration
@@ -21,6 +22,7 @@ type WaitingError struct {
 
 func (e WaitingError) Error() string { return e.Unwrap().Error() }
 
+// Unwrap returns the form of the error that the runtime acts on.
 func (e WaitingError) Unwrap() error {
 	after := e.After
 	if after <= 0 {
@@ -32,6 +34,7 @@ func (e WaitingError) Unwrap() error {
 // A StalledError tells the runtime that the object cannot succeed until its spec changes. Ready becomes False
 // and Stalled becomes True, a Warning Event is recorded, and the reconcile is not retried.
 type StalledError struct {
+	// Reason is one CamelCase word, and Message is a sentence. The tenant sees both.
 	Reason, Message string
 	// Err, if set, is logged. The tenant does not see it.
 	Err error
@@ -39,6 +42,7 @@ type StalledError struct {
 
 func (e StalledError) Error() string { return e.Unwrap().Error() }
 
+// Unwrap returns the form of the error that the runtime acts on, which in turn wraps Err.
 func (e StalledError) Unwrap() error {
 	return &status.Error{Class: status.Stalled, Reason: e.Reason, Message: e.Message, Cause: e.Err}
 }
@@ -46,15 +50,17 @@ func (e StalledError) Unwrap() error {
 // A RetryError is a failure with an explanation for the tenant. Ready becomes False, a Warning Event is
 // recorded, and the reconcile is retried.
 type RetryError struct {
+	// Reason is one CamelCase word, and Message is a sentence. The tenant sees both.
 	Reason, Message string
 	// Err, if set, is logged. The tenant does not see it.
 	Err error
-	// After is when to retry. Default: with exponential backoff.
+	// After is when to retry. If it is 0, exponential backoff is used.
 	After time.Duration
 }
 
 func (e RetryError) Error() string { return e.Unwrap().Error() }
 
+// Unwrap returns the form of the error that the runtime acts on, which in turn wraps Err.
 func (e RetryError) Unwrap() error {
 	return &status.Error{Class: status.Retry, Reason: e.Reason, Message: e.Message, Cause: e.Err, After: e.After}
 }

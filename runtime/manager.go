@@ -22,6 +22,7 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/election"
 	"github.com/bindery-kcp/bindery/runtime/internal/endpoint"
 	internalmulticluster "github.com/bindery-kcp/bindery/runtime/internal/multicluster"
+	"github.com/bindery-kcp/bindery/runtime/internal/orphans"
 	"github.com/bindery-kcp/bindery/runtime/internal/runnable"
 	"github.com/bindery-kcp/bindery/runtime/internal/server"
 	"github.com/bindery-kcp/bindery/runtime/internal/telemetry"
@@ -47,8 +48,11 @@ type Manager struct {
 	// watches of the provider workspace subscribe to it.
 	providerTable tenant.Table
 	backends      map[string]*tenant.Tenant
+	keepers       map[string]*orphans.Keeper
 
 	controllers registry
+	holds       exportHolds
+	conversions conversions
 	tasks       runnable.Runner
 	// handlers runs the goroutines that call users' event handlers.
 	handlers async.Group
@@ -122,6 +126,7 @@ func NewManager(config Config) (*Manager, error) {
 		Table:     &m.tenants,
 		Log:       m.log,
 	})
+	m.addKeepers()
 	if err := m.setUpMulticluster(shared); err != nil {
 		return nil, err
 	}

@@ -59,7 +59,7 @@ func (m *Manager) register(spec controller.Spec) (*Registration, error) {
 		r.require(w.Export, w.Kind)
 	}
 	for _, backend := range spec.Backends {
-		if err := m.addBackendCleanup(spec.Export, backend); err != nil {
+		if err := m.addBackendCleanup(spec.Export, backend.Name); err != nil {
 			return nil, err
 		}
 	}

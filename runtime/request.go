@@ -44,8 +44,28 @@ type Backend struct {
 	Client    client.Client
 	Namespace string
 
-	// destination is nil in a Backend that was built by hand.
-	destination *children.Destination
+	// source is nil in a Backend that was built by hand.
+	source *backendSource
+}
+
+type backendSource struct {
+	backend     children.Backend
+	owner       children.Owner
+	destination children.Destination
+}
+
+// Children returns copies of the object's children in the backend, of the kinds in OwnsIn. It reads from the cache,
+// so it also answers while the backend is down, provided that the backend has been listed once. For a Backend that
+// was built by hand, it returns none.
+func (b Backend) Children(ctx context.Context) ([]client.Object, error) {
+	if b.source == nil {
+		return nil, nil
+	}
+	cached, err := b.source.backend.CachedChildren(ctx, b.source.owner)
+	for i, child := range cached {
+		cached[i], _ = child.DeepCopyObject().(client.Object)
+	}
+	return cached, err
 }
 
 // KeepAnnotation is "bindery.dev/keep". A child with this annotation is not pruned, whatever its value.
@@ -74,11 +94,19 @@ func (r Request[T]) ApplyIn(ctx context.Context, name string, obj client.Object)
 	if !ok {
 		return fmt.Errorf("the controller has no children in a backend %q; list their kinds in OwnsIn", name)
 	}
-	if backend.destination != nil {
-		return r.apply(ctx, *backend.destination, obj)
+	if backend.source != nil {
+		return r.apply(ctx, backend.source.destination, obj)
 	}
 	owner := children.Owner{Namespace: r.Object.GetNamespace(), Name: r.Object.GetName()}
 	return r.apply(ctx, children.InBackendNamespace(name, backend.Client, owner, backend.Namespace), obj)
+}
+
+// SkipBackend says that the object has never had children in a backend. Call it in Finalize, so that the deletion
+// does not wait for that backend while it is down.
+func (r Request[T]) SkipBackend(name string) {
+	if r.applySet != nil {
+		r.applySet.SkipBackend(name)
+	}
 }
 
 func (r Request[T]) apply(ctx context.Context, to children.Destination, obj client.Object) error {
@@ -134,9 +162,13 @@ func newReconcileRequest[T client.Object](m *Manager, controllerName string, cal
 	namespace := call.Owner.BackendNamespace()
 	for _, backend := range call.Backends {
 		req.Backends[backend.Name] = Backend{
-			Client:      call.ApplySet.TrackBackendReads(backend.NamespacedClient(namespace), backend.Name, namespace),
-			Namespace:   namespace,
-			destination: new(backend.Destination(call.Owner, call.Tenant.Path.String())),
+			Client:    call.ApplySet.TrackBackendReads(backend.NamespacedClient(namespace), backend.Name, namespace),
+			Namespace: namespace,
+			source: &backendSource{
+				backend:     backend,
+				owner:       call.Owner,
+				destination: backend.Destination(call.Owner, call.Tenant.Path.String()),
+			},
 		}
 	}
 	return req

@@ -21,6 +21,8 @@ import (
 // and undoes changes that others have made.
 const webhookPublishPeriod = time.Minute
 
+var errNoWebhookServer = errors.New("the manager has no webhook server; set Config.Webhooks, or pass --webhook-cert-dir and --webhook-url")
+
 // A Webhook is an admission webhook for one kind of an export. It runs on every replica, when a tenant creates
 // or updates an object. It is not called for an update that changes only finalizers.
 //
@@ -59,7 +61,7 @@ func (w Webhook[T]) validate(m *Manager) error {
 	case !isDNSLabel(w.Name) || !hasFunc:
 		return errors.New("it needs Default or Validate, and a Name of lower-case letters, digits and dashes")
 	case m.config.Webhooks == nil:
-		return errors.New("the manager has no webhook server; set Config.Webhooks, or pass --webhook-cert-dir and --webhook-url")
+		return errNoWebhookServer
 	default:
 		return nil
 	}

@@ -50,6 +50,17 @@ func IsOutage(err error) bool {
 	return unreachable || explained
 }
 
+// IsObjectNotFound reports whether err says that one named object does not exist. apierrors.IsNotFound is also
+// true of a 404 for a whole kind, which kcp returns while it starts, and which says nothing about the object.
+func IsObjectNotFound(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || !apierrors.IsNotFound(err) || apierrors.IsUnexpectedServerError(err) {
+		return false
+	}
+	details := status.ErrStatus.Details
+	return details != nil && details.Name != ""
+}
+
 // explainUnreachable names only the host, because the rest of the request's URL does not help the reader.
 func explainUnreachable(failed *url.Error) error {
 	host := failed.URL

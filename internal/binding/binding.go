@@ -202,7 +202,7 @@ func (b *binder) rollBack(ctx context.Context, cause error) error {
 	// The cause can be Ctrl-C at the prompt, so the deletion must outlive ctx.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), rollbackTimeout)
 	defer cancel()
-	err := b.client.Delete(ctx, b.binding, client.Preconditions{UID: &b.binding.UID})
+	err := b.client.Delete(ctx, b.binding, client.Preconditions{UID: &b.binding.UID}) //nolint:forbidigo // A command undoes its own write.
 	return errors.Join(cause, err)
 }
 

@@ -1,8 +1,11 @@
 package kcpapi
 
 import (
+	"slices"
+
 	"github.com/kcp-dev/logicalcluster/v3"
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
+	apisv1alpha2 "github.com/kcp-dev/sdk/apis/apis/v1alpha2"
 )
 
 // A Binding holds the fields of an APIBinding that decide whether its workspace is a tenant, and what
@@ -19,6 +22,9 @@ type bindingMetadata struct {
 	Annotations     struct {
 		Cluster logicalcluster.Name `json:"kcp.io/cluster"`
 		Path    string              `json:"kcp.io/path"`
+		// kcp keeps in these two annotations the claims that v1alpha1 cannot express: those with verbs or a selector.
+		AcceptedClaims string `json:"apis.v1alpha2.kcp.io/acceptable-permission-claims"`
+		AppliedClaims  string `json:"apis.v1alpha2.kcp.io/status-applied-permission-claims"`
 	} `json:"annotations"`
 }
 
@@ -35,6 +41,11 @@ type bindingStatus struct {
 	ExportPermissionClaims  []claim                          `json:"exportPermissionClaims"`
 	AppliedPermissionClaims []claim                          `json:"appliedPermissionClaims"`
 	BoundResources          []boundResource                  `json:"boundResources"`
+	Conditions              []bindingCondition               `json:"conditions"`
+}
+
+type bindingCondition struct {
+	Reason string `json:"reason"`
 }
 
 type boundResource struct {
@@ -52,6 +63,8 @@ func BindingOf(whole *apisv1alpha1.APIBinding) *Binding {
 	b.Metadata.ResourceVersion = whole.ResourceVersion
 	b.Metadata.Annotations.Cluster = logicalcluster.From(whole)
 	b.Metadata.Annotations.Path = PathOf(whole).String()
+	b.Metadata.Annotations.AcceptedClaims = whole.Annotations[apisv1alpha2.AcceptablePermissionClaimsAnnotation]
+	b.Metadata.Annotations.AppliedClaims = whole.Annotations[apisv1alpha2.StatusAppliedClaimsAnnotation]
 
 	if export := whole.Spec.Reference.Export; export != nil {
 		b.Spec.Reference.Export.Name = export.Name
@@ -66,6 +79,9 @@ func BindingOf(whole *apisv1alpha1.APIBinding) *Binding {
 	b.Status.AppliedPermissionClaims = claimsOf(whole.Status.AppliedPermissionClaims)
 	for _, bound := range whole.Status.BoundResources {
 		b.Status.BoundResources = append(b.Status.BoundResources, boundResource{Schema: named{Name: bound.Schema.Name}})
+	}
+	for _, condition := range whole.Status.Conditions {
+		b.Status.Conditions = append(b.Status.Conditions, bindingCondition{Reason: condition.Reason})
 	}
 	return b
 }
@@ -108,4 +124,10 @@ func (b *Binding) SchemaNames() []string {
 		names = append(names, bound.Schema.Name)
 	}
 	return names
+}
+
+// HasNamingConflict reports whether kcp cannot give the binding the export's schemas, because another API in
+// the workspace has one of their names. The binding keeps the schemas that it had.
+func (b *Binding) HasNamingConflict() bool {
+	return slices.Contains(b.Status.Conditions, bindingCondition{Reason: apisv1alpha1.NamingConflictsReason})
 }

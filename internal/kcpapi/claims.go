@@ -1,6 +1,7 @@
 package kcpapi
 
 import (
+	"encoding/json"
 	"slices"
 
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
@@ -60,6 +61,34 @@ func (b *Binding) ClaimsInForce() []schema.GroupResource {
 		}
 	}
 	return resources
+}
+
+// NarrowedClaims returns the resources whose claims the tenant has limited with a label selector. The provider
+// sees only some of those objects, so it cannot tell a deleted object from a hidden one.
+func (b *Binding) NarrowedClaims() []schema.GroupResource {
+	var resources []schema.GroupResource
+	// After a selector is taken away, the applied claim keeps it until kcp has revealed the hidden objects.
+	for _, text := range []string{b.Metadata.Annotations.AcceptedClaims, b.Metadata.Annotations.AppliedClaims} {
+		var claims []apisv1alpha2.ScopedPermissionClaim
+		if text == "" || json.Unmarshal([]byte(text), &claims) != nil {
+			continue // kcp did not write it, so it limits nothing.
+		}
+		for _, c := range claims {
+			if len(c.Selector.MatchLabels) > 0 || len(c.Selector.MatchExpressions) > 0 {
+				resources = append(resources, schema.GroupResource{Group: c.Group, Resource: c.Resource})
+			}
+		}
+	}
+	return resources
+}
+
+// ShowsAll reports whether the provider sees every object of a resource in the binding's workspace. That is so
+// for a resource that the export does not claim, and for a claim that is in force and not narrowed.
+func (b *Binding) ShowsAll(resource schema.GroupResource) bool {
+	if !slices.Contains(b.RequestedClaims(), resource) {
+		return true
+	}
+	return slices.Contains(b.ClaimsInForce(), resource) && !slices.Contains(b.NarrowedClaims(), resource)
 }
 
 // UnacceptedClaims returns the resources whose claims the tenant has yet to accept as the export asks:

@@ -193,6 +193,9 @@ func (o Options) command(ctx context.Context, binary string, s state) (*exec.Cmd
 // rootDirectory is the part of Dir that kcp itself writes.
 func (o Options) rootDirectory() string { return filepath.Join(o.Dir, "kcp") }
 
+// EtcdDir returns the directory in which the server's embedded etcd keeps all objects.
+func (o Options) EtcdDir() string { return filepath.Join(o.rootDirectory(), "etcd-server") }
+
 // caFile is the file with the CA of the server's certificate.
 func (o Options) caFile() string {
 	if o.shard != nil {

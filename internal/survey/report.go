@@ -6,6 +6,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/bindery-kcp/bindery/internal/orphan"
 	"github.com/bindery-kcp/bindery/internal/terminal"
 )
 
@@ -17,6 +18,8 @@ const concurrentExports = 4
 type Report struct {
 	Workspace string         `json:"workspace"`
 	Exports   []ExportReport `json:"exports"`
+	// Orphans are what is held in backends. The caller of Workspace.Report fills them in.
+	Orphans []orphan.Orphan `json:"orphans,omitempty"`
 }
 
 // An ExportReport describes one export. Error is set if the report is incomplete.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/kcp-dev/logicalcluster/v3"
@@ -67,7 +68,10 @@ func (w *Workspace) ExportNames(ctx context.Context, knownNames []string) ([]str
 
 	var names []string
 	for _, export := range list.Items {
-		names = append(names, export.Name)
+		// The root workspace holds kcp's own APIs. Nobody should be advised to publish over those.
+		if !strings.HasSuffix(export.Name, ".kcp.io") {
+			names = append(names, export.Name)
+		}
 	}
 	return names, nil
 }

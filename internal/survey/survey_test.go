@@ -46,7 +46,7 @@ func TestExportNames(t *testing.T) {
 		denied, known, want []string
 		wantErr             string
 	}{
-		"the list has all names": {known: []string{"gadgets"}, want: []string{"widgets"}},
+		"the list has all names but kcp's own": {known: []string{"gadgets"}, want: []string{"widgets"}},
 		"without list, the known names are tried": {
 			denied: []string{"list apiexports"}, known: []string{"gadgets", "widgets"}, want: []string{"widgets"},
 		},
@@ -54,6 +54,7 @@ func TestExportNames(t *testing.T) {
 	} {
 		t.Run(reason, func(t *testing.T) {
 			server := kcpfake.WithExport()
+			server.Put(kcpfake.Provider, kcpfake.Patch(kcpfake.Export, "metadata: {name: tenancy.kcp.io}"))
 			server.Intercept = kcpfake.Deny(c.denied...)
 			got, err := open(t, server).ExportNames(t.Context(), c.known)
 			checkError(t, err, c.wantErr)

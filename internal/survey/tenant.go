@@ -14,7 +14,7 @@ import (
 	"github.com/bindery-kcp/bindery/internal/terminal"
 )
 
-// A Tenant is a workspace that binds an export. The tenant can write its Path and Binding, so neither is trusted.
+// A Tenant is a workspace that binds an export. Path and Binding come from objects that the tenant can edit, so neither is trusted.
 type Tenant struct {
 	Cluster logicalcluster.Name
 	// Path is empty if it is not known. Export.ResolvePaths looks it up.

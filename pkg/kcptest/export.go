@@ -5,6 +5,7 @@ import (
 
 	"github.com/bindery-kcp/bindery/internal/binding"
 	"github.com/bindery-kcp/bindery/pkg/publish"
+	"github.com/bindery-kcp/bindery/runtime"
 )
 
 // An Export is a published APIExport.
@@ -25,6 +26,16 @@ func (w *Workspace) Publish(t testing.TB, export publish.Export) *Export {
 		t.Log(warning)
 	}
 	return &Export{Name: export.Name, Provider: w}
+}
+
+// PublishFor is like Publish, for an export with kinds that m converts. Their schemas get the address and the CA
+// of m's webhook server. Call runtime.RegisterConversion first.
+func (w *Workspace) PublishFor(t testing.TB, m *runtime.Manager, export publish.Export) *Export {
+	t.Helper()
+	crds, err := m.WithConversions(export.CRDs)
+	must(t, err)
+	export.CRDs = crds
+	return w.Publish(t, export)
 }
 
 // Tenant creates a workspace that binds the export and accepts its claims.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"os"
+	"path/filepath"
 	"sync"
 	"testing"
 
@@ -114,6 +115,23 @@ func (s *Server) Restart(t testing.TB) {
 	s.Stop()
 	if err := s.launch(); err != nil {
 		t.Fatalf("kcptest: restarting: %v", err)
+	}
+}
+
+// Backup copies the server's data, for which it restarts the server. restore restarts it with that copy, so that
+// all later changes are lost. Use both only on a server from [Start].
+func (s *Server) Backup(t testing.TB) (restore func()) {
+	t.Helper()
+	backup := filepath.Join(t.TempDir(), "etcd")
+	s.Stop()
+	must(t, os.CopyFS(backup, os.DirFS(s.options.EtcdDir())))
+	s.Restart(t)
+	return func() {
+		t.Helper()
+		s.Stop()
+		must(t, os.RemoveAll(s.options.EtcdDir()))
+		must(t, os.CopyFS(s.options.EtcdDir(), os.DirFS(backup)))
+		s.Restart(t)
 	}
 }
 

@@ -5,29 +5,28 @@ import "sigs.k8s.io/controller-runtime/pkg/client"
 // Samples describe what the "dev" command creates and prints to demonstrate a provider. An object or file
 // that exists from an earlier run is left unchanged.
 type Samples struct {
-	// InTenant are objects to create in each sample tenant's workspace.
+	// InTenant lists the objects to create in each sample tenant's workspace.
 	InTenant []client.Object
 
-	// InProvider are objects to create in the provider workspace.
+	// InProvider lists the objects to create in the provider workspace.
 	InProvider []client.Object
 
-	// Exports names the exports that the provider publishes in response to InProvider. The sample tenants
-	// bind them, in addition to the provider's own exports.
+	// Exports names the exports that appear once the InProvider objects exist, such as a Blueprint's. The sample
+	// tenants bind them, in addition to the provider's own exports.
 	Exports []string
 
 	// Files maps the name of one of the provider's flags to the content of a YAML file. Unless the user has
 	// set that flag, "dev" writes the file into its folder and sets the flag to the file's path.
 	Files map[string][]byte
 
-	// Tenants is for a provider that creates workspaces. If it is set, "dev" binds the provider's exports in
-	// the parent workspace, and leaves the creation of the sample tenants to the provider. Tenants returns the
-	// objects to create in the provider workspace and in the parent. "dev" waits until each object in the
-	// parent has a true Ready condition.
+	// Tenants is a callback for a provider that creates workspaces. If it is set, "dev" binds the provider's exports
+	// in root, and lets the provider create the sample tenants there. The callback returns the objects to create in
+	// the provider workspace and in root. "dev" waits until each object in root has a true Ready condition.
 	Tenants func(SampleTenants) (inProvider, inParent []client.Object)
 
-	// Tour holds shell commands for the user to try, which "dev" prints once it is ready. They start with
-	// kubectl pointing at a tenant's workspace. The tour of a provider with Tenants is printed first instead:
-	// it starts in the parent workspace, and must leave kubectl pointing at a tenant.
+	// Tour holds shell commands for the user to try, which "dev" prints once it is ready. The commands may assume
+	// that kubectl points at a tenant. If Tenants is set, this tour comes first, starts in root, and must switch
+	// kubectl to a tenant.
 	// Defaults to a command that lists the provider's kinds.
 	Tour string
 }

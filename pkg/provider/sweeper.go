@@ -3,16 +3,20 @@ package provider
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync"
 	"time"
 
+	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kruntime "k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
@@ -126,7 +130,35 @@ func (s *Sweeper) sweep(ctx context.Context, req runtime.TenantRequest) error {
 	if err := dropExisting(ctx, req.APIReader, live, orphans); err != nil {
 		return err
 	}
+	if len(orphans) == 0 {
+		return nil
+	}
+	if showsAll, err := showsAllObjects(ctx, req, listKind); err != nil || !showsAll {
+		return err
+	}
 	return cleanUp(ctx, orphans)
+}
+
+// showsAllObjects reports whether a list shows all of a tenant's objects of a kind. It does not if the kind is
+// claimed, and the tenant has narrowed that claim with a label selector.
+func showsAllObjects(ctx context.Context, req runtime.TenantRequest, listKind schema.GroupVersionKind) (bool, error) {
+	kind := schema.GroupKind{Group: listKind.Group, Kind: strings.TrimSuffix(listKind.Kind, "List")}
+	mapping, err := req.Client.RESTMapper().RESTMapping(kind, listKind.Version)
+	if err != nil {
+		return false, err
+	}
+	var bindings apisv1alpha1.APIBindingList
+	if err := req.APIReader.List(ctx, &bindings); err != nil {
+		return false, err
+	}
+	for _, binding := range bindings.Items {
+		export := binding.Spec.Reference.Export
+		isOfExport := export != nil && export.Name == req.Tenant.Export
+		if isOfExport && !kcpapi.BindingOf(&binding).ShowsAll(mapping.Resource.GroupResource()) {
+			return false, nil
+		}
+	}
+	return true, nil
 }
 
 // dropExisting lists objects, and deletes their UIDs from records.

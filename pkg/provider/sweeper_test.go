@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta/testrestmapper"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -17,16 +19,36 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
 // readerWith returns a client that has a ConfigMap with each of the UIDs.
 func readerWith(uids ...string) client.WithWatch {
-	builder := fake.NewClientBuilder()
+	scheme := kcpclient.NewScheme()
+	builder := fake.NewClientBuilder().WithScheme(scheme).WithRESTMapper(testrestmapper.TestOnlyStaticRESTMapper(scheme))
 	for _, uid := range uids {
 		builder.WithObjects(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: uid, UID: types.UID(uid)}})
 	}
 	return builder.Build()
+}
+
+// narrowedReader has no ConfigMap, and a binding that shows the provider only those with a label.
+func narrowedReader(t *testing.T) client.WithWatch {
+	claim := apisv1alpha1.PermissionClaim{GroupResource: apisv1alpha1.GroupResource{Resource: "configmaps"}}
+	binding := &apisv1alpha1.APIBinding{ObjectMeta: metav1.ObjectMeta{Name: "binding", Annotations: map[string]string{
+		"apis.v1alpha2.kcp.io/acceptable-permission-claims": `[{"resource":"configmaps","selector":{"matchLabels":{"a":"b"}}}]`,
+	}}}
+	binding.Spec.Reference.Export = &apisv1alpha1.ExportBindingReference{}
+	binding.Spec.PermissionClaims = []apisv1alpha1.AcceptablePermissionClaim{{PermissionClaim: claim, State: apisv1alpha1.ClaimAccepted}}
+	binding.Status.ExportPermissionClaims = []apisv1alpha1.PermissionClaim{claim}
+	binding.Status.AppliedPermissionClaims = []apisv1alpha1.PermissionClaim{claim}
+
+	c := readerWith()
+	if err := c.Create(t.Context(), binding); err != nil {
+		t.Fatal(err)
+	}
+	return c
 }
 
 func failingReader() client.WithWatch {
@@ -67,6 +89,9 @@ func TestSweepCleansUpOnlyWhatALiveListLacks(t *testing.T) {
 		},
 		"an object is gone": {
 			cache: readerWith("a"), live: readerWith("a"), wantLeft: []string{"a"},
+		},
+		"a narrowed claim proves nothing": {
+			cache: readerWith(), live: narrowedReader(t), wantLeft: []string{"a", "b"},
 		},
 		"a failed live list proves nothing": {
 			cache: readerWith(), live: failingReader(), wantLeft: []string{"a", "b"}, wantErr: io.EOF,

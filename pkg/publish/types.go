@@ -39,12 +39,13 @@ type Claim struct {
 	// Resource is the plural name, such as "secrets".
 	Resource string `json:"resource"`
 
-	// Verbs limit the access. A kcp without apis.kcp.io/v1alpha2 cannot do that, and Apply then returns a
-	// warning. Defaults to all verbs.
+	// Verbs limit the access. A kcp without apis.kcp.io/v1alpha2 ignores them and grants all verbs, and
+	// Apply then returns a warning. Defaults to all verbs.
 	Verbs []string `json:"verbs,omitempty"`
 
 	// IdentityHash identifies the export that offers the resource. Built-in resources have none. By default,
-	// it is read from the export that From names, or else from the exports that the provider workspace has or binds.
+	// it is read from the export that From names, or else from an export that is defined in, or bound by, the
+	// provider workspace.
 	IdentityHash string `json:"identityHash,omitempty"`
 
 	// From names the export that offers the resource, as PATH:EXPORT.
@@ -64,8 +65,7 @@ type Options struct {
 	Accept []string
 
 	// KeepNewer lets a program start after it was rolled back to an older version. Instead of refusing the
-	// change, Apply keeps a published schema that only adds to the given one, and published resources that
-	// are not given. It also keeps a claim that has more verbs than the given one. It does not keep a schema
+	// change, Apply keeps the published fields, resources and verbs that the Export lacks. It does not keep a schema
 	// whose conversion webhook has versions that the given one lacks, or anything whose removal is in Accept.
 	KeepNewer bool
 
@@ -98,7 +98,7 @@ type Result struct {
 	// Unaccepted maps the resource of each new or changed claim to the tenants that have not accepted it.
 	Unaccepted map[string][]string
 
-	// Warnings describe what was requested and left out, and what could not be checked.
+	// Warnings describe the requests that Apply has skipped, and the checks that it could not make.
 	Warnings []string
 }
 
@@ -115,5 +115,5 @@ var (
 	ErrNewIdentity = errors.New("with a new identity, everything that tenants have stored becomes unreachable")
 
 	// ErrNotInForce means that the export is published, but some tenants may not have its schemas yet.
-	ErrNotInForce = errors.New("it is published, but not in force everywhere")
+	ErrNotInForce = errors.New("the export is published, but not in force everywhere")
 )

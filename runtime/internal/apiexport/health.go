@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-logr/logr"
 
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/runtime/internal/cache"
 	"github.com/bindery-kcp/bindery/runtime/internal/listwatch"
 	"github.com/bindery-kcp/bindery/runtime/internal/telemetry"
@@ -115,7 +116,9 @@ type healthLog struct {
 // only if pastGrace is true.
 func (l *healthLog) record(health error, pastGrace bool) {
 	isStarting := errors.Is(health, listwatch.ErrPending) || errors.Is(health, cache.ErrIdleShard)
-	if isStarting && !pastGrace {
+	// "serve" publishes while the manager starts, so at first the export and its slice may be missing.
+	mayBePublishing := !l.hasBeenHealthy && (errors.Is(health, errNoExport) || errors.Is(health, kcpapi.ErrNoSlice))
+	if (isStarting || mayBePublishing) && !pastGrace {
 		return
 	}
 	if health == nil && !l.hasBeenHealthy {

@@ -56,6 +56,17 @@ func (s *Supervisors) Endpoints(export string) ([]*endpoint.Endpoint, error) {
 	return endpoints, urlsErr
 }
 
+// Current returns the state of an APIExport that is being served, or nil if there is none. It must not be modified.
+func (s *Supervisors) Current(name string) *apisv1alpha1.APIExport {
+	sup, err := s.supervisorOf(name)
+	if err != nil {
+		return nil
+	}
+	sup.mu.Lock()
+	defer sup.mu.Unlock()
+	return sup.synced
+}
+
 // GetLive reads an APIExport from the server.
 func (s *Supervisors) GetLive(ctx context.Context, name string) (*apisv1alpha1.APIExport, error) {
 	result := s.Server.REST.Get().AbsPath(s.collection("apiexports").Path, name).Do(ctx)

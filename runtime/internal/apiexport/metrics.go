@@ -17,6 +17,9 @@ var (
 	claimsMissing = telemetry.NewLazyGauge("bindery_claims_missing",
 		"Tenants in which a claim of the export is not in force.",
 		"export", "resource")
+	tenantsStuck = telemetry.NewLazyGauge("bindery_tenants_stuck",
+		"Tenants that kcp cannot give the export's current schemas, because of a naming conflict.",
+		"export")
 )
 
 // addGauges reports the supervisor's state in each scrape, until remove is called.
@@ -24,7 +27,9 @@ func (s *supervisor) addGauges() (remove func()) {
 	removeReady := exportReady.AddSource(s.reportReady)
 	removeUp := endpointUp.AddSource(s.reportEndpoints)
 	removeClaims := claimsMissing.AddSource(s.reportMissingClaims)
+	removeStuck := tenantsStuck.AddSource(s.reportStuck)
 	return func() {
+		removeStuck()
 		removeReady()
 		removeUp()
 		removeClaims()
@@ -63,6 +68,16 @@ func (s *supervisor) reportMissingClaims(add telemetry.AddFunc) {
 		}
 		add(float64(missing), s.export, resource.String())
 	}
+}
+
+func (s *supervisor) reportStuck(add telemetry.AddFunc) {
+	stuck := 0
+	for _, t := range s.parent.Table.List(s.export) {
+		if t.Grants().NamingConflict {
+			stuck++
+		}
+	}
+	add(float64(stuck), s.export)
 }
 
 func oneIfHealthy(health error) float64 {

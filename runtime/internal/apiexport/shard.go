@@ -85,6 +85,7 @@ func (s *supervisor) openShard(ctx context.Context, export *apisv1alpha1.APIExpo
 		Server:   s.parent.Server,
 		Changed:  s.changed,
 	})
+	e.Informers.SetExportSchemas(export.Spec.LatestResourceSchemas)
 	e.Go(bindings.Run)
 	if specChangedRecently(export) {
 		e.Informers.NoteSchemaChange()
@@ -99,6 +100,7 @@ func (s *shard) exportUpdated(before, after *apisv1alpha1.APIExport) {
 	}
 	if !slices.Equal(after.Spec.LatestResourceSchemas, before.Spec.LatestResourceSchemas) {
 		s.Informers.NoteSchemaChange()
+		s.Informers.SetExportSchemas(after.Spec.LatestResourceSchemas)
 	}
 }
 

@@ -40,6 +40,8 @@ type supervisor struct {
 	// allURLs includes the URLs that are outside this replica's scope.
 	allURLs []string
 	claims  []apisv1alpha1.PermissionClaim
+	// synced is the export that the shards were last brought in line with, or nil.
+	synced *apisv1alpha1.APIExport
 
 	// The remaining fields are used only by run.
 	lastExport    *apisv1alpha1.APIExport
@@ -127,6 +129,9 @@ func (s *supervisor) sync(ctx context.Context, exports *listwatch.SnapshotSink[*
 
 	s.scopeFailures.Record(logr.FromContextOrDiscard(ctx), "Finding the shard's endpoint", s.checkScope(inScope, all))
 	openErr := s.syncShards(ctx, export, inScope.URLs)
+	s.mu.Lock()
+	s.synced = export
+	s.mu.Unlock()
 
 	switch {
 	case exportWatchErr != nil:

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"path"
 	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
 	"github.com/bindery-kcp/bindery/runtime/internal/listwatch"
@@ -20,10 +22,7 @@ const discoveryTimeout = 10 * time.Second
 // locate finds the collection of the informer's kind. It asks discovery directly, because a REST mapper
 // takes no context and never notices that a kind is gone.
 func (i *Informer) locate(ctx context.Context) (listwatch.Collection, error) {
-	groupVersionPath := path.Join(i.informers.PathPrefix, "apis", i.Kind.Group, i.Kind.Version)
-	if i.Kind.Group == "" {
-		groupVersionPath = path.Join(i.informers.PathPrefix, "api", i.Kind.Version)
-	}
+	groupVersionPath := i.informers.pathOf(i.Kind.GroupVersion())
 	resource, err := discoverResource(ctx, i.informers.Client, groupVersionPath, i.Kind.Kind)
 	if err != nil {
 		return listwatch.Collection{}, err
@@ -42,21 +41,10 @@ func (i *Informer) locate(ctx context.Context) (listwatch.Collection, error) {
 
 // discoverResource returns the resource of a kind in one group version, or ErrNotServed.
 func discoverResource(ctx context.Context, c *rest.RESTClient, groupVersionPath, kind string) (*metav1.APIResource, error) {
-	ctx, cancel := context.WithTimeout(ctx, discoveryTimeout)
-	defer cancel()
-	result := c.Get().AbsPath(groupVersionPath).MaxRetries(0).Do(ctx)
-	if apierrors.IsNotFound(result.Error()) {
-		return nil, ErrNotServed
-	}
-	if err := result.Error(); err != nil {
-		return nil, err
-	}
-	data, _ := result.Raw() // Its error is the one that was just checked.
 	var list metav1.APIResourceList
-	if err := json.Unmarshal(data, &list); err != nil {
+	if err := getDiscovery(ctx, c, groupVersionPath, &list); err != nil {
 		return nil, err
 	}
-
 	for _, resource := range list.APIResources {
 		isSubresource := strings.Contains(resource.Name, "/")
 		if resource.Kind == kind && !isSubresource {
@@ -64,4 +52,44 @@ func discoverResource(ctx context.Context, c *rest.RESTClient, groupVersionPath,
 		}
 	}
 	return nil, ErrNotServed
+}
+
+// ServedVersion returns a version in which the server serves a kind now, or ErrNotServed if it has none.
+func (s *Informers) ServedVersion(ctx context.Context, kind schema.GroupKind) (schema.GroupVersionKind, error) {
+	group := metav1.APIGroup{Versions: []metav1.GroupVersionForDiscovery{{Version: "v1"}}}
+	if kind.Group != "" {
+		if err := getDiscovery(ctx, s.Client, s.pathOf(schema.GroupVersion{Group: kind.Group}), &group); err != nil {
+			return schema.GroupVersionKind{}, err
+		}
+	}
+	for _, version := range group.Versions {
+		gvk := kind.WithVersion(version.Version)
+		_, err := discoverResource(ctx, s.Client, s.pathOf(gvk.GroupVersion()), kind.Kind)
+		if !errors.Is(err, ErrNotServed) {
+			return gvk, err
+		}
+	}
+	return schema.GroupVersionKind{}, ErrNotServed
+}
+
+func (s *Informers) pathOf(gv schema.GroupVersion) string {
+	if gv.Group == "" {
+		return path.Join(s.PathPrefix, "api", gv.Version)
+	}
+	return path.Join(s.PathPrefix, "apis", gv.Group, gv.Version)
+}
+
+// getDiscovery reads one discovery document. It returns ErrNotServed if there is none at that path.
+func getDiscovery[T metav1.APIGroup | metav1.APIResourceList](ctx context.Context, c *rest.RESTClient, path string, into *T) error {
+	ctx, cancel := context.WithTimeout(ctx, discoveryTimeout)
+	defer cancel()
+	result := c.Get().AbsPath(path).MaxRetries(0).Do(ctx)
+	if apierrors.IsNotFound(result.Error()) {
+		return ErrNotServed
+	}
+	if err := result.Error(); err != nil {
+		return err
+	}
+	data, _ := result.Raw() // Its error is the one that was just checked.
+	return json.Unmarshal(data, into)
 }

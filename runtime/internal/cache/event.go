@@ -14,6 +14,31 @@ type Event struct {
 	// Initial is true if nothing has just happened to the object: it existed before the handler did, or
 	// the event is a resync.
 	Initial bool
+	Origin  Origin
+}
+
+// An Origin says how the cache has learned of an Event.
+type Origin int
+
+const (
+	// FromWatch means that the server has reported the change itself.
+	FromWatch Origin = iota
+	// FromFirstList is for the objects that existed when the informer started.
+	FromFirstList
+	// FromRelist means that a new list differs from the cache. Nobody has seen how that came about.
+	FromRelist
+	// FromRestore is like FromRelist, for the first list after the server was restored from a backup.
+	// Every object then gets an Event, even if it is unchanged.
+	FromRestore
+)
+
+// IsSeenDeletion reports whether the object is gone, and the server has shown that somebody deleted it.
+// An object that is merely missing from a list may have been lost with a restore.
+func (e Event) IsSeenDeletion() bool {
+	if e.New != nil || e.Origin == FromRestore {
+		return false
+	}
+	return e.Origin == FromWatch || e.Old.GetDeletionTimestamp() != nil
 }
 
 // Object returns the latest state of the object that the event has.

@@ -40,6 +40,8 @@ type Informer struct {
 	resource  atomic.Pointer[metav1.APIResource]
 	hasListed atomic.Bool
 	synced    chan struct{}
+	// restored is set from the moment that the reflector notices a restore until its list has been stored.
+	restored atomic.Bool
 
 	mu     sync.Mutex
 	health error

@@ -229,7 +229,8 @@ func TestASchemaChangeRelistsExportedKindsForAWhile(t *testing.T) {
 		start(t, informers, widgets)
 		start(t, informers, Kind{GroupVersionKind: corev1.SchemeGroupVersion.WithKind("ConfigMap")})
 		relists := func(resource string) int {
-			return len(kcp.Requests(resource)) - len(kcp.Requests(resource, "resourceVersion="))
+			others := len(kcp.Requests(resource, "resourceVersion=")) + len(kcp.Requests(resource, "limit=1"))
+			return len(kcp.Requests(resource)) - others
 		}
 
 		informers.NoteSchemaChange()

@@ -6,15 +6,18 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/runtime/internal/async"
 )
 
 // While kcp moves an export to a new schema, a newly opened watch can be served with the old schema. It
 // then prunes the new fields for as long as it stays open, and looks like any healthy watch. The runtime
-// defends against that in two ways:
+// defends against that in three ways:
 //
+//   - Until informers have listed for the last time, and while bindings disagree, objects are read from the server.
 //   - Informers list again every relistPeriod, until relistWindow after the last sign of a change.
 //   - For a further patchWindow, clients send an update of a cached object as a patch. An update would
 //     erase the fields that the cached copy lacked.
@@ -27,6 +30,11 @@ const (
 // schemaChange is the state of a set of Informers during those two windows.
 type schemaChange struct {
 	active atomic.Bool
+	// bindingsDisagree is true while the shard's bindings have different schemas for one resource. kcp may
+	// then serve a wildcard request with any of them.
+	bindingsDisagree atomic.Bool
+	// exportSchemas holds the name of the export's current schema for each of its resources.
+	exportSchemas atomic.Pointer[map[schema.GroupResource]string]
 
 	mu         sync.Mutex
 	lastSignAt time.Time
@@ -54,6 +62,52 @@ func (s *Informers) NoteSchemaChange() {
 
 // SchemaChanging reports whether a schema change is in progress or was recent.
 func (s *Informers) SchemaChanging() bool { return s.schemaChange.active.Load() }
+
+// SetExportSchemas tells the informers the names of the export's current schemas.
+func (s *Informers) SetExportSchemas(names []string) {
+	byResource := map[schema.GroupResource]string{}
+	for _, name := range names {
+		byResource[kcpapi.ResourceOfSchema(name)] = name
+	}
+	s.schemaChange.exportSchemas.Store(&byResource)
+}
+
+// ExportSchema returns the name of the export's current schema for the informer's kind. It returns "" for a
+// kind that the export does not offer itself.
+func (i *Informer) ExportSchema() string {
+	byResource := i.informers.schemaChange.exportSchemas.Load()
+	if byResource == nil {
+		return ""
+	}
+	return (*byResource)[i.Resource()]
+}
+
+// SetBindingsDisagree says whether the shard's bindings have different schemas for one resource.
+func (s *Informers) SetBindingsDisagree(disagree bool) {
+	// A watch keeps the schema that it was opened with, even after the last binding with that schema is gone.
+	if !disagree && s.schemaChange.bindingsDisagree.Load() {
+		s.NoteSchemaChange()
+	}
+	s.schemaChange.bindingsDisagree.Store(disagree)
+}
+
+// MayHaveWrongSchema reports whether kcp may have served the cached objects with an outdated schema, so that
+// they lack fields or defaults. A read in the tenant's own cluster always gets the schema of its binding.
+func (i *Informer) MayHaveWrongSchema() bool {
+	change := &i.informers.schemaChange
+	isSuspect := change.bindingsDisagree.Load() || change.isRelisting()
+	return isSuspect && i.ExportSchema() != ""
+}
+
+// isRelisting reports whether the last list after a schema change may be still to come.
+func (c *schemaChange) isRelisting() bool {
+	if !c.active.Load() {
+		return false
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return time.Since(c.lastSignAt) < relistWindow+2*relistPeriod
+}
 
 func (s *Informers) relistDuringSchemaChange() {
 	for async.Sleep(s.ctx, relistPeriod) {

@@ -48,13 +48,35 @@ func (s informerSink) Replace(items []listwatch.Item[client.Object]) {
 	}
 	s.mu.Unlock()
 
-	s.Store.Replace(objects, undecodable, !s.isSynced())
+	s.Store.Replace(objects, undecodable, s.originOf(objects))
 	s.hasListed.Store(true)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.markSynced()
 	s.finishAttempt()
+}
+
+// NoteRestore implements listwatch.RestoreSink.
+func (s informerSink) NoteRestore() { s.restored.Store(true) }
+
+// originOf returns the Origin of a list that is about to replace the Store's content.
+func (s informerSink) originOf(listed []client.Object) Origin {
+	if !s.isSynced() {
+		return FromFirstList
+	}
+	if s.restored.Swap(false) {
+		return FromRestore
+	}
+	// A restored server may have caught up with the list's resource version, but its objects still show the restore.
+	for _, obj := range listed {
+		cached := s.Get(s.KeyOf(obj))
+		if cached != nil && listwatch.IsOlder(obj.GetResourceVersion(), cached.GetResourceVersion()) {
+			listwatch.LogRestore(s.log, cached.GetResourceVersion(), obj.GetResourceVersion())
+			return FromRestore
+		}
+	}
+	return FromRelist
 }
 
 // Update implements listwatch.Sink.

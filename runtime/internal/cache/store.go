@@ -91,7 +91,7 @@ func (s *Store) ListAll() []client.Object {
 func (s *Store) Put(obj client.Object) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.put(s.KeyOf(obj), obj, false)
+	s.put(s.KeyOf(obj), obj, FromWatch)
 }
 
 // Delete removes an object. Handlers receive finalState, or the stored state if that is nil.
@@ -99,14 +99,14 @@ func (s *Store) Delete(key Key, finalState client.Object) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if c := s.clusters[key.Cluster]; c != nil {
-		s.remove(c, key.ObjectKey, finalState)
+		s.remove(c, key.ObjectKey, finalState, FromWatch)
 		s.deleteIfEmpty(key.Cluster, c)
 	}
 }
 
 // Replace makes the Store match a complete list, and sends an event for each difference. The objects in
-// undecodable are in the list too, so they are not deleted. initial is passed on as Event.Initial.
-func (s *Store) Replace(objects []client.Object, undecodable map[Key]error, initial bool) {
+// undecodable are in the list too, so they are not deleted.
+func (s *Store) Replace(objects []client.Object, undecodable map[Key]error, origin Origin) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	unlisted := s.allKeys()
@@ -117,11 +117,11 @@ func (s *Store) Replace(objects []client.Object, undecodable map[Key]error, init
 	for _, obj := range objects {
 		key := s.KeyOf(obj)
 		unlisted.Delete(key)
-		s.put(key, obj, initial)
+		s.put(key, obj, origin)
 	}
 	for key := range unlisted {
 		c := s.clusters[key.Cluster]
-		s.remove(c, key.ObjectKey, nil)
+		s.remove(c, key.ObjectKey, nil, origin)
 		s.deleteIfEmpty(key.Cluster, c)
 	}
 }
@@ -139,16 +139,16 @@ func (s *Store) allKeys() sets.Set[Key] {
 	return keys
 }
 
-func (s *Store) put(key Key, obj client.Object, initial bool) {
+func (s *Store) put(key Key, obj client.Object, origin Origin) {
 	c := s.ensureCluster(key.Cluster)
 	delete(c.undecodable, key.ObjectKey)
 
 	old := c.objects[key.ObjectKey]
 	if wasRecreated := old != nil && old.GetUID() != obj.GetUID(); wasRecreated {
-		s.remove(c, key.ObjectKey, nil)
+		s.remove(c, key.ObjectKey, nil, origin)
 		old = nil
 	}
-	if old != nil && isUnchanged(old, obj) {
+	if old != nil && origin != FromRestore && isUnchanged(old, obj) {
 		return
 	}
 
@@ -157,7 +157,7 @@ func (s *Store) put(key Key, obj client.Object, initial bool) {
 		c.objects = map[client.ObjectKey]client.Object{}
 	}
 	c.objects[key.ObjectKey] = obj
-	s.indexAndDispatch(c, old, Event{Old: old, New: obj, Initial: initial})
+	s.indexAndDispatch(c, old, Event{Old: old, New: obj, Initial: origin == FromFirstList, Origin: origin})
 }
 
 // isUnchanged compares the content as well as the resource version. After a schema change, the same
@@ -166,7 +166,7 @@ func isUnchanged(old, obj client.Object) bool {
 	return old.GetResourceVersion() == obj.GetResourceVersion() && reflect.DeepEqual(old, obj)
 }
 
-func (s *Store) remove(c *clusterStore, key client.ObjectKey, finalState client.Object) {
+func (s *Store) remove(c *clusterStore, key client.ObjectKey, finalState client.Object, origin Origin) {
 	delete(c.undecodable, key)
 	stored := c.objects[key]
 	if stored == nil {
@@ -176,7 +176,7 @@ func (s *Store) remove(c *clusterStore, key client.ObjectKey, finalState client.
 		finalState = stored
 	}
 	delete(c.objects, key)
-	s.indexAndDispatch(c, stored, Event{Old: finalState})
+	s.indexAndDispatch(c, stored, Event{Old: finalState, Origin: origin})
 }
 
 // indexAndDispatch updates the indexes, in which event.New takes the place of replaced, and then calls

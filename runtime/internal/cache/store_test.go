@@ -109,7 +109,7 @@ func (m *model) relistAfterGap(store *Store) {
 		duplicate, _ := obj.DeepCopyObject().(client.Object)
 		list = append(list, duplicate)
 	}
-	store.Replace(list, nil, false)
+	store.Replace(list, nil, FromRelist)
 }
 
 func (m *model) run(store *Store) {
@@ -184,7 +184,7 @@ func TestHandlersAddedWhileEventsFlowSeeTheirClusterWholeAndInOrder(t *testing.T
 		}
 
 		store.Unsubscribe(clusterName(0), sample)
-		store.Replace(nil, nil, false)
+		store.Replace(nil, nil, FromRelist)
 		if len(store.clusters) > 0 || store.HasHandlers() {
 			t.Fatalf("seed %d: an empty store keeps %v", seed, slices.Collect(maps.Keys(store.clusters)))
 		}

@@ -1,6 +1,7 @@
 package children
 
 import (
+	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -23,6 +24,8 @@ type ApplySet struct {
 	readVersions map[childKey]string
 	// applied holds the children that were passed to Apply, whether or not that succeeded.
 	applied sets.Set[childKey]
+	// skippedBackends are those in which the reconciler says that the object has no children.
+	skippedBackends []string
 }
 
 type childKey struct {
@@ -61,4 +64,18 @@ func (s *ApplySet) readVersion(key childKey) (resourceVersion string, wasRead bo
 	defer s.mu.Unlock()
 	resourceVersion, wasRead = s.readVersions[key]
 	return resourceVersion, wasRead
+}
+
+// SkipBackend records that the object has no children in a backend.
+func (s *ApplySet) SkipBackend(name string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.skippedBackends = append(s.skippedBackends, name)
+}
+
+// Skips reports whether SkipBackend has been called for a backend.
+func (s *ApplySet) Skips(name string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Contains(s.skippedBackends, name)
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/bindery-kcp/bindery/runtime/internal/async"
 	"github.com/bindery-kcp/bindery/runtime/internal/cache"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenantclient"
@@ -22,6 +23,8 @@ type Backend struct {
 	// Cluster is a standalone tenant for the backend's endpoint.
 	Cluster *tenant.Tenant
 	Kinds   []cache.Kind
+	// HeldChanged, if set, is notified when a held child changes, or a child begins or ceases to be held.
+	HeldChanged async.Signal
 
 	// informers has one informer for each kind, which holds only objects with the owner label.
 	informers []*cache.Informer
@@ -87,8 +90,7 @@ func (b Backend) setOwner(ctx context.Context, owner Owner, child *unstructured.
 	if err := markWithOwner(b.liveClient(), child, owner, owner.BackendNamespace()); err != nil {
 		return err
 	}
-	isWatched := slices.ContainsFunc(b.Kinds, func(kind cache.Kind) bool { return kind.GroupKind() == gvk.GroupKind() })
-	if !isWatched {
+	if !b.watches(gvk.GroupKind()) {
 		return fmt.Errorf("its kind is not in OwnsIn[%q], so it would never be removed; add it there", b.Name)
 	}
 	return nil
@@ -119,6 +121,7 @@ func markWithOwner(c client.Client, child *unstructured.Unstructured, owner Owne
 		return fmt.Errorf("a child in a backend goes to its owner's namespace there, and cannot name %q", child.GetNamespace())
 	}
 	child.SetNamespace(namespace)
+	removeHeldMarks(child) // A reconciler may have copied them from a tenant's object.
 	child.SetLabels(withEntry(child.GetLabels(), ownerKey, owner.labelValue()))
 	child.SetAnnotations(withEntry(child.GetAnnotations(), ownerKey, annotationValue(owner)))
 	return nil

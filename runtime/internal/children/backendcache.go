@@ -43,9 +43,30 @@ func (c cachedChildrenClient) informerFor(obj client.Object) *cache.Informer {
 
 // HasCachedChildren reports whether the cache holds any child of an owner.
 func (b Backend) HasCachedChildren(owner Owner) bool {
-	return slices.ContainsFunc(b.informers, func(informer *cache.Informer) bool {
-		return len(cachedChildrenOf(informer, owner)) > 0
-	})
+	return b.hasCachedChild(owner, func(client.Object) bool { return true })
+}
+
+func (b Backend) hasCachedChild(owner Owner, matches func(client.Object) bool) bool {
+	for _, informer := range b.informers {
+		for _, child := range cachedChildrenOf(informer, owner) {
+			if !hasInheritedOwner(child) && matches(child) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// CachedChildren returns an owner's children from the cache. They must not be modified.
+func (b Backend) CachedChildren(ctx context.Context, owner Owner) ([]client.Object, error) {
+	var all []client.Object
+	for _, informer := range b.informers {
+		if err := informer.WaitUntilReadable(ctx); err != nil {
+			return nil, err
+		}
+		all = append(all, slices.DeleteFunc(cachedChildrenOf(informer, owner), hasInheritedOwner)...)
+	}
+	return all, nil
 }
 
 // CachedOwners returns the owner of each cached child of a tenant. An owner with several children is repeated.

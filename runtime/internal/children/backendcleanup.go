@@ -2,37 +2,92 @@ package children
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bindery-kcp/bindery/runtime/internal/cache"
+	"github.com/bindery-kcp/bindery/runtime/internal/deletion"
 )
 
-// DeleteChildren deletes an owner's children, and returns how many a live list still showed. If appliedBy
-// is set, it considers only the children that the controller of that name has applied.
-func (b Backend) DeleteChildren(ctx context.Context, owner Owner, appliedBy string) (remaining int, err error) {
-	for _, kind := range b.Kinds {
-		listed, err := b.listChildren(ctx, owner, kind.GroupVersionKind)
-		if err != nil {
-			return remaining, fmt.Errorf("backend %q: %w", b.Name, err)
+var (
+	statefulSets = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
+	volumeClaims = corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaim")
+)
+
+// DeleteChildren deletes an owner's children, and returns those that a live list still showed. If appliedBy
+// is set, it leaves out the children that only other controllers have applied.
+func (b Backend) DeleteChildren(
+	ctx context.Context, owner Owner, appliedBy string, evidence deletion.Evidence,
+) (remaining []client.Object, err error) {
+	listed, err := b.listChildren(ctx, owner)
+	if err != nil {
+		return nil, err
+	}
+	for _, child := range listed {
+		isForOtherController := appliedBy != "" && child.GetAnnotations()[RecordKey(appliedBy)] == ""
+		if isForOtherController && b.watches(child.GetObjectKind().GroupVersionKind().GroupKind()) {
+			continue
 		}
-		for _, child := range listed {
-			if appliedBy != "" && child.GetAnnotations()[RecordKey(appliedBy)] == "" {
-				continue
-			}
-			remaining++
-			if err := Delete(ctx, b.liveClient(), child); err != nil {
-				return remaining, fmt.Errorf("backend %q: %w", b.Name, err)
-			}
+		remaining = append(remaining, child)
+		if err := deletion.Delete(ctx, b.liveClient(), child, evidence); err != nil {
+			return nil, fmt.Errorf("backend %q: %w", b.Name, err)
 		}
 	}
 	return remaining, nil
 }
 
-// listChildren returns the metadata of an owner's children of one kind, from a live list.
-func (b Backend) listChildren(ctx context.Context, owner Owner, gvk schema.GroupVersionKind) ([]client.Object, error) {
+func (b Backend) watches(kind schema.GroupKind) bool {
+	return slices.ContainsFunc(b.Kinds, func(watched cache.Kind) bool { return watched.GroupKind() == kind })
+}
+
+// listChildren returns the metadata of an owner's children, from live lists.
+func (b Backend) listChildren(ctx context.Context, owner Owner) ([]client.Object, error) {
+	var all []client.Object
+	// A StatefulSet's volume claims are children if the provider has copied the owner's mark to them. They come
+	// first: nothing watches them, so only their StatefulSet brings the owner back here after an interruption.
+	if b.watches(statefulSets) && !b.watches(volumeClaims.GroupKind()) {
+		claims, err := b.listChildrenOfKind(ctx, owner, volumeClaims)
+		if err != nil && !apierrors.IsForbidden(err) {
+			return nil, fmt.Errorf("backend %q: %w", b.Name, err)
+		}
+		all = claims
+	}
+
+	for _, kind := range b.Kinds {
+		listed, err := b.listChildrenOfKind(ctx, owner, kind.GroupVersionKind)
+		if apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
+			listed, err = b.listChildrenInAnyVersion(ctx, owner, kind.GroupKind())
+		}
+		if err != nil {
+			return nil, fmt.Errorf("backend %q: %w", b.Name, err)
+		}
+		all = append(all, listed...)
+	}
+	return all, nil
+}
+
+// listChildrenInAnyVersion is for a kind whose version the backend no longer serves. If discovery shows no other
+// version either, the kind's CRD has been deleted, and its objects have gone with it.
+func (b Backend) listChildrenInAnyVersion(ctx context.Context, owner Owner, kind schema.GroupKind) ([]client.Object, error) {
+	gvk, err := b.Cluster.Endpoint.Informers.ServedVersion(ctx, kind)
+	if errors.Is(err, cache.ErrNotServed) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return b.listChildrenOfKind(ctx, owner, gvk)
+}
+
+func (b Backend) listChildrenOfKind(ctx context.Context, owner Owner, gvk schema.GroupVersionKind) ([]client.Object, error) {
 	list := &metav1.PartialObjectMetadataList{}
 	list.SetGroupVersionKind(gvk)
 	err := b.liveClient().List(ctx, list,
@@ -59,25 +114,4 @@ func (b Backend) listChildren(ctx context.Context, owner Owner, gvk schema.Group
 // owner label from a real child. A Service's EndpointSlices are an example. They go with that child.
 func hasInheritedOwner(obj client.Object) bool {
 	return metav1.GetControllerOfNoCopy(obj) != nil
-}
-
-// DeleteTenantNamespaces deletes all namespaces that a tenant has in the backend.
-func (b Backend) DeleteTenantNamespaces(ctx context.Context, t BackendTenant) error {
-	c := b.liveClient()
-	var namespaces corev1.NamespaceList
-	if err := c.List(ctx, &namespaces, client.MatchingLabels{tenantKey: t.labelValue()}); err != nil {
-		return err
-	}
-	for i := range namespaces.Items {
-		namespace := &namespaces.Items[i]
-		// Someone may have copied the label to a namespace that Bindery did not create.
-		owner := Owner{BackendTenant: t, Namespace: namespace.Annotations[namespaceKey]}
-		if namespace.Name != owner.BackendNamespace() {
-			continue
-		}
-		if err := Delete(ctx, c, namespace); err != nil {
-			return err
-		}
-	}
-	return nil
 }

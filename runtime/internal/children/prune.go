@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/runtime/internal/cache"
+	"github.com/bindery-kcp/bindery/runtime/internal/deletion"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenantclient"
 )
@@ -19,6 +20,8 @@ const KeepAnnotation = "bindery.dev/keep"
 
 // controllerIndex is the name of the cache index on the UID in a child's controller reference.
 const controllerIndex = "bindery.dev/controller"
+
+var noLongerApplied = deletion.Evidence{Reason: "Pruned", Message: "a reconcile of its owner succeeded without applying it"}
 
 // PruneInWorkspace deletes the owner's children of one kind, in its tenant's workspace, that this
 // controller applied in an earlier reconcile and not in this one.
@@ -41,10 +44,8 @@ func (s *ApplySet) PruneInWorkspace(ctx context.Context, t *tenant.Tenant, owner
 
 // PruneInBackend is like PruneInWorkspace, for all kinds that the controller has in a backend.
 func (s *ApplySet) PruneInBackend(ctx context.Context, backend Backend, owner Owner) error {
+	// An informer that has yet to list is empty. Its first list enqueues the owners of the children that it finds.
 	for _, informer := range backend.informers {
-		if err := informer.WaitUntilReadable(ctx); err != nil {
-			return err
-		}
 		owned := slices.DeleteFunc(cachedChildrenOf(informer, owner), hasInheritedOwner)
 		if err := s.prune(ctx, backend.liveClient(), backend.Name, informer.Kind.GroupKind(), owned); err != nil {
 			return err
@@ -59,7 +60,8 @@ func (s *ApplySet) prune(ctx context.Context, c client.Client, backend string, k
 			continue
 		}
 		child, _ := cached.DeepCopyObject().(client.Object)
-		if err := Delete(ctx, c, child); err != nil {
+		// The cache may not show yet that somebody has just marked the child to be kept.
+		if err := deletion.Delete(ctx, c, child, noLongerApplied, deletion.IfUnchanged(child)); err != nil {
 			return fmt.Errorf("pruning %s %q: %w", kind.Kind, child.GetName(), err)
 		}
 	}
@@ -69,7 +71,7 @@ func (s *ApplySet) prune(ctx context.Context, c client.Client, backend string, k
 // isPrunable reports whether this controller applied a child earlier and no longer wants it.
 func (s *ApplySet) isPrunable(backend string, kind schema.GroupKind, child client.Object) bool {
 	annotations := child.GetAnnotations()
-	if annotations[KeepAnnotation] != "" {
+	if _, keep := annotations[KeepAnnotation]; keep {
 		return false
 	}
 	if annotations[RecordKey(s.Controller)] == "" {
@@ -83,16 +85,4 @@ func controllerUID(obj client.Object) []string {
 		return []string{string(ref.UID)}
 	}
 	return nil
-}
-
-// Delete deletes obj, unless it is being deleted already. A precondition on the UID protects an object
-// that has been created under the same name since obj was read.
-func Delete(ctx context.Context, c client.Client, obj client.Object) error {
-	if obj.GetDeletionTimestamp() != nil {
-		return nil
-	}
-	err := c.Delete(ctx, obj,
-		client.Preconditions{UID: new(obj.GetUID())},
-		client.PropagationPolicy(metav1.DeletePropagationBackground))
-	return client.IgnoreNotFound(err)
 }

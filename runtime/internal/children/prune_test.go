@@ -1,6 +1,7 @@
 package children
 
 import (
+	"net/http"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -51,7 +52,7 @@ func TestPruneDeletesOnlyWhatThisControllerNoLongerApplies(t *testing.T) {
 			return InWorkspace(of, tenantclient.New(engaged), tenantclient.APIReader(engaged))
 		}
 		kept := configMap("kept")
-		kept.Annotations = map[string]string{KeepAnnotation: "true"}
+		kept.Annotations = map[string]string{KeepAnnotation: ""}
 		mustApply(t, &ApplySet{Controller: "c"}, in(owner), configMap("wanted"), configMap("dropped"), kept)
 		mustApply(t, &ApplySet{Controller: "c"}, in(otherOwner), configMap("of-another-owner"))
 		mustApply(t, &ApplySet{Controller: "other"}, in(owner), configMap("of-another-controller"))
@@ -108,8 +109,9 @@ func TestTenantsChildrenStayApartInABackend(t *testing.T) {
 			{appliedBy: "c", wantLeft: []string{"inherited", "same", "shared"}},
 			{appliedBy: "", wantLeft: []string{"inherited", "same"}},
 		} {
-			if found, err := backend.DeleteChildren(t.Context(), a, step.appliedBy); found != 1 || err != nil {
-				t.Errorf("applied by %q: found %d, %v", step.appliedBy, found, err)
+			found, err := backend.DeleteChildren(t.Context(), a, step.appliedBy, noLongerApplied)
+			if len(found) != 1 || err != nil {
+				t.Errorf("applied by %q: found %d, %v", step.appliedBy, len(found), err)
 			}
 			expectNames(t, env, fakekcp.SingleCluster, "configmaps", step.wantLeft...)
 		}
@@ -117,12 +119,34 @@ func TestTenantsChildrenStayApartInABackend(t *testing.T) {
 		copied := namespaceFor(a, "root:a")
 		copied.Name = "a-copy"
 		env.Server.Put(fakekcp.SingleCluster, copied)
-		fakekcp.ExpectError(t, backend.DeleteTenantNamespaces(t.Context(), a.BackendTenant), "")
-		expectNames(t, env, fakekcp.SingleCluster, "namespaces", "a-copy", b.BackendNamespace())
+		namespaces, err := ListNamespacesOf(t.Context(), backend.liveClient(), a.BackendTenant)
+		if err != nil || len(namespaces) != 1 || namespaces[0].GetName() != a.BackendNamespace() {
+			t.Errorf("the tenant's namespaces are %v, %v", namespaces, err)
+		}
 		if owners := backend.CachedOwners(b.BackendTenant); !slices.Equal(owners, []Owner{b}) {
 			t.Errorf("the other tenant has the owners %v", owners)
 		}
 	})
+}
+
+func TestAKindThatIsGoneFromABackendHasNoChildren(t *testing.T) {
+	for reason, c := range map[string]struct {
+		failing []string
+		wantErr string
+	}{
+		"discovery confirms it":   {failing: []string{"/apis/example.com"}},
+		"only its list has a 404": {failing: []string{"/widgets"}, wantErr: "could not find"},
+	} {
+		t.Run(reason, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				env := faketenant.New(t)
+				backend := Backend{Name: "compute", Cluster: env.Backend(), Kinds: []cache.Kind{{GroupVersionKind: fakekcp.WidgetKind}}}
+				env.Server.Fail(http.StatusNotFound, c.failing...)
+				_, err := backend.DeleteChildren(t.Context(), ownerIn("a"), "", noLongerApplied)
+				fakekcp.ExpectError(t, err, c.wantErr)
+			})
+		})
+	}
 }
 
 func TestChildrenThatABackendRefuses(t *testing.T) {

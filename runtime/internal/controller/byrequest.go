@@ -1,10 +1,12 @@
 package controller
 
 import (
+	"iter"
 	"maps"
 	"slices"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 )
 
@@ -34,6 +36,19 @@ func (m *byRequest[V]) remove(req request) {
 	delete(entries, req.NamespacedName)
 	if len(entries) == 0 {
 		delete(m.tenants, req.ClusterName)
+	}
+}
+
+// all yields every entry. The caller may set or remove the entry that it has been given.
+func (m *byRequest[V]) all() iter.Seq2[request, V] {
+	return func(yield func(request, V) bool) {
+		for name, entries := range m.tenants {
+			for key, value := range entries {
+				if !yield(request{ClusterName: name, Request: reconcile.Request{NamespacedName: key}}, value) {
+					return
+				}
+			}
+		}
 	}
 }
 

@@ -2,21 +2,25 @@ package controller
 
 import (
 	"context"
-	"slices"
+	"fmt"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/bindery-kcp/bindery/runtime/internal/async"
 	"github.com/bindery-kcp/bindery/runtime/internal/cache"
 	"github.com/bindery-kcp/bindery/runtime/internal/children"
+	"github.com/bindery-kcp/bindery/runtime/internal/deletion"
+	"github.com/bindery-kcp/bindery/runtime/internal/status"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 )
 
 // childDeletionRecheck is how soon an owner looks again at children that are being deleted. Their delete
 // events normally enqueue it sooner.
 const childDeletionRecheck = 10 * time.Second
+
+var ownerIsBeingDeleted = deletion.Evidence{Reason: "OwnerDeleted", Message: "its owner has a deletion timestamp"}
 
 // prune deletes the children that this controller applied in an earlier reconcile and not in this one.
 func (r *reconciliation) prune(ctx context.Context) error {
@@ -33,51 +37,38 @@ func (r *reconciliation) prune(ctx context.Context) error {
 	return nil
 }
 
-// deleteBackendChildren deletes the object's children in all backends. It asks for a requeue until live
-// lists show that none is left.
-func (r *reconciliation) deleteBackendChildren(ctx context.Context) (reconcile.Result, error) {
+// deleteBackendChildren deletes the children in backends of an object that is being deleted. It returns a Waiting
+// error, which names a child, until live lists show that none is left.
+func (r *reconciliation) deleteBackendChildren(ctx context.Context) error {
 	// While the object has other finalizers, another controller may still need its own children. The last
 	// finalizer deletes all that are left.
 	appliedBy := ""
-	if r.stored != nil && len(r.stored.GetFinalizers()) > 1 {
+	if len(r.stored.GetFinalizers()) > 1 {
 		appliedBy = r.controller.Name
 	}
 
-	var result reconcile.Result
+	var remaining []client.Object
 	for _, backend := range r.controller.Backends {
-		remaining, err := backend.DeleteChildren(ctx, r.backendOwner(), appliedBy)
+		if r.applySet.Skips(backend.Name) {
+			continue
+		}
+		inBackend, err := backend.DeleteChildren(ctx, r.backendOwner(), appliedBy, ownerIsBeingDeleted)
 		if err != nil {
-			return result, err
+			return err
 		}
-		if remaining > 0 {
-			result.RequeueAfter = childDeletionRecheck
-		}
+		remaining = append(remaining, inBackend...)
 	}
-	return result, nil
-}
-
-// deleteOrphanedChildren cleans up the backends for an object that is not in the cache. That is needed if
-// its tenant removed the finalizer by hand.
-func (r *reconciliation) deleteOrphanedChildren(ctx context.Context) (reconcile.Result, error) {
-	hasChildren := slices.ContainsFunc(r.controller.Backends, func(backend children.Backend) bool {
-		return backend.HasCachedChildren(r.backendOwner())
-	})
-	if !hasChildren {
-		return reconcile.Result{}, nil
+	if len(remaining) == 0 {
+		return nil
 	}
 
-	// At the start, a backend may be listed before the tenants' objects are.
-	if err := r.informer.WaitUntilReadable(ctx); err != nil {
-		return reconcile.Result{}, err
+	child := remaining[0]
+	return &status.Error{
+		Class:   status.Waiting,
+		Reason:  status.Finalizing.Reason,
+		Message: fmt.Sprintf("The deletion waits for the %s %q.", child.GetObjectKind().GroupVersionKind().Kind, child.GetName()),
+		After:   childDeletionRecheck,
 	}
-	if r.informer.Get(r.cacheKey()) != nil {
-		return reconcile.Result{}, nil
-	}
-	_, exists, err := r.liveUID(ctx)
-	if err != nil || exists {
-		return reconcile.Result{}, err
-	}
-	return r.deleteBackendChildren(ctx)
 }
 
 func (s *tenantSubscription) backendTenant() children.BackendTenant {
@@ -96,17 +87,20 @@ func (r *reconciliation) backendOwner() children.Owner {
 // watchBackends enqueues an object whenever one of its children in a backend changes.
 func (c *controller) watchBackends() (stop func()) {
 	for _, backend := range c.Backends {
-		backend.Subscribe(backendHandler{controller: c})
+		backend.Subscribe(backendHandler{controller: c, heldChanged: backend.HeldChanged})
 	}
 	return func() {
 		for _, backend := range c.Backends {
-			backend.Unsubscribe(backendHandler{controller: c})
+			backend.Unsubscribe(backendHandler{controller: c, heldChanged: backend.HeldChanged})
 		}
 	}
 }
 
 // A backendHandler is the cache.Handler for the children of all tenants in a backend.
-type backendHandler struct{ controller *controller }
+type backendHandler struct {
+	controller  *controller
+	heldChanged async.Signal
+}
 
 func (h backendHandler) Handle(event cache.Event) {
 	if event.Old != nil {
@@ -118,6 +112,9 @@ func (h backendHandler) Handle(event cache.Event) {
 }
 
 func (h backendHandler) enqueueOwner(child client.Object, event cache.Event) {
+	if children.IsHeld(child) {
+		h.heldChanged.Notify()
+	}
 	owner, ok := children.OwnerOf(child)
 	if !ok {
 		return

@@ -36,13 +36,14 @@ type request = mcreconcile.Request
 // and the recovery from panics to controller-runtime.
 type controller struct {
 	Spec
-	log         logr.Logger
-	queue       *queue.Queue[request]
-	ready       *status.ReadyUpdater
-	writes      writeCache
-	tombstones  tombstones
-	noOpPatches *lru.Cache
-	successes   prometheus.Counter
+	log           logr.Logger
+	queue         *queue.Queue[request]
+	ready         *status.ReadyUpdater
+	writes        writeCache
+	tombstones    tombstones
+	seenDeletions seenDeletions
+	noOpPatches   *lru.Cache
+	successes     prometheus.Counter
 	// enqueueEverything is notified to enqueue every object of every tenant.
 	enqueueEverything async.Signal
 	// goroutines holds all of the controller's goroutines other than the workers.
@@ -133,9 +134,12 @@ func (c *controller) loggerFor(req *request) logr.Logger {
 }
 
 // resyncLoop enqueues all objects every ResyncPeriod, and whenever enqueueEverything is notified.
+// It also expires what the controller remembers of deletions.
 func (c *controller) resyncLoop(ctx context.Context) {
 	ticker := time.NewTicker(c.ResyncPeriod)
 	defer ticker.Stop()
+	expiry := time.NewTicker(time.Minute)
+	defer expiry.Stop()
 	for {
 		opts := enqueueOptions{priority: handler.LowPriority}
 		select {
@@ -144,6 +148,10 @@ func (c *controller) resyncLoop(ctx context.Context) {
 		case <-ticker.C:
 			opts.isResync = true
 		case <-c.enqueueEverything:
+		case <-expiry.C:
+			c.tombstones.expire()
+			c.seenDeletions.expire()
+			continue
 		}
 		for _, s := range c.allSubscriptions() {
 			s.enqueueAll(opts)

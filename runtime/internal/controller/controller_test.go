@@ -19,15 +19,18 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/bindery-kcp/bindery/runtime/internal/async"
 	"github.com/bindery-kcp/bindery/runtime/internal/cache"
 	"github.com/bindery-kcp/bindery/runtime/internal/children"
 	"github.com/bindery-kcp/bindery/runtime/internal/status"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
+	"github.com/bindery-kcp/bindery/runtime/internal/tenantclient"
 	"github.com/bindery-kcp/bindery/runtime/internal/test/fakekcp"
 	"github.com/bindery-kcp/bindery/runtime/internal/test/faketenant"
 )
@@ -160,6 +163,29 @@ func TestEachKindOfErrorHasItsConditionAndItsRetries(t *testing.T) {
 	}
 }
 
+func TestReadyTurnsTrueAfterAnUpdateThatAPredicateDrops(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t)
+		f.ignoreStatusWrites()
+		var calls atomic.Int32
+		f.spec.Reconcile = func(ctx context.Context, call Call) (reconcile.Result, error) {
+			switch calls.Add(1) {
+			case 1:
+				return reconcile.Result{}, &status.Error{Class: status.Waiting, Reason: "Starting", Message: "Soon.", After: time.Second}
+			case 2:
+				return reconcile.Result{}, tenantclient.New(call.Tenant).Patch(ctx, call.Object,
+					client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"labels":{"started":"true"}}}`)))
+			default:
+				return reconcile.Result{}, nil
+			}
+		}
+		f.start()
+		f.put(fakekcp.NewWidget("w", ""))
+		fakekcp.Advance(time.Minute)
+		f.expectReason("w", "Reconciled")
+	})
+}
+
 func TestAnOutageIsRetriedSoonerThanItsBackoff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t)
@@ -266,6 +292,123 @@ func TestDeletedNeedsEvidenceFromTheServer(t *testing.T) {
 		restore()
 		fakekcp.Advance(2 * time.Minute)
 		f.calls.Expect(t, "deleted a/gone")
+	})
+}
+
+func TestA404WhileKCPStartsLosesNoWork(t *testing.T) {
+	for reason, failing := range map[string][]string{
+		"the whole kind":     {"/clusters/a/", "/widgets"},
+		"only the finalizer": {"PATCH", "/widgets/w?"},
+	} {
+		t.Run(reason, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				f := newFixture(t)
+				f.spec.Finalize = f.journalFunc("finalize", nil)
+				f.start()
+				restore := f.Server.Fail(http.StatusNotFound, failing...)
+				f.put(fakekcp.NewWidget("w", ""))
+				fakekcp.Advance(2 * time.Second)
+				restore()
+				fakekcp.Advance(10 * time.Second)
+				f.expectReason("w", "Reconciled")
+			})
+		})
+	}
+}
+
+func TestDeletedSurvivesAFailover(t *testing.T) {
+	for reason, c := range map[string]struct {
+		standbyFor time.Duration
+		want       []string
+	}{
+		"a recent deletion is handled": {standbyFor: time.Minute, want: []string{"deleted a/w"}},
+		"an old one is forgotten":      {standbyFor: 2 * deletionMemory},
+	} {
+		t.Run(reason, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				f := newFixture(t)
+				f.spec.Deleted = f.journalFunc("deleted", nil)
+				f.Fence.Close()
+				f.start()
+				f.put(fakekcp.NewWidget("w", ""))
+				f.delete("w")
+				fakekcp.Advance(c.standbyFor)
+				f.Fence.Open()
+				f.calls.Expect(t, c.want...)
+			})
+		})
+	}
+}
+
+func TestARestoreIsNoDeletionAndUndoesNoWorkForGood(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t)
+		f.ignoreStatusWrites()
+		f.spec.Deleted = f.journalFunc("deleted", nil)
+		f.put(fakekcp.NewWidget("old", ""))
+		restore := f.Server.Backup()
+		f.start()
+		f.put(fakekcp.NewWidget("lost", ""))
+		f.calls.Expect(t, "reconcile a/old", "reconcile a/lost")
+
+		restore()
+		fakekcp.Advance(2 * time.Minute)
+		f.calls.Expect(t, "reconcile a/old")
+		f.expectReason("old", "Reconciled")
+		if f.Log.Count("restored from a backup") != 1 {
+			t.Error("the restore was not logged once")
+		}
+	})
+}
+
+func TestAnObjectThatANarrowedClaimHidesIsNotDeleted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const claimed = "widgets.example.com"
+		f := newFixture(t)
+		f.ignoreStatusWrites()
+		f.spec.Deleted = f.journalFunc("deleted", nil)
+		binding := fakekcp.NewBinding("root:a", claimed)
+		binding.Annotations["apis.v1alpha2.kcp.io/acceptable-permission-claims"] =
+			`[{"group":"example.com","resource":"widgets","selector":{"matchLabels":{"shared":"true"}},"state":"Accepted"}]`
+		f.Server.Put("a", binding)
+		f.EngageWithGrants("a", tenant.Grants{RequestedClaims: claimed, ClaimsInForce: claimed})
+		f.start()
+		f.put(fakekcp.NewWidget("w", ""))
+
+		// To the provider, an object that the selector hides looks exactly like a deleted one.
+		f.delete("w")
+		fakekcp.Advance(time.Minute)
+		f.calls.Expect(t, "reconcile a/w")
+	})
+}
+
+func TestNoReconcileSeesAnOutdatedSchema(t *testing.T) {
+	const before, after = "v1.widgets.example.com", "v2.widgets.example.com"
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t)
+		f.ignoreStatusWrites()
+		f.spec.Hold = &async.Hold{}
+		release := f.spec.Hold.Acquire()
+		f.EngageWithGrants("a", tenant.Grants{Schemas: before})
+		f.start()
+		f.put(fakekcp.NewWidget("w", ""))
+		fakekcp.Advance(10 * time.Minute)
+		f.calls.Expect(t)
+
+		f.Endpoint.Informers.SetExportSchemas([]string{after})
+		release()
+		fakekcp.Advance(time.Minute)
+		f.calls.Expect(t)
+
+		f.EngageWithGrants("a", tenant.Grants{Schemas: before, NamingConflict: true})
+		f.calls.Expect(t)
+		f.expectReason("w", "SchemaOutdated")
+
+		// kcp serves the old schema for a few seconds after the binding has the new one.
+		f.EngageWithGrants("a", tenant.Grants{Schemas: after})
+		f.calls.Expect(t)
+		fakekcp.Advance(6 * time.Second)
+		f.calls.Expect(t, "reconcile a/w")
 	})
 }
 

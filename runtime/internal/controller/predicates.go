@@ -16,7 +16,7 @@ func (c *controller) passesPredicates(predicates []predicate.Predicate, e cache.
 	if len(predicates) == 0 {
 		return true
 	}
-	passes := true
+	passes := true // This value remains if a predicate panics.
 	err := async.CatchPanic(func() error {
 		passes = callPredicate(predicate.And(predicates...), e)
 		return nil

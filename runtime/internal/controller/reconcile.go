@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -29,6 +30,10 @@ type reconciliation struct {
 
 // Reconcile implements reconcile.TypedReconciler.
 func (c *controller) Reconcile(ctx context.Context, req request) (reconcile.Result, error) {
+	if c.Hold != nil && c.Hold.Wait(ctx) {
+		// The wait has used up some of the reconcile's time, so it starts again.
+		return reconcile.Result{RequeueAfter: time.Millisecond}, nil
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	s := c.addInFlight(req, cancel)
@@ -65,12 +70,19 @@ func (r *reconciliation) run(ctx context.Context) (reconcile.Result, error) {
 		return reconcile.Result{}, r.reportUndecodable(ctx, decodeErr)
 	}
 
-	r.stored = c.writes.latest(r.req, cached)
+	if delay := r.untilSchemaArrives(cached); delay > 0 {
+		return reconcile.Result{RequeueAfter: delay}, nil
+	}
+	if err := r.readStored(ctx, cached); err != nil {
+		return reconcile.Result{}, err
+	}
 	switch {
 	case r.stored == nil:
-		return r.deleteOrphanedChildren(ctx)
+		return r.handleOrphanedChildren(ctx)
 	case r.isDeleting():
 		return r.runFinalizer(ctx)
+	case r.hasOutdatedSchema():
+		return r.callAndWriteStatus(ctx, reportOutdatedSchema)
 	default:
 		return r.runReconciler(ctx)
 	}
@@ -91,6 +103,9 @@ func (r *reconciliation) runReconciler(ctx context.Context) (reconcile.Result, e
 }
 
 func (r *reconciliation) reconcileAndPrune(ctx context.Context, call Call) (reconcile.Result, error) {
+	if err := r.releaseHeldChildren(ctx); err != nil {
+		return reconcile.Result{}, err
+	}
 	result, err := r.controller.Spec.Reconcile(ctx, call)
 	if err != nil || !r.controller.Prune {
 		return result, err
@@ -121,14 +136,14 @@ func (r *reconciliation) finalizeAndDeleteChildren(ctx context.Context, call Cal
 			return result, err
 		}
 	}
-	return r.deleteBackendChildren(ctx)
+	return reconcile.Result{}, r.deleteBackendChildren(ctx)
 }
 
 // callAndWriteStatus calls f with a copy of the object, and then stores the status that f has left in it.
 func (r *reconciliation) callAndWriteStatus(ctx context.Context, f Func) (reconcile.Result, error) {
 	obj := deepCopy(r.stored)
 	if r.controller.ManageReady {
-		r.controller.ready.ClearReconcilerReady(obj)
+		r.controller.ready.ClearPreviousReady(obj)
 	}
 	defer r.reportPanic(ctx)
 

@@ -29,6 +29,9 @@ func (r *reconciliation) toQueueResult(ctx context.Context, result reconcile.Res
 	if r.isAborted(ctx) {
 		return reconcile.Result{}, nil
 	}
+	if apierrors.IsConflict(err) {
+		r.controller.writes.forget(r.req)
+	}
 	if r.isExpectedConflict(err) {
 		logr.FromContextOrDiscard(ctx).V(1).Info("Retrying after a write that lost a race", "err", err.Error())
 		return retryQuietly, nil

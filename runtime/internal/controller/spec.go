@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/bindery-kcp/bindery/runtime/internal/async"
 	"github.com/bindery-kcp/bindery/runtime/internal/cache"
 	"github.com/bindery-kcp/bindery/runtime/internal/children"
 	"github.com/bindery-kcp/bindery/runtime/internal/status"
@@ -37,6 +38,10 @@ type Spec struct {
 	Finalizer   string
 	// Installation keeps this installation's children apart from others' in a backend. It may be empty.
 	Installation string
+	// Retention is how long the children in backends are held after their owner has vanished.
+	Retention children.Retention
+	// Hold, if set, keeps reconciles from starting while it is held.
+	Hold *async.Hold
 
 	Workers          int
 	WorkersPerTenant int

@@ -67,19 +67,29 @@ func (s *tenantSubscription) Handle(event cache.Event) {
 	c := s.controller
 	obj := event.Object()
 	req := s.requestFor(client.ObjectKeyFromObject(obj))
-	if suppressed := c.writes.observe(req, event); suppressed || !s.tenant.Fence.IsOpen() {
+	if len(c.Backends) > 0 {
+		c.seenDeletions.observe(req, event)
+	}
+	if suppressed := c.writes.observe(req, event); suppressed {
 		return
 	}
 
 	isGone := event.New == nil
-	passes := c.passesPredicates(c.Predicates, event)
-	if isGone && passes && c.Deleted != nil {
-		c.tombstones.add(req, obj)
+	isRestored := event.Origin == cache.FromRestore
+	isStandby := !s.tenant.Fence.IsOpen()
+	needsTombstone := c.Deleted != nil && isGone && !isRestored
+	if isStandby && !needsTombstone {
+		return
 	}
-	// Predicates cannot filter out two cases. An object that is being deleted must be finalized, and one
-	// that is gone must be dequeued once more so that its backoff is forgotten.
-	if passes || isGone || obj.GetDeletionTimestamp() != nil {
-		c.queue.AddWithPriority(req, s.priorityOf(event))
+
+	passes := c.passesPredicates(c.Predicates, event)
+	if needsTombstone && passes {
+		c.tombstones.add(req, obj, isStandby)
+	}
+	// Predicates cannot filter out three cases. An object that is being deleted must be finalized. One that is gone
+	// must be dequeued once more so that its backoff is forgotten. And a restore may have undone any earlier write.
+	if passes || isGone || isRestored || obj.GetDeletionTimestamp() != nil {
+		s.enqueue(req.NamespacedName, s.priorityOf(event))
 	}
 }
 

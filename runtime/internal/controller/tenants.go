@@ -35,6 +35,7 @@ func (c *controller) handleTenantEvent(event tenant.Event) {
 	case tenant.GrantsChanged:
 		// Reconciles that failed for lack of a claim need not wait for their backoff.
 		s.enqueueAll(enqueueOptions{priority: normalPriority})
+		s.enqueueBackendOwners()
 		s.enqueueTombstones()
 	case tenant.FenceChanged:
 		// Events were dropped while the fence was closed, so a replica that takes over starts from the cache.
@@ -88,6 +89,7 @@ func (c *controller) removeTenant(s *tenantSubscription) {
 	c.queue.DropTenant(name.String())
 	c.writes.dropTenant(name)
 	c.tombstones.dropTenant(name)
+	c.seenDeletions.dropTenant(name)
 }
 
 // subscription returns nil for a tenant that the controller does not serve.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -17,34 +18,71 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/tenantclient"
 )
 
-// tombstones holds the last state of each object that has left the cache, until the Deleted function has
-// been called for it. One name can have several, if the object was recreated and deleted again.
+// deletionMemory is how long a replica remembers a deletion that it cannot act on. A standby does not know which
+// deletions the leader has handled, so after a failover it handles all that it remembers.
+const deletionMemory = 5 * time.Minute
+
+// A tombstone is the last state of an object that has left the cache.
+type tombstone struct {
+	lastState client.Object
+	// standbySince is when a standby added the tombstone. It is zero on the replica that serves the tenant.
+	standbySince time.Time
+}
+
+// tombstones holds each tombstone until the Deleted function has been called for it. One name can have
+// several, if the object was recreated and deleted again.
 type tombstones struct {
 	mu      sync.Mutex
-	objects byRequest[[]client.Object]
+	objects byRequest[[]tombstone]
 }
 
-func (t *tombstones) add(req request, lastState client.Object) {
+func (t *tombstones) add(req request, lastState client.Object, onStandby bool) {
+	added := tombstone{lastState: lastState}
+	if onStandby {
+		added.standbySince = time.Now()
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	existing, _ := t.objects.get(req)
 	// The same object can leave the cache twice, if a rejected claim has hidden it for a while.
-	others := slices.DeleteFunc(existing, func(obj client.Object) bool { return obj.GetUID() == lastState.GetUID() })
-	t.objects.set(req, append(others, lastState))
+	t.removeIf(req, func(other tombstone) bool { return other.lastState.GetUID() == lastState.GetUID() })
+	existing, _ := t.objects.get(req)
+	t.objects.set(req, append(existing, added))
 }
 
-func (t *tombstones) get(req request) []client.Object {
+// take returns the last states for a request, which this replica now serves. They no longer expire.
+func (t *tombstones) take(req request) []client.Object {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	existing, _ := t.objects.get(req)
-	return slices.Clone(existing)
+	var lastStates []client.Object
+	for i := range existing {
+		existing[i].standbySince = time.Time{}
+		lastStates = append(lastStates, existing[i].lastState)
+	}
+	return lastStates
 }
 
 func (t *tombstones) remove(req request, lastState client.Object) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.removeIf(req, func(other tombstone) bool { return other.lastState == lastState })
+}
+
+// expire removes the tombstones that a standby has kept for longer than deletionMemory.
+func (t *tombstones) expire() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for req := range t.objects.all() {
+		t.removeIf(req, func(other tombstone) bool {
+			return !other.standbySince.IsZero() && time.Since(other.standbySince) > deletionMemory
+		})
+	}
+}
+
+// removeIf expects the lock to be held.
+func (t *tombstones) removeIf(req request, matches func(tombstone) bool) {
 	existing, _ := t.objects.get(req)
-	remaining := slices.DeleteFunc(existing, func(obj client.Object) bool { return obj == lastState })
+	remaining := slices.DeleteFunc(existing, matches)
 	if len(remaining) == 0 {
 		t.objects.remove(req)
 		return
@@ -72,7 +110,7 @@ func (s *tenantSubscription) enqueueTombstones() {
 
 // notifyDeleted calls the Deleted function for each tombstone of the request whose object is really gone.
 func (r *reconciliation) notifyDeleted(ctx context.Context) error {
-	for _, lastState := range r.controller.tombstones.get(r.req) {
+	for _, lastState := range r.controller.tombstones.take(r.req) {
 		if err := r.notifyIfGone(ctx, lastState); err != nil {
 			return fmt.Errorf("after the deletion: %w", err)
 		}
@@ -83,6 +121,9 @@ func (r *reconciliation) notifyDeleted(ctx context.Context) error {
 
 func (r *reconciliation) notifyIfGone(ctx context.Context, lastState client.Object) error {
 	uid, exists, err := r.liveUID(ctx)
+	if errors.Is(err, tenant.ErrClaimNarrowed) {
+		return nil // A change of the object's labels looks like its deletion, and no later read can tell the two apart.
+	}
 	if err != nil {
 		return err
 	}
@@ -100,7 +141,7 @@ func (r *reconciliation) notifyIfGone(ctx context.Context, lastState client.Obje
 // liveUID asks the server whether the request's object exists, and returns its UID if so. It returns false
 // only on positive evidence, and an error whenever the object may merely be hidden.
 func (r *reconciliation) liveUID(ctx context.Context) (uid types.UID, exists bool, err error) {
-	// A rejected claim hides its objects from live reads too.
+	// A rejected or narrowed claim hides objects from live reads too.
 	if err := tenant.CheckClaimLive(ctx, r.tenant, r.informer.Resource()); err != nil {
 		return "", false, err
 	}
@@ -111,8 +152,12 @@ func (r *reconciliation) liveUID(ctx context.Context) (uid types.UID, exists boo
 	err = tenantclient.APIReader(r.tenant).List(ctx, list,
 		client.InNamespace(r.req.Namespace),
 		client.MatchingFields{"metadata.name": r.req.Name})
-	if err != nil || len(list.Items) == 0 {
+	if err != nil {
 		return "", false, err
+	}
+	if len(list.Items) == 0 {
+		// The claim may have changed during the list.
+		return "", false, tenant.CheckClaimLive(ctx, r.tenant, r.informer.Resource())
 	}
 	return list.Items[0].GetUID(), true, nil
 }

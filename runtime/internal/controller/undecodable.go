@@ -30,7 +30,7 @@ func (r *reconciliation) reportUndecodable(ctx context.Context, decodeErr error)
 
 	updater := status.ReadyUpdater{Accessor: status.AccessorFor(stored, gvk)}
 	obj := stored.DeepCopy()
-	updater.ClearReconcilerReady(obj)
+	updater.ClearPreviousReady(obj)
 	err := updater.SetReady(stored, obj, status.Outcome{
 		Status:  metav1.ConditionFalse,
 		Reason:  "Undecodable",

@@ -58,6 +58,13 @@ func (c *writeCache) latest(req request, cached client.Object) client.Object {
 // dropIfCached forgets the write of an object if the cache has caught up with it.
 func (c *writeCache) dropIfCached(req request, cached client.Object) { c.latest(req, cached) }
 
+// forget drops the write of an object, which the server may have lost.
+func (c *writeCache) forget(req request) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.entries.remove(req)
+}
+
 // record stores the server's answer to a write. It takes ownership of answer.
 func (c *writeCache) record(req request, answer client.Object, finalized bool) {
 	answer.SetManagedFields(nil) // Cached objects have none either.
@@ -96,6 +103,10 @@ func (c *writeCache) observe(req request, event cache.Event) (suppressed bool) {
 	defer c.mu.Unlock()
 	write, ok := c.entries.get(req)
 	if !ok {
+		return false
+	}
+	if event.Origin == cache.FromRestore {
+		c.entries.remove(req)
 		return false
 	}
 

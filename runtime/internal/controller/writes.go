@@ -13,6 +13,7 @@ import (
 
 	"github.com/bindery-kcp/bindery/runtime/internal/status"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenantclient"
+	"github.com/bindery-kcp/bindery/runtime/internal/transport"
 )
 
 // writeTimeout limits each write that the runtime makes for an object: its status and its finalizer.
@@ -25,7 +26,7 @@ func (r *reconciliation) writeStatus(ctx context.Context, obj client.Object, res
 		return r.writeFailure(ctx, obj, status.Classify(reconcileErr))
 	}
 	if !r.isDeleting() {
-		return r.writeOutcome(ctx, obj, status.Reconciled, false)
+		return r.writeSuccess(ctx, obj)
 	}
 	// If the last finalizer is about to be removed, the object and its status are about to disappear.
 	if isLastFinalizer := len(r.stored.GetFinalizers()) == 1; isLastFinalizer && !wantsRequeue(result) {
@@ -34,10 +35,22 @@ func (r *reconciliation) writeStatus(ctx context.Context, obj client.Object, res
 	return r.writeOutcome(ctx, obj, status.Finalizing, false)
 }
 
+func (r *reconciliation) writeSuccess(ctx context.Context, obj client.Object) error {
+	c := r.controller
+	wroteObject := obj.GetResourceVersion() != r.stored.GetResourceVersion()
+	err := r.writeOutcome(ctx, obj, status.Reconciled, false)
+	// After the reconciler's own write, Ready stays as it was until the next reconcile. A predicate may drop the
+	// event that would cause that one.
+	if wroteObject && c.ManageReady && len(c.Predicates) > 0 && !c.ready.ReadyMatches(obj, status.Reconciled) {
+		r.recheckLater()
+	}
+	return err
+}
+
 func (r *reconciliation) writeFailure(ctx context.Context, obj client.Object, failure *status.Error) error {
 	c := r.controller
 	outcome := status.Failed(failure, r.logReference())
-	alreadyShown := c.ManageReady && c.ready.Shows(r.stored, outcome)
+	alreadyShown := c.ManageReady && c.ready.ReadyMatches(r.stored, outcome)
 	if err := r.writeOutcome(ctx, obj, outcome, true); err != nil {
 		return err
 	}
@@ -111,6 +124,7 @@ func (r *reconciliation) patchStatus(ctx context.Context, patch client.Patch, re
 func (r *reconciliation) handleStatusNotFound(ctx context.Context, statusIsOptional bool) error {
 	live := deepCopy(r.stored)
 	if err := tenantclient.APIReader(r.tenant).Get(ctx, r.req.NamespacedName, live); err != nil {
+		r.recheckLater()
 		return client.IgnoreNotFound(err)
 	}
 	if wasRecreated := live.GetUID() != r.stored.GetUID(); wasRecreated {
@@ -153,6 +167,7 @@ func (r *reconciliation) patchFinalizers(ctx context.Context, edit func(client.O
 	patch := client.MergeFromWithOptions(r.stored, client.MergeFromWithOptimisticLock{})
 	err := tenantclient.New(r.tenant).Patch(ctx, answer, patch)
 	if apierrors.IsNotFound(err) {
+		r.recheckLater()
 		return nil
 	}
 	if err != nil {
@@ -166,6 +181,12 @@ func (r *reconciliation) patchFinalizers(ctx context.Context, edit func(client.O
 	}
 	r.recordWrite(answer, finalized)
 	return nil
+}
+
+// recheckLater reconciles the object again in a few seconds, even if no event comes. After a 404, that repeats the
+// write if the object turns out to exist. If it really is gone, the cache will have dropped it by then.
+func (r *reconciliation) recheckLater() {
+	r.controller.queue.AddAfter(r.req, transport.OutageRetryDelay())
 }
 
 // writeContext returns the context for one write. It is usable after the reconcile has timed out, so that

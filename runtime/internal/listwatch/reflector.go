@@ -24,6 +24,8 @@ const (
 	watchTimeout = 10 * time.Second
 	// A watch that stays open for longer than stableAfter resets the backoff.
 	stableAfter = time.Second
+	// A watch that ends more than earlyEndMargin before its timeoutSeconds has been cut short.
+	earlyEndMargin = 3 * time.Second
 	// maxRetryAfter limits the pause that a server can ask for with Retry-After.
 	maxRetryAfter = 10 * time.Second
 	minRetryDelay = 50 * time.Millisecond
@@ -56,7 +58,11 @@ type Reflector[T Object] struct {
 	collection Collection
 	// resourceVersion is where the next watch starts. If it is empty, a list comes first.
 	resourceVersion string
-	hasListed       bool
+	// lastSeenVersion is like resourceVersion, but a failure does not clear it. It is empty before the first list.
+	lastSeenVersion string
+	// mustCheckVersion is set after a watch that gave no sign that the server knows resourceVersion.
+	mustCheckVersion bool
+
 	relistRequested atomic.Bool
 	cancelWatch     atomic.Pointer[context.CancelCauseFunc]
 }
@@ -106,9 +112,9 @@ func (r *Reflector[T]) Run(ctx context.Context) {
 }
 
 func (r *Reflector[T]) handleError(err error) {
-	// After a broken connection or a 429, the watch can resume. After any other answer, a list comes first.
-	var answer apierrors.APIStatus
-	if errors.As(err, &answer) && !apierrors.IsTooManyRequests(err) {
+	// After a 429, the watch can resume. After any other failure, even a broken connection, a list comes first:
+	// the server may have been restored from a backup, and have reused the resource versions since.
+	if !apierrors.IsTooManyRequests(err) {
 		r.resourceVersion = ""
 	}
 	// An expired resource version is routine, and says nothing about the server's health.
@@ -143,35 +149,54 @@ func (r *Reflector[T]) listAndWatch(ctx context.Context) (watchedFor time.Durati
 	if r.relistRequested.Swap(false) {
 		r.resourceVersion = ""
 	}
+	if err := r.discardVersionIfAhead(ctx); err != nil {
+		return 0, err
+	}
 	if r.resourceVersion == "" {
 		if err := r.listIntoSink(ctx); err != nil {
 			return 0, err
 		}
 	}
 
-	body, err := r.openWatch(watchCtx)
+	// The only sign that a proxy has stalled a watch is that it does not end on time, so watches are short.
+	// Their lengths vary so that they do not all end together.
+	length := time.Duration(30+rand.IntN(30)) * time.Second
+	body, err := r.openWatch(watchCtx, length)
 	if err != nil {
 		return 0, err
 	}
 	defer body.Close()
 	r.Sink.ReportHealth(nil)
 	opened := time.Now()
+	startVersion := r.resourceVersion
 	err = r.readEvents(newStream(body))
-	return time.Since(opened), err
+	watchedFor = time.Since(opened)
+
+	wasSilent := r.resourceVersion == startVersion
+	endedEarly := watchedFor < length-earlyEndMargin
+	r.mustCheckVersion = wasSilent || endedEarly
+	return watchedFor, err
 }
 
 func (r *Reflector[T]) listIntoSink(ctx context.Context) error {
 	// The first list may come from the server's watch cache. A later one must not be older than what the
 	// Sink has seen, so it is a consistent read.
-	allowStale := !r.hasListed
+	allowStale := r.lastSeenVersion == ""
 	items, resourceVersion, err := r.list(ctx, allowStale)
 	if err != nil {
 		return err
 	}
-	r.resourceVersion = resourceVersion
-	r.hasListed = true
+	if IsOlder(resourceVersion, r.lastSeenVersion) {
+		r.reportRestore(ctx, resourceVersion)
+	}
+	r.setVersion(resourceVersion)
 	r.Sink.Replace(items)
 	return nil
+}
+
+func (r *Reflector[T]) setVersion(resourceVersion string) {
+	r.resourceVersion = resourceVersion
+	r.lastSeenVersion = resourceVersion
 }
 
 // ListLive returns the collection from one consistent read. Do not call it on a Reflector that is running.
@@ -197,16 +222,13 @@ func (r *Reflector[T]) list(ctx context.Context, allowStale bool) (items []Item[
 	return r.decodeList(body)
 }
 
-func (r *Reflector[T]) openWatch(ctx context.Context) (io.ReadCloser, error) {
-	// The only sign that a proxy has stalled a watch is that it does not end on time, so watches are short.
-	// Their lengths vary so that they do not all end together.
-	seconds := 30 + rand.IntN(30)
+func (r *Reflector[T]) openWatch(ctx context.Context, length time.Duration) (io.ReadCloser, error) {
 	request := r.newRequest().
 		Param("watch", "true").
 		Param("allowWatchBookmarks", "true").
 		Param("resourceVersion", r.resourceVersion).
-		Param("timeoutSeconds", strconv.Itoa(seconds))
-	return openStream(ctx, request, watchTimeout, time.Duration(seconds)*time.Second+watchTimeout)
+		Param("timeoutSeconds", strconv.Itoa(int(length.Seconds())))
+	return openStream(ctx, request, watchTimeout, length+watchTimeout)
 }
 
 // readEvents passes a watch's events to the Sink. It returns nil when the server ends the watch.
@@ -219,7 +241,7 @@ func (r *Reflector[T]) readEvents(s *stream) error {
 		if err != nil {
 			return err
 		}
-		r.resourceVersion = item.resourceVersion()
+		r.setVersion(item.resourceVersion())
 		if eventType != watch.Bookmark {
 			r.Sink.Update(item, eventType == watch.Deleted)
 		}

@@ -25,6 +25,8 @@ func (s *journalSink) Update(item Item[*fakekcp.Widget], deleted bool) {
 	s.Addf("%s deleted=%t", nameOf(item), deleted)
 }
 
+func (s *journalSink) NoteRestore() { s.Addf("restore") }
+
 func (s *journalSink) ReportHealth(err error) {
 	if err == nil {
 		s.Addf("healthy")
@@ -101,6 +103,28 @@ func TestReflectorAfterAFailedWatch(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestARestoreBehindALoadBalancerIsNoticed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		kcp, sink := fakekcp.New(t), &journalSink{}
+		kcp.Put("a", fakekcp.NewWidget("old", ""))
+		restore := kcp.Backup()
+		kcp.Put("a", fakekcp.NewWidget("lost", ""))
+		kcp.Put("b", fakekcp.NewWidget("lost", ""))
+		startReflector(t, kcp, sink)
+
+		restore()
+		fakekcp.Advance(time.Minute)
+		if sink.Count("restore") != 1 || sink.Count("list of 1") != 1 {
+			t.Fatalf("%d restores and %d lists of the restored objects", sink.Count("restore"), sink.Count("list of 1"))
+		}
+		kcp.Put("a", fakekcp.NewWidget("new", ""))
+		synctest.Wait()
+		if sink.Count("new deleted=false") != 1 {
+			t.Error("the watch is still blind")
+		}
+	})
 }
 
 func TestOnlyTheFirstListMayBeStale(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/bindery-kcp/bindery/runtime/internal/apiexport"
 	"github.com/bindery-kcp/bindery/runtime/internal/async"
-	"github.com/bindery-kcp/bindery/runtime/internal/children"
+	"github.com/bindery-kcp/bindery/runtime/internal/deletion"
 	"github.com/bindery-kcp/bindery/runtime/internal/listwatch"
 	"github.com/bindery-kcp/bindery/runtime/internal/telemetry"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenantclient"
@@ -28,6 +28,9 @@ const (
 	failedCheckInterval = 8 * time.Second
 	// routineCheckInterval finds the departures on shards that this replica does not watch.
 	routineCheckInterval = time.Minute
+	// departureLifetime is how long a check's finding is used. The tenant may bind again on a shard that this
+	// replica does not watch, so a finding that has waited in the queue for longer needs a new check.
+	departureLifetime = 3 * time.Second
 	// maxLoggedOrphans limits the workspaces that one log line names.
 	maxLoggedOrphans = 10
 )
@@ -94,6 +97,8 @@ func (r *hookRunner) checkForDepartures(ctx context.Context) (orphans sets.Set[s
 	if err := r.records.WaitUntilReadable(ctx); err != nil {
 		return nil, err
 	}
+	r.setEngagedDuringCheck(sets.New[logicalcluster.Name]())
+	defer r.setEngagedDuringCheck(nil)
 	missing, urls := r.recordsWithoutTenant()
 	if len(missing) == 0 {
 		return nil, nil
@@ -150,32 +155,58 @@ func checkAbsenceIsProof(record TenantRecord, bound apiexport.BoundClusters, lis
 // leave calls Left and deletes the record, if a check has found the tenant gone. Each finding is used only
 // once. A retry needs a new one, because the tenant may have bound again meanwhile.
 func (r *hookRunner) leave(ctx context.Context, cluster logicalcluster.Name) error {
-	configMap := r.takeDeparted(cluster)
-	if configMap == nil {
+	found, ok := r.takeDeparted(cluster)
+	isCurrent := ok && time.Since(found.at) < departureLifetime && r.records.Get(r.records.KeyOf(found.record)) == found.record
+	if !isCurrent {
 		r.tenantMayHaveLeft.Notify()
 		return errNotProvedGone
 	}
-	if changedSinceCheck := r.records.Get(r.records.KeyOf(configMap)) != configMap; changedSinceCheck {
-		return nil
-	}
-	record, _ := recordOf(configMap) // The check has read it.
+	record, _ := recordOf(found.record) // The check has read it.
+	record.UnboundAt = r.unboundAt(record)
 	if err := r.Left(ctx, record); err != nil {
 		return err
 	}
-	return children.Delete(ctx, tenantclient.NewLive(r.Provider), configMap)
+	evidence := deletion.Evidence{Reason: "TenantLeft", Message: "live lists at all endpoints lack the tenant's binding"}
+	return deletion.Delete(ctx, tenantclient.NewLive(r.Provider), found.record, evidence)
 }
 
-func (r *hookRunner) setDeparted(cluster logicalcluster.Name, configMap client.Object) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.departed[cluster] = configMap
+// A departure is the finding of a check that a tenant is gone.
+type departure struct {
+	record client.Object
+	at     time.Time
 }
 
-// takeDeparted removes and returns the record of a tenant that was found to be gone, or returns nil.
-func (r *hookRunner) takeDeparted(cluster logicalcluster.Name) client.Object {
+func (r *hookRunner) setEngagedDuringCheck(clusters sets.Set[logicalcluster.Name]) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	configMap := r.departed[cluster]
+	r.engagedDuringCheck = clusters
+}
+
+// noteReturn voids all that is known about the departure of a tenant that has been engaged.
+func (r *hookRunner) noteReturn(cluster logicalcluster.Name) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	delete(r.departed, cluster)
-	return configMap
+	delete(r.unbound, cluster)
+	if r.engagedDuringCheck != nil {
+		r.engagedDuringCheck.Insert(cluster)
+	}
+}
+
+// setDeparted stores a finding, unless the tenant has bound again since the check's lists began.
+func (r *hookRunner) setDeparted(cluster logicalcluster.Name, record client.Object) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.engagedDuringCheck.Has(cluster) {
+		r.departed[cluster] = departure{record: record, at: time.Now()}
+	}
+}
+
+// takeDeparted removes and returns the finding that a tenant is gone.
+func (r *hookRunner) takeDeparted(cluster logicalcluster.Name) (departure, bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	found, ok := r.departed[cluster]
+	delete(r.departed, cluster)
+	return found, ok
 }

@@ -43,6 +43,8 @@ type Hook struct {
 	Left    func(context.Context, TenantRecord) error
 	Timeout time.Duration
 	Filter  tenant.Filter
+	// TracksUnbinding sets UnboundAt in the records that Left gets.
+	TracksUnbinding bool
 
 	Table   *tenant.Table
 	Exports BindingLister
@@ -70,8 +72,12 @@ type hookRunner struct {
 	mu sync.Mutex
 	// joined holds the tenants for which Joined is running or has succeeded.
 	joined map[logicalcluster.Name]*tenant.Tenant
-	// departed holds the record of each tenant that the latest check has found to be gone.
-	departed map[logicalcluster.Name]client.Object
+	// departed holds each tenant that the latest check has found to be gone.
+	departed map[logicalcluster.Name]departure
+	// engagedDuringCheck holds the tenants that were engaged after the latest check began. It is nil between checks.
+	engagedDuringCheck sets.Set[logicalcluster.Name]
+	// unbound holds the recorded tenants that this replica has seen unbinding.
+	unbound map[logicalcluster.Name]unbinding
 }
 
 // RunHook runs a hook until ctx ends.
@@ -84,7 +90,7 @@ func RunHook(ctx context.Context, hook Hook) error {
 	defer r.queue.ShutDown()
 
 	if hook.Left != nil {
-		records, err := hook.Provider.Endpoint.Informers.GetOrStart(recordKind(hook.Namespace))
+		records, err := hook.Provider.Endpoint.Informers.GetOrStart(RecordKind(hook.Namespace))
 		if err != nil {
 			return err
 		}
@@ -114,7 +120,8 @@ func newHookRunner(hook Hook) *hookRunner {
 		}),
 		tenantMayHaveLeft: async.NewSignal(),
 		joined:            map[logicalcluster.Name]*tenant.Tenant{},
-		departed:          map[logicalcluster.Name]client.Object{},
+		departed:          map[logicalcluster.Name]departure{},
+		unbound:           map[logicalcluster.Name]unbinding{},
 	}
 }
 
@@ -122,8 +129,9 @@ func (r *hookRunner) handleTenantEvent(event tenant.Event) {
 	cluster := event.Tenant.Cluster
 	switch event.Type {
 	case tenant.Engaged:
-		r.takeDeparted(cluster) // The tenant is back, so an earlier finding that it is gone is void.
+		r.noteReturn(cluster)
 	case tenant.FenceChanged, tenant.Disengaged:
+		r.noteUnbinding(event.Tenant)
 		r.clearJoined(cluster)
 		r.tenantMayHaveLeft.Notify()
 	}
@@ -139,6 +147,7 @@ func (r *hookRunner) Handle(event cache.Event) {
 	// A tenant can bind again while another replica runs Left and then deletes the record. It is then
 	// recorded and joined once more.
 	if wasDeleted := event.New == nil; wasDeleted {
+		r.forgetUnbinding(record.Cluster)
 		r.clearJoined(record.Cluster)
 		r.queue.Add(record.Cluster)
 		return
@@ -177,6 +186,8 @@ func (r *hookRunner) process(ctx context.Context, cluster logicalcluster.Name) {
 	if t != nil {
 		fence = t.Fence
 		log = t.Logger(r.Log)
+	} else {
+		r.storeUnbinding(logr.NewContext(ctx, log), cluster)
 	}
 
 	fence.RunIfOpen(logr.NewContext(ctx, log), func(ctx context.Context) {

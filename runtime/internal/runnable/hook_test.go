@@ -24,12 +24,16 @@ type fakeLister struct {
 	mu    sync.Mutex
 	bound apiexport.BoundClusters
 	err   error
+	// takes is how long an answer needs after the lists have been made.
+	takes time.Duration
 }
 
 func (l *fakeLister) ListBound(context.Context, string, sets.Set[string]) (apiexport.BoundClusters, error) {
 	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.bound, l.err
+	bound, err, takes := l.bound, l.err, l.takes
+	l.mu.Unlock()
+	time.Sleep(takes)
+	return bound, err
 }
 
 func (l *fakeLister) set(bound apiexport.BoundClusters, err error) {
@@ -157,5 +161,26 @@ func TestAFailedLeftIsNotRetriedForATenantThatIsBack(t *testing.T) {
 		f.failing.Store(false)
 		fakekcp.Advance(5 * time.Minute)
 		f.calls.Expect(t)
+	})
+}
+
+func TestAListFromBeforeATenantBoundAgainCausesNoLeft(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := startHook(t)
+		f.Engage("a")
+		fakekcp.Advance(10 * time.Second)
+		f.lister.mu.Lock()
+		f.lister.takes = 10 * time.Second
+		f.lister.mu.Unlock()
+		f.Disengage("a")
+		fakekcp.Advance(5 * time.Second)
+
+		// While the answer is on its way, the tenant binds again, and then goes out of sight.
+		f.lister.set(apiexport.BoundClusters{ExportCluster: fakekcp.Provider, Clusters: sets.New[logicalcluster.Name]("a")}, nil)
+		f.Engage("a")
+		synctest.Wait()
+		f.Disengage("a")
+		fakekcp.Advance(50 * time.Second)
+		f.calls.Expect(t, "joined root:a", "joined root:a")
 	})
 }

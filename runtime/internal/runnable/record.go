@@ -3,6 +3,7 @@ package runnable
 import (
 	"crypto/sha256"
 	"fmt"
+	"time"
 
 	"github.com/kcp-dev/logicalcluster/v3"
 	corev1 "k8s.io/api/core/v1"
@@ -27,10 +28,12 @@ type TenantRecord struct {
 	endpoint.Address
 	Cluster logicalcluster.Name
 	Path    logicalcluster.Path
+	// UnboundAt is when a replica saw the tenant's last binding being deleted. It is zero if none has.
+	UnboundAt time.Time
 }
 
-// recordKind returns the kind for an informer that holds only the records in a namespace.
-func recordKind(namespace string) cache.Kind {
+// RecordKind returns the kind for an informer that holds only the records in a namespace.
+func RecordKind(namespace string) cache.Kind {
 	return cache.Kind{
 		GroupVersionKind: corev1.SchemeGroupVersion.WithKind("ConfigMap"),
 		Labels:           recordLabel + "=" + recordLabelValue,
@@ -44,7 +47,7 @@ func (r TenantRecord) configMapName() string {
 }
 
 func (r TenantRecord) configMap(namespace string) *corev1.ConfigMap {
-	return &corev1.ConfigMap{
+	configMap := &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: namespace,
 			Name:      r.configMapName(),
@@ -59,6 +62,10 @@ func (r TenantRecord) configMap(namespace string) *corev1.ConfigMap {
 			"endpoint":      r.URL,
 		},
 	}
+	if !r.UnboundAt.IsZero() {
+		configMap.Data["unboundAt"] = r.UnboundAt.UTC().Format(time.RFC3339)
+	}
+	return configMap
 }
 
 // recordOf reads the record in a ConfigMap. It returns false if the ConfigMap's name does not match its content.
@@ -78,5 +85,12 @@ func recordOf(obj client.Object) (TenantRecord, bool) {
 		Cluster: logicalcluster.Name(data["cluster"]),
 		Path:    logicalcluster.NewPath(data["path"]),
 	}
+	record.UnboundAt, _ = time.Parse(time.RFC3339, data["unboundAt"]) // Most records have none.
 	return record, configMap.Name == record.configMapName()
+}
+
+// IsRecorded reports whether an informer of RecordKind has a hook's record of a tenant.
+func IsRecorded(records *cache.Informer, hook, export string, cluster logicalcluster.Name) bool {
+	record := TenantRecord{Hook: hook, Address: endpoint.Address{Export: export}, Cluster: cluster}
+	return records.Get(records.KeyOf(record.configMap(records.Kind.Namespace))) != nil
 }

@@ -110,6 +110,9 @@ func (t *runningTask) call(ctx context.Context, log logr.Logger, f func(context.
 	return async.CatchPanic(func() error { return f(ctx) })
 }
 
+// CountFailure counts a failure of a task that goes on running.
+func CountFailure(task string) { taskFailuresTotal.WithLabelValues(task).Inc() }
+
 // reportFailure logs and counts err, unless it is nil or the task was cancelled.
 func (t *runningTask) reportFailure(ctx context.Context, log logr.Logger, err error) {
 	if err == nil || errors.Is(ctx.Err(), context.Canceled) {

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
+	"github.com/bindery-kcp/bindery/runtime/internal/deletion"
 )
 
 // webhookLabel marks the webhook configurations that Bindery manages. Its value is the webhook's name.
@@ -49,12 +50,21 @@ func (w WebhookConfig) Publish(ctx context.Context, c client.Client, export *api
 		return fmt.Errorf("export %q has no resource %s; publish it, or set the webhook's Resource to the kind's plural",
 			export.Name, resource)
 	}
-	// Without ca.crt, kcp verifies the certificate with its system's root CAs.
-	caBundle, err := os.ReadFile(filepath.Join(w.CertDir, "ca.crt"))
-	if err != nil && !errors.Is(err, os.ErrNotExist) {
+	caBundle, err := ReadCABundle(w.CertDir)
+	if err != nil {
 		return err
 	}
 	return errors.Join(w.publishMutating(ctx, c, caBundle), w.publishValidating(ctx, c, caBundle))
+}
+
+// ReadCABundle returns the ca.crt in a folder. If there is none, it returns nil, and kcp then verifies the
+// webhook's certificate with its system's root CAs.
+func ReadCABundle(certDir string) ([]byte, error) {
+	caBundle, err := os.ReadFile(filepath.Join(certDir, "ca.crt"))
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, nil
+	}
+	return caBundle, err
 }
 
 // publishMutating and publishValidating set only the fields that Bindery needs. The others, such as the
@@ -149,5 +159,6 @@ func (w WebhookConfig) deleteIfManaged(ctx context.Context, c client.Client, con
 	if err != nil || !w.isManaged(config) {
 		return err
 	}
-	return c.Delete(ctx, config, client.Preconditions{UID: new(config.GetUID())})
+	evidence := deletion.Evidence{Reason: "WebhookRemoved", Message: "the registered webhook no longer has this part"}
+	return deletion.Delete(ctx, c, config, evidence)
 }

@@ -7,8 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// These are the condition types that kstatus reads. To it, Stalled=True means failed, and Ready=False
-// means in progress.
+// These are the condition types that kstatus reads. kstatus treats Stalled=True as failed, and Ready=False as in progress.
 const (
 	readyType   = "Ready"
 	stalledType = "Stalled"
@@ -21,9 +20,9 @@ type ReadyUpdater struct {
 	pruning pruningTracker
 }
 
-// ClearReconcilerReady removes a Ready condition that the reconciler set earlier, from the copy that it is
-// about to get. Otherwise, setting the same condition again would look like no longer setting it.
-func (u *ReadyUpdater) ClearReconcilerReady(obj client.Object) {
+// ClearPreviousReady removes the Ready condition from the copy that the reconciler is about to get, so that SetReady
+// can tell afterwards whether the reconciler has set it. A Ready with one of the runtime's fixed messages stays.
+func (u *ReadyUpdater) ClearPreviousReady(obj client.Object) {
 	conditions := u.conditionsOf(obj)
 	ready, index := conditions.find(readyType)
 	if index != notFound && !hasRuntimeMessage(ready) {
@@ -31,9 +30,10 @@ func (u *ReadyUpdater) ClearReconcilerReady(obj client.Object) {
 	}
 }
 
-// SetReady sets the conditions and observedGeneration in obj, which is the reconciler's copy of stored.
+// SetReady sets the conditions and observedGeneration in obj. stored is the object as it was last read, and obj is
+// the copy that the reconciler has changed.
 func (u *ReadyUpdater) SetReady(stored, obj client.Object, outcome Outcome) error {
-	pruned := u.prunedFields()
+	pruned := u.prunedFields() // These are the fields that the kind's schema drops.
 	if pruned.conditions {
 		return nil
 	}
@@ -43,7 +43,7 @@ func (u *ReadyUpdater) SetReady(stored, obj client.Object, outcome Outcome) erro
 
 	wroteObject := obj.GetResourceVersion() != stored.GetResourceVersion()
 	stalled := false
-	if index == notFound || isLeftOver(ready, previous, wroteObject, outcome) {
+	if index == notFound || isCarriedOver(ready, previous, wroteObject, outcome) {
 		ready = metav1.Condition{Type: readyType, Status: outcome.Status, Reason: outcome.Reason, Message: outcome.Message}
 		stalled = outcome.Stalled
 	}
@@ -71,18 +71,17 @@ func (u *ReadyUpdater) SetReady(stored, obj client.Object, outcome Outcome) erro
 	return nil
 }
 
-// isLeftOver reports whether the Ready condition in the reconciler's copy is only the stored one, and was
-// not set by this reconcile.
-func isLeftOver(ready, previous metav1.Condition, wroteObject bool, outcome Outcome) bool {
+// isCarriedOver reports whether the Ready condition in the reconciler's copy was carried over from the stored
+// object, and was not set by this reconcile.
+func isCarriedOver(ready, previous metav1.Condition, wroteObject bool, outcome Outcome) bool {
 	if !equalConditions(ready, previous) {
 		return false
 	}
 	if hasRuntimeMessage(ready) {
 		return true
 	}
-	// If the reconciler wrote its object, the server's answer has put the stored Ready back into the copy,
-	// and it is unknown whether the reconciler also set it. A failure replaces it. A success does not, so
-	// that Ready never turns true on a guess. The write causes another reconcile, which settles the question.
+	// An Update by the reconciler has overwritten the copy's status with the stored one, so it is unknown whether the
+	// reconciler also set Ready. A failure is reported now. After a success, the controller reconciles once more.
 	return wroteObject && outcome.Status != metav1.ConditionTrue
 }
 
@@ -102,8 +101,8 @@ func (u *ReadyUpdater) setStalled(stored, obj client.Object, ready metav1.Condit
 	return conditions.set(stalled, index, previousIndex)
 }
 
-// removeRuntimeStalled removes a Stalled condition that setStalled added earlier, which it recognizes by
-// the reason and message of the stored Ready. It leaves a reconciler's own Stalled alone.
+// removeRuntimeStalled removes a Stalled condition that setStalled added earlier. Such a condition has the same
+// reason and message as the stored Ready. A reconciler's own Stalled is left alone.
 func (u *ReadyUpdater) removeRuntimeStalled(stored, obj client.Object) {
 	conditions := u.conditionsOf(obj)
 	stalled, index := conditions.find(stalledType)
@@ -119,8 +118,8 @@ func (u *ReadyUpdater) removeRuntimeStalled(stored, obj client.Object) {
 	}
 }
 
-// Shows reports whether obj's Ready condition has the reason and message of an outcome.
-func (u *ReadyUpdater) Shows(obj client.Object, outcome Outcome) bool {
+// ReadyMatches reports whether obj's Ready condition has the reason and message of an outcome.
+func (u *ReadyUpdater) ReadyMatches(obj client.Object, outcome Outcome) bool {
 	ready, _ := u.conditionsOf(obj).find(readyType)
 	return ready.Reason == outcome.Reason && ready.Message == outcome.Message
 }

@@ -42,7 +42,7 @@ func TestStalledComesAndGoesWithItsOutcome(t *testing.T) {
 		stored := &fakekcp.Widget{Status: fakekcp.WidgetStatus{Conditions: c.initial}}
 		for _, outcome := range c.outcomes {
 			obj, _ := stored.DeepCopyObject().(*fakekcp.Widget)
-			updater.ClearReconcilerReady(obj)
+			updater.ClearPreviousReady(obj)
 			fakekcp.ExpectError(t, updater.SetReady(stored, obj, outcome), "")
 			stored = obj
 		}

@@ -102,7 +102,7 @@ func TestReconcilersReadyKeepsItsPlaceAndTime(t *testing.T) {
 		return &nested{State: &nestedStatus{common: common{conditions}, Seen: new(int64)}}
 	}
 	updater, stored, obj := &ReadyUpdater{Accessor: AccessorFor(&nested{}, custom)}, with(own, other), with(own, other)
-	updater.ClearReconcilerReady(obj)
+	updater.ClearPreviousReady(obj)
 	own.LastTransitionTime = metav1.Now()
 	obj.State.Conditions = append(obj.State.Conditions, own)
 	if err := updater.SetReady(stored, obj, succeeded); err != nil {

@@ -84,6 +84,10 @@ func (w *BindingWatcher) setBindings(cluster logicalcluster.Name, bindings []bin
 	if schemasChanged(e.bindings, bindings) {
 		w.Endpoint.Informers.NoteSchemaChange()
 	}
+	if bindingsChanged {
+		w.countSchemas(e.bindings, bindings)
+		w.logIfNewlyStuck(cluster, e.bindings, bindings)
+	}
 	e.bindings = bindings
 
 	// Only a new workspace waits here. Once it is past this point, it stays until its last binding is gone.
@@ -108,15 +112,6 @@ func (w *BindingWatcher) setBindings(cluster logicalcluster.Name, bindings []bin
 	w.putInTable(cluster, e)
 }
 
-// schemasChanged reports whether a workspace that had schemas bound now has others.
-func schemasChanged(before, after []bindingInfo) bool {
-	if len(before) == 0 {
-		return false
-	}
-	previous := before[0].grants.Schemas
-	return previous != "" && previous != after[0].grants.Schemas
-}
-
 func (w *BindingWatcher) ensureEntry(cluster logicalcluster.Name) *entry {
 	e := w.entries[cluster]
 	if e == nil {
@@ -133,6 +128,7 @@ func (w *BindingWatcher) removeEntry(cluster logicalcluster.Name) {
 		return
 	}
 	w.setState(e, stateNone)
+	w.countSchemas(e.bindings, nil)
 	delete(w.entries, cluster)
 	w.Table.Remove(w.Endpoint, cluster)
 }

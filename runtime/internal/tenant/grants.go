@@ -12,15 +12,19 @@ import (
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
 )
 
-// Grants are the permission claims and schemas of a tenant's bindings. Each field is a sorted,
+// Grants are the permission claims and schemas of a tenant's bindings. Each string is a sorted,
 // comma-separated list, so that Grants can be compared with == and thousands of tenants can share one copy.
 type Grants struct {
 	// RequestedClaims are the resources that the export claims.
 	RequestedClaims string
 	// ClaimsInForce are the resources whose claims the tenant has accepted and kcp has applied.
 	ClaimsInForce string
+	// NarrowedClaims are the resources whose claims the tenant has limited with a label selector.
+	NarrowedClaims string
 	// Schemas are the names of the bound APIResourceSchemas.
 	Schemas string
+	// NamingConflict is true if another API in the workspace keeps kcp from binding the export's current schemas.
+	NamingConflict bool
 }
 
 // grantsOf returns what one binding grants.
@@ -29,6 +33,8 @@ func grantsOf(binding *kcpapi.Binding) Grants {
 		RequestedClaims: joinResources(binding.RequestedClaims()),
 		ClaimsInForce:   joinResources(binding.ClaimsInForce()),
 		Schemas:         joinSorted(binding.SchemaNames()),
+		NarrowedClaims:  joinResources(binding.NarrowedClaims()),
+		NamingConflict:  binding.HasNamingConflict() && binding.ServesResources(),
 	}
 }
 
@@ -39,6 +45,8 @@ func (g Grants) union(other Grants) Grants {
 		RequestedClaims: merge(g.RequestedClaims, other.RequestedClaims),
 		ClaimsInForce:   merge(g.ClaimsInForce, other.ClaimsInForce),
 		Schemas:         merge(g.Schemas, other.Schemas),
+		NarrowedClaims:  merge(g.NarrowedClaims, other.NarrowedClaims),
+		NamingConflict:  g.NamingConflict || other.NamingConflict,
 	}
 }
 
@@ -50,6 +58,20 @@ func (g Grants) IsClaimed(resource schema.GroupResource) bool {
 // IsInForce reports whether the claim on a resource is in force.
 func (g Grants) IsInForce(resource schema.GroupResource) bool {
 	return listContains(g.ClaimsInForce, resource)
+}
+
+// HasOutdatedSchema reports whether the tenant has another schema for the resource that the given one describes.
+func (g Grants) HasOutdatedSchema(current string) bool {
+	isOutdated := false
+	for name := range strings.SplitSeq(g.Schemas, ",") {
+		if name == current {
+			return false
+		}
+		if name != "" && kcpapi.ResourceOfSchema(name) == kcpapi.ResourceOfSchema(current) {
+			isOutdated = true
+		}
+	}
+	return isOutdated
 }
 
 // CheckClaim returns a ClaimError if the export claims a resource and that claim is not in force.

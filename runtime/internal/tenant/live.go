@@ -2,6 +2,7 @@ package tenant
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/kcp-dev/logicalcluster/v3"
@@ -41,8 +42,12 @@ func ListBound(ctx context.Context, c *rest.RESTClient, export kcpapi.ExportID) 
 	return clusters, nil
 }
 
+// ErrClaimNarrowed means that a tenant shows the provider only some of its objects of a claimed resource.
+var ErrClaimNarrowed = errors.New("the tenant has narrowed the permission claim with a label selector")
+
 // CheckClaimLive is like Grants.CheckClaim, but reads the tenant's bindings from the server. The Grants
-// in the Table can lag behind a claim that has just been rejected.
+// in the Table can lag behind a claim that has just been rejected. It also returns ErrClaimNarrowed, so a nil
+// result means that a list shows all of the tenant's objects.
 func CheckClaimLive(ctx context.Context, t *Tenant, resource schema.GroupResource) error {
 	if !t.Grants().IsClaimed(resource) {
 		return nil
@@ -51,13 +56,18 @@ func CheckClaimLive(ctx context.Context, t *Tenant, resource schema.GroupResourc
 	if err != nil {
 		return err
 	}
+	var cause error = ClaimError{Resource: resource}
 	for _, item := range items {
 		if item.Undecodable != nil || !item.Object.Binds(t.Endpoint.ExportID()) {
 			continue
 		}
-		if slices.Contains(item.Object.ClaimsInForce(), resource) {
+		if !slices.Contains(item.Object.ClaimsInForce(), resource) {
+			continue
+		}
+		if item.Object.ShowsAll(resource) {
 			return nil
 		}
+		cause = ErrClaimNarrowed
 	}
-	return ClaimError{Resource: resource}
+	return cause
 }

@@ -3,6 +3,7 @@ package tenant
 import (
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/kcp-dev/logicalcluster/v3"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
@@ -60,8 +61,19 @@ func (t *Table) Put(observed Observation) {
 		t.disengage(current)
 		t.engage(name, observed)
 	case current.Grants() != *observed.Grants:
+		if before := current.Grants().Schemas; before != "" && before != observed.Grants.Schemas {
+			current.schemasChangedAt.Store(new(time.Now()))
+		}
 		current.grants.Store(observed.Grants)
 		t.broadcast(Event{Type: GrantsChanged, Tenant: current})
+	}
+}
+
+// NoteUnbinding records that an endpoint's watch has reported the deletion of a tenant's last binding.
+// Call it before Remove.
+func (t *Table) NoteUnbinding(from *endpoint.Endpoint, cluster logicalcluster.Name) {
+	if current := t.Get(NameOf(from.Export, cluster)); current != nil && current.Endpoint == from {
+		current.unbound.Store(true)
 	}
 }
 

@@ -3,6 +3,7 @@ package tenant
 import (
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
@@ -17,6 +18,10 @@ type Tenant struct {
 	Access
 	Lifetime Lifetime
 	grants   atomic.Pointer[Grants]
+	// schemasChangedAt is nil until the tenant's binding has moved to other schemas.
+	schemasChangedAt atomic.Pointer[time.Time]
+	// unbound is set before the tenant is disengaged, if a watch has reported the deletion of its last binding.
+	unbound atomic.Bool
 }
 
 // Access says how a tenant's clients reach it, and what they may do.
@@ -42,6 +47,21 @@ func Standalone(e *endpoint.Endpoint) *Tenant {
 
 // Grants returns what the tenant's bindings grant now.
 func (t *Tenant) Grants() Grants { return *t.grants.Load() }
+
+// schemaPropagationDelay is how long kcp can go on serving a tenant the old schema, after its binding lists a new one.
+const schemaPropagationDelay = 5 * time.Second
+
+// UntilSchemasServed returns how long it may take until kcp serves the schemas in Grants. That is usually 0.
+func (t *Tenant) UntilSchemasServed() time.Duration {
+	changedAt := t.schemasChangedAt.Load()
+	if changedAt == nil {
+		return 0
+	}
+	return max(0, schemaPropagationDelay-time.Since(*changedAt))
+}
+
+// SeenUnbinding reports whether the tenant was disengaged because this replica saw its last binding being deleted.
+func (t *Tenant) SeenUnbinding() bool { return t.unbound.Load() }
 
 // Err returns nil until the tenant is disengaged, and then the error for any call of its clients.
 func (t *Tenant) Err() error {

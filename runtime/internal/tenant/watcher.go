@@ -37,8 +37,10 @@ type BindingWatcher struct {
 	countByState map[entryState]int
 	// sharedGrants holds one copy of each different Grants value.
 	sharedGrants map[Grants]*Grants
-	hasListed    bool
-	health       error
+	// bindingsBySchemas counts the bindings that have each value of Grants.Schemas.
+	bindingsBySchemas map[string]int
+	hasListed         bool
+	health            error
 }
 
 // NewBindingWatcher returns a BindingWatcher that does nothing until Run.
@@ -48,6 +50,7 @@ func NewBindingWatcher(opts BindingWatcherOptions) *BindingWatcher {
 		entries:               map[logicalcluster.Name]*entry{},
 		countByState:          map[entryState]int{},
 		sharedGrants:          map[Grants]*Grants{},
+		bindingsBySchemas:     map[string]int{},
 		health:                listwatch.ErrPending,
 	}
 	w.paths = &pathResolver{watcher: w}
@@ -152,6 +155,9 @@ func (w *BindingWatcher) Update(item listwatch.Item[*kcpapi.Binding], deleted bo
 	}
 	if !deleted && item.Object.Binds(w.Endpoint.ExportID()) {
 		bindings = append(bindings, w.infoOf(item.Object))
+	}
+	if deleted && len(bindings) == 0 {
+		w.Table.NoteUnbinding(w.Endpoint, cluster)
 	}
 	w.setBindings(cluster, bindings)
 }

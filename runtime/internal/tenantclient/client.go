@@ -4,6 +4,8 @@ import (
 	"context"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -24,8 +26,8 @@ func APIReader(t *tenant.Tenant) client.Reader { return liveClient{tenant: t} }
 type cachedClient struct{ liveClient }
 
 func (c cachedClient) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
-	rule := c.cacheRule(obj)
-	if rule.Never || !rule.Covers(key.Namespace) {
+	rule, isSuspect := c.cacheRule(obj)
+	if rule.Never || !rule.Covers(key.Namespace) || isSuspect {
 		return c.liveClient.Get(ctx, key, obj, opts...)
 	}
 	err := tenantCache{tenant: c.tenant}.Get(ctx, key, obj, opts...)
@@ -36,15 +38,57 @@ func (c cachedClient) Get(ctx context.Context, key client.ObjectKey, obj client.
 }
 
 func (c cachedClient) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
-	rule := c.cacheRule(list)
-	namespace := new(client.ListOptions).ApplyOptions(opts).Namespace
-	if rule.Never || !rule.Covers(namespace) {
+	rule, isSuspect := c.cacheRule(list)
+	options := new(client.ListOptions).ApplyOptions(opts)
+	if rule.Never || !rule.Covers(options.Namespace) {
 		return c.liveClient.List(ctx, list, opts...)
 	}
-	return tenantCache{tenant: c.tenant}.List(ctx, list, opts...)
+	if err := (tenantCache{tenant: c.tenant}).List(ctx, list, opts...); err != nil || !isSuspect {
+		return err
+	}
+	return c.refreshItems(ctx, list, options.Namespace)
 }
 
-func (c cachedClient) cacheRule(obj runtime.Object) cache.Rule {
+// refreshItems replaces the items of a cached list with the server's copies, and drops those that the server
+// no longer has. The cache still selects the items, because the server does not know its field indexes.
+func (c cachedClient) refreshItems(ctx context.Context, list client.ObjectList, namespace string) error {
+	cached, err := meta.ExtractListWithAlloc(list)
+	if err != nil || len(cached) == 0 {
+		return err
+	}
+	kind, err := cache.KindOf(list, c.Scheme())
+	if err != nil {
+		return err
+	}
+	// The live list is unstructured, so that an object which does not fit its Go type cannot fail it.
+	live := &unstructured.UnstructuredList{}
+	live.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+	if err := c.liveClient.List(ctx, live, client.InNamespace(namespace)); err != nil {
+		return err
+	}
+	liveByKey := map[client.ObjectKey]map[string]any{}
+	for _, item := range live.Items {
+		liveByKey[client.ObjectKeyFromObject(&item)] = item.Object
+	}
+
+	var refreshed []runtime.Object
+	for _, item := range cached {
+		obj, _ := item.(client.Object)
+		content := liveByKey[client.ObjectKeyFromObject(obj)]
+		if content == nil {
+			continue
+		}
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(content, obj); err != nil {
+			return err
+		}
+		refreshed = append(refreshed, obj)
+	}
+	return meta.SetList(list, refreshed)
+}
+
+// cacheRule returns the rule for obj's kind, and whether its cached objects may have an outdated schema.
+func (c cachedClient) cacheRule(obj runtime.Object) (rule cache.Rule, isSuspect bool) {
 	kind, _ := cache.KindOf(obj, c.Scheme()) // If the type is unknown, the read that follows reports it.
-	return c.tenant.Endpoint.CacheRule(kind)
+	informer := c.tenant.Endpoint.Informers.Get(kind)
+	return c.tenant.Endpoint.CacheRule(kind), informer != nil && informer.MayHaveWrongSchema()
 }

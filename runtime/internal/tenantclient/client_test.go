@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/kcp-dev/logicalcluster/v3"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -65,6 +66,47 @@ var calls = map[string]struct {
 	"status patch": {isWrite: true, do: func(ctx context.Context, t *tenant.Tenant) error {
 		return New(t).Status().Patch(ctx, fakekcp.NewWidget("w", ""), client.Merge)
 	}},
+}
+
+func TestA404ForTheWholeKindIsNotAMissingObject(t *testing.T) {
+	for _, name := range []string{"live get", "update", "patch", "delete", "status update", "status patch"} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				env := faketenant.New(t)
+				engaged := env.Engage("a")
+				if err := calls[name].do(t.Context(), engaged); !apierrors.IsNotFound(err) {
+					t.Errorf("for a missing object: %v", err)
+				}
+				env.Server.Put("a", fakekcp.NewWidget("w", ""))
+				env.Server.Fail(http.StatusNotFound, "/widgets")
+				if err := calls[name].do(t.Context(), engaged); !apierrors.IsServiceUnavailable(err) {
+					t.Errorf("while the kind is not served: %v", err)
+				}
+			})
+		})
+	}
+}
+
+func TestReadsBypassACacheThatMayHaveTheWrongSchema(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		env := faketenant.New(t)
+		c := New(env.Engage("a"))
+		env.Server.Put("a", fakekcp.NewWidget("w", "new field"))
+		pruned := &fakekcp.Widget{}
+		fakekcp.ExpectError(t, c.Get(t.Context(), widgetKey, pruned), "")
+		pruned.Spec.Value = ""
+		informers := env.Endpoint.Informers
+		informers.Get(cache.Kind{GroupVersionKind: fakekcp.WidgetKind}).Put(pruned)
+		informers.SetExportSchemas([]string{"v2.widgets.example.com"})
+		informers.SetBindingsDisagree(true)
+
+		widget, list := &fakekcp.Widget{}, &fakekcp.WidgetList{}
+		fakekcp.ExpectError(t, c.Get(t.Context(), widgetKey, widget), "")
+		fakekcp.ExpectError(t, c.List(t.Context(), list), "")
+		if widget.Spec.Value != "new field" || len(list.Items) != 1 || list.Items[0].Spec.Value != "new field" {
+			t.Errorf("got %+v and %+v", widget.Spec, list.Items)
+		}
+	})
 }
 
 func TestEveryCallIsChecked(t *testing.T) {
@@ -248,7 +290,7 @@ func TestAnEventIsStoredOnlyWithTheClaimAndTheLease(t *testing.T) {
 		wantLogged string
 	}{
 		"the claim is in force": {claims: "events"},
-		"there is no claim":     {wantLogged: "has not accepted a claim on events"},
+		"there is no claim":     {wantLogged: "has no claim on events"},
 		"a standby":             {claims: "events", standby: true, wantLogged: "does not hold the Lease"},
 	} {
 		t.Run(reason, func(t *testing.T) {

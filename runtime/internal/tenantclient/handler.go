@@ -23,14 +23,14 @@ type handlerRegistration struct {
 	informer      tenantInformer
 	handler       toolscache.ResourceEventHandler
 	notifications async.Dispatcher[notification]
-	// stopWatchingTenant cancels the automatic unsubscribe at the end of the tenant's lifetime.
-	stopWatchingTenant func() bool
-	unsubscribed       atomic.Bool
-	resyncTimer        atomic.Pointer[time.Timer]
+	// cancelAutoUnsubscribe cancels the automatic unsubscribe at the end of the tenant's lifetime.
+	cancelAutoUnsubscribe func() bool
+	unsubscribed          atomic.Bool
+	resyncTimer           atomic.Pointer[time.Timer]
 
-	// synced is created by the first call of HasSyncedChecker, since most users never call that.
-	createSynced sync.Once
-	synced       chan struct{}
+	// syncedOnce creates synced at the first call of HasSyncedChecker, since most users never call that.
+	syncedOnce sync.Once
+	synced     chan struct{}
 }
 
 // A notification is either an event, or a barrier that is closed once all earlier events have been handled.
@@ -43,7 +43,7 @@ func (i tenantInformer) register(handler toolscache.ResourceEventHandler, resync
 	r := &handlerRegistration{informer: i, handler: handler}
 	r.notifications = async.Dispatcher[notification]{Group: i.tenant.Endpoint.Handlers, Handle: r.deliver}
 	i.shared.Subscribe(i.tenant.Cluster, r)
-	r.stopWatchingTenant = context.AfterFunc(i.tenant.Lifetime.Context(), r.unsubscribe)
+	r.cancelAutoUnsubscribe = context.AfterFunc(i.tenant.Lifetime.Context(), r.unsubscribe)
 	if resyncPeriod > 0 {
 		r.scheduleResync(max(resyncPeriod, minResyncPeriod))
 	}
@@ -51,7 +51,7 @@ func (i tenantInformer) register(handler toolscache.ResourceEventHandler, resync
 }
 
 // Handle implements cache.Handler. It drops the events of a tenant whose Lease another replica holds.
-// Replay makes up for them when this replica takes over.
+// When this replica takes over, Replay sends an add for each object. Dropped deletions are not sent, as after a restart.
 func (r *handlerRegistration) Handle(event cache.Event) {
 	if fence := r.informer.tenant.Fence; fence == nil || fence.IsOpen() {
 		r.notifications.Enqueue(notification{event: event})
@@ -103,9 +103,9 @@ func (r *handlerRegistration) logPanic(event cache.Event) {
 		"namespace", obj.GetNamespace(), "name", obj.GetName(), "stack", string(debug.Stack()))
 }
 
-// remove ends the registration before its tenant is disengaged.
+// remove unregisters the handler early, while its tenant is still served.
 func (r *handlerRegistration) remove() {
-	r.stopWatchingTenant()
+	r.cancelAutoUnsubscribe()
 	r.unsubscribe()
 }
 
@@ -131,7 +131,7 @@ func (r *handlerRegistration) scheduleResync(period time.Duration) {
 func (r *handlerRegistration) HasSynced() bool { return toolscache.IsDone(r.HasSyncedChecker()) }
 
 func (r *handlerRegistration) HasSyncedChecker() toolscache.DoneChecker {
-	r.createSynced.Do(func() {
+	r.syncedOnce.Do(func() {
 		r.synced = make(chan struct{})
 		r.notifications.Group.Go(r.enqueueBarrierOnceSynced)
 	})

@@ -51,6 +51,12 @@ func (c liveClient) sendWrite(ctx context.Context, obj runtime.Object, request r
 	return c.send(ctx, obj, request)
 }
 
+// writeExisting is sendWrite for a request that changes or deletes obj, or one of its subresources.
+func (c liveClient) writeExisting(ctx context.Context, obj client.Object, subresource string, request requestFunc) error {
+	about := target{object: obj, key: client.ObjectKeyFromObject(obj), subresource: subresource}
+	return c.sendWrite(ctx, obj, confirmNotFound(request, about))
+}
+
 func (c liveClient) checkKind(ctx context.Context, obj runtime.Object) error {
 	kind, err := cache.KindOf(obj, c.Scheme())
 	if err != nil {
@@ -68,9 +74,8 @@ func (c liveClient) checkKind(ctx context.Context, obj runtime.Object) error {
 }
 
 func (c liveClient) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
-	return c.send(ctx, obj, func(ctx context.Context, shared client.Client) error {
-		return shared.Get(ctx, key, obj, opts...)
-	})
+	get := func(ctx context.Context, shared client.Client) error { return shared.Get(ctx, key, obj, opts...) }
+	return c.send(ctx, obj, confirmNotFound(get, target{object: obj, key: key, isRead: true}))
 }
 
 func (c liveClient) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
@@ -95,26 +100,26 @@ func (c liveClient) Update(ctx context.Context, obj client.Object, opts ...clien
 	if patch := c.patchInsteadOfUpdate(obj); patch != nil {
 		return c.Patch(ctx, obj, patch, toPatchOptions(new(client.UpdateOptions).ApplyOptions(opts)))
 	}
-	return c.sendWrite(ctx, obj, func(ctx context.Context, shared client.Client) error {
+	return c.writeExisting(ctx, obj, "", func(ctx context.Context, shared client.Client) error {
 		return shared.Update(ctx, obj, opts...)
 	})
 }
 
 func (c liveClient) Patch(ctx context.Context, obj client.Object, patch client.Patch, opts ...client.PatchOption) error {
-	return c.sendWrite(ctx, obj, func(ctx context.Context, shared client.Client) error {
+	return c.writeExisting(ctx, obj, "", func(ctx context.Context, shared client.Client) error {
 		return shared.Patch(ctx, obj, patch, opts...)
 	})
 }
 
 func (c liveClient) Delete(ctx context.Context, obj client.Object, opts ...client.DeleteOption) error {
-	return c.sendWrite(ctx, obj, func(ctx context.Context, shared client.Client) error {
-		return shared.Delete(ctx, obj, opts...)
+	return c.writeExisting(ctx, obj, "", func(ctx context.Context, shared client.Client) error {
+		return shared.Delete(ctx, obj, opts...) //nolint:forbidigo // This only passes the caller's request on.
 	})
 }
 
 func (c liveClient) DeleteAllOf(ctx context.Context, obj client.Object, opts ...client.DeleteAllOfOption) error {
 	return c.sendWrite(ctx, obj, func(ctx context.Context, shared client.Client) error {
-		return shared.DeleteAllOf(ctx, obj, opts...)
+		return shared.DeleteAllOf(ctx, obj, opts...) //nolint:forbidigo // This only passes the caller's request on.
 	})
 }
 

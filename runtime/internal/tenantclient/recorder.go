@@ -16,7 +16,7 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 )
 
-var errEventsNotClaimed = errors.New("the tenant has not accepted a claim on events")
+var errEventsNotClaimed = errors.New("the export has no claim on events, or the tenant has not accepted it")
 
 // Recorder returns a recorder that writes Events to the tenant's workspace. An Event that cannot be
 // written there is logged.

@@ -30,13 +30,13 @@ func (c subResourceClient) Update(ctx context.Context, obj client.Object, opts .
 		options := new(client.SubResourceUpdateOptions).ApplyOptions(opts)
 		return c.Patch(ctx, obj, patch, &client.SubResourcePatchOptions{PatchOptions: *toPatchOptions(&options.UpdateOptions)})
 	}
-	return c.parent.sendWrite(ctx, obj, func(ctx context.Context, shared client.Client) error {
+	return c.parent.writeExisting(ctx, obj, c.name, func(ctx context.Context, shared client.Client) error {
 		return shared.SubResource(c.name).Update(ctx, obj, opts...)
 	})
 }
 
 func (c subResourceClient) Patch(ctx context.Context, obj client.Object, patch client.Patch, opts ...client.SubResourcePatchOption) error {
-	return c.parent.sendWrite(ctx, obj, func(ctx context.Context, shared client.Client) error {
+	return c.parent.writeExisting(ctx, obj, c.name, func(ctx context.Context, shared client.Client) error {
 		return shared.SubResource(c.name).Patch(ctx, obj, patch, opts...)
 	})
 }

@@ -45,6 +45,10 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, httpReq *http.Request) {
 	s.requests = append(s.requests, req.line)
 	code := s.failureFor(req.line)
 	s.mu.Unlock()
+	if code == 0 && httpReq.URL.Path == "/apis/"+WidgetKind.Group {
+		respond(w, &metav1.APIGroup{Versions: []metav1.GroupVersionForDiscovery{{Version: WidgetKind.Version}}}, nil)
+		return
+	}
 	match := pathPattern.FindStringSubmatch(httpReq.URL.Path)
 	if code != 0 || match == nil {
 		respond(w, nil, statusError(cmp.Or(code, http.StatusNotFound)))
@@ -93,13 +97,13 @@ func (s *Server) handle(req request) (answer any, err error) {
 	}
 	stored := s.objects[req.key]
 	if stored == nil {
-		return nil, statusError(http.StatusNotFound)
+		return nil, apierrors.NewNotFound(schema.GroupResource{Resource: req.key.resource}, req.key.name)
 	}
 	switch req.Method {
 	case http.MethodGet:
 		return stored, nil
 	case http.MethodDelete:
-		return stored, s.deleteIfUIDMatches(req, stored)
+		return stored, s.deleteIfPreconditionsHold(req, stored)
 	default:
 		return s.update(req, stored)
 	}
@@ -149,12 +153,15 @@ func (s *Server) update(req request, stored *unstructured.Unstructured) (*unstru
 	return s.store(req.key, obj), nil
 }
 
-func (s *Server) deleteIfUIDMatches(req request, stored *unstructured.Unstructured) error {
+func (s *Server) deleteIfPreconditionsHold(req request, stored *unstructured.Unstructured) error {
 	var options metav1.DeleteOptions
 	if err := json.Unmarshal(req.body, &options); err != nil {
 		return err
 	}
 	if p := options.Preconditions; p != nil && p.UID != nil && *p.UID != stored.GetUID() {
+		return conflict(req.key)
+	}
+	if p := options.Preconditions; p != nil && p.ResourceVersion != nil && *p.ResourceVersion != stored.GetResourceVersion() {
 		return conflict(req.key)
 	}
 	s.beginDeletion(req.key)
@@ -181,7 +188,8 @@ func (s *Server) serveWatch(w http.ResponseWriter, req request) {
 	timeout := time.After(time.Duration(cmp.Or(seconds, 3600)) * time.Second)
 	for {
 		s.mu.Lock()
-		pending, changed, failing := s.history[sent:], s.changed, s.failureFor(req.line) != 0
+		// Like kcp, the Server accepts a resource version that it has not reached yet.
+		pending, changed, failing := s.history[min(sent, len(s.history)):], s.changed, s.failureFor(req.line) != 0
 		s.mu.Unlock()
 		if failing {
 			return

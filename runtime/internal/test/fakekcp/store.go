@@ -2,6 +2,7 @@ package fakekcp
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strconv"
@@ -75,6 +76,19 @@ func (s *Server) Delete(cluster logicalcluster.Name, obj client.Object) {
 		s.t.Fatalf("cannot delete %v, which does not exist", key)
 	}
 	s.beginDeletion(key)
+}
+
+// Backup returns a function that takes the Server back to its present state.
+// It ends no watch, like a restore behind a load balancer.
+func (s *Server) Backup() (restore func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	objects, history := maps.Clone(s.objects), slices.Clone(s.history)
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.objects, s.history = objects, history
+	}
 }
 
 // Names returns the sorted names of a cluster's objects of a resource, such as "secrets".
