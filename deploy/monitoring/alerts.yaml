@@ -78,6 +78,20 @@ groups:
     annotations:
       summary: It is not known whether some tenants of {{ $labels.export }} have left.
       description: An endpoint that had them gives no list. Nothing is removed meanwhile.
+  - alert: BinderyHoldsOrphans
+    expr: max by (namespace, job, backend) (bindery_orphans_held) > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: The backend {{ $labels.backend }} has data of objects or tenants that vanished without a deletion.
+      description: Run bindery orphans list. If kcp was restored, have the tenants create them again before --orphan-retention is over.
+  - alert: BinderyTenantsAreStuck
+    expr: max by (namespace, job, export) (bindery_tenants_stuck) > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: Some tenants of {{ $labels.export }} cannot get its current schemas.
+      description: Their objects are not reconciled, and all others are read without the cache. Run bindery doctor.
   - alert: BinderyObjectsAreUndecodable
     expr: sum by (namespace, job, export, kind) (increase(bindery_undecodable_objects_total[30m])) > 0
     labels: {severity: info}

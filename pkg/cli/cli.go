@@ -114,6 +114,7 @@ func (a *app) rootCommand(args []string) *cobra.Command {
 		a.publishCommand(),
 		a.bindCommand(),
 		a.statusCommand(),
+		a.orphansCommand(),
 		a.doctorCommand(),
 		a.migrateCommand(),
 		a.releaseCommand(),

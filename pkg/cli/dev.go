@@ -89,16 +89,15 @@ func (a *app) dev(ctx context.Context, o *devOptions, flags *pflag.FlagSet) erro
 	if err := env.createWorkspaces(setupCtx, kcp.Admin); err != nil {
 		return err
 	}
-	providerConfig := env.configs[devProvider]
-	publishOptions := publish.Options{AllowBreaking: o.manager.allowBreaking, Accept: o.manager.accept}
-	if err := publishProviders(setupCtx, providerConfig, providers, publishOptions, o.manager.config.Log); err != nil {
-		return err
-	}
-
-	env.manager, err = o.newManager(ctx, providerConfig, dir)
+	env.manager, err = o.newManager(ctx, env.configs[devProvider], dir)
 	if err != nil {
 		return err
 	}
+	publishOptions := publish.Options{AllowBreaking: o.manager.allowBreaking, Accept: o.manager.accept}
+	if err := publishProviders(setupCtx, env.manager, providers, publishOptions, o.manager.config.Log); err != nil {
+		return err
+	}
+
 	running, stopManager := startInBackground(ctx, env.manager)
 	defer stopManager()
 	// If the manager fails, the rest of the setup would only wait for its timeout.

@@ -88,6 +88,7 @@ func (a *app) doctor(ctx context.Context, o *doctorOptions, flags *pflag.FlagSet
 		LeaderElection: deployment.LeaderElection,
 		LeaseMode:      deployment.LeaseMode,
 		LeaseNamespace: deployment.LeaseNamespace,
+		Namespace:      o.deployment.namespace,
 		StuckAfter:     o.stuckAfter,
 		CommandLine:    a.doctorCommandLine(flags),
 		Report: func(finding doctor.Finding) {

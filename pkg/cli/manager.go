@@ -64,6 +64,8 @@ func (f *managerFlags) addFlags(flags *pflag.FlagSet, providers []provider.Provi
 	flags.StringVar(&f.config.Installation, "installation", "",
 		"`name` that separates this installation's namespaces in a backend from those of others "+
 			"(default: the provider workspace's cluster ID)")
+	flags.DurationVar(&f.config.OrphanRetention, "orphan-retention", 7*24*time.Hour,
+		"how long to hold what an object or a tenant leaves in a backend if its deletion was not seen; 0 deletes it at once")
 	flags.BoolVar(&f.config.KeepAllEvents, "keep-all-events", false, "turn off the aggregation and spam filtering of events")
 	flags.StringVar(&f.config.PprofBindAddress, "pprof-bind-address", "0", "`address` of /debug/pprof; 0 turns it off")
 	flags.BoolVar(&f.allowBreaking, "allow-breaking", false,
@@ -91,6 +93,9 @@ func (f *managerFlags) validate() error {
 	}
 	if f.config.Timeout <= 0 {
 		errs.addf("--reconcile-timeout must be above zero")
+	}
+	if f.config.OrphanRetention < 0 {
+		errs.addf("--orphan-retention cannot be negative")
 	}
 	qpsInRange := f.qps >= 0 && f.qps <= maxQPS // This is false for NaN.
 	if !qpsInRange || f.burst < 0 {
@@ -146,6 +151,9 @@ func (f *managerFlags) setUpLogging(out io.Writer, flags *pflag.FlagSet) {
 func (f *managerFlags) newManager(ctx context.Context, cfg *rest.Config) (*runtime.Manager, error) {
 	config := f.config
 	config.Rest = rest.CopyConfig(cfg)
+	if config.OrphanRetention == 0 {
+		config.OrphanRetention = -1 // In runtime.Config, zero means the default, and a negative value means none.
+	}
 	if f.qps > 0 {
 		// All clients share this limiter. With rest.Config.QPS, each would have its own.
 		burst := cmp.Or(f.burst, int(math.Ceil(2*float64(f.qps))))

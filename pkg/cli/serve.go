@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -46,7 +47,7 @@ func (a *app) serveCommand() *cobra.Command {
 	flags.StringVar(&config.HealthProbeBindAddress, "health-probe-bind-address", "127.0.0.1:8081",
 		"`address` of /healthz and /readyz; 0 turns it off")
 	flags.StringVar(&o.webhooks.BindAddress, "webhook-bind-address", "127.0.0.1:9443",
-		"`address` of the admission webhooks, if a provider has any")
+		"`address` of the admission and conversion webhooks, if a provider has any")
 	flags.StringVar(&o.webhooks.CertDir, "webhook-cert-dir", "", "`folder` with tls.crt, tls.key and ca.crt for the webhooks")
 	flags.StringVar(&o.webhooks.URL, "webhook-url", "",
 		"`URL` at which kcp reaches the webhooks; without it, their configuration is not published")
@@ -112,12 +113,12 @@ func (a *app) serve(ctx context.Context, o *serveOptions, flags *pflag.FlagSet) 
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	if o.deployment.publish && o.deployment.usesLeaderElection() {
-		if err := o.dryRunPublish(ctx, cfg); err != nil {
+		if err := o.dryRunPublish(ctx, m); err != nil {
 			return err
 		}
 	}
 	if o.deployment.publish {
-		if err := m.AddTask(o.publishTask(m.ProviderConfig(), stop)); err != nil {
+		if err := errors.Join(o.holdUntilPublished(m), m.AddTask(o.publishTask(m, stop))); err != nil {
 			return err
 		}
 	}

@@ -12,9 +12,11 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/yaml"
 
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
+	"github.com/bindery-kcp/bindery/internal/orphan"
 	"github.com/bindery-kcp/bindery/internal/pathfilter"
 	"github.com/bindery-kcp/bindery/internal/survey"
 )
@@ -26,6 +28,7 @@ var outputFormats = []string{"table", "json", "yaml"}
 
 type statusOptions struct {
 	connection connectionFlags
+	namespace  string
 	exports    []string
 	tenants    []string
 	output     string
@@ -53,6 +56,7 @@ func (a *app) statusCommand() *cobra.Command {
 
 	flags := cmd.Flags()
 	o.connection.addFlags(flags, "provider")
+	addReportNamespaceFlag(flags, &o.namespace)
 	flags.StringSliceVar(&o.exports, "export", nil, "show only the exports of these `names` (default: all)")
 	flags.StringSliceVar(&o.tenants, "tenant", nil, "show only tenants whose paths match these "+patternsHelp)
 	flags.StringVarP(&o.output, "output", "o", "table", "`format`: table, json or yaml")
@@ -83,7 +87,7 @@ func (a *app) status(ctx context.Context, o *statusOptions) error {
 		return a.watchStatus(ctx, workspace, o)
 	}
 
-	report, err := workspace.Report(ctx, o.exports, exportNames(a.providers), o.filter)
+	report, err := a.report(ctx, workspace, o)
 	if err != nil {
 		return err
 	}
@@ -97,13 +101,27 @@ func (a *app) status(ctx context.Context, o *statusOptions) error {
 	return nil
 }
 
+func (a *app) report(ctx context.Context, workspace *survey.Workspace, o *statusOptions) (survey.Report, error) {
+	report, err := workspace.Report(ctx, o.exports, exportNames(a.providers), o.filter)
+	if err != nil {
+		return report, err
+	}
+	orphans, err := orphan.List(ctx, workspace, o.namespace)
+	// A service without backends has no orphans, and its credentials need not be allowed to list them.
+	if err != nil && !apierrors.IsForbidden(err) {
+		return report, fmt.Errorf("reading the reports of orphans: %w", err)
+	}
+	report.Orphans = selectOrphans(orphans, o.exports, o.filter)
+	return report, nil
+}
+
 // watchStatus polls until ctx ends, and prints the report, or the error, whenever it changes. Only an
 // error in the first report ends the command.
 func (a *app) watchStatus(ctx context.Context, workspace *survey.Workspace, o *statusOptions) error {
 	var printed string
 	for first := true; ; first = false {
 		start := time.Now()
-		report, err := workspace.Report(ctx, o.exports, exportNames(a.providers), o.filter)
+		report, err := a.report(ctx, workspace, o)
 		if ctx.Err() != nil {
 			return nil
 		}
@@ -154,9 +172,11 @@ func formatReport(report survey.Report, output string) string {
 	case "yaml":
 		text, _ := yaml.Marshal(report)
 		return string(text)
-	default:
-		return formatTables(report)
 	}
+	if len(report.Orphans) > 0 {
+		return formatTables(report) + "\n" + formatOrphans(report.Orphans)
+	}
+	return formatTables(report)
 }
 
 // formatTables returns a table of endpoints, and a table of tenants.

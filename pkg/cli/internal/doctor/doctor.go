@@ -66,6 +66,9 @@ type Options struct {
 	LeaseMode      leases.Mode
 	LeaseNamespace string
 
+	// Namespace is where "serve" reports orphans.
+	Namespace string
+
 	// StuckAfter is how long an object may wait for its finalizers before it is reported.
 	StuckAfter time.Duration
 
@@ -111,6 +114,7 @@ func Run(ctx context.Context, options Options) {
 	for _, name := range exports {
 		d.checkExport(ctx, name)
 	}
+	d.checkOrphans(ctx, exports)
 	d.checkLeaderElection(ctx)
 
 	// A provider's check has its fix in its error.
