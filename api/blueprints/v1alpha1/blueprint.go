@@ -202,6 +202,12 @@ type BlueprintStatus struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
 	Version string `json:"version,omitempty"`
+	// Backends are all that a version of the Blueprint has named. An instance stays in the one where it was installed.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=256
+	// +kubebuilder:validation:items:MaxLength=253
+	Backends []string `json:"backends,omitempty"`
 	// ObservedGeneration is the generation that was last reconciled.
 	// +optional
 	// +kubebuilder:validation:Minimum=0

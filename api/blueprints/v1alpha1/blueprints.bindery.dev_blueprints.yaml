@@ -272,6 +272,15 @@ spec:
           status:
             description: Status says which version is in service.
             properties:
+              backends:
+                description: Backends are all that a version of the Blueprint has
+                  named. An instance stays in the one where it was installed.
+                items:
+                  maxLength: 253
+                  type: string
+                maxItems: 256
+                type: array
+                x-kubernetes-list-type: set
               conditions:
                 description: Conditions has the condition Ready, which is true if
                   the current spec is in service.

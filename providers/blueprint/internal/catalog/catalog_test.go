@@ -228,3 +228,38 @@ func TestLoaderIsReadyOnlyAfterASuccessfulLoad(t *testing.T) {
 	l.recordResult(t.Context(), nil)
 	checkError(t, "", l.ready(t.Context()))
 }
+
+func TestEveryAPIVersionStaysServed(t *testing.T) {
+	withAPIVersion := func(version string) *v1alpha1.Blueprint {
+		b := newBlueprint(t, "App", "")
+		b.Spec.API.Version = version
+		return b
+	}
+	storedInV2 := &apisv1alpha1.APIResourceSchema{}
+	storedInV2.Spec.Versions = []apisv1alpha1.APIResourceVersion{{Name: "v2", Storage: true}}
+
+	cases := map[string]struct {
+		live      *apisv1alpha1.APIResourceSchema
+		revisions []v1alpha1.BlueprintRevision
+		want      []string
+	}{
+		"the first version": {want: []string{"v1 stored"}},
+		"a revision's version, without an export": {
+			revisions: []v1alpha1.BlueprintRevision{*revisionOf(t, withAPIVersion("v1alpha1"))},
+			want:      []string{"v1alpha1 stored", "v1"},
+		},
+		"the live version, without its revision": {live: storedInV2, want: []string{"v1", "v2 stored"}},
+	}
+	for name, tc := range cases {
+		t.Run(name, func(t *testing.T) {
+			var got []string
+			for _, version := range withEarlierAPIVersions(compile(t, withAPIVersion("v1")), tc.live, tc.revisions).Spec.Versions {
+				if version.Storage {
+					version.Name += " stored"
+				}
+				got = append(got, version.Name)
+			}
+			checkEqual(t, "versions", tc.want, got)
+		})
+	}
+}

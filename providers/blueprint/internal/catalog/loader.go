@@ -9,11 +9,15 @@ import (
 	"maps"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/go-logr/logr"
+	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
@@ -25,9 +29,11 @@ import (
 // A loader runs one instance.Service for each Blueprint that has a version in service.
 type loader struct {
 	manager *runtime.Manager
-	// changed is signalled when a Blueprint or a revision changes.
+	// changed is signalled when a Blueprint, a revision or an export changes.
 	changed  chan struct{}
 	services map[string]*instance.Service
+	// retired has the controller for each export whose Blueprint has been deleted.
+	retired map[string]*runtime.Registration
 	// compiled caches the result for each revision, so that it is compiled only once.
 	compiled map[types.UID]compileResult
 	// shutdownTasks has the Service that each Blueprint's shutdown task acts on. A task cannot be removed from the
@@ -50,6 +56,7 @@ func newLoader(m *runtime.Manager) *loader {
 		manager:       m,
 		changed:       make(chan struct{}, 1),
 		services:      map[string]*instance.Service{},
+		retired:       map[string]*runtime.Registration{},
 		shutdownTasks: map[string]*atomic.Pointer[instance.Service]{},
 	}
 }
@@ -66,7 +73,7 @@ func (l *loader) notify(_, _ client.Object) {
 func (l *loader) run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	for _, kind := range []client.Object{&v1alpha1.Blueprint{}, &v1alpha1.BlueprintRevision{}} {
+	for _, kind := range []client.Object{&v1alpha1.Blueprint{}, &v1alpha1.BlueprintRevision{}, &apisv1alpha1.APIExport{}} {
 		if err := l.manager.FollowProvider(ctx, kind, l.notify); err != nil {
 			return err
 		}
@@ -84,6 +91,7 @@ func (l *loader) run(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		case <-l.changed:
+		case <-time.After(retryInterval): // A backend may serve a kind by now that it did not before.
 		}
 	}
 }
@@ -116,7 +124,9 @@ func (l *loader) load(ctx context.Context, blueprints []v1alpha1.Blueprint, revi
 	// latest has an entry for every Blueprint. The entry is nil if no version is in service.
 	latest := map[string]*graph.Graph{}
 	blueprintKinds := sets.New[schema.GroupKind]()
+	backendsNamed := map[string][]string{}
 	for _, b := range blueprints {
+		backendsNamed[b.Name] = b.Status.Backends
 		g := versions[b.Name][b.Status.Version]
 		latest[b.Name] = g
 		if g != nil {
@@ -132,6 +142,7 @@ func (l *loader) load(ctx context.Context, blueprints []v1alpha1.Blueprint, revi
 		errs = append(errs, l.manager.Withdraw(name))
 		delete(l.services, name)
 	}
+	errs = append(errs, l.syncRetired(ctx, latest))
 
 	for _, name := range slices.Sorted(maps.Keys(latest)) {
 		if latest[name] == nil {
@@ -140,6 +151,7 @@ func (l *loader) load(ctx context.Context, blueprints []v1alpha1.Blueprint, revi
 		catalog, err := newCatalog(name, latest, versions[name], l.manager.Backends())
 		if catalog != nil {
 			catalog.BlueprintKinds = blueprintKinds
+			addBackends(catalog, versions[name], backendsNamed[name], l.manager)
 			err = errors.Join(err, l.serve(ctx, name, catalog))
 		}
 		if err != nil {
@@ -222,6 +234,30 @@ func newCatalog(
 		}
 	}
 	return catalog, errors.Join(errs...)
+}
+
+// addBackends adds to a catalog every backend that may have instances: those of its versions, and those in named.
+func addBackends(catalog *instance.Catalog, versions graphsByVersion, named []string, manager clients) {
+	all := sets.New(named...)
+	for _, g := range versions {
+		if slices.ContainsFunc(g.Resources, (*graph.Resource).InBackend) && g.Spec.Backend != "" {
+			all.Insert(g.Spec.Backend)
+		}
+	}
+	for _, backend := range sets.List(all) {
+		if !slices.Contains(manager.Backends(), backend) {
+			catalog.MissingBackends = append(catalog.MissingBackends, backend)
+			continue
+		}
+		catalog.AddBackend(backend, func(kind schema.GroupVersionKind) bool {
+			// Discovery is spared for Kubernetes' own kinds. If it fails, the kind may be served, so it is watched.
+			if clientgoscheme.Scheme.Recognizes(kind) {
+				return true
+			}
+			_, err := manager.BackendClient(backend).RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
+			return !meta.IsNoMatchError(err)
+		})
+	}
 }
 
 // serve starts the Blueprint's Service, or gives the running one a new catalog.

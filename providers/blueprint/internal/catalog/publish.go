@@ -18,10 +18,16 @@ import (
 )
 
 // publish creates or updates the Blueprint's APIExport, and turns a failure into the reason of its Ready condition.
-func (r reconciler) publish(ctx context.Context, req request, g *graph.Graph, claims []publish.Claim) error {
+func (r reconciler) publish(
+	ctx context.Context, req request, g *graph.Graph, claims []publish.Claim, revisions []v1alpha1.BlueprintRevision,
+) error {
+	live, err := liveSchema(ctx, req.APIReader, g.Name, g.Kind.GroupKind())
+	if err != nil {
+		return err
+	}
 	export := publish.Export{
 		Name:   g.Name,
-		CRDs:   []*apiextensionsv1.CustomResourceDefinition{g.CRD},
+		CRDs:   []*apiextensionsv1.CustomResourceDefinition{withEarlierAPIVersions(g, live, revisions)},
 		Claims: claims,
 		Labels: map[string]string{v1alpha1.BlueprintLabel: g.Name},
 	}
@@ -34,6 +40,8 @@ func (r reconciler) publish(ctx context.Context, req request, g *graph.Graph, cl
 	switch {
 	case err == nil:
 		return nil
+	case errors.Is(err, publish.ErrVersionInUse):
+		return stalled("BreakingChange", fmt.Errorf("spec.api: %w", err)) // No annotation overrides this.
 	case errors.Is(err, publish.ErrBreaking):
 		return stalled("BreakingChange", fmt.Errorf("spec.api: if this change is intended, annotate the Blueprint %s=%s: %w",
 			v1alpha1.AllowBreakingAnnotation, g.Spec.Version, err))

@@ -4,6 +4,8 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,12 +13,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
-	"github.com/bindery-kcp/bindery/pkg/publish"
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/graph"
 	"github.com/bindery-kcp/bindery/runtime"
 )
@@ -120,7 +122,11 @@ func (r reconciler) reconcile(ctx context.Context, req request) (reconcile.Resul
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	if err := r.publish(ctx, req, g, claims); err != nil {
+	revisions, err := revisionsOf(ctx, req.APIReader, b.Name)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	if err := r.publish(ctx, req, g, claims, revisions); err != nil {
 		return reconcile.Result{}, err
 	}
 	if existing == nil {
@@ -133,7 +139,25 @@ func (r reconciler) reconcile(ctx context.Context, req request) (reconcile.Resul
 		req.Eventf(corev1.EventTypeNormal, "Published", "Version %s is in service.", b.Spec.Version)
 	}
 	b.Status.Version = b.Spec.Version
+	b.Status.Backends = backendsEverNamed(b, append(revisions, *revision))
 	return reconcile.Result{}, nil
+}
+
+func revisionsOf(ctx context.Context, reader client.Reader, blueprint string) ([]v1alpha1.BlueprintRevision, error) {
+	var revisions v1alpha1.BlueprintRevisionList
+	err := reader.List(ctx, &revisions, client.MatchingLabels{v1alpha1.BlueprintLabel: blueprint})
+	return revisions.Items, err
+}
+
+// backendsEverNamed adds the backends of revisions to those in the Blueprint's status, which outlast the revisions.
+func backendsEverNamed(b *v1alpha1.Blueprint, revisions []v1alpha1.BlueprintRevision) []string {
+	backends := sets.New(b.Status.Backends...)
+	for _, revision := range revisions {
+		if revision.Spec.Backend != "" {
+			backends.Insert(revision.Spec.Backend)
+		}
+	}
+	return slices.Sorted(maps.Keys(backends))
 }
 
 // newRevision returns the revision for a Blueprint's current spec. It has no owner reference, so that the garbage
@@ -195,47 +219,4 @@ func checkExportOwner(ctx context.Context, req request) error {
 	message := fmt.Sprintf("metadata.name: an APIExport %q exists, and was not made for this Blueprint; "+
 		"choose another name, or label the export %s=%s to let the Blueprint adopt it", name, v1alpha1.BlueprintLabel, name)
 	return runtime.WaitingError{Reason: "ExportTaken", Message: message, After: retryInterval}
-}
-
-// finalize waits until no tenant has an instance, and then deletes the Blueprint's revisions.
-// It keeps the APIExport: tenants may still create objects, and those are stored under the export's identity.
-func (r reconciler) finalize(ctx context.Context, req request) (reconcile.Result, error) {
-	_, owned, err := findExport(ctx, req)
-	if err != nil {
-		return reconcile.Result{}, err
-	}
-
-	wasPublished := req.Object.Status.Version != ""
-	if wasPublished && !owned {
-		return reconcile.Result{}, unavailable(fmt.Errorf(
-			"the deletion waits, because the instances cannot be counted without the export and its label %s; "+
-				"restore those, or remove this Blueprint's finalizer", v1alpha1.BlueprintLabel))
-	}
-	if owned {
-		if err := r.checkNoInstances(ctx, req.Object.Name); err != nil {
-			return reconcile.Result{}, err
-		}
-	}
-
-	ofBlueprint := client.MatchingLabels{v1alpha1.BlueprintLabel: req.Object.Name}
-	return reconcile.Result{}, req.Client.DeleteAllOf(ctx, &v1alpha1.BlueprintRevision{}, ofBlueprint)
-}
-
-// checkNoInstances returns nil only if a live count shows that no tenant of the export has an instance.
-func (r reconciler) checkNoInstances(ctx context.Context, export string) error {
-	tenants, err := publish.Count(ctx, r.manager.ProviderConfig(), export)
-	if err != nil {
-		return unavailable(fmt.Errorf("the deletion waits, because the instances cannot be counted: %w", err))
-	}
-
-	instances := 0
-	for _, tenant := range tenants {
-		instances += tenant.Objects
-	}
-	if instances == 0 {
-		return nil
-	}
-	message := fmt.Sprintf("The deletion waits until tenants have deleted their instances. Instances: %d. Tenants: %d.",
-		instances, len(tenants))
-	return runtime.WaitingError{Reason: "InstancesRemain", Message: message, After: 5 * time.Second}
 }

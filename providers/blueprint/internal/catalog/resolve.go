@@ -132,7 +132,8 @@ func (r reconciler) claimFor(
 	kind schema.GroupVersionKind, workspace logicalcluster.Path, specs specsByName,
 ) (publish.Claim, error) {
 	for name, spec := range specs {
-		if graph.KindOf(spec) == kind {
+		// A Blueprint goes on serving its earlier API versions.
+		if graph.KindOf(spec).GroupKind() == kind.GroupKind() {
 			export := workspace.Join(name).String()
 			return publish.Claim{Group: kind.Group, Resource: graph.PluralOf(spec), From: export}, nil
 		}
@@ -217,7 +218,7 @@ func dependsOn(spec v1alpha1.BlueprintSpec, name string, kind schema.GroupVersio
 		}
 		var child metav1.TypeMeta
 		err := json.Unmarshal(resource.Template.Raw, &child)
-		if err == nil && child.GroupVersionKind() == kind {
+		if err == nil && child.GroupVersionKind().GroupKind() == kind.GroupKind() {
 			return true
 		}
 	}

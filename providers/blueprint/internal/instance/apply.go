@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,7 +26,7 @@ type applier struct {
 
 // SecretData implements graph.Applier.
 func (a *applier) SecretData(resource *graph.Resource, name string) (map[string][]byte, error) {
-	c, namespace := a.clientFor(a.catalog.backendOf(a.graph, resource))
+	c, namespace := a.clientFor(a.backendOf(resource))
 	secret := newObject(resource.Kind)
 	if err := c.Get(a.ctx, client.ObjectKey{Namespace: namespace, Name: name}, secret); err != nil {
 		return nil, client.IgnoreNotFound(err)
@@ -40,7 +41,10 @@ func (a *applier) Apply(resource *graph.Resource, child *unstructured.Unstructur
 	// This has to be read before the apply, which replaces child with the stored object.
 	templateSetsStopField := stopFieldValue(child) != nil
 
-	backend := a.catalog.backendOf(a.graph, resource)
+	backend := a.backendOf(resource)
+	if backend != noBackend && !slices.Contains(a.catalog.ChildKinds[backend], resource.Kind) {
+		return backendUnavailable(fmt.Errorf("the instance is in the backend %q, which does not serve %s", backend, resource.Kind))
+	}
 	var err error
 	if backend == noBackend {
 		err = a.request.Apply(a.ctx, child)
@@ -50,7 +54,15 @@ func (a *applier) Apply(resource *graph.Resource, child *unstructured.Unstructur
 	if err != nil {
 		return explainRejection(resource, child.GetName(), err)
 	}
-	return a.startIfStopped(a.ctx, existingChild{Unstructured: child, backend: backend}, templateSetsStopField)
+	if a.holdsData(resource) {
+		a.childrenWithData = append(a.childrenWithData, child)
+	}
+
+	stored := existingChild{Unstructured: child, backend: backend}
+	if err := a.adoptVolumeClaims(a.ctx, stored); err != nil {
+		return err
+	}
+	return a.startIfStopped(a.ctx, stored, templateSetsStopField)
 }
 
 // setMetadata sets the labels and annotations that Bindery keeps on a rendered child.
@@ -64,6 +76,11 @@ func (r *reconciliation) setMetadata(resource *graph.Resource, child *unstructur
 
 	// A template may copy the instance's annotations, and a tenant must not set a workload's replicas that way.
 	unstructured.RemoveNestedField(child.Object, "metadata", "annotations", beforeStopAnnotation)
+
+	unstructured.RemoveNestedField(child.Object, "metadata", "annotations", backendAnnotation)
+	if resource.InBackend() && r.catalog.hasSeveralBackends() {
+		child.SetAnnotations(labels.Merge(child.GetAnnotations(), labels.Set{backendAnnotation: r.backend}))
+	}
 }
 
 // holdsData reports whether pruning a child of the resource would lose data. That is so for a volume, for a Secret

@@ -1,6 +1,7 @@
 package instance
 
 import (
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -17,8 +18,10 @@ type Catalog struct {
 	// Latest is the version in service, which an instance uses unless it pins another.
 	Latest    *graph.Graph
 	ByVersion map[string]*graph.Graph
-	// Backends has the backend of each version. It is "" for a version that needs none.
+	// Backends has the backend in which each version installs new instances. It is "" for a version that needs none.
 	Backends map[string]string
+	// MissingBackends are those that a version has named, and that the manager no longer has.
+	MissingBackends []string
 	// ChildKinds has the kinds of the children of all versions, by backend. The key "" is the tenant's workspace.
 	ChildKinds map[string][]schema.GroupVersionKind
 	// RequiredKinds has, by name, the kind of each required Blueprint that is in service.
@@ -32,17 +35,39 @@ func (c *Catalog) AddVersion(g *graph.Graph, backend string) {
 	c.ByVersion[g.Spec.Version] = g
 	c.Backends[g.Spec.Version] = backend
 	for _, r := range g.Resources {
-		target := c.backendOf(g, r)
-		if !slices.Contains(c.ChildKinds[target], r.Kind) {
-			c.ChildKinds[target] = append(c.ChildKinds[target], r.Kind)
+		if r.InBackend() {
+			c.addChildKind(backend, r.Kind)
+		} else {
+			c.addChildKind(noBackend, r.Kind)
 		}
 	}
 }
 
-// backendOf returns the backend that has the children of one resource of a version, or noBackend.
-func (c *Catalog) backendOf(g *graph.Graph, r *graph.Resource) string {
-	if r.InBackend() {
-		return c.Backends[g.Spec.Version]
+// AddBackend lets the instances in a backend use any version, as far as that backend serves their children's kinds.
+// It is needed because an instance stays in its backend when a later version names another.
+func (c *Catalog) AddBackend(backend string, serves func(schema.GroupVersionKind) bool) {
+	for _, version := range slices.Sorted(maps.Keys(c.ByVersion)) {
+		for _, r := range c.ByVersion[version].Resources {
+			isKnown := slices.Contains(c.ChildKinds[backend], r.Kind)
+			if r.InBackend() && !isKnown && serves(r.Kind) {
+				c.addChildKind(backend, r.Kind)
+			}
+		}
 	}
-	return noBackend
+}
+
+func (c *Catalog) addChildKind(backend string, kind schema.GroupVersionKind) {
+	if !slices.Contains(c.ChildKinds[backend], kind) {
+		c.ChildKinds[backend] = append(c.ChildKinds[backend], kind)
+	}
+}
+
+// backendsInUse returns the backends that can have children of the Blueprint's instances, sorted.
+func (c *Catalog) backendsInUse() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.ChildKinds)), func(name string) bool { return name == noBackend })
+}
+
+// hasSeveralBackends reports whether it can differ from one instance to the next where their children are.
+func (c *Catalog) hasSeveralBackends() bool {
+	return len(c.backendsInUse())+len(c.MissingBackends) > 1
 }

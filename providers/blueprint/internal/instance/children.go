@@ -4,16 +4,13 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"slices"
-	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
 // These labels are stored on children, so they must never change.
@@ -53,6 +50,9 @@ func (r *reconciliation) listChildren(
 ) ([]existingChild, error) {
 	var all []existingChild
 	for backend, kinds := range r.catalog.ChildKinds {
+		if backend != noBackend && backend != r.backend {
+			continue
+		}
 		for _, kind := range kinds {
 			if !include(kind) {
 				continue
@@ -78,7 +78,9 @@ func (r *reconciliation) listChildrenOfKind(
 	// A claim that the tenant has not accepted must not block a deletion. kcp's garbage collector removes
 	// the children that it hides, by their owner references.
 	hiddenByClaim := backend == noBackend && apierrors.IsForbidden(err)
-	if err != nil && !hiddenByClaim {
+	// Neither must a kind whose CRD is gone from the backend. The runtime confirms that before it lets the instance go.
+	kindIsGone := backend != noBackend && (apierrors.IsNotFound(err) || meta.IsNoMatchError(err))
+	if err != nil && !hiddenByClaim && !kindIsGone {
 		return nil, err
 	}
 
@@ -99,59 +101,4 @@ func (r *reconciliation) isDirectChild(obj *unstructured.Unstructured, backend s
 	}
 	// An owner reference cannot point to another cluster, so a child in a backend has no controller.
 	return metav1.GetControllerOf(obj) == nil
-}
-
-// finalize deletes the children of one resource at a time, in reverse dependency order.
-// Afterwards, the runtime and kcp's garbage collector remove any children that other versions left behind.
-func (s *Service) finalize(ctx context.Context, req request) (reconcile.Result, error) {
-	r := newReconciliation(s.manager, s.Catalog(), req)
-	children, err := r.listChildren(ctx, anyKind)
-	if err != nil {
-		return reconcile.Result{}, err
-	}
-
-	installed := r.catalog.ByVersion[r.status.InstalledVersion]
-	if installed == nil {
-		installed = r.catalog.Latest
-	}
-	for _, resource := range slices.Backward(installed.Resources) {
-		found, err := r.deleteChildrenOf(ctx, resource.ID, children)
-		if err != nil {
-			return reconcile.Result{}, err
-		}
-		if found {
-			// The watch on the children normally triggers the next step sooner.
-			return reconcile.Result{RequeueAfter: time.Minute}, nil
-		}
-	}
-	return reconcile.Result{}, nil
-}
-
-// deleteChildrenOf deletes those children that belong to one resource. It reports whether there were any.
-func (r *reconciliation) deleteChildrenOf(ctx context.Context, resourceID string, children []existingChild) (bool, error) {
-	found := false
-	for _, child := range children {
-		if child.GetLabels()[resourceLabel] != resourceID {
-			continue
-		}
-		found = true
-		if child.GetDeletionTimestamp() != nil {
-			continue
-		}
-		if err := r.deleteChild(ctx, child); err != nil {
-			return true, err
-		}
-	}
-	return found, nil
-}
-
-func (r *reconciliation) deleteChild(ctx context.Context, child existingChild) error {
-	c, _ := r.clientFor(child.backend)
-	sameObject := client.Preconditions{UID: new(child.GetUID())}
-	err := c.Delete(ctx, child.Unstructured, sameObject, client.PropagationPolicy(metav1.DeletePropagationBackground))
-	if err != nil {
-		return client.IgnoreNotFound(err)
-	}
-	r.Eventf(corev1.EventTypeNormal, "Deleting", "Deleted the %s %q.", child.GetKind(), child.GetName())
-	return nil
 }

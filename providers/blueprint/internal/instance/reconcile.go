@@ -45,6 +45,11 @@ type reconciliation struct {
 	blueprintStatus map[string]any
 	previousHealth  v1alpha1.Health
 
+	// backend is the one that has the instance's children. It is "" if they are in none, or if that is not known yet.
+	backend string
+	// childrenWithData are the children applied so far that hold data.
+	childrenWithData []*unstructured.Unstructured
+
 	// graph is the version that is being applied. It is nil until chooseVersion has found one.
 	graph *graph.Graph
 	// downgradeErr is set if a downgrade was refused. graph is then the installed version.
@@ -64,7 +69,7 @@ func decode[T any](obj *unstructured.Unstructured, path ...string) T {
 
 func newReconciliation(m manager, catalog *Catalog, req request) *reconciliation {
 	status := decode[v1alpha1.InstanceStatus](req.Object, "status")
-	return &reconciliation{
+	r := &reconciliation{
 		request:        req,
 		manager:        m,
 		catalog:        catalog,
@@ -72,6 +77,10 @@ func newReconciliation(m manager, catalog *Catalog, req request) *reconciliation
 		status:         status,
 		previousHealth: status.Health,
 	}
+	if inUse := catalog.backendsInUse(); len(inUse) == 1 && !catalog.hasSeveralBackends() {
+		r.backend = inUse[0]
+	}
+	return r
 }
 
 func (s *Service) reconcile(ctx context.Context, req request) (reconcile.Result, error) {
@@ -120,6 +129,10 @@ func (r *reconciliation) run(ctx context.Context) (reconcile.Result, error) {
 	if r.lifecycle.Paused {
 		r.status.Health = v1alpha1.HealthUnknown
 		return reconcile.Result{}, waiting("Paused", "The instance is paused, so its children are left as they are.")
+	}
+	if err := r.findBackend(ctx); err != nil {
+		r.status.Health = v1alpha1.HealthUnknown
+		return reconcile.Result{}, err
 	}
 	if r.lifecycle.Stopped {
 		return reconcile.Result{}, r.stop(ctx)
@@ -176,12 +189,13 @@ func (r *reconciliation) applyChildren(ctx context.Context) (*graph.Renderer, er
 	if err := r.chooseVersion(); err != nil {
 		return nil, err
 	}
+	r.backend = cmp.Or(r.backend, r.catalog.Backends[r.graph.Spec.Version])
 	config, err := r.readConfig(ctx)
 	if err != nil {
 		return nil, err
 	}
 
-	renderer := r.graph.NewRenderer(r.Object, r.Tenant.Path.String(), r.Tenant.Cluster.String(), config)
+	renderer := r.graph.NewRenderer(withoutOwnAnnotations(r.Object), r.Tenant.Path.String(), r.Tenant.Cluster.String(), config)
 	for _, requirement := range r.graph.Requires {
 		if err := r.resolveRequirement(ctx, renderer, requirement); err != nil {
 			return nil, err
@@ -189,10 +203,13 @@ func (r *reconciliation) applyChildren(ctx context.Context) (*graph.Renderer, er
 	}
 
 	r.beginRestart()
-	if err := renderer.Run(&applier{ctx: ctx, reconciliation: r}); err != nil {
-		return nil, err
+	applyErr := renderer.Run(&applier{ctx: ctx, reconciliation: r})
+	isComplete := applyErr == nil && len(renderer.Pending) == 0
+	rememberErr := r.rememberChildren(ctx, isComplete)
+	if applyErr != nil {
+		return nil, applyErr
 	}
-	return renderer, nil
+	return renderer, rememberErr
 }
 
 // readConfig returns the data of the ConfigMap that spec.config names, or nil if the version has none.

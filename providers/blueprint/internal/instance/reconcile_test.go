@@ -1,6 +1,7 @@
 package instance
 
 import (
+	"fmt"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -87,11 +88,14 @@ func TestFinalizeDeletesInReverseOrder(t *testing.T) {
 
 	for _, want := range []struct {
 		remaining []string
-		done      bool
-	}{{remaining: []string{"card"}}, {}, {done: true}} {
-		result, err := f.service.finalize(t.Context(), f.request())
-		must(t, err)
-		checkEqual(t, "done", want.done, result.IsZero())
+		outcome   string
+	}{
+		{remaining: []string{"card"}, outcome: `The deletion waits for the Deployment "server".`},
+		{outcome: `The deletion waits for the ConfigMap "card".`},
+		{outcome: "<nil>"},
+	} {
+		_, err := f.service.finalize(t.Context(), f.request())
+		checkEqual(t, "outcome", want.outcome, fmt.Sprint(err))
 
 		children, err := newReconciliation(nil, f.service.Catalog(), f.request()).listChildren(t.Context(), anyKind)
 		must(t, err)

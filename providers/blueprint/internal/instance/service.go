@@ -10,6 +10,7 @@ import (
 	"context"
 	"maps"
 	"reflect"
+	"slices"
 	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
@@ -51,7 +52,8 @@ func (s *Service) Update(ctx context.Context, next *Catalog) error {
 	previous := s.catalog.Load()
 	if s.registration != nil && sameWatches(previous, next, s.manager.Namespace()) {
 		s.catalog.Store(next)
-		if previous.Latest != next.Latest || !maps.Equal(previous.ByVersion, next.ByVersion) {
+		sameVersions := previous.Latest == next.Latest && maps.Equal(previous.ByVersion, next.ByVersion)
+		if !sameVersions || !slices.Equal(previous.MissingBackends, next.MissingBackends) {
 			s.enqueueAll()
 		}
 		return nil
@@ -113,11 +115,13 @@ func newObject(kind schema.GroupVersionKind) *unstructured.Unstructured {
 	return obj
 }
 
+// controllerName is stored in finalizers and in annotations on children, so it must never change.
+func controllerName(blueprint string) string { return "blueprint." + blueprint }
+
 // controller describes the controller for a catalog.
 func (s *Service) controller(c *Catalog) runtime.Controller[*unstructured.Unstructured] {
 	controller := runtime.Controller[*unstructured.Unstructured]{
-		// The name is stored in finalizers and in annotations on children, so it must never change.
-		Name:      "blueprint." + c.Latest.Name,
+		Name:      controllerName(c.Latest.Name),
 		Export:    c.Latest.Name,
 		Kind:      c.Latest.Kind,
 		Prune:     len(c.ChildKinds) > 0,
