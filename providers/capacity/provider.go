@@ -45,7 +45,7 @@ func Provider() provider.Provider {
 		Flags:         o.addFlags,
 		CheckFlags:    o.validate,
 		Setup:         o.setup,
-		Checks:        []provider.Check{{Name: "the inventory is in force", Run: checkInventory}},
+		Checks:        []provider.Check{{Name: "the inventory is applied", Run: checkInventory}},
 		Commands:      func() []*cobra.Command { return []*cobra.Command{newCommand()} },
 		Samples:       samples(),
 	}

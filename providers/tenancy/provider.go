@@ -48,7 +48,7 @@ func Provider() provider.Provider {
 		Flags:         o.addFlags,
 		CheckFlags:    o.validate,
 		Setup:         o.setup,
-		Checks:        []provider.Check{{Name: "each parent lets workspaces be made", Run: o.checkParents}},
+		Checks:        []provider.Check{{Name: "permission to create workspaces", Run: o.checkParents}},
 		Samples:       provider.Samples{Tenants: sampleTenants, Tour: tour},
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/bindery-kcp/bindery/api/capacity/v1alpha1"
 	"github.com/bindery-kcp/bindery/providers/capacity/internal/ledger"
+	"github.com/bindery-kcp/bindery/runtime"
 )
 
 // syncInstance moves an instance towards being free, as far as is possible now. The steps are: its holder abandons
@@ -37,7 +38,8 @@ func (a *Allocator) syncInstance(ctx context.Context, name string) (time.Duratio
 	}
 
 	if i.Spec.Removed && i.Status.Holder == nil {
-		return requeueAfter, a.Ledger.Instances.Delete(ctx, stored)
+		evidence := runtime.Evidence{Reason: "RemovedFromInventory", Message: "the inventory no longer lists it, and nobody holds it"}
+		return requeueAfter, a.Ledger.Instances.Delete(ctx, stored, evidence)
 	}
 	if equality.Semantic.DeepEqual(i.Status, stored.Status) {
 		return requeueAfter, nil

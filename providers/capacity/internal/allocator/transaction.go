@@ -7,6 +7,7 @@ import (
 
 	"github.com/bindery-kcp/bindery/api/capacity/v1alpha1"
 	"github.com/bindery-kcp/bindery/providers/capacity/internal/ledger"
+	"github.com/bindery-kcp/bindery/runtime"
 )
 
 // retention is how long an ended Transaction is kept, if needsRetention is true for it.
@@ -96,7 +97,8 @@ func (a *Allocator) deleteIfUnneeded(ctx context.Context, t *v1alpha1.Transactio
 			return remaining, nil
 		}
 	}
-	return 0, a.Ledger.Transactions.Delete(ctx, t)
+	evidence := runtime.Evidence{Reason: "TransactionEnded", Message: "it has ended, holds no instance, and need not be kept"}
+	return 0, a.Ledger.Transactions.Delete(ctx, t, evidence)
 }
 
 // needsRetention reports whether an ended transaction is kept for a while. A purchase is kept for billing. A peer's

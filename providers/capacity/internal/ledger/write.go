@@ -2,10 +2,11 @@ package ledger
 
 import (
 	"context"
-	"errors"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bindery-kcp/bindery/runtime"
 )
 
 // GetLive reads an object from the API server. It returns nil, and no error, if the object does not exist.
@@ -37,10 +38,10 @@ func (s *Store[T]) Update(ctx context.Context, base T, mutate func(T)) (T, error
 //
 // The object stays in the Store until the watch reports the deletion. If it were removed now, a watch event
 // that is still on its way could bring it back in an older state.
-func (s *Store[T]) Delete(ctx context.Context, base T) error {
-	unchanged := client.Preconditions{UID: new(base.GetUID()), ResourceVersion: new(base.GetResourceVersion())}
-	err := s.client.Delete(ctx, base, unchanged)
-	return s.recordWrite(ctx, base.GetName(), base, base, ignoreObjectNotFound(err))
+func (s *Store[T]) Delete(ctx context.Context, base T, evidence runtime.Evidence) error {
+	unchanged := client.Preconditions{ResourceVersion: new(base.GetResourceVersion())}
+	err := runtime.Delete(ctx, s.client, base, evidence, unchanged)
+	return s.recordWrite(ctx, base.GetName(), base, base, err)
 }
 
 // recordWrite puts the result of a write into the Store, and returns writeErr. base is what the write was based on.
@@ -70,22 +71,11 @@ func (s *Store[T]) recordWrite(ctx context.Context, name string, base, result T,
 // IsStale reports whether a write failed only because it was based on an outdated view:
 // the object had been changed, created or deleted in the meantime.
 func IsStale(err error) bool {
-	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || isObjectNotFound(err)
-}
-
-// isObjectNotFound reports whether err says that one named object does not exist. A 404 for the whole kind,
-// which kcp returns while it starts, says nothing about the object.
-func isObjectNotFound(err error) bool {
-	statusErr, ok := errors.AsType[*apierrors.StatusError](err)
-	if !ok || !apierrors.IsNotFound(err) || apierrors.IsUnexpectedServerError(err) {
-		return false
-	}
-	details := statusErr.ErrStatus.Details
-	return details != nil && details.Name != ""
+	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || runtime.IsObjectNotFound(err)
 }
 
 func ignoreObjectNotFound(err error) error {
-	if isObjectNotFound(err) {
+	if runtime.IsObjectNotFound(err) {
 		return nil
 	}
 	return err

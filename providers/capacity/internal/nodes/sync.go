@@ -14,6 +14,7 @@ import (
 
 	"github.com/bindery-kcp/bindery/api/capacity/v1alpha1"
 	"github.com/bindery-kcp/bindery/providers/capacity/internal/ledger"
+	"github.com/bindery-kcp/bindery/runtime"
 )
 
 // A nodeSync brings one cluster's Nodes in line with the ledger, once, based on one live list.
@@ -121,7 +122,8 @@ func (s *nodeSync) deleteNode(ctx context.Context, i *v1alpha1.Instance, node *c
 		return s.recordNode(ctx, i, nil)
 	}
 	if node.DeletionTimestamp == nil {
-		return client.IgnoreNotFound(s.client.Delete(ctx, node, client.Preconditions{UID: &node.UID}))
+		evidence := runtime.Evidence{Reason: "InstanceReleased", Message: "the ledger says that its instance was released or removed"}
+		return runtime.Delete(ctx, s.client, node, evidence)
 	}
 	if ledger.NodeDeletionOverdue(i) {
 		// Choosing by name keeps the condition's message the same from one sync to the next.

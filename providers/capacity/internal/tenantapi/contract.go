@@ -12,6 +12,7 @@ import (
 
 	"github.com/bindery-kcp/bindery/api/capacity/v1alpha1"
 	"github.com/bindery-kcp/bindery/providers/capacity/internal/ledger"
+	"github.com/bindery-kcp/bindery/runtime"
 )
 
 // ensureContract makes the Contract of a Reservation an exact copy of what the ledger says. It does not use
@@ -90,5 +91,6 @@ func deleteContract(ctx context.Context, req request) error {
 	if !isOurs {
 		return nil // A Contract that cannot be read must not block the deletion of the Reservation.
 	}
-	return client.IgnoreNotFound(req.Client.Delete(ctx, contract, client.Preconditions{UID: &contract.UID}))
+	evidence := runtime.Evidence{Reason: "OwnerDeleted", Message: "its Reservation has a deletion timestamp"}
+	return runtime.Delete(ctx, req.Client, contract, evidence)
 }

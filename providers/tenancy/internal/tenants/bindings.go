@@ -13,6 +13,7 @@ import (
 
 	"github.com/bindery-kcp/bindery/api/tenancy/v1alpha1"
 	"github.com/bindery-kcp/bindery/pkg/provider"
+	"github.com/bindery-kcp/bindery/runtime"
 )
 
 // bindingsByExport has APIBindings by the export that they refer to, as PATH:EXPORT.
@@ -114,10 +115,8 @@ func (r *reconciliation) removeDroppedBindings(ctx context.Context, existing bin
 			kept = append(kept, ref)
 			continue
 		}
-		if binding.GetDeletionTimestamp() == nil {
-			err := r.child.Delete(ctx, binding, client.Preconditions{UID: new(binding.GetUID())})
-			errs = append(errs, explainRejection("the removal of "+ref, client.IgnoreNotFound(err)))
-		}
+		evidence := runtime.Evidence{Reason: "DroppedFromPlan", Message: "the Plan no longer lists it, and removes dropped bindings"}
+		errs = append(errs, explainRejection("the removal of "+ref, runtime.Delete(ctx, r.child, binding, evidence)))
 	}
 	return kept, firstError(errs...)
 }
@@ -172,7 +171,7 @@ func createBinding(ctx context.Context, c client.Client, kind schema.GroupVersio
 
 	// A mutating webhook of the team could use the owner's rights to bind another export.
 	if boundExportRef(binding) != exportRef(b) {
-		if err := c.Delete(ctx, binding, client.Preconditions{UID: new(binding.GetUID())}); err != nil {
+		if err := runtime.Delete(ctx, c, binding, tamperedWith); err != nil {
 			return err
 		}
 		return failedError("BindingFailed", "A webhook in the workspace changes the binding of %s. Remove it.", exportRef(b))

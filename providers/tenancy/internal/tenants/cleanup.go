@@ -5,9 +5,9 @@ import (
 
 	tenancyv1alpha1 "github.com/kcp-dev/sdk/apis/tenancy/v1alpha1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/api/tenancy/v1alpha1"
+	"github.com/bindery-kcp/bindery/runtime"
 )
 
 // cleanUp revokes the kubeconfig of a workspace whose Tenant is gone, and then deletes or retains the workspace.
@@ -67,11 +67,12 @@ func (w *managedWorkspace) deleteWorkspace(ctx context.Context, workspace *tenan
 		return errDeleting
 	}
 
-	err := w.parent.Delete(ctx, workspace, client.Preconditions{UID: &workspace.UID})
+	evidence := runtime.Evidence{Reason: "OwnerDeleted", Message: "its Tenant was seen being deleted, with the deletion policy Delete"}
+	err := runtime.Delete(ctx, w.parent, workspace, evidence)
 	if apierrors.IsForbidden(err) {
 		return errNotPermitted
 	}
-	if client.IgnoreNotFound(err) != nil {
+	if err != nil {
 		return err
 	}
 	return errDeleting

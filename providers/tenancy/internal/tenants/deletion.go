@@ -3,6 +3,7 @@ package tenants
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
@@ -68,12 +69,17 @@ func (r *reconciliation) finalize(ctx context.Context) error {
 // deleteSecret deletes the kubeconfig's Secret without waiting for the garbage collector.
 // Errors are ignored: the token has been revoked, and the garbage collector is the fallback.
 func (r *reconciliation) deleteSecret(ctx context.Context) {
+	if slices.Contains(r.Object.Finalizers, metav1.FinalizerOrphanDependents) {
+		return
+	}
 	secret := &corev1.Secret{}
 	if err := r.Client.Get(ctx, r.secretKey(), secret); err != nil {
 		return
 	}
 	if metav1.IsControlledBy(secret, r.Object) {
-		_ = r.Client.Delete(ctx, secret, client.Preconditions{UID: &secret.UID})
+		evidence := runtime.Evidence{Reason: "OwnerDeleted", Message: "its Tenant has a deletion timestamp"}
+		// The cache may not show yet that the garbage collector has orphaned the Secret.
+		_ = runtime.Delete(ctx, r.Client, secret, evidence, client.Preconditions{ResourceVersion: &secret.ResourceVersion})
 	}
 }
 
@@ -85,6 +91,10 @@ func (c *Controller) tenantDeleted(ctx context.Context, req request) error {
 	}
 	if !w.belongsTo(req.Object.UID) {
 		return nil
+	}
+	// A deletion marks an object that has finalizers before it goes. Without that mark, it has only vanished from a list.
+	if len(req.Object.Finalizers) > 0 && req.Object.DeletionTimestamp == nil {
+		return w.detach(ctx, unobservedDeletionPolicy)
 	}
 	return w.detach(ctx, req.Object.Spec.DeletionPolicy)
 }

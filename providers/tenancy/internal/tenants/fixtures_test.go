@@ -34,6 +34,8 @@ var bindingKind = schema.GroupVersionKind{Group: "apis.kcp.io", Version: "v1alph
 type fakeWorkspace struct {
 	client.Client
 	forbidden bool
+	// listsForbidden denies only lists.
+	listsForbidden bool
 }
 
 func newFakeWorkspace(t *testing.T) *fakeWorkspace {
@@ -71,7 +73,7 @@ func (w *fakeWorkspace) Get(ctx context.Context, key client.ObjectKey, obj clien
 }
 
 func (w *fakeWorkspace) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
-	if w.forbidden {
+	if w.forbidden || w.listsForbidden {
 		return errForbidden
 	}
 	return w.Client.List(ctx, list, options...)

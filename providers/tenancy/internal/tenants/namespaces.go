@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bindery-kcp/bindery/runtime"
 )
 
 // The names of the ResourceQuotas in a Tenant's workspace. They are stored, so they must never change.
@@ -103,7 +105,8 @@ func (r *reconciliation) updateOrDeleteQuota(ctx context.Context, existing *core
 	if !isWanted {
 		hasOurName := key.Name == namespaceQuotaName || key.Name == workspaceQuotaName
 		if hasOurName && isManaged(existing) {
-			return client.IgnoreNotFound(r.child.Delete(ctx, existing))
+			evidence := runtime.Evidence{Reason: "DroppedFromPlan", Message: "the Plan no longer has this quota"}
+			return runtime.Delete(ctx, r.child, existing, evidence)
 		}
 		return nil
 	}

@@ -6,30 +6,16 @@ import (
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/bindery-kcp/bindery/api/tenancy/v1alpha1"
+	"github.com/bindery-kcp/bindery/runtime"
 )
 
-// The names of the ClusterRoleBindings in a Tenant's workspace. They are stored, so they must never change.
+// The names of the ClusterRoleBindings in a Tenant's workspace. Existing workspaces contain them, so they must never change.
 const (
 	adminsRoleBinding     = "bindery:admins"
 	kubeconfigRoleBinding = "bindery:kubeconfig"
 )
-
-// managedLabels returns the labels of every object that Bindery creates inside a Tenant's workspace.
-func managedLabels() map[string]string {
-	return map[string]string{v1alpha1.ManagedLabel: "true"}
-}
-
-func managedObjectMeta(namespace, name string) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: managedLabels()}
-}
-
-func isManaged(obj client.Object) bool {
-	return obj.GetLabels()[v1alpha1.ManagedLabel] != ""
-}
 
 // ensureAdmins makes the users and groups in spec.admins the admins of the workspace.
 func (r *reconciliation) ensureAdmins(ctx context.Context) error {
@@ -53,6 +39,8 @@ func (w *managedWorkspace) grantClusterAdmin(ctx context.Context, name string, s
 	return explainRejection("the ClusterRoleBinding "+name, err)
 }
 
+// applyRoleBinding takes over a binding of the same name even without Bindery's label. Otherwise, removing that
+// label would let a team keep a kubeconfig from being revoked.
 func applyRoleBinding(ctx context.Context, c client.Client, desired *rbacv1.ClusterRoleBinding) error {
 	existing := &rbacv1.ClusterRoleBinding{}
 	err := c.Get(ctx, client.ObjectKeyFromObject(desired), existing)
@@ -68,7 +56,8 @@ func applyRoleBinding(ctx context.Context, c client.Client, desired *rbacv1.Clus
 
 	// roleRef is immutable, so a binding with another role has to be replaced.
 	if existing.RoleRef != desired.RoleRef {
-		if err := c.Delete(ctx, existing); err != nil {
+		evidence := runtime.Evidence{Reason: "Replaced", Message: "it refers to another role, which cannot be changed"}
+		if err := runtime.Delete(ctx, c, existing, evidence); err != nil {
 			return err
 		}
 		return c.Create(ctx, desired)

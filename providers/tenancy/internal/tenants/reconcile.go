@@ -65,6 +65,7 @@ func (r *reconciliation) run(ctx context.Context) error {
 	tenant.Status.Cluster = r.record.Status.Cluster
 
 	if err := r.listNamespaces(ctx, workspace); err != nil {
+		r.tryToRevoke(ctx)
 		return err
 	}
 	return r.ensureContents(ctx, workspace)

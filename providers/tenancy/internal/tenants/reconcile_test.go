@@ -118,6 +118,36 @@ func TestRevocation(t *testing.T) {
 	}
 }
 
+func TestAFailedListDoesNotDelayARevocation(t *testing.T) {
+	f := newFixture(t)
+	f.reconcile("")
+	before := f.subjects(kubeconfigRoleBinding)
+	f.tenant.Spec.Revoke = "lost"
+	f.child.listsForbidden = true
+	f.reconcile("AccessLost")
+	checkEqual(t, "the old ServiceAccount has its rights", false, slices.Equal(before, f.subjects(kubeconfigRoleBinding)))
+}
+
+func TestATenantThatOnlyVanishesKeepsItsWorkspace(t *testing.T) {
+	for name, tc := range map[string]struct {
+		finalizers []string
+		want       v1alpha1.DeletionPolicy
+	}{
+		"its finalizer was removed, and it was deleted": {want: v1alpha1.DeletionPolicyDelete},
+		"it is missing from a list":                     {finalizers: []string{"example.com/ours"}, want: v1alpha1.DeletionPolicyRetain},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.tenant.Finalizers = tc.finalizers
+			f.tenant.Spec.DeletionPolicy = v1alpha1.DeletionPolicyDelete
+			r := f.reconciliation()
+			must(t, f.controller.tenantDeleted(t.Context(), r.request))
+			must(t, r.loadRecord(t.Context(), "parent", f.tenant.Name))
+			checkEqual(t, "policy", tc.want, r.record.Status.DeletionPolicy)
+		})
+	}
+}
+
 func TestSomebodyElsesSecretIsNotOverwritten(t *testing.T) {
 	f := newFixture(t)
 	must(t, f.parent.Create(t.Context(), &corev1.Secret{

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/api/tenancy/v1alpha1"
+	"github.com/bindery-kcp/bindery/runtime"
 )
 
 // workspaceOwner is the interface of *owner.Owner.
@@ -80,8 +81,9 @@ func (w *managedWorkspace) updateRecord(ctx context.Context, mutate func(*v1alph
 
 // deleteRecord deletes the record, unless it has changed since it was read.
 func (w *managedWorkspace) deleteRecord(ctx context.Context) error {
-	unchanged := client.Preconditions{UID: &w.record.UID, ResourceVersion: &w.record.ResourceVersion}
-	if err := w.providerClient.Delete(ctx, w.record, unchanged); client.IgnoreNotFound(err) != nil {
+	evidence := runtime.Evidence{Reason: "WorkspaceGone", Message: "a live read shows that the parent has no such Workspace"}
+	unchanged := client.Preconditions{ResourceVersion: &w.record.ResourceVersion}
+	if err := runtime.Delete(ctx, w.providerClient, w.record, evidence, unchanged); err != nil {
 		return err
 	}
 	w.limit.release(w.record.Spec.Parent, w.record.Spec.Name)

@@ -10,19 +10,21 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/api/tenancy/v1alpha1"
+	"github.com/bindery-kcp/bindery/runtime"
 )
 
-// serviceAccountNamespace has the kubeconfig's ServiceAccount. The name is stored, so it must never change.
+// serviceAccountNamespace is the namespace of the kubeconfig's ServiceAccount. Existing workspaces contain it,
+// so it must never change.
 const serviceAccountNamespace = "bindery-system"
 
-// newCredentials chooses a new ServiceAccount for the kubeconfig. Its name is random, so that the holder of an earlier
-// token cannot have created that ServiceAccount in advance and kept a token for it.
+// newCredentials chooses a new ServiceAccount for the kubeconfig. Its name is random, so that a holder of the old
+// token cannot create it first and keep access.
 func newCredentials(revoke string) v1alpha1.Credentials {
 	return v1alpha1.Credentials{Account: "kubeconfig-" + strings.ToLower(rand.Text()), Revoke: revoke}
 }
 
-// recordRevocation switches the record to a new ServiceAccount if spec.revoke has a new value.
-// Clearing the field does not count as one. ensureServiceAccount then revokes the old ServiceAccount.
+// recordRevocation switches the WorkspaceRecord to a new ServiceAccount if spec.revoke has a new value.
+// Clearing spec.revoke revokes nothing. ensureServiceAccount then revokes the old ServiceAccount.
 func (r *reconciliation) recordRevocation(ctx context.Context) error {
 	revoke := r.Object.Spec.Revoke
 	if revoke == "" || revoke == r.record.Status.Credentials.Revoke {
@@ -31,8 +33,8 @@ func (r *reconciliation) recordRevocation(ctx context.Context) error {
 	return r.updateRecord(ctx, func(record *v1alpha1.WorkspaceRecord) { record.Status.Credentials = newCredentials(revoke) })
 }
 
-// tryToRevoke revokes old ServiceAccounts although the Workspace could not be read or is not ready, because a
-// revocation must not wait for that. It ignores errors, since the caller already has one to report.
+// tryToRevoke is a best-effort revocation, for when the workspace is unreadable or not ready. It ignores errors,
+// since the caller already has one to report.
 func (r *reconciliation) tryToRevoke(ctx context.Context) {
 	if !r.canConnectToChild() {
 		return
@@ -68,20 +70,19 @@ func (r *reconciliation) ensureServiceAccount(ctx context.Context) (*corev1.Serv
 // revokeAllExcept grants the kubeconfig's rights to the named ServiceAccount alone, or to none if name is empty,
 // and deletes Bindery's other ServiceAccounts. It returns the named one if that exists.
 //
-// It is the change of the ClusterRoleBinding that revokes a token. Deleting the ServiceAccount is not enough,
+// Updating the ClusterRoleBinding is what revokes a token. Deleting the ServiceAccount is not enough,
 // because kcp can be configured not to check whether a token's ServiceAccount still exists.
 func (w *managedWorkspace) revokeAllExcept(ctx context.Context, name string) (*corev1.ServiceAccount, error) {
-	var accounts corev1.ServiceAccountList
-	if err := w.child.List(ctx, &accounts, client.InNamespace(serviceAccountNamespace)); err != nil {
-		return nil, err
-	}
-
 	var subjects []rbacv1.Subject
 	if name != "" {
 		subjects = []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: serviceAccountNamespace, Name: name}}
 	}
 	errs := []error{w.grantClusterAdmin(ctx, kubeconfigRoleBinding, subjects)}
 
+	var accounts corev1.ServiceAccountList
+	if err := w.child.List(ctx, &accounts, client.InNamespace(serviceAccountNamespace)); err != nil {
+		return nil, err
+	}
 	var kept *corev1.ServiceAccount
 	for _, account := range accounts.Items {
 		if account.Name == name {
@@ -89,7 +90,8 @@ func (w *managedWorkspace) revokeAllExcept(ctx context.Context, name string) (*c
 			continue
 		}
 		if isManaged(&account) && account.DeletionTimestamp == nil {
-			err := client.IgnoreNotFound(w.child.Delete(ctx, &account))
+			evidence := runtime.Evidence{Reason: "Revoked", Message: "the kubeconfig that had its token has been replaced or revoked"}
+			err := runtime.Delete(ctx, w.child, &account, evidence)
 			errs = append(errs, explainRejection("the removal of "+account.Name, err))
 		}
 	}

@@ -14,10 +14,13 @@ import (
 
 	"github.com/bindery-kcp/bindery/api/tenancy/v1alpha1"
 	"github.com/bindery-kcp/bindery/providers/tenancy/internal/owner"
+	"github.com/bindery-kcp/bindery/runtime"
 )
 
 // ownerAccessTimeout is how long after its creation a workspace may still deny its owner access.
 const ownerAccessTimeout = 5 * time.Minute
+
+var tamperedWith = runtime.Evidence{Reason: "Tampered", Message: "Bindery has just created it, and a webhook has changed it"}
 
 // connectToParent sets w.owner and w.parent, unless they are set already.
 func (w *managedWorkspace) connectToParent(ctx context.Context, parent string) error {
@@ -55,7 +58,7 @@ func (w *managedWorkspace) getWorkspace(ctx context.Context, parent, name string
 
 	workspace := &tenancyv1alpha1.Workspace{}
 	err := w.parent.Get(ctx, client.ObjectKey{Name: name}, workspace)
-	kindNotServed := apierrors.IsNotFound(err) && apierrors.IsUnexpectedServerError(err)
+	kindNotServed := apierrors.IsNotFound(err) && !runtime.IsObjectNotFound(err)
 	switch {
 	case apierrors.IsForbidden(err):
 		return nil, errNotPermitted
@@ -149,7 +152,7 @@ func (r *reconciliation) createWorkspace(ctx context.Context) error {
 
 	// A mutating webhook in the parent may have changed the type.
 	if workspace.Spec.Type == nil || *workspace.Spec.Type != wantedType {
-		if err := r.parent.Delete(ctx, workspace, client.Preconditions{UID: &workspace.UID}); err != nil {
+		if err := runtime.Delete(ctx, r.parent, workspace, tamperedWith); err != nil {
 			return err
 		}
 		return failedError("WorkspaceTampered", "A webhook here changes the type of the Workspace. Remove it.")
