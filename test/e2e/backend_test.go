@@ -60,7 +60,10 @@ func TestChildrenInABackend(t *testing.T) {
 	through.Wrap(sent.wrap)
 	var calls journal
 	start := func() (*rig, func()) {
-		r := newRig(t, export.Credentials(t, rbac.Records()...), func(c *runtime.Config) { c.Backends = map[string]*rest.Config{"compute": through} })
+		r := newRig(t, export.Credentials(t, rbac.Records()...), func(c *runtime.Config) {
+			c.Backends = map[string]*rest.Config{"compute": through}
+			c.OrphanRetention = -1 // What the default does is tested with a restore of kcp.
+		})
 		r.register(t, widgetController{
 			OwnsIn: map[string][]client.Object{"compute": {&appsv1.Deployment{}, &corev1.Service{}}}, Prune: true,
 			Reconcile: func(ctx context.Context, req widgetRequest) (reconcile.Result, error) {

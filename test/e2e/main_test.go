@@ -7,10 +7,14 @@ import (
 	"os"
 	"testing"
 
+	"github.com/bindery-kcp/bindery/pkg/cli"
 	"github.com/bindery-kcp/bindery/test/internal/program"
 )
 
 func TestMain(m *testing.M) {
+	if os.Getenv(releaseVariable) != "" {
+		cli.Main(secondRelease())
+	}
 	// The tests mostly wait for kcp, so more of them than there are cores run at once.
 	if err := flag.Set("test.parallel", "6"); err != nil {
 		panic(err)

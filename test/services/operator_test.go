@@ -3,6 +3,7 @@ package services
 import (
 	"io"
 	"log/slog"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -26,9 +27,12 @@ type operator struct {
 	*place
 	provider    func() provider.Provider
 	credentials *rest.Config
+	server      *kcptest.Server
 	backends    []string
-	logs        lockedText
-	writes      atomic.Int64
+	// otherBackends are used beside those in backends, which all are the shared kube-apiserver.
+	otherBackends map[string]*rest.Config
+	logs          lockedText
+	writes        atomic.Int64
 }
 
 type lockedText struct {
@@ -54,14 +58,19 @@ func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { ret
 
 func newOperator(t testing.TB, newProvider func() provider.Provider) *operator {
 	t.Helper()
-	w, p := kcptest.Shared(t).Workspace(t), newProvider()
+	return newOperatorOn(t, kcptest.Shared(t), newProvider)
+}
+
+func newOperatorOn(t testing.TB, server *kcptest.Server, newProvider func() provider.Provider) *operator {
+	t.Helper()
+	w, p := server.Workspace(t), newProvider()
 	must(t, publish.Install(t.Context(), w.Config, p.CRDs...))
 	rules := slices.Concat(p.RBAC, p.NamespaceRBAC, rbac.Leases())
 	for _, export := range p.Exports {
 		w.Publish(t, export)
 		rules = append(rules, rbac.Exports(export.Name)...)
 	}
-	return &operator{place: placeOf(t, w), provider: newProvider, credentials: w.ServiceAccount(t, rules...)}
+	return &operator{place: placeOf(t, w), server: server, provider: newProvider, credentials: w.ServiceAccount(t, rules...)}
 }
 
 func counted(cfg *rest.Config, writes *atomic.Int64) *rest.Config {
@@ -87,6 +96,7 @@ func (o *operator) start(election *runtime.LeaderElection, args ...string) (m *r
 	for _, name := range o.backends {
 		backends[name] = counted(kcptest.Backend(o.t), &o.writes)
 	}
+	maps.Copy(backends, o.otherBackends)
 	out := io.Writer(&o.logs)
 	if _, benchmark := o.t.(*testing.B); !benchmark {
 		out = io.MultiWriter(out, o.t.Output())
@@ -111,7 +121,7 @@ func (o *operator) replica(args ...string) *program.Daemon {
 
 func (o *operator) tenant(exports ...string) *place {
 	o.t.Helper()
-	tenant := placeOf(o.t, kcptest.Shared(o.t).Workspace(o.t))
+	tenant := placeOf(o.t, o.server.Workspace(o.t))
 	for _, export := range exports {
 		tenant.Bind(o.t, &kcptest.Export{Name: export, Provider: o.Workspace})
 	}

@@ -32,6 +32,8 @@ func (s *soak) awaitConvergence() {
 		kcptest.Eventually(s, t.converged)
 	}
 	kcptest.Eventually(s, s.recordsMatch)
+	s.awaitVaults()
+	kcptest.Eventually(s, s.backendHasOnlyVaults)
 	s.Logf("converged after %s", time.Since(began).Round(100*time.Millisecond))
 }
 
@@ -87,7 +89,9 @@ func (s *soak) recordsMatch() error {
 	err := s.export.Provider.Client(s).List(s.Context(), &records, client.HasLabels{"bindery.dev/record"})
 	recorded, bound := sets.New[string](), sets.New[string]()
 	for _, record := range records.Items {
-		recorded.Insert(record.Data["path"])
+		if record.Data["export"] == s.export.Name {
+			recorded.Insert(record.Data["path"])
+		}
 	}
 	for _, t := range s.tenants {
 		if t.widgets != nil {
@@ -113,6 +117,9 @@ func (s *soak) checkMemory(before weight) {
 }
 
 func (s *soak) checkNoFinalizerIsStuck() {
+	for len(s.vaults) > 0 {
+		s.deleteVault(0)
+	}
 	for _, t := range s.tenants {
 		if t.widgets != nil {
 			t.unbind()

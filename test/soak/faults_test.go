@@ -38,6 +38,30 @@ var faults = []struct {
 		s.replicas[0].awaitComplaint()
 		s.server.Restart(s)
 	}},
+	{"kcp killed after a burst of creates", func(s *soak) {
+		s.createVaults(15)
+		s.server.Restart(s)
+		s.awaitVaults()
+	}},
+	{"kcp restored", (*soak).restoreKCP},
+	{"killed during deletions", func(s *soak) {
+		s.createVaults(6)
+		s.awaitVaults()
+		for range 6 {
+			s.deleteVault(s.random.IntN(len(s.vaults)))
+		}
+		for _, r := range s.replicas[1:] {
+			r.kill()
+		}
+		for _, r := range s.replicas[1:] {
+			r.start()
+		}
+	}},
+	{"claim narrowed", func(s *soak) {
+		widen := pick(s, s.tenants[:3]).narrowClaim()
+		s.linger()
+		widen()
+	}},
 	{"slice deleted", func(s *soak) {
 		s.must(s.export.Provider.Client(s).Delete(s.Context(), &apisv1alpha1.APIExportEndpointSlice{ObjectMeta: metav1.ObjectMeta{Name: s.export.Name}}))
 		s.linger()

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/bindery-kcp/bindery/internal/rbac"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
 	"github.com/bindery-kcp/bindery/pkg/provider"
+	"github.com/bindery-kcp/bindery/providers/blueprint"
 	"github.com/bindery-kcp/bindery/test/internal/program"
 )
 
@@ -50,7 +52,7 @@ func (s *soak) newReplica(index int) *replica {
 // rotate writes new credentials, and takes all rights from the old ones.
 func (r *replica) rotate() {
 	admin, name := r.export.Provider.Client(r), fmt.Sprint("replica-", r.random.Uint32())
-	cfg := r.export.Provider.User(r, name, append(rbac.Serve(r.export.Name), provider.RecordRules()...)...)
+	cfg := r.export.Provider.User(r, name, slices.Concat(rbac.Serve(r.export.Name), provider.RecordRules(), blueprint.Provider().RBAC)...)
 	r.must(os.Rename(kcptest.Kubeconfig(r, r.proxy.Config(cfg)), r.kubeconfig))
 	if r.rights != nil {
 		r.must(admin.Delete(r.Context(), r.rights))
@@ -65,7 +67,7 @@ func (r *replica) start() {
 	dir := r.TempDir()
 	p := &process{journal: filepath.Join(dir, "journal"), log: filepath.Join(dir, "log"), probes: fmt.Sprint("127.0.0.1:", ports[0]), pprof: fmt.Sprint("127.0.0.1:", ports[1])}
 	p.cmd = exec.CommandContext(r.Context(), self, "serve", "--kubeconfig", r.kubeconfig, "--publish=false", fmt.Sprint("--replica-count=", r.count), fmt.Sprint("--replica-index=", r.index),
-		"--metrics-bind-address=0", "--health-probe-bind-address", p.probes, "--pprof-bind-address", p.pprof)
+		"--backend", "compute="+r.backendKubeconfig, "--metrics-bind-address=0", "--health-probe-bind-address", p.probes, "--pprof-bind-address", p.pprof)
 	p.cmd.Env = append(os.Environ(), journalVariable+"="+p.journal)
 	var err error
 	p.Process, err = launcher.StartProcess(p.cmd, p.log)

@@ -11,10 +11,12 @@ import (
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/pkg/cli"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
 	"github.com/bindery-kcp/bindery/pkg/publish"
+	"github.com/bindery-kcp/bindery/providers/blueprint"
 	"github.com/bindery-kcp/bindery/test/e2e/api"
 )
 
@@ -25,7 +27,7 @@ var (
 
 func TestMain(m *testing.M) {
 	if path := os.Getenv(journalVariable); path != "" {
-		cli.Main(subject(path))
+		cli.Main(subject(path), blueprint.Provider())
 	}
 	os.Exit(m.Run())
 }
@@ -38,6 +40,11 @@ type soak struct {
 	export   *kcptest.Export
 	tenants  []*tenant
 	replicas []*replica
+	// backend is an administrator's client for the backend, and backendKubeconfig is what the replicas use.
+	backend           client.Client
+	backendKubeconfig string
+	// vaults are all instances of the Blueprint that have not been deleted.
+	vaults []*vault
 	// processes has every one that has run.
 	processes []*process
 	// fields have been added to the schema.
@@ -57,6 +64,7 @@ func TestSoak(t *testing.T) {
 	t.Logf("seed %d, for %s", *seed, *duration)
 	s := &soak{T: t, random: rand.New(rand.NewPCG(*seed, 0)), server: kcptest.Start(t)}
 	s.export = s.server.Workspace(t).Publish(t, widgets(0))
+	s.offerVaults()
 	for i := range 8 {
 		s.tenants = append(s.tenants, s.newTenant(i < 3))
 	}
@@ -64,6 +72,7 @@ func TestSoak(t *testing.T) {
 	for _, index := range []int{0, 1, 1} {
 		s.replicas = append(s.replicas, s.newReplica(index))
 	}
+	s.bindVaults()
 	s.churn(60)
 	s.awaitConvergence()
 	before := s.replicas[0].weigh()
@@ -75,6 +84,7 @@ func TestSoak(t *testing.T) {
 				t.Logf("%4.0f s: %s", time.Since(began).Seconds(), faults[i].name)
 				faults[i].run(s)
 				s.churn(10)
+				s.checkNoDataIsLost()
 				done[faults[i].name]++
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
+	apisv1alpha2 "github.com/kcp-dev/sdk/apis/apis/v1alpha2"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
 	"github.com/bindery-kcp/bindery/test/e2e/api"
 )
@@ -101,6 +103,7 @@ func (s *soak) churn(changes int) {
 		// Each change takes as many random numbers as any other, so that timing does not shift the later ones.
 		pick(s, s.tenants).change(s.random.IntN(100), s.random.IntN(1_000_000))
 	}
+	s.changeVaults()
 }
 
 func (t *tenant) change(dice, n int) {
@@ -145,4 +148,23 @@ func (t *tenant) answerClaims(state apisv1alpha1.AcceptablePermissionClaimState)
 		binding.Spec.PermissionClaims[0].State = state
 		return t.client.Update(t.Context(), binding)
 	})
+}
+
+// narrowClaim limits the claim with a label selector that matches nothing, until widen is called. A selector cannot
+// be changed, so the claim is taken away in between. A kcp without selectors can only have the claim rejected.
+func (t *tenant) narrowClaim() (widen func()) {
+	hasSelectors, err := kcpclient.HasV1alpha2(t.client)
+	t.must(err)
+	if !hasSelectors {
+		t.answerClaims(apisv1alpha1.ClaimRejected)
+		return func() { t.answerClaims(apisv1alpha1.ClaimAccepted) }
+	}
+
+	binding := &apisv1alpha2.APIBinding{ObjectMeta: metav1.ObjectMeta{Name: t.export.Name}}
+	setSelector := func(selector string) {
+		t.merge(binding, `{"spec":{"permissionClaims":null}}`)
+		t.merge(binding, `{"spec":{"permissionClaims":[{"resource":"configmaps","verbs":["*"],"state":"Accepted","selector":%s}]}}`, selector)
+	}
+	setSelector(`{"matchLabels":{"shared":"true"}}`)
+	return func() { setSelector(`{"matchAll":true}`) }
 }

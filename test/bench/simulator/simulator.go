@@ -12,6 +12,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -88,9 +89,18 @@ func (s *Simulator) serve(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusUnprocessableEntity, "Invalid") // As kcp v0.26 does.
 	case query.Get("watch") == "true":
 		s.watch(w, r, c.kind == "Widget")
+	case query.Get("limit") == "1":
+		c.size = 1
+		c.list(w, r, s.currentVersion())
 	default:
-		c.list(w, r)
+		c.list(w, r, listVersion)
 	}
+}
+
+func (s *Simulator) currentVersion() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.version
 }
 
 func refuse(w http.ResponseWriter, code int, reason string) {
@@ -105,7 +115,12 @@ func (s *Simulator) watch(w http.ResponseWriter, r *http.Request, widgets bool) 
 	}
 	_ = http.NewResponseController(w).Flush()
 	s.mu.Unlock()
+	var timeout <-chan time.Time
+	if seconds, err := strconv.Atoi(r.URL.Query().Get("timeoutSeconds")); err == nil {
+		timeout = time.After(time.Duration(seconds) * time.Second)
+	}
 	select {
+	case <-timeout:
 	case <-r.Context().Done():
 	case <-s.closing:
 	}
@@ -131,7 +146,7 @@ func (s *Simulator) collections() map[string]collection {
 }
 
 // list compresses, as an API server does with a large answer.
-func (c collection) list(w http.ResponseWriter, r *http.Request) {
+func (c collection) list(w http.ResponseWriter, r *http.Request, version int) {
 	var body io.Writer = w
 	if c.size > 1 && strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
 		w.Header().Set("Content-Encoding", "gzip")
@@ -148,5 +163,5 @@ func (c collection) list(w http.ResponseWriter, r *http.Request) {
 		}
 		fmt.Fprint(body, c.item(n))
 	}
-	fmt.Fprintf(body, `],"kind":"%sList","metadata":{"continue":"","resourceVersion":"%d"}}`+"\n", c.kind, listVersion)
+	fmt.Fprintf(body, `],"kind":"%sList","metadata":{"continue":"","resourceVersion":"%d"}}`+"\n", c.kind, version)
 }

@@ -40,6 +40,9 @@ type Widget struct {
 	Status WidgetStatus `json:"status,omitempty"`
 }
 
+// Hub marks v1 as the version that the others are converted to and from.
+func (*Widget) Hub() {}
+
 // Spec is that of both kinds.
 type Spec struct {
 	Value string `json:"value,omitempty"`
