@@ -82,7 +82,10 @@ func (m *Migration) Run(ctx context.Context) (Result, error) {
 	}
 	pending, errList := m.listPending(ctx)
 
-	m.markStart(pending)
+	// An object that a failed list has left out may be newer than all others, and would later pass for rewritten.
+	if errList == nil {
+		m.markStart(pending)
+	}
 	if err := m.saveRecord(ctx); err != nil {
 		return Result{Pending: len(pending)}, err
 	}

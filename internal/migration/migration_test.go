@@ -1,6 +1,7 @@
 package migration
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
+	restfake "k8s.io/client-go/rest/fake"
 
 	"github.com/bindery-kcp/bindery/internal/kcpfake"
 	"github.com/bindery-kcp/bindery/internal/survey"
@@ -213,4 +216,21 @@ metadata:
 	if diff := cmp.Diff(want, RecordsOf(export)); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)
 	}
+}
+
+func TestAListThatFailsHalfwayMarksNoStart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := newServer()
+		m := newMigration(t, server)
+		// The second endpoint stands for the pages that are never read.
+		broken := *m.export.Endpoints[0]
+		broken.REST = &restfake.RESTClient{Err: errors.New("cut off"), NegotiatedSerializer: scheme.Codecs}
+		m.export.Endpoints = append(m.export.Endpoints, &broken)
+		if _, err := m.Run(t.Context()); err == nil {
+			t.Fatal("the run has succeeded")
+		}
+		if startedAt := newMigration(t, server).record.StartedAt; len(startedAt) > 0 {
+			t.Errorf("recorded the start %v", startedAt)
+		}
+	})
 }
