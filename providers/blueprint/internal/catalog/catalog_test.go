@@ -10,8 +10,10 @@ import (
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
+	"github.com/bindery-kcp/bindery/internal/orphan"
 	"github.com/bindery-kcp/bindery/pkg/publish"
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/graph"
 )
@@ -260,6 +262,43 @@ func TestEveryAPIVersionStaysServed(t *testing.T) {
 				got = append(got, version.Name)
 			}
 			checkEqual(t, "versions", tc.want, got)
+		})
+	}
+}
+
+func TestAVersionIsUntriedUntilTheLeaderHasReconciledIt(t *testing.T) {
+	for name, tc := range map[string]struct {
+		status v1alpha1.BlueprintStatus
+		want   bool
+	}{
+		"applied again after a restore": {status: v1alpha1.BlueprintStatus{Version: "1.0.0", ObservedGeneration: 1}, want: true},
+		"refused":                       {status: v1alpha1.BlueprintStatus{Version: "1.0.0", ObservedGeneration: 2}},
+		"in service":                    {status: v1alpha1.BlueprintStatus{Version: "2.0.0", ObservedGeneration: 1}},
+	} {
+		b := &v1alpha1.Blueprint{Spec: v1alpha1.BlueprintSpec{Version: "2.0.0"}, Status: tc.status}
+		b.Generation = 2
+		checkEqual(t, name, tc.want, hasUntriedVersion(b))
+	}
+}
+
+type clientsWithBackend struct{ fakeClients }
+
+func (clientsWithBackend) Backends() []string { return []string{"compute"} }
+
+func TestABlueprintIsNotDeletedWhileItsInstancesDataIsHeld(t *testing.T) {
+	b := newBlueprint(t, "App", "")
+	for name, tc := range map[string]struct {
+		held    orphan.Orphan
+		wantErr string
+	}{
+		"the children of an instance": {held: orphan.Orphan{Export: b.Name, Kind: "App"}, wantErr: "orphans list"},
+		"a whole namespace":           {held: orphan.Orphan{Export: b.Name}},
+		"those of another export":     {held: orphan.Orphan{Export: "other", Kind: "App"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			reports := fake.NewClientBuilder().WithObjects(tc.held.WithID().ConfigMap("default")).Build()
+			err := reconciler{manager: clientsWithBackend{}}.checkNoOrphans(t.Context(), request{Object: b, APIReader: reports})
+			checkError(t, tc.wantErr, err)
 		})
 	}
 }

@@ -2,9 +2,11 @@ package catalog
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -29,6 +31,9 @@ func (r reconciler) finalize(ctx context.Context, req request) (reconcile.Result
 	}
 	if owned {
 		if err := r.checkNoInstances(ctx, req.Object.Name); err != nil {
+			return reconcile.Result{}, err
+		}
+		if err := r.checkNoOrphans(ctx, req); err != nil {
 			return reconcile.Result{}, err
 		}
 	}
@@ -75,4 +80,26 @@ func (r reconciler) checkNoInstances(ctx context.Context, export string) error {
 	message := fmt.Sprintf("The deletion waits until tenants have deleted their instances. Instances: %d. Tenants: %d.",
 		instances, len(tenants))
 	return runtime.WaitingError{Reason: "InstancesRemain", Message: message, After: 5 * time.Second}
+}
+
+// checkNoOrphans returns nil unless a backend holds the children of a lost instance. Only the Blueprint's revisions
+// say which kinds those have, so they could be neither found nor deleted afterwards.
+func (r reconciler) checkNoOrphans(ctx context.Context, req request) error {
+	if len(r.manager.Backends()) == 0 {
+		return nil
+	}
+	var reports corev1.ConfigMapList
+	err := req.APIReader.List(ctx, &reports, client.InNamespace(r.manager.Namespace()), client.HasLabels{"bindery.dev/orphan"})
+	if err != nil {
+		return unavailable(fmt.Errorf("the deletion waits, because the orphans cannot be counted: %w", err))
+	}
+	for _, report := range reports.Items {
+		var orphan struct{ Export, Kind string }
+		err := json.Unmarshal([]byte(report.Data["orphan.json"]), &orphan)
+		if err == nil && orphan.Export == req.Object.Name && orphan.Kind != "" {
+			message := `The deletion waits while a backend holds the data of lost instances. "bindery orphans list" shows them.`
+			return runtime.WaitingError{Reason: "OrphansRemain", Message: message, After: retryInterval}
+		}
+	}
+	return nil
 }

@@ -102,6 +102,7 @@ type fakeClients struct{ client.Client }
 
 func (fakeClients) ProviderConfig() *rest.Config       { return nil }
 func (f fakeClients) ProviderClient() client.Client    { return f.Client }
+func (fakeClients) Namespace() string                  { return "default" }
 func (fakeClients) Backends() []string                 { return nil }
 func (fakeClients) BackendClient(string) client.Client { return nil }
 

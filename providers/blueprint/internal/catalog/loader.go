@@ -125,8 +125,12 @@ func (l *loader) load(ctx context.Context, blueprints []v1alpha1.Blueprint, revi
 	latest := map[string]*graph.Graph{}
 	blueprintKinds := sets.New[schema.GroupKind]()
 	backendsNamed := map[string][]string{}
+	untried := sets.New[string]()
 	for _, b := range blueprints {
 		backendsNamed[b.Name] = b.Status.Backends
+		if hasUntriedVersion(&b) {
+			untried.Insert(b.Name)
+		}
 		g := versions[b.Name][b.Status.Version]
 		latest[b.Name] = g
 		if g != nil {
@@ -145,7 +149,10 @@ func (l *loader) load(ctx context.Context, blueprints []v1alpha1.Blueprint, revi
 	errs = append(errs, l.syncRetired(ctx, latest))
 
 	for _, name := range slices.Sorted(maps.Keys(latest)) {
-		if latest[name] == nil {
+		// After a restore, the instances' children may have the version that has been applied again. Starting with
+		// the restored one would downgrade and prune them.
+		mayBeRestored := l.services[name] == nil && untried.Has(name)
+		if latest[name] == nil || mayBeRestored {
 			continue
 		}
 		catalog, err := newCatalog(name, latest, versions[name], l.manager.Backends())
@@ -159,6 +166,12 @@ func (l *loader) load(ctx context.Context, blueprints []v1alpha1.Blueprint, revi
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// hasUntriedVersion reports whether a Blueprint has a new version that the leader has yet to publish or refuse.
+func hasUntriedVersion(b *v1alpha1.Blueprint) bool {
+	isReconciled := b.Status.ObservedGeneration >= b.Generation
+	return b.Spec.Version != b.Status.Version && !isReconciled && b.DeletionTimestamp == nil
 }
 
 // compile returns the graphs of the revisions by the name of their Blueprint, and an error for each that is invalid.

@@ -36,6 +36,7 @@ const (
 type clients interface {
 	ProviderConfig() *rest.Config
 	ProviderClient() client.Client
+	Namespace() string
 	Backends() []string
 	BackendClient(name string) client.Client
 }

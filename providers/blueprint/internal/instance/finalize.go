@@ -8,16 +8,18 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/bindery-kcp/bindery/providers/blueprint/internal/graph"
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
 var instanceIsBeingDeleted = runtime.Evidence{Reason: "OwnerDeleted", Message: "its instance has a deletion timestamp"}
 
 // finalize deletes the children of one resource at a time, in reverse dependency order.
-// Afterwards, the runtime and kcp's garbage collector remove any children that other versions left behind.
+// Afterwards, the runtime and kcp's garbage collector remove the data that other versions left behind.
 func (s *Service) finalize(ctx context.Context, req request) (reconcile.Result, error) {
 	r := newReconciliation(s.manager, s.Catalog(), req)
 	if err := r.findBackendToFinalize(ctx); err != nil {
@@ -32,12 +34,30 @@ func (s *Service) finalize(ctx context.Context, req request) (reconcile.Result, 
 	if installed == nil {
 		installed = r.catalog.Latest
 	}
-	for _, resource := range slices.Backward(installed.Resources) {
-		if err := r.deleteChildrenOf(ctx, resource.ID, children); err != nil {
+	for _, id := range deletionOrder(installed, children) {
+		if err := r.deleteChildrenOf(ctx, id, children); err != nil {
 			return reconcile.Result{}, err
 		}
 	}
 	return reconcile.Result{}, nil
+}
+
+// deletionOrder returns the IDs of the resources whose children are deleted, one after the other. It starts with
+// what an unfinished upgrade has left, which may be a workload that keeps a volume from being deleted.
+func deletionOrder(installed *graph.Graph, children []existingChild) []string {
+	var ids []string
+	for _, resource := range slices.Backward(installed.Resources) {
+		ids = append(ids, resource.ID)
+	}
+	ofOtherVersions := sets.New[string]()
+	for _, child := range children {
+		_, holdsData := child.GetAnnotations()[runtime.KeepAnnotation]
+		id := child.GetLabels()[resourceLabel]
+		if !holdsData && child.GetKind() != "PersistentVolumeClaim" && !slices.Contains(ids, id) {
+			ofOtherVersions.Insert(id)
+		}
+	}
+	return append(sets.List(ofOtherVersions), ids...)
 }
 
 // childrenToDelete lists the children that go with the instance, and adds the volume claims of its StatefulSets to

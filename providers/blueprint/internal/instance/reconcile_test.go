@@ -106,3 +106,16 @@ func TestFinalizeDeletesInReverseOrder(t *testing.T) {
 		checkEqual(t, "remaining children", want.remaining, remaining)
 	}
 }
+
+func TestAWorkloadOfAnotherVersionIsDeletedFirst(t *testing.T) {
+	child := func(kind, resourceID string) existingChild {
+		obj := &unstructured.Unstructured{}
+		obj.SetKind(kind)
+		obj.SetLabels(map[string]string{resourceLabel: resourceID})
+		return existingChild{Unstructured: obj}
+	}
+	installed := newCatalog(t, webApp, "1.0.0").Latest
+	want := append([]string{"worker"}, deletionOrder(installed, nil)...)
+	got := deletionOrder(installed, []existingChild{child("PersistentVolumeClaim", "disk"), child("Deployment", "worker")})
+	checkEqual(t, "order", want, got)
+}
