@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"context"
+	"net/http"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -149,5 +150,48 @@ func TestAnOperatorCanEndTheRetention(t *testing.T) {
 		f.expect(1)
 		f.expectChild("lost", false)
 		f.expectChild("old", true)
+	})
+}
+
+func TestARestoredDeletionSparesTheChildrenOfALaterObjectWithItsName(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := restoreKCP(t, testRetention)
+		allowDeletes := f.backend.Fail(http.StatusServiceUnavailable, "DELETE")
+		f.kcp.Delete("a", fakekcp.NewWidget("old", ""))
+		fakekcp.Advance(time.Second)
+		restore := f.kcp.Backup()
+		allowDeletes()
+		fakekcp.Advance(time.Minute)
+		f.expectChild("old", false)
+
+		f.create("a", "old")
+		restore()
+		fakekcp.Advance(3 * time.Minute)
+		f.expectChild("old", true)
+		f.expect(2, lostWidget, "root:a: Widget.example.com default/old", lostTenant)
+		if left := f.kcp.Names("a", "widgets"); len(left) > 0 {
+			t.Errorf("the deletion of %q has not finished", left)
+		}
+	})
+}
+
+func TestAKindThatCannotBeReadHidesNoOtherOrphan(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := restoreKCP(t, testRetention)
+		f.backend.Fail(http.StatusForbidden, "/secrets")
+		_, err := Register(f.Manager, Controller[*fakekcp.Widget]{
+			Name:      "other",
+			Export:    fakekcp.Export,
+			SkipReady: true,
+			OwnsIn:    map[string][]client.Object{"compute": {&corev1.Secret{}}},
+			Reconcile: idle[*fakekcp.Widget],
+		})
+		fakekcp.ExpectError(t, err, "")
+		fakekcp.Advance(time.Minute)
+		for _, held := range f.orphans() {
+			f.kcp.Delete(fakekcp.Provider, held.ConfigMap("default"))
+		}
+		fakekcp.Advance(time.Minute)
+		f.expect(2, lostWidget, lostTenant)
 	})
 }

@@ -33,6 +33,8 @@ type Destination struct {
 	// setOwner gives a child its namespace and its owner's mark. It fails for a child that cannot be owned.
 	setOwner func(ctx context.Context, child *unstructured.Unstructured) error
 	isOwned  func(metav1.Object) bool
+	// creator, if set, is written on each child that is created.
+	creator types.UID
 	// ensureNamespace, if set, creates the children's namespace.
 	ensureNamespace func(context.Context) error
 }
@@ -227,6 +229,9 @@ func (a *applier) create(ctx context.Context) (*unstructured.Unstructured, error
 	}
 	obj.SetFinalizers(a.finalizers)
 	obj.SetOwnerReferences(a.ownerReferences)
+	if a.to.creator != "" {
+		obj.SetAnnotations(withEntry(obj.GetAnnotations(), creatorAnnotation, string(a.to.creator)))
+	}
 
 	fieldOwner := client.FieldOwner(fieldManager(a.set.Controller))
 	err = a.to.client.Create(ctx, obj, fieldOwner)

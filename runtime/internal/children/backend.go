@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/runtime/internal/async"
@@ -68,10 +69,11 @@ func (b Backend) NamespacedClient(namespace string) client.Client {
 
 // Destination returns the Destination for an owner's children. workspacePath is the path of its tenant,
 // which is written on the namespace for operators to read.
-func (b Backend) Destination(owner Owner, workspacePath string) Destination {
+func (b Backend) Destination(owner Owner, ownerUID types.UID, workspacePath string) Destination {
 	live := b.liveClient()
 	to := InBackendNamespace(b.Name, cachedChildrenClient{Client: live, backend: b}, owner, owner.BackendNamespace())
 	to.liveReader = live
+	to.creator = ownerUID
 	to.setOwner = func(ctx context.Context, child *unstructured.Unstructured) error {
 		return b.setOwner(ctx, owner, child)
 	}

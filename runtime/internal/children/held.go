@@ -1,9 +1,11 @@
 package children
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -142,6 +144,12 @@ func (b Backend) HoldChildren(ctx context.Context, owner Owner, retention Retent
 	return nextDue, nil
 }
 
+// HasHeldChildren reports whether a live list shows a held child of an owner.
+func (b Backend) HasHeldChildren(ctx context.Context, owner Owner) (bool, error) {
+	listed, err := b.listChildren(ctx, owner)
+	return slices.ContainsFunc(listed, IsHeld), err
+}
+
 // ReleaseChildren stops holding the children of an owner that is back. It sends no request if none is held.
 func (b Backend) ReleaseChildren(ctx context.Context, owner Owner) error {
 	if !b.hasCachedChild(owner, IsHeld) {
@@ -178,13 +186,13 @@ func RequestDeletionOfChildren(ctx context.Context, backend Backend, owner Owner
 }
 
 // HeldChildren returns the held children that any controller's informers have of a backend, by their owners.
-// They must not be modified.
+// They must not be modified. If some kind cannot be read, it returns those of the other kinds with the error.
 func HeldChildren(ctx context.Context, informers *cache.Informers) (map[Owner][]client.Object, error) {
 	byOwner := map[Owner][]client.Object{}
+	var firstErr error
 	for _, informer := range childInformers(informers) {
-		err := informer.WaitUntilReadable(ctx)
-		if err != nil && !errors.Is(err, cache.ErrNotServed) {
-			return nil, err
+		if err := informer.WaitUntilReadable(ctx); !errors.Is(err, cache.ErrNotServed) {
+			firstErr = cmp.Or(firstErr, err)
 		}
 		for _, child := range informer.ByIndex(informer.SingleCluster, heldLabel, "true", indexByHeld) {
 			if owner, ok := OwnerOf(child); ok && !hasInheritedOwner(child) {
@@ -192,7 +200,7 @@ func HeldChildren(ctx context.Context, informers *cache.Informers) (map[Owner][]
 			}
 		}
 	}
-	return byOwner, nil
+	return byOwner, firstErr
 }
 
 func childInformers(informers *cache.Informers) []*cache.Informer {

@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -40,20 +41,54 @@ func (r *reconciliation) handleOrphanedChildren(ctx context.Context) (reconcile.
 	wasSeen := r.controller.seenDeletions.renew(r.req)
 	var result reconcile.Result
 	for _, backend := range withChildren {
-		if wasSeen {
-			// The children's own delete events enqueue the owner again.
-			if _, err := backend.DeleteChildren(ctx, r.backendOwner(), "", ownerWasSeenDeleted); err != nil {
-				return reconcile.Result{}, err
-			}
-			continue
-		}
-		nextDue, err := backend.HoldChildren(ctx, r.backendOwner(), r.controller.Retention)
+		nextDue, err := r.deleteOrHold(ctx, backend, wasSeen)
 		if err != nil {
 			return reconcile.Result{}, err
 		}
 		result.RequeueAfter = max(result.RequeueAfter, nextDue)
 	}
 	return result, nil
+}
+
+func (r *reconciliation) deleteOrHold(ctx context.Context, backend children.Backend, wasSeenDeleted bool) (nextDue time.Duration, err error) {
+	owner := r.backendOwner()
+	if wasSeenDeleted {
+		// Children that are held were never taken up by the object that has been deleted.
+		areHeld, err := backend.HasHeldChildren(ctx, owner)
+		if err != nil {
+			return 0, err
+		}
+		if !areHeld {
+			// The children's own delete events enqueue the owner again.
+			_, err = backend.DeleteChildren(ctx, owner, "", ownerWasSeenDeleted)
+			return 0, err
+		}
+	}
+	return backend.HoldChildren(ctx, owner, r.controller.Retention)
+}
+
+// holdSuccessorsChildren handles an object that a restore has brought back in the middle of its deletion. If its name
+// has been used again since, that deletion was finished long ago, and the children under the name are orphans.
+func (r *reconciliation) holdSuccessorsChildren(ctx context.Context) (hasSuccessor bool, err error) {
+	if len(r.controller.Backends) == 0 {
+		return false, nil
+	}
+	owner := r.backendOwner()
+	hasSuccessor = slices.ContainsFunc(r.controller.Backends, func(backend children.Backend) bool {
+		return backend.HasSuccessorsChildren(ctx, owner, r.stored)
+	})
+	if !hasSuccessor {
+		return false, nil
+	}
+	for _, backend := range r.controller.Backends {
+		if !backend.HasCachedChildren(owner) {
+			continue
+		}
+		if _, err := backend.HoldChildren(ctx, owner, r.controller.Retention); err != nil {
+			return true, err
+		}
+	}
+	return true, nil
 }
 
 // isGone reports whether both the cache and a live list lack the request's object.

@@ -122,6 +122,14 @@ func (r *reconciliation) runFinalizer(ctx context.Context) (reconcile.Result, er
 	if !r.controller.UsesFinalizer() || !r.hasFinalizer() {
 		return reconcile.Result{}, nil
 	}
+	hasSuccessor, err := r.holdSuccessorsChildren(ctx)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	if hasSuccessor {
+		return reconcile.Result{}, r.patchFinalizers(ctx, controllerutil.RemoveFinalizer)
+	}
+
 	result, err := r.callAndWriteStatus(ctx, r.finalizeAndDeleteChildren)
 	if err != nil || wantsRequeue(result) {
 		return result, err

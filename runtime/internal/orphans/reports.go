@@ -15,6 +15,7 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/cache"
 	"github.com/bindery-kcp/bindery/runtime/internal/children"
 	"github.com/bindery-kcp/bindery/runtime/internal/deletion"
+	"github.com/bindery-kcp/bindery/runtime/internal/listwatch"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenantclient"
 )
 
@@ -28,9 +29,9 @@ func reportKind(namespace string) cache.Kind {
 
 // report brings the metric and the reports in line with what is held, and passes on the requests to delete children.
 func (s *scan) report(ctx context.Context) error {
-	heldChildren, err := children.HeldChildren(ctx, s.Backend.Endpoint.Informers)
-	if err != nil {
-		return err
+	heldChildren, readErr := children.HeldChildren(ctx, s.Backend.Endpoint.Informers)
+	if errors.Is(readErr, listwatch.ErrPending) {
+		return readErr
 	}
 	for _, namespace := range s.namespaces {
 		if children.IsHeld(namespace.Object) {
@@ -54,6 +55,10 @@ func (s *scan) report(ctx context.Context) error {
 	}
 
 	heldGauge.WithLabelValues(s.Name).Set(float64(len(s.orphans)))
+	if readErr != nil {
+		// A report that looks outdated may be about the kind that cannot be read.
+		return errors.Join(readErr, requestErr, s.writeReports(ctx))
+	}
 	return errors.Join(requestErr, s.writeReports(ctx), s.deleteOutdatedReports(ctx))
 }
 

@@ -125,10 +125,14 @@ func (s *Server) store(key objectKey, obj *unstructured.Unstructured) *unstructu
 	if old == nil {
 		obj.SetUID(types.UID(fmt.Sprint("uid-", len(s.history))))
 		obj.SetGeneration(max(1, obj.GetGeneration()))
+		if created := obj.GetCreationTimestamp(); created.IsZero() {
+			obj.SetCreationTimestamp(metav1.Now())
+		}
 		return s.record(watch.Added, key, obj)
 	}
 
 	obj.SetUID(old.GetUID())
+	obj.SetCreationTimestamp(old.GetCreationTimestamp())
 	obj.SetResourceVersion(old.GetResourceVersion())
 	obj.SetDeletionTimestamp(old.GetDeletionTimestamp())
 	obj.SetGeneration(old.GetGeneration())
