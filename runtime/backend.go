@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/kcp-dev/logicalcluster/v3"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/runtime/internal/children"
@@ -35,15 +36,20 @@ func (m *Manager) BackendClient(name string) client.Client {
 
 func (m *Manager) openBackends(shared endpoint.Shared) error {
 	m.backends = map[string]*tenant.Tenant{}
+	m.backendHealth = map[string]*children.Health{}
 	for name, cfg := range m.config.Backends {
 		ctx := logr.NewContext(context.Background(), m.log.WithValues("backend", name))
 		shared.Credentials = transport.Credentials{Config: m.withClientDefaults(cfg)}
+		if reload := m.config.ReloadBackend; reload != nil {
+			shared.Reload = func() (*rest.Config, error) { return reload(name) }
+		}
 		address := endpoint.Address{URL: cfg.Host, SingleCluster: logicalcluster.Name(name)}
 		e, err := endpoint.Open(ctx, shared, address, nil)
 		if err != nil {
 			return fmt.Errorf("backend %q: the credentials cannot be used: %w; fix its kubeconfig", name, err)
 		}
 		m.backends[name] = tenant.Standalone(e)
+		m.backendHealth[name] = &children.Health{Name: name, Endpoint: e}
 	}
 	return nil
 }
@@ -64,6 +70,7 @@ func (m *Manager) backendsFor(ownsIn map[string][]client.Object) ([]children.Bac
 			Cluster:     m.backends[name],
 			Kinds:       kinds,
 			HeldChanged: m.keepers[name].Changed,
+			Health:      m.backendHealth[name],
 		})
 	}
 	return backends, nil
@@ -98,5 +105,19 @@ func (m *Manager) addBackendCleanup(export, backend string) error {
 	if isFirst := keeper.AddExport(export); !isFirst {
 		return nil
 	}
-	return m.tasks.Add(runnable.Task{Name: keeper.TaskName(), When: runnable.OnLeader, Run: keeper.Run})
+	return errors.Join(
+		m.tasks.Add(runnable.Task{Name: keeper.TaskName(), When: runnable.OnLeader, Run: keeper.Run}),
+		m.addHealthTasks(m.backendHealth[backend]),
+	)
+}
+
+// addHealthTasks has every replica follow a backend's health, and the leader report it.
+func (m *Manager) addHealthTasks(health *children.Health) error {
+	report := func(ctx context.Context) error {
+		return health.Report(ctx, tenantclient.NewLive(m.provider), m.config.Namespace)
+	}
+	return errors.Join(
+		m.tasks.Add(runnable.Task{Name: "bindery.dev/backend-health/" + health.Name, When: runnable.OnEveryReplica, Run: health.Run}),
+		m.tasks.Add(runnable.Task{Name: "bindery.dev/backend-report/" + health.Name, When: runnable.OnLeader, Run: report}),
+	)
 }

@@ -21,12 +21,13 @@ func (m *Manager) ProviderClient() client.Client { return tenantclient.New(m.pro
 func (m *Manager) ProviderReader() client.Reader { return tenantclient.APIReader(m.provider) }
 
 // ProviderConfig returns a rest.Config for the provider workspace, for use with other packages such as publish.
-// Clients that are built from it share the manager's connections, and so pick up its renewed credentials.
+// Clients that are built from it share the manager's connections, and so pick up its renewed credentials. They
+// reach the exports' endpoints as the manager does.
 func (m *Manager) ProviderConfig() *rest.Config {
 	pool := m.provider.Endpoint.Pool
 	return &rest.Config{
 		Host:        pool.Config.Host,
-		Transport:   pool.HTTP.Transport,
+		Transport:   m.endpoints.wrap(pool.HTTP.Transport),
 		UserAgent:   pool.Config.UserAgent,
 		QPS:         pool.Config.QPS,
 		Burst:       pool.Config.Burst,
@@ -89,6 +90,6 @@ func (m *Manager) listAcrossTenants(
 	if err != nil {
 		return nil, err
 	}
-	reader := tenantclient.CrossTenantReader{Endpoints: endpoints, Table: &m.tenants, Filter: m.config.Workspaces}
+	reader := tenantclient.CrossTenantReader{Endpoints: endpoints, Table: &m.tenants, Filter: m.config.filter()}
 	return reader.List(ctx, list, opts)
 }

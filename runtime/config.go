@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/kcp-dev/logicalcluster/v3"
 	"k8s.io/apimachinery/pkg/labels"
 	kruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -15,7 +16,9 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/runtime/internal/cache"
+	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 )
 
 // Config configures a Manager. Only Rest is required. By default the manager opens no port, does not use
@@ -27,6 +30,14 @@ type Config struct {
 	// ReloadRest, if set, returns the latest credentials. It is called when the manager connects to a new
 	// endpoint, and when a request is refused.
 	ReloadRest func() (*rest.Config, error)
+	// EndpointRest, if set, replaces Rest for the exports' endpoints, which are on kcp's shards. Use it if they
+	// need another CA or other credentials than the front proxy. Its Host is ignored.
+	EndpointRest *rest.Config
+	// ReloadEndpointRest is to EndpointRest what ReloadRest is to Rest.
+	ReloadEndpointRest func() (*rest.Config, error)
+	// EndpointHosts maps the HOST[:PORT] in an endpoint's URL to the one to connect to. Shard, logs and metrics keep
+	// the original.
+	EndpointHosts map[string]string
 	// ExportWorkspace is the path of the provider workspace, which holds the APIExports.
 	// Default: the workspace in Rest.Host.
 	ExportWorkspace string
@@ -36,8 +47,13 @@ type Config struct {
 	// AddToScheme registers Go types. Those of Kubernetes and kcp are registered already.
 	AddToScheme []func(*kruntime.Scheme) error
 	// Workspaces selects the tenants to serve by their workspace path. Default: all.
-	// If it is set, a tenant whose path cannot be found is not served.
+	// If it is set, each path is checked first, and a tenant whose path is unknown or false is not served.
 	Workspaces func(path string) bool
+	// Clusters overrides Workspaces for the cluster IDs in it: true serves the tenant, and false holds it back.
+	Clusters map[logicalcluster.Name]bool
+	// RequireConfirmedPaths holds back each tenant whose path the credentials cannot confirm, unless Clusters
+	// serves it. By default, such a tenant is served under the first path that it showed.
+	RequireConfirmedPaths bool
 	// Log is the logger of the manager and its controllers. Default: slog.Default().
 	Log *slog.Logger
 
@@ -54,6 +70,8 @@ type Config struct {
 
 	// Backends are ordinary Kubernetes clusters in which controllers can create children, by name.
 	Backends map[string]*rest.Config
+	// ReloadBackend, if set, returns a backend's latest credentials. It is called when a request to that backend fails.
+	ReloadBackend func(name string) (*rest.Config, error)
 	// Installation keeps this installation's namespaces apart from those of other installations that use the
 	// same backend. It must never change. Default: the cluster ID of the provider workspace.
 	Installation string
@@ -135,6 +153,9 @@ func (c Config) validate() error {
 	if c.MetricsAuthorize && c.MetricsCertDir == "" {
 		invalid("MetricsAuthorize needs MetricsCertDir, or tokens would be sent unencrypted")
 	}
+	if err := (kcpclient.EndpointAccess{Hosts: c.EndpointHosts}).Validate(); err != nil {
+		invalid("EndpointHosts: %w", err)
+	}
 	for name, cfg := range c.Backends {
 		if name == "" || cfg == nil {
 			invalid("Backends[%q] needs a name and a rest.Config", name)
@@ -156,6 +177,14 @@ func validateCacheRules(rules []CacheRule) []error {
 		seen.Insert(rule.Kind)
 	}
 	return errs
+}
+
+func (c Config) filter() tenant.Filter {
+	return tenant.Filter{Paths: c.Workspaces, Clusters: c.Clusters}
+}
+
+func (c Config) pathPolicy() tenant.PathPolicy {
+	return tenant.PathPolicy{CheckFirst: c.Workspaces != nil, RequireConfirmed: c.RequireConfirmedPaths, Exempt: c.Clusters}
 }
 
 func (c Config) cacheRules() map[schema.GroupKind]cache.Rule {

@@ -17,6 +17,7 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/children"
 	"github.com/bindery-kcp/bindery/runtime/internal/controller"
 	"github.com/bindery-kcp/bindery/runtime/internal/status"
+	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 )
 
 // A Controller describes how to reconcile one kind in every tenant of an export. Pass it to Register.
@@ -47,7 +48,7 @@ type Controller[T client.Object] struct {
 	// A periodic resync reaches them as a generic event. After a failover, and for a Target without a Name,
 	// each object reaches them as a create event.
 	Predicates []predicate.Predicate
-	// Workspaces, if set, replaces Config.Workspaces for this controller.
+	// Workspaces, if set, replaces Config.Workspaces and Config.Clusters for this controller.
 	Workspaces func(path string) bool
 
 	// Reconcile is called for each object that exists and is not being deleted. Required.
@@ -139,7 +140,7 @@ func (c Controller[T]) toSpec(m *Manager) (controller.Spec, error) {
 		Name:             c.Name,
 		Table:            &m.tenants,
 		Export:           c.Export,
-		Filter:           c.Workspaces,
+		Filter:           tenant.Filter{Paths: c.Workspaces},
 		Kind:             kind,
 		Predicates:       c.Predicates,
 		Status:           accessor,
@@ -160,8 +161,8 @@ func (c Controller[T]) toSpec(m *Manager) (controller.Spec, error) {
 	if c.ProviderWorkspace {
 		spec.Table = &m.providerTable
 		spec.WorkersPerTenant = spec.Workers // There is no other tenant to keep workers free for.
-	} else if spec.Filter == nil {
-		spec.Filter = m.config.Workspaces
+	} else if c.Workspaces == nil {
+		spec.Filter = m.config.filter()
 	}
 
 	spec.Owns, err = m.kindsOf(c.Owns)

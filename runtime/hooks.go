@@ -45,7 +45,7 @@ func (m *Manager) AddTenantHook(h TenantHook) error {
 	if hasFunc := h.Joined != nil || h.Left != nil; h.Name == "" || !hasFunc {
 		return fmt.Errorf("tenant hook %q: it needs a Name, and Joined or Left", h.Name)
 	}
-	hook := runnable.Hook{Name: h.Name, Export: h.Export, Filter: m.config.Workspaces, Joined: toTenantFunc(h.Joined)}
+	hook := runnable.Hook{Name: h.Name, Export: h.Export, Filter: m.config.filter(), Joined: toTenantFunc(h.Joined)}
 	if h.Left != nil {
 		hook.Left = func(ctx context.Context, record runnable.TenantRecord) error {
 			return h.Left(ctx, Tenant{Export: record.Export, Cluster: record.Cluster, Path: record.Path})

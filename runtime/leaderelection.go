@@ -115,6 +115,7 @@ func (m *Manager) electionOptions(cfg *rest.Config) (*election.Options, error) {
 		Log:           m.log,
 		Identity:      hostname + "_" + cryptorand.Text(),
 		Namespace:     settings.Namespace,
+		Exports:       func() []string { return m.exports.Names() },
 		LeaseDuration: settings.LeaseDuration,
 		RenewDeadline: settings.RenewDeadline,
 		RetryPeriod:   settings.RetryPeriod,

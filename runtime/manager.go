@@ -19,6 +19,7 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/apiexport"
 	"github.com/bindery-kcp/bindery/runtime/internal/async"
 	"github.com/bindery-kcp/bindery/runtime/internal/cache"
+	"github.com/bindery-kcp/bindery/runtime/internal/children"
 	"github.com/bindery-kcp/bindery/runtime/internal/election"
 	"github.com/bindery-kcp/bindery/runtime/internal/endpoint"
 	internalmulticluster "github.com/bindery-kcp/bindery/runtime/internal/multicluster"
@@ -37,8 +38,9 @@ type Manager struct {
 	log    logr.Logger
 	scheme *kruntime.Scheme
 	// kcp holds the connections to kcp itself, as opposed to its virtual workspaces.
-	kcp     *transport.Pool
-	elector *election.Elector
+	kcp       *transport.Pool
+	endpoints *endpointAccess
+	elector   *election.Elector
 
 	exports *apiexport.Supervisors
 	tenants tenant.Table
@@ -48,6 +50,7 @@ type Manager struct {
 	// watches of the provider workspace subscribe to it.
 	providerTable tenant.Table
 	backends      map[string]*tenant.Tenant
+	backendHealth map[string]*children.Health
 	keepers       map[string]*orphans.Keeper
 
 	controllers registry
@@ -106,9 +109,11 @@ func NewManager(config Config) (*Manager, error) {
 		return nil, fmt.Errorf("the credentials cannot be used: %w; fix the kubeconfig", err)
 	}
 
+	m.endpoints = m.newEndpointAccess(shared.Credentials)
+
 	m.tasks.Log = m.log
 	m.tasks.Table = &m.tenants
-	m.tasks.Filter = config.Workspaces
+	m.tasks.Filter = config.filter()
 	if err := m.setUpElection(cfg); err != nil {
 		return nil, err
 	}
@@ -119,12 +124,14 @@ func NewManager(config Config) (*Manager, error) {
 		return nil, err
 	}
 	m.exports = apiexport.NewSupervisors(apiexport.Options{
-		Shared:    shared,
-		Server:    m.kcp,
-		Workspace: workspace,
-		Scope:     kcpapi.Scope{Host: kcpapi.HostOf(config.Shard), Partition: config.Partition},
-		Table:     &m.tenants,
-		Log:       m.log,
+		Shared:         shared,
+		CredentialsFor: m.endpoints.credentialsFor,
+		Server:         m.kcp,
+		Workspace:      workspace,
+		Scope:          kcpapi.Scope{Host: kcpapi.HostOf(config.Shard), Partition: config.Partition},
+		Table:          &m.tenants,
+		Paths:          config.pathPolicy(),
+		Log:            m.log,
 	})
 	m.addKeepers()
 	if err := m.setUpMulticluster(shared); err != nil {

@@ -36,7 +36,7 @@ func (m multiclusterManager) Start(ctx context.Context) error { return m.owner.S
 func (m *Manager) setUpMulticluster(shared endpoint.Shared) (err error) {
 	m.coordinator = &internalmulticluster.Coordinator{
 		Table:  &m.tenants,
-		Filter: m.config.Workspaces,
+		Filter: m.config.filter(),
 		Shared: shared,
 		Global: m.elector.Global,
 		Log:    m.log,

@@ -68,6 +68,15 @@ func (b Backend) Children(ctx context.Context) ([]client.Object, error) {
 	return cached, err
 }
 
+// Err returns the cause once the backend has been unreachable for 30 s, and otherwise nil. Its cached children may
+// then be out of date. Objects are reconciled when that changes, and the runtime sets Ready to Unknown meanwhile.
+func (b Backend) Err() error {
+	if b.source == nil {
+		return nil
+	}
+	return b.source.backend.Health.Err()
+}
+
 // KeepAnnotation is "bindery.dev/keep". A child with this annotation is not pruned, whatever its value.
 // It is still deleted with its owner.
 const KeepAnnotation = children.KeepAnnotation

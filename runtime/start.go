@@ -95,6 +95,7 @@ func (m *Manager) waitAndClose() {
 		backend.Endpoint.Close()
 	}
 	m.handlers.Close()
+	m.endpoints.close()
 	m.kcp.Close()
 }
 

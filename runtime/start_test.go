@@ -31,6 +31,8 @@ func newFakeManager(t *testing.T, config Config) (*Manager, *fakekcp.Server) {
 	kcp.Put(fakekcp.Provider, fakekcp.NewSlice(fakekcp.EndpointURL))
 	kcp.Put("a", fakekcp.NewBinding("root:a"))
 	kcp.Put("b", fakekcp.NewBinding("root:b"))
+	kcp.Put("root", fakekcp.NewWorkspace("a", "a"))
+	kcp.Put("root", fakekcp.NewWorkspace("b", "b"))
 
 	config.Rest = kcp.Config()
 	config.ExportWorkspace = fakekcp.Provider

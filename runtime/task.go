@@ -108,7 +108,7 @@ func (m *Manager) addTask(t Task) error {
 	}
 
 	// RunTenant is then due each time that this replica begins to serve a tenant, which is when a hook's Joined is.
-	hook := runnable.Hook{Name: t.Name, Export: t.Export, Filter: m.config.Workspaces, Joined: spec.RunTenant, Timeout: t.Timeout}
+	hook := runnable.Hook{Name: t.Name, Export: t.Export, Filter: m.config.filter(), Joined: spec.RunTenant, Timeout: t.Timeout}
 	spec.RunTenant = nil
 	if err := m.tasks.Add(spec); err != nil {
 		return err

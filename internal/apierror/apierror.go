@@ -40,6 +40,9 @@ func Explain(err error) error {
 // the same request may succeed later. That includes 401, because credentials can be rotated.
 func IsOutage(err error) bool {
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		if RefusalOf(err) != "" {
+			return false // A webhook fails with 500, and can deny with any code.
+		}
 		code := status.ErrStatus.Code
 		return code == http.StatusUnauthorized ||
 			code == http.StatusTooManyRequests ||

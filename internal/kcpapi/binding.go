@@ -19,12 +19,15 @@ type Binding struct {
 type bindingMetadata struct {
 	Name            string `json:"name"`
 	ResourceVersion string `json:"resourceVersion"`
-	Annotations     struct {
+	// CreationTimestamp is in RFC 3339 and UTC, so it sorts as text.
+	CreationTimestamp string `json:"creationTimestamp"`
+	Annotations       struct {
 		Cluster logicalcluster.Name `json:"kcp.io/cluster"`
 		Path    string              `json:"kcp.io/path"`
-		// kcp keeps in these two annotations the claims that v1alpha1 cannot express: those with verbs or a selector.
-		AcceptedClaims string `json:"apis.v1alpha2.kcp.io/acceptable-permission-claims"`
-		AppliedClaims  string `json:"apis.v1alpha2.kcp.io/status-applied-permission-claims"`
+		// kcp keeps in these annotations the claims that v1alpha1 cannot express: those with verbs or a selector.
+		RequestedClaims string `json:"apis.v1alpha2.kcp.io/status-export-permission-claims"`
+		AcceptedClaims  string `json:"apis.v1alpha2.kcp.io/acceptable-permission-claims"`
+		AppliedClaims   string `json:"apis.v1alpha2.kcp.io/status-applied-permission-claims"`
 	} `json:"annotations"`
 }
 
@@ -63,6 +66,7 @@ func BindingOf(whole *apisv1alpha1.APIBinding) *Binding {
 	b.Metadata.ResourceVersion = whole.ResourceVersion
 	b.Metadata.Annotations.Cluster = logicalcluster.From(whole)
 	b.Metadata.Annotations.Path = PathOf(whole).String()
+	b.Metadata.Annotations.RequestedClaims = whole.Annotations[apisv1alpha2.StatusPermissionClaimsAnnotation]
 	b.Metadata.Annotations.AcceptedClaims = whole.Annotations[apisv1alpha2.AcceptablePermissionClaimsAnnotation]
 	b.Metadata.Annotations.AppliedClaims = whole.Annotations[apisv1alpha2.StatusAppliedClaimsAnnotation]
 

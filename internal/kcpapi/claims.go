@@ -82,6 +82,43 @@ func (b *Binding) NarrowedClaims() []schema.GroupResource {
 	return resources
 }
 
+// allVerbs are the verbs that "*" stands for in a claim.
+var allVerbs = []string{"get", "list", "watch", "create", "update", "patch", "delete", "deletecollection"}
+
+// WithheldVerbs returns, for each accepted claim, the verbs that the export asks for and the tenant has left out.
+func (b *Binding) WithheldVerbs() map[schema.GroupResource][]string {
+	accepted := verbsIn(b.Metadata.Annotations.AcceptedClaims)
+	if len(accepted) == 0 {
+		return nil
+	}
+	requested := verbsIn(b.Metadata.Annotations.RequestedClaims)
+	withheld := map[schema.GroupResource][]string{}
+	for resource, granted := range accepted {
+		wanted, isLimited := requested[resource]
+		if !isLimited {
+			wanted = sets.New(allVerbs...)
+		}
+		withheld[resource] = sets.List(wanted.Difference(granted))
+	}
+	return withheld
+}
+
+// verbsIn returns the verbs of the claims in one of kcp's annotations. A claim that is missing there has all verbs.
+func verbsIn(annotation string) map[schema.GroupResource]sets.Set[string] {
+	var claims []apisv1alpha2.PermissionClaim
+	if annotation == "" || json.Unmarshal([]byte(annotation), &claims) != nil {
+		return nil
+	}
+	verbs := map[schema.GroupResource]sets.Set[string]{}
+	for _, c := range claims {
+		if slices.Contains(c.Verbs, "*") {
+			c.Verbs = allVerbs
+		}
+		verbs[schema.GroupResource{Group: c.Group, Resource: c.Resource}] = sets.New(c.Verbs...)
+	}
+	return verbs
+}
+
 // ShowsAll reports whether the provider sees every object of a resource in the binding's workspace. That is so
 // for a resource that the export does not claim, and for a claim that is in force and not narrowed.
 func (b *Binding) ShowsAll(resource schema.GroupResource) bool {

@@ -54,6 +54,13 @@ status:
   boundResources:
   - {group: example.com, resource: widgets, schema: {name: v1.widgets.example.com, identityHash: ` + IdentityHash + `}}`
 
+	// Workspace is the object in root that makes the path root:a lead to the cluster a.
+	Workspace = `
+apiVersion: tenancy.kcp.io/v1alpha1
+kind: Workspace
+metadata: {name: a}
+spec: {cluster: a}`
+
 	// Widget is an object of the export's kind.
 	Widget = `
 apiVersion: example.com/v1
@@ -72,6 +79,7 @@ func WithExport() *Server {
 func (s *Server) AddTenant(name string, patches ...string) {
 	withPath := Patch(Binding, `metadata: {annotations: {kcp.io/path: "root:`+name+`"}}`)
 	s.Put(name, Patch(withPath, patches...))
+	s.Put("root", Patch(Workspace, "{metadata: {name: "+name+"}, spec: {cluster: "+name+"}}"))
 }
 
 // Patch applies merge patches to a manifest. All are YAML.

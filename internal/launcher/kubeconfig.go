@@ -23,6 +23,7 @@ func WriteKubeconfig(path, currentContext string, contexts map[string]*rest.Conf
 		file.Clusters[name] = &clientcmdapi.Cluster{
 			Server:                   cfg.Host,
 			CertificateAuthorityData: cfg.CAData,
+			TLSServerName:            cfg.ServerName,
 			ProxyURL:                 proxyURL(cfg),
 		}
 		file.AuthInfos[name] = &clientcmdapi.AuthInfo{

@@ -51,3 +51,11 @@ func TestLive(t *testing.T) {
 		}
 	}
 }
+
+func TestTheAnnotationWithTheExportsNeverChanges(t *testing.T) {
+	lease := &coordinationv1.Lease{Spec: coordinationv1.LeaseSpec{HolderIdentity: new("a")}}
+	SetExports(lease, []string{"widgets"})
+	if got, want := lease.Annotations["bindery.dev/exports"], `{"holder":"a","exports":["widgets"]}`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

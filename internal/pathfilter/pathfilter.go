@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/kcp-dev/logicalcluster/v3"
 )
 
 // validPattern admits no character that is special in a regular expression, except for *.
@@ -40,6 +42,36 @@ func Compile(patterns []string) (func(path string) bool, error) {
 		return nil, nil
 	}
 	return f.matches, nil
+}
+
+// Clusters returns the cluster IDs among the patterns: true for one that is included, and false for one that is
+// excluded. A single name is a cluster ID. It decides for its cluster, whatever the other patterns say of the path.
+func Clusters(patterns []string) map[logicalcluster.Name]bool {
+	clusters := map[logicalcluster.Name]bool{}
+	for _, given := range patterns {
+		name, excludes := strings.CutPrefix(strings.TrimSpace(given), "!")
+		if name == "" || strings.ContainsAny(name, ":*") {
+			continue
+		}
+		included, isListed := clusters[logicalcluster.Name(name)]
+		clusters[logicalcluster.Name(name)] = !excludes && (included || !isListed)
+	}
+	return clusters
+}
+
+// A TenantFilter reports whether it selects the tenant with a path and a cluster ID.
+type TenantFilter func(path, cluster string) bool
+
+// ForTenants combines Compile and Clusters. Without patterns, the filter selects every tenant.
+func ForTenants(patterns []string) (TenantFilter, error) {
+	matchesPath, err := Compile(patterns)
+	clusters := Clusters(patterns)
+	return func(path, cluster string) bool {
+		if included, isListed := clusters[logicalcluster.Name(cluster)]; isListed {
+			return included
+		}
+		return matchesPath == nil || matchesPath(path)
+	}, err
 }
 
 func toRegexp(pattern string) *regexp.Regexp {

@@ -95,3 +95,20 @@ func globMatches(pattern, path string) bool {
 	}
 	return matched[len(path)]
 }
+
+func TestAClusterIDDecidesAlone(t *testing.T) {
+	filter, err := ForTenants([]string{"root:acme:**", "!root:acme:test", "guest", "!banned"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for tenant, want := range map[[2]string]bool{
+		{"root:acme:shop", "any"}:    true,
+		{"root:acme:shop", "banned"}: false,
+		{"root:acme:test", "guest"}:  true,
+		{"root:other", "any"}:        false,
+	} {
+		if got := filter(tenant[0], tenant[1]); got != want {
+			t.Errorf("%v: got %t", tenant, got)
+		}
+	}
+}

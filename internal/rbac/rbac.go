@@ -9,6 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
+// DefaultRole is the name of every program's roles and their bindings, unless "rbac --role-name" gives another.
+const DefaultRole = "bindery"
+
 const (
 	kcpGroup          = "apis.kcp.io"
 	coordinationGroup = "coordination.k8s.io"
@@ -123,6 +126,12 @@ func Webhooks() []rbacv1.PolicyRule {
 // ServiceAccounts do not need it.
 func Access() []rbacv1.PolicyRule {
 	return []rbacv1.PolicyRule{{NonResourceURLs: []string{"/"}, Verbs: []string{"access"}}}
+}
+
+// ConfirmPaths returns the rule with which a manager confirms the paths of a workspace's children. It is needed in
+// that workspace, with Access.
+func ConfirmPaths() []rbacv1.PolicyRule {
+	return []rbacv1.PolicyRule{rule("tenancy.kcp.io", "workspaces", nil, "get")}
 }
 
 // Bind returns the rule that a tenant needs in the provider workspace in order to bind an export.

@@ -2,12 +2,14 @@ package survey
 
 import (
 	"context"
+	"slices"
 
 	corev1alpha1 "github.com/kcp-dev/sdk/apis/core/v1alpha1"
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 )
 
 // concurrentPathLookups is the number of LogicalClusters that ResolvePaths reads at once.
@@ -59,4 +61,33 @@ func (e *Export) resolvePathsDirectly(ctx context.Context) {
 		})
 	}
 	_ = group.Wait() // A provider usually has no access to its tenants' workspaces.
+}
+
+// CheckPaths asks kcp where each known path leads, and returns the tenants grouped by the answer.
+func (e *Export) CheckPaths(ctx context.Context) (map[kcpapi.PathTrust][]*Tenant, error) {
+	baseURL, _, _ := kcpapi.SplitServerURL(e.workspace.Config.Host) // Open has checked the address.
+	server, err := newRESTClient(e.workspace.Config, baseURL)
+	if err != nil {
+		return nil, err
+	}
+
+	tenants := slices.DeleteFunc(e.Tenants(), hasNoPath)
+	trusts := make([]kcpapi.PathTrust, len(tenants))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(concurrentPathLookups)
+	for i, tenant := range tenants {
+		group.Go(func() (err error) {
+			trusts[i], err = kcpclient.CheckPath(ctx, server, tenant.Path, tenant.Cluster)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+
+	byTrust := map[kcpapi.PathTrust][]*Tenant{}
+	for i, tenant := range tenants {
+		byTrust[trusts[i]] = append(byTrust[trusts[i]], tenant)
+	}
+	return byTrust, nil
 }

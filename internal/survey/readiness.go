@@ -1,7 +1,9 @@
 package survey
 
 import (
+	"cmp"
 	"context"
+	"time"
 
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -44,13 +46,32 @@ func (e *Export) countObjects(ctx context.Context, schemaName string, counts obj
 	return err
 }
 
+// Failure returns the reason of the object's Ready condition if the object is failing, and otherwise "". It is failing
+// if it has stalled, if its reconcile has failed, or if it has not been ready for longer than waitLimit.
+func (obj Object) Failure(waitLimit time.Duration) (reason string, hasCondition bool) {
+	ready := readyCondition(obj)
+	if ready == nil || ready["status"] == "True" {
+		return "", ready != nil
+	}
+	reason, _ = ready["reason"].(string)
+	transition, _ := ready["lastTransitionTime"].(string)
+	since, _ := time.Parse(time.RFC3339, transition) // A missing time counts as long ago.
+	hasStalled := findCondition(obj, "Stalled")["status"] == "True"
+	if hasStalled || reason == "ReconcileFailed" || time.Since(since) > waitLimit {
+		return cmp.Or(reason, "no reason"), true
+	}
+	return "", true
+}
+
 // readyCondition returns the fields of an object's Ready condition, or nil if it has none.
-func readyCondition(obj Object) map[string]any {
+func readyCondition(obj Object) map[string]any { return findCondition(obj, "Ready") }
+
+func findCondition(obj Object, conditionType string) map[string]any {
 	field, _, _ := unstructured.NestedFieldNoCopy(obj.Object, "status", "conditions")
 	items, _ := field.([]any)
 	for _, item := range items {
 		condition, _ := item.(map[string]any)
-		if condition["type"] == "Ready" {
+		if condition["type"] == conditionType {
 			return condition
 		}
 	}

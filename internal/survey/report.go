@@ -6,7 +6,9 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/bindery-kcp/bindery/internal/backendreport"
 	"github.com/bindery-kcp/bindery/internal/orphan"
+	"github.com/bindery-kcp/bindery/internal/pathfilter"
 	"github.com/bindery-kcp/bindery/internal/terminal"
 )
 
@@ -20,6 +22,8 @@ type Report struct {
 	Exports   []ExportReport `json:"exports"`
 	// Orphans are what is held in backends. The caller of Workspace.Report fills them in.
 	Orphans []orphan.Orphan `json:"orphans,omitempty"`
+	// Backends are those that the leader uses. The caller fills them in too.
+	Backends []backendreport.Report `json:"backends,omitempty"`
 }
 
 // An ExportReport describes one export. Error is set if the report is incomplete.
@@ -50,8 +54,8 @@ type TenantReport struct {
 }
 
 // Report describes the named exports, or all of ExportNames if none is named. If filter is not nil, only
-// the tenants whose paths it accepts are listed.
-func (w *Workspace) Report(ctx context.Context, names, knownNames []string, filter func(path string) bool) (Report, error) {
+// the tenants that it selects are listed.
+func (w *Workspace) Report(ctx context.Context, names, knownNames []string, filter pathfilter.TenantFilter) (Report, error) {
 	if len(names) == 0 {
 		all, err := w.ExportNames(ctx, knownNames)
 		if err != nil {
@@ -78,7 +82,7 @@ func (w *Workspace) Report(ctx context.Context, names, knownNames []string, filt
 	return report, err
 }
 
-func (e *Export) report(ctx context.Context, filter func(path string) bool) ExportReport {
+func (e *Export) report(ctx context.Context, filter pathfilter.TenantFilter) ExportReport {
 	e.ResolvePaths(ctx)
 
 	firstErr := e.Err()
@@ -105,7 +109,7 @@ func (e *Export) report(ctx context.Context, filter func(path string) bool) Expo
 		})
 	}
 	for _, tenant := range e.Tenants() {
-		if filter == nil || filter(tenant.String()) {
+		if filter == nil || filter(tenant.String(), tenant.Cluster.String()) {
 			report.Tenants = append(report.Tenants, tenant.report(counts))
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/bindery-kcp/bindery/internal/kcpfake"
 )
 
-func reportOf(t *testing.T, server *kcpfake.Server, filter func(string) bool) ExportReport {
+func reportOf(t *testing.T, server *kcpfake.Server, filter func(path, cluster string) bool) ExportReport {
 	t.Helper()
 	report, err := open(t, server).Report(t.Context(), nil, nil, filter)
 	if err != nil {
@@ -44,7 +44,7 @@ func TestReportListsTheTenantsThatPassTheFilter(t *testing.T) {
 			Objects:           1,
 		}},
 	}
-	got := reportOf(t, server, func(path string) bool { return path == "root:a" })
+	got := reportOf(t, server, func(path, _ string) bool { return path == "root:a" })
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)
 	}

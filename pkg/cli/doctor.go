@@ -49,7 +49,7 @@ func (a *app) doctorCommand() *cobra.Command {
 	flags.StringSliceVar(&o.exports, "export", nil,
 		"check the exports of these `names` (default: those of --providers if that is given, or else all)")
 	flags.DurationVar(&o.stuckAfter, "stuck-after", 2*time.Minute,
-		"how long a deleted object may wait for its finalizers before it counts as stuck")
+		"how long an object may wait for its finalizers, or to become ready, before that is reported")
 	a.validators[cmd] = o.validate
 	return cmd
 }
@@ -74,6 +74,7 @@ func (a *app) doctor(ctx context.Context, o *doctorOptions, flags *pflag.FlagSet
 	failures := 0
 	doctor.Run(ctx, doctor.Options{
 		LoadConfig:   o.connection.loadKubeconfig,
+		Endpoints:    o.connection.endpoints,
 		Workspace:    o.connection.workspace,
 		Exports:      exports,
 		KnownExports: knownExports,
@@ -82,7 +83,11 @@ func (a *app) doctor(ctx context.Context, o *doctorOptions, flags *pflag.FlagSet
 			if !providersGiven {
 				running = providersOfExports(running, exports)
 			}
-			return requirementsOf(deployment, running, exports)
+			rules, checks := requirementsOf(deployment, running, exports)
+			if !providersGiven && len(o.exports) == 0 {
+				checks = append(checks, checksOf(providersWithoutExports(o.providers.chosen))...)
+			}
+			return rules, checks
 		},
 		Publishes:      deployment.Publish,
 		LeaderElection: deployment.LeaderElection,
@@ -124,21 +129,29 @@ func requirementsOf(
 	if otherExports := sets.New(exports...).Delete(exportNames(providers)...); otherExports.Len() > 0 {
 		rules.ClusterWide = append(rules.ClusterWide, rbac.Exports(sets.List(otherExports)...)...)
 	}
+	return rules, checksOf(providers)
+}
 
+// providersWithoutExports returns those that publish only at run time, so that no export shows whether they run.
+func providersWithoutExports(providers []provider.Provider) []provider.Provider {
+	return slices.DeleteFunc(slices.Clone(providers), func(p provider.Provider) bool { return len(p.Exports) > 0 })
+}
+
+func checksOf(providers []provider.Provider) []provider.Check {
 	var checks []provider.Check
 	for _, p := range providers {
 		for _, check := range p.Checks {
 			checks = append(checks, provider.Check{Name: p.Name + ": " + check.Name, Run: check.Run})
 		}
 	}
-	return rules, checks
+	return checks
 }
 
 func (a *app) doctorCommandLine(flags *pflag.FlagSet) doctor.CommandLine {
 	return doctor.CommandLine{
 		Program:         a.name,
 		Kubectl:         "kubectl" + formatSetFlags(flags, "kubeconfig"),
-		ConnectionFlags: formatSetFlags(flags, "kubeconfig", "workspace"),
+		ConnectionFlags: formatSetFlags(flags, "kubeconfig", "workspace", "endpoint-kubeconfig", "endpoint-host"),
 		DeploymentFlags: formatSetFlags(flags, "providers", "publish", "namespace", "shard", "partition",
 			"leader-elect", "leader-elect-name", "leader-elect-namespace", "replica-count"),
 	}

@@ -46,6 +46,8 @@ type managerFlags struct {
 
 	// level is parsed from logLevel.
 	level slog.Level
+	// backendFiles has the kubeconfig of each backend.
+	backendFiles map[string]string
 }
 
 func (f *managerFlags) addFlags(flags *pflag.FlagSet, providers []provider.Provider) {
@@ -59,6 +61,8 @@ func (f *managerFlags) addFlags(flags *pflag.FlagSet, providers []provider.Provi
 	flags.Float32Var(&f.qps, "qps", 0, "most requests to kcp per second (default: no limit)")
 	flags.IntVar(&f.burst, "burst", 0, "most requests in a burst above --qps (default: twice --qps)")
 	flags.StringSliceVar(&f.workspaces, "workspaces", nil, "serve only tenants whose paths match these "+patternsHelp)
+	flags.BoolVar(&f.config.RequireConfirmedPaths, "require-confirmed-paths", false,
+		"hold back each tenant whose workspace path the credentials cannot confirm")
 	flags.StringSliceVar(&f.backends, "backend", nil,
 		"a Kubernetes cluster in which controllers can create children, as `NAME=KUBECONFIG`; can be repeated")
 	flags.StringVar(&f.config.Installation, "installation", "",
@@ -75,7 +79,8 @@ func (f *managerFlags) addFlags(flags *pflag.FlagSet, providers []provider.Provi
 }
 
 // patternsHelp ends the help text of each flag that takes patterns of workspace paths.
-const patternsHelp = "`patterns`: * matches within one name, ** across names, and a leading ! excludes"
+const patternsHelp = "`patterns`: * matches within one name, ** across names, " +
+	"a leading ! excludes, and a single name is a cluster ID"
 
 func (f *managerFlags) validate() error {
 	errs := errorList{f.providers.validate()}
@@ -108,8 +113,13 @@ func (f *managerFlags) validate() error {
 		errs.addf("--workspaces: %w", err)
 	}
 	f.config.Workspaces = filter
+	f.config.Clusters = pathfilter.Clusters(f.workspaces)
 
 	f.config.Backends = map[string]*rest.Config{}
+	f.backendFiles = map[string]string{}
+	f.config.ReloadBackend = func(name string) (*rest.Config, error) {
+		return kcpclient.LoadKubeconfig(f.backendFiles[name], "--backend")
+	}
 	for _, backend := range f.backends {
 		errs.add(f.loadBackend(backend))
 	}
@@ -127,6 +137,7 @@ func (f *managerFlags) loadBackend(text string) error {
 		return fmt.Errorf("backend %q: %w", name, err)
 	}
 	f.config.Backends[name] = cfg
+	f.backendFiles[name] = file
 	return nil
 }
 
@@ -158,6 +169,9 @@ func (f *managerFlags) newManager(ctx context.Context, cfg *rest.Config) (*runti
 		// All clients share this limiter. With rest.Config.QPS, each would have its own.
 		burst := cmp.Or(f.burst, int(math.Ceil(2*float64(f.qps))))
 		config.Rest.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(f.qps, burst)
+		if config.EndpointRest != nil {
+			config.EndpointRest.RateLimiter = config.Rest.RateLimiter
+		}
 	}
 	for _, p := range f.providers.chosen {
 		config.AddToScheme = append(config.AddToScheme, p.AddToScheme...)

@@ -31,7 +31,7 @@ type orphanFlags struct {
 	tenants    []string
 
 	// filter is compiled from tenants.
-	filter func(path string) bool
+	filter pathfilter.TenantFilter
 }
 
 func (f *orphanFlags) addFlags(flags *pflag.FlagSet) {
@@ -46,7 +46,7 @@ func addReportNamespaceFlag(flags *pflag.FlagSet, namespace *string) {
 }
 
 func (f *orphanFlags) validate() error {
-	filter, err := pathfilter.Compile(f.tenants)
+	filter, err := pathfilter.ForTenants(f.tenants)
 	f.filter = filter
 	return errors.Join(f.connection.validate(), err)
 }
@@ -60,10 +60,10 @@ func (f *orphanFlags) list(ctx context.Context, provider client.Reader) ([]orpha
 }
 
 // selectOrphans keeps the orphans of the given exports whose paths pass the filter. Both may be empty, for all.
-func selectOrphans(orphans []orphan.Orphan, exports []string, filter func(path string) bool) []orphan.Orphan {
+func selectOrphans(orphans []orphan.Orphan, exports []string, filter pathfilter.TenantFilter) []orphan.Orphan {
 	return slices.DeleteFunc(orphans, func(o orphan.Orphan) bool {
 		isOfOtherExport := len(exports) > 0 && !slices.Contains(exports, o.Export)
-		return isOfOtherExport || (filter != nil && !filter(o.Workspace))
+		return isOfOtherExport || (filter != nil && !filter(o.Workspace, o.Cluster))
 	})
 }
 

@@ -18,11 +18,12 @@ import (
 )
 
 type rbacOptions struct {
-	providers  providerFlags
-	deployment deploymentFlags
-	roleName   string
-	parent     bool
-	exports    []string
+	providers    providerFlags
+	deployment   deploymentFlags
+	roleName     string
+	parent       bool
+	confirmPaths bool
+	exports      []string
 
 	users           []string
 	groups          []string
@@ -41,6 +42,7 @@ func (a *app) rbacCommand() *cobra.Command {
 			"rbac --leader-elect --service-account default:bindery | kubectl auth reconcile -f -",
 			"rbac --config bindery.yaml --publish=false --user bindery",
 			"rbac --parent --user bindery",
+			"rbac --confirm-paths --user bindery",
 		),
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error { return a.printRBAC(o) },
@@ -51,7 +53,9 @@ func (a *app) rbacCommand() *cobra.Command {
 	o.deployment.addFlags(flags)
 	flags.BoolVar(&o.parent, "parent", false,
 		"print the rules for a workspace in which a provider creates child workspaces, instead of the provider workspace")
-	flags.StringVar(&o.roleName, "role-name", "bindery", "`name` of the roles and their bindings")
+	flags.BoolVar(&o.confirmPaths, "confirm-paths", false,
+		"print the rules for a workspace whose children are tenants, which let \"serve\" confirm their paths")
+	flags.StringVar(&o.roleName, "role-name", rbac.DefaultRole, "`name` of the roles and their bindings")
 	flags.StringSliceVar(&o.exports, "export", nil,
 		"also allow serving the exports of these `names`, in addition to the providers' own")
 	flags.StringArrayVar(&o.users, "user", nil, "bind the roles to the user of this `name`; can be repeated")
@@ -70,6 +74,9 @@ func (o *rbacOptions) validate() error {
 	if o.parent && len(o.serviceAccounts) > 0 {
 		errs.addf("a ServiceAccount cannot own a workspace; with --parent, give --user or --group")
 	}
+	if o.confirmPaths && (o.parent || len(o.serviceAccounts) > 0) {
+		errs.addf("--confirm-paths goes with --user or --group, and not with --parent or --service-account")
+	}
 	chosen := o.providers.chosen
 	if o.parent && len(chosen) > 0 && len(parentRules(chosen)) == 0 {
 		errs.addf("none of these providers creates child workspaces; leave --parent out")
@@ -87,8 +94,16 @@ func (o *rbacOptions) validate() error {
 
 func (a *app) printRBAC(o *rbacOptions) error {
 	name := o.roleName
+	isAnotherProgram := a.name != rbac.DefaultRole || len(o.exports) > 0
+	if name == rbac.DefaultRole && isAnotherProgram && !o.confirmPaths {
+		fmt.Fprintf(a.stderr, "Warning: every Bindery program names its roles %q by default. If another one runs in this workspace, "+
+			"each gets access to the other's exports, so pass --role-name and --leader-elect-name.\n", name)
+	}
 	if o.parent {
 		name += "-parent" // The provider workspace can be a parent too, and then needs both roles.
+	}
+	if o.confirmPaths {
+		name += "-paths"
 	}
 	subjects := rbac.Subjects(o.users, o.groups)
 	for _, account := range o.serviceAccounts {
@@ -114,9 +129,12 @@ func (a *app) printRBAC(o *rbacOptions) error {
 
 func (o *rbacOptions) rules() permissions.Rules {
 	var rules permissions.Rules
-	if o.parent {
+	switch {
+	case o.parent:
 		rules.ClusterWide = parentRules(o.providers.chosen)
-	} else {
+	case o.confirmPaths:
+		rules.ClusterWide = rbac.ConfirmPaths()
+	default:
 		rules = permissions.For(o.deployment.summary(), o.providers.chosen)
 		if len(o.exports) > 0 {
 			rules.ClusterWide = append(rules.ClusterWide, rbac.Exports(o.exports...)...)

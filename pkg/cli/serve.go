@@ -95,13 +95,13 @@ func (a *app) serve(ctx context.Context, o *serveOptions, flags *pflag.FlagSet) 
 	if err := o.checkAddressesFree(ctx); err != nil {
 		return err
 	}
-	cfg, _, err := o.connection.connect(ctx)
+	cfg, _, err := o.connection.connectToWorkspace(ctx)
 	if err != nil {
 		return err
 	}
 
 	o.manager.setUpLogging(a.stderr, flags)
-	o.manager.config.ReloadRest = o.connection.loadKubeconfig
+	o.connection.applyTo(&o.manager.config)
 	m, err := o.manager.newManager(ctx, cfg)
 	if err != nil {
 		return err

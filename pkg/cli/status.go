@@ -1,21 +1,15 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"sigs.k8s.io/yaml"
 
-	"github.com/bindery-kcp/bindery/internal/kcpapi"
+	"github.com/bindery-kcp/bindery/internal/backendreport"
 	"github.com/bindery-kcp/bindery/internal/orphan"
 	"github.com/bindery-kcp/bindery/internal/pathfilter"
 	"github.com/bindery-kcp/bindery/internal/survey"
@@ -35,7 +29,7 @@ type statusOptions struct {
 	watch      bool
 
 	// filter is compiled from tenants.
-	filter func(path string) bool
+	filter pathfilter.TenantFilter
 }
 
 func (a *app) statusCommand() *cobra.Command {
@@ -68,7 +62,7 @@ func (a *app) statusCommand() *cobra.Command {
 func (o *statusOptions) validate() error {
 	errs := errorList{o.connection.validate()}
 
-	filter, err := pathfilter.Compile(o.tenants)
+	filter, err := pathfilter.ForTenants(o.tenants)
 	errs.add(err)
 	o.filter = filter
 
@@ -112,6 +106,10 @@ func (a *app) report(ctx context.Context, workspace *survey.Workspace, o *status
 		return report, fmt.Errorf("reading the reports of orphans: %w", err)
 	}
 	report.Orphans = selectOrphans(orphans, o.exports, o.filter)
+	report.Backends, err = backendreport.List(ctx, workspace, o.namespace)
+	if err != nil && !apierrors.IsForbidden(err) {
+		return report, fmt.Errorf("reading the reports of backends: %w", err)
+	}
 	return report, nil
 }
 
@@ -161,59 +159,4 @@ func watchSeparator(output string) string {
 	default:
 		return ""
 	}
-}
-
-func formatReport(report survey.Report, output string) string {
-	// A Report has only strings, numbers and lists, so encoding cannot fail.
-	switch output {
-	case "json":
-		text, _ := json.MarshalIndent(report, "", "  ")
-		return string(text) + "\n"
-	case "yaml":
-		text, _ := yaml.Marshal(report)
-		return string(text)
-	}
-	if len(report.Orphans) > 0 {
-		return formatTables(report) + "\n" + formatOrphans(report.Orphans)
-	}
-	return formatTables(report)
-}
-
-// formatTables returns a table of endpoints, and a table of tenants.
-func formatTables(report survey.Report) string {
-	if len(report.Exports) == 0 {
-		return fmt.Sprintf("There is no export in %s.\n", report.Workspace)
-	}
-	var out strings.Builder
-	table := tabwriter.NewWriter(&out, 0, 0, 3, ' ', 0)
-	row := func(cells ...string) { fmt.Fprintln(table, strings.Join(cells, "\t")) }
-
-	row("EXPORT", "ENDPOINT", "TENANTS", "STATE")
-	for _, export := range report.Exports {
-		if len(export.Endpoints) == 0 {
-			row(export.Name, "-", "0", cmp.Or(export.Error, "Idle"))
-		}
-		for _, endpoint := range export.Endpoints {
-			row(export.Name, endpoint.URL, strconv.Itoa(endpoint.Tenants), cmp.Or(endpoint.Error, "OK"))
-		}
-	}
-
-	row()
-	row("EXPORT", "PATH", "CLUSTER", "ENDPOINT", "BINDING", "CLAIMS NOT ACCEPTED", "OBJECTS", "NOT READY")
-	for _, export := range report.Exports {
-		for _, tenant := range export.Tenants {
-			row(
-				export.Name,
-				cmp.Or(tenant.Path, "(unknown)"),
-				tenant.Cluster,
-				kcpapi.HostOf(tenant.Endpoint),
-				string(tenant.Binding),
-				cmp.Or(strings.Join(tenant.ClaimsNotAccepted, ","), "-"),
-				strconv.Itoa(tenant.Objects),
-				strconv.Itoa(tenant.NotReady),
-			)
-		}
-	}
-	_ = table.Flush() // It writes to memory.
-	return out.String()
 }

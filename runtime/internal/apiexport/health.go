@@ -37,10 +37,10 @@ func (s *Supervisors) Health() error {
 
 func (s *supervisor) health() error {
 	s.mu.Lock()
-	urlsErr, shards := s.urlsErr, s.shards
+	errs := []error{s.urlsErr, s.probeErr}
+	shards := s.shards
 	s.mu.Unlock()
 
-	errs := []error{urlsErr}
 	required := s.parent.kindsRequiredOf(s.export)
 	for _, url := range slices.Sorted(maps.Keys(shards)) {
 		if err := shards[url].health(required); err != nil {

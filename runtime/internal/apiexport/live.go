@@ -88,10 +88,10 @@ type BoundClusters struct {
 	ListErrs map[string]error
 }
 
-// ListBound finds the clusters that bind an export, with live lists at all of its current URLs, whether in
+// listBound finds the clusters that bind an export, with live lists at all of its current URLs, whether in
 // this replica's scope or not, and at formerURLs. It fails if a current URL cannot be listed, or if the
 // export is deleted or recreated meanwhile.
-func (s *Supervisors) ListBound(ctx context.Context, name string, formerURLs sets.Set[string]) (BoundClusters, error) {
+func (s *Supervisors) listBound(ctx context.Context, name string, formerURLs sets.Set[string]) (BoundClusters, error) {
 	currentURLs, err := s.allURLsOf(name)
 	if err != nil {
 		return BoundClusters{}, err
@@ -137,7 +137,8 @@ func (s *Supervisors) allURLsOf(export string) (sets.Set[string], error) {
 }
 
 func (s *Supervisors) listBoundAt(ctx context.Context, url string, export kcpapi.ExportID) (sets.Set[logicalcluster.Name], error) {
-	pool, err := transport.NewPool(s.Shared.Credentials, url)
+	credentials := s.credentialsFor(url)
+	pool, err := transport.NewPool(credentials, credentials.Config.Host)
 	if err != nil {
 		return nil, err
 	}

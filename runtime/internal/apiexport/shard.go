@@ -61,7 +61,9 @@ func (s *supervisor) syncShards(ctx context.Context, export *apisv1alpha1.APIExp
 		informers := shards[url].Informers
 		informers.SetForeignResources(kcpapi.ForeignResources(export))
 		// The informers start without waiting for the first tenant, so that they list in parallel with the bindings.
-		for _, kind := range s.parent.kindsRequiredOf(s.export) {
+		required := s.parent.kindsRequiredOf(s.export)
+		informers.SetRequired(required)
+		for _, kind := range required {
 			_, err := informers.GetOrStart(kind)
 			errs = append(errs, err)
 		}
@@ -74,8 +76,10 @@ func (s *supervisor) syncShards(ctx context.Context, export *apisv1alpha1.APIExp
 }
 
 func (s *supervisor) openShard(ctx context.Context, export *apisv1alpha1.APIExport, url string) (*shard, error) {
-	address := endpoint.Address{URL: url, Export: s.export, ExportCluster: logicalcluster.From(export)}
-	e, err := endpoint.Open(ctx, s.parent.Shared, address, s.changed)
+	shared := s.parent.Shared
+	shared.Credentials = s.parent.credentialsFor(url)
+	address := endpoint.Address{URL: url, DialURL: shared.Config.Host, Export: s.export, ExportCluster: logicalcluster.From(export)}
+	e, err := endpoint.Open(ctx, shared, address, s.changed)
 	if err != nil {
 		return nil, err
 	}
@@ -83,6 +87,7 @@ func (s *supervisor) openShard(ctx context.Context, export *apisv1alpha1.APIExpo
 		Endpoint: e,
 		Table:    s.parent.Table,
 		Server:   s.parent.Server,
+		Paths:    s.parent.Paths,
 		Changed:  s.changed,
 	})
 	e.Informers.SetExportSchemas(export.Spec.LatestResourceSchemas)

@@ -3,7 +3,7 @@ package apiexport
 import (
 	"context"
 	"errors"
-	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -13,7 +13,6 @@ import (
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/runtime/internal/async"
 	"github.com/bindery-kcp/bindery/runtime/internal/listwatch"
-	"github.com/bindery-kcp/bindery/runtime/internal/telemetry"
 )
 
 // startupGrace is how long an export may be in one of the states that every start passes through before
@@ -29,12 +28,17 @@ type supervisor struct {
 	export string
 	// changed is notified when the export, its slices or the health of a shard may have changed.
 	changed async.Signal
-	cancel  context.CancelFunc
-	done    chan struct{}
+	// probesChanged is notified when the export or its URLs have changed.
+	probesChanged async.Signal
+	cancel        context.CancelFunc
+	done          chan struct{}
+	lists         sharedLists
 
 	mu sync.Mutex
 	// urlsErr says why the URLs are unknown or may be out of date.
 	urlsErr error
+	// probeErr is a mistake that runProbes has found.
+	probeErr error
 	// shards is keyed by URL. The map is replaced, never modified.
 	shards map[string]*shard
 	// allURLs includes the URLs that are outside this replica's scope.
@@ -43,20 +47,20 @@ type supervisor struct {
 	// synced is the export that the shards were last brought in line with, or nil.
 	synced *apisv1alpha1.APIExport
 
-	// The remaining fields are used only by run.
-	lastExport    *apisv1alpha1.APIExport
-	scopeFailures telemetry.FailureLog
+	// lastExport is used only by run.
+	lastExport *apisv1alpha1.APIExport
 }
 
 func newSupervisor(parent *Supervisors, export string, cancel context.CancelFunc) *supervisor {
 	return &supervisor{
-		parent:  parent,
-		export:  export,
-		changed: async.NewSignal(),
-		cancel:  cancel,
-		done:    make(chan struct{}),
-		urlsErr: listwatch.ErrPending,
-		shards:  map[string]*shard{},
+		parent:        parent,
+		export:        export,
+		changed:       async.NewSignal(),
+		probesChanged: async.NewSignal(),
+		cancel:        cancel,
+		done:          make(chan struct{}),
+		urlsErr:       listwatch.ErrPending,
+		shards:        map[string]*shard{},
 	}
 }
 
@@ -73,6 +77,7 @@ func (s *supervisor) run(ctx context.Context) {
 	endpointSlices := s.parent.newSliceWatch(s.export, s.changed)
 	watches.Go(func() { s.parent.watchExport(ctx, s.export, exports) })
 	watches.Go(func() { endpointSlices.reflector.Run(ctx) })
+	watches.Go(func() { s.runProbes(ctx) })
 
 	report := healthLog{log: log}
 	// graceOver fires once the export has been unhealthy for startupGrace. It is nil while it is healthy.
@@ -123,15 +128,18 @@ func (s *supervisor) sync(ctx context.Context, exports *listwatch.SnapshotSink[*
 		all = kcpapi.EndpointsOf(export, allSlices, kcpapi.Scope{})
 	}
 	s.mu.Lock()
+	hasChanged := export != s.synced || !slices.Equal(all.URLs, s.allURLs)
 	s.allURLs = all.URLs
 	s.claims = claims
 	s.mu.Unlock()
 
-	s.scopeFailures.Record(logr.FromContextOrDiscard(ctx), "Finding the shard's endpoint", s.checkScope(inScope, all))
 	openErr := s.syncShards(ctx, export, inScope.URLs)
 	s.mu.Lock()
 	s.synced = export
 	s.mu.Unlock()
+	if hasChanged {
+		s.probesChanged.Notify()
+	}
 
 	switch {
 	case exportWatchErr != nil:
@@ -145,16 +153,6 @@ func (s *supervisor) sync(ctx context.Context, exports *listwatch.SnapshotSink[*
 	default:
 		return errors.Join(inScope.Err, openErr)
 	}
-}
-
-// checkScope returns an error if the export has endpoints, but none on the one shard that this replica
-// serves. The error is only logged: a mistyped address looks the same as a shard without bindings.
-func (s *supervisor) checkScope(inScope, all kcpapi.Endpoints) error {
-	host := s.parent.Scope.Host
-	if host == "" || len(inScope.URLs) > 0 || len(all.URLs) == 0 {
-		return nil
-	}
-	return fmt.Errorf("none of %v is on %s; it has no tenant yet, or its address is wrong", all.URLs, host)
 }
 
 // A pendingError is a state that every start passes through. It matches listwatch.ErrPending.

@@ -1,13 +1,16 @@
 package apiexport
 
 import (
+	"context"
 	"errors"
+	"net"
 	"net/http"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/kcp-dev/logicalcluster/v3"
+	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bindery-kcp/bindery/runtime/internal/cache"
@@ -172,21 +175,56 @@ func TestCredentialsThatMayWatchOnlyOneSlice(t *testing.T) {
 }
 
 func TestAScopeOpensOnlyItsShard(t *testing.T) {
-	for host, wantTenants := range map[string]int{"localhost:2": 1, "mistyped:443": 0} {
-		synctest.Test(t, func(t *testing.T) {
-			f := newFixture(t)
-			f.kcp.Put(fakekcp.Provider, fakekcp.NewSlice(fakekcp.EndpointURL, secondURL))
-			f.Scope.Host = host
-			f.serve()
-			f.expect("", wantTenants)
-			if sent := f.kcp.Requests("/apiexport/one/"); len(sent) > 0 {
-				t.Errorf("%s: sent %q", host, sent)
-			}
-			if got := f.log.Count("its address is wrong"); got != 1-wantTenants {
-				t.Errorf("%s: %d warnings", host, got)
-			}
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t)
+		f.kcp.Put(fakekcp.Provider, fakekcp.NewSlice(fakekcp.EndpointURL, secondURL))
+		f.Scope.Host = "localhost:2"
+		f.serve()
+		f.expect("", 1)
+		if sent := f.kcp.Requests("/apiexport/one/"); len(sent) > 0 {
+			t.Errorf("sent %q", sent)
+		}
+	})
+}
+
+func TestAShardWithoutAnEndpointIsIdleOrMistyped(t *testing.T) {
+	for reason, c := range map[string]struct {
+		change  func(*fixture)
+		wantErr string
+	}{
+		"it has no binding":           {change: func(f *fixture) { f.kcp.Delete("a", fakekcp.NewBinding("")) }},
+		"it has tenants by that name": {change: func(*fixture) {}, wantErr: "give the shard's address as it is there"},
+		"nothing answers there": {
+			change: func(f *fixture) {
+				f.Shared.Config.Dial = func(context.Context, string, string) (net.Conn, error) { return nil, errors.New("no such host") }
+			},
+			wantErr: "cannot reach the server at other:80",
+		},
+	} {
+		t.Run(reason, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				f := newFixture(t)
+				f.Scope.Host = "other:80"
+				c.change(f)
+				f.serve()
+				f.expect(c.wantErr, 0)
+			})
 		})
 	}
+}
+
+func TestAClaimWithAStaleIdentityMakesTheExportUnhealthy(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t)
+		f.serve()
+		for resource, wantErr := range map[string]string{"widgets": "", "gadgets": "gadgets.example.com] has the identity hash of no export"} {
+			export := fakekcp.NewExport()
+			claimed := apisv1alpha1.GroupResource{Group: "example.com", Resource: resource}
+			export.Spec.PermissionClaims = []apisv1alpha1.PermissionClaim{{GroupResource: claimed, IdentityHash: "abc"}}
+			f.kcp.Put(fakekcp.Provider, export)
+			f.expect(wantErr, 1)
+		}
+	})
 }
 
 func TestASelectorFollowsExportsUntilOneIsWithdrawn(t *testing.T) {

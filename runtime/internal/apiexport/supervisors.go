@@ -2,6 +2,7 @@ package apiexport
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/runtime/internal/async"
 	"github.com/bindery-kcp/bindery/runtime/internal/cache"
 	"github.com/bindery-kcp/bindery/runtime/internal/endpoint"
@@ -20,12 +22,15 @@ import (
 // Options say where the exports are, and where their tenants go.
 type Options struct {
 	Shared endpoint.Shared
+	// CredentialsFor, if set, returns the credentials for an endpoint, whose Host is the URL to connect to.
+	CredentialsFor func(url string) transport.Credentials
 	// Server reaches kcp, and Workspace is the provider workspace there.
 	Server    *transport.Pool
 	Workspace logicalcluster.Path
 	// Scope limits this replica to some shards.
 	Scope kcpapi.Scope
 	Table *tenant.Table
+	Paths tenant.PathPolicy
 	Log   logr.Logger
 }
 
@@ -60,6 +65,22 @@ func NewSupervisors(opts Options) *Supervisors {
 		stopping:      map[string]*supervisor{},
 		requiredKinds: map[string][]cache.Kind{},
 	}
+}
+
+func (s *Supervisors) credentialsFor(url string) transport.Credentials {
+	if s.CredentialsFor != nil {
+		return s.CredentialsFor(url)
+	}
+	credentials := s.Shared.Credentials
+	credentials.Config = kcpclient.EndpointAccess{}.ConfigFor(credentials.Config, url)
+	return credentials
+}
+
+// Names returns the sorted names of the exports that are being served.
+func (s *Supervisors) Names() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Sorted(maps.Keys(s.running))
 }
 
 // Start serves the exports until ctx ends. It does not block.

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -70,6 +71,24 @@ func (s *Informers) ServedVersion(ctx context.Context, kind schema.GroupKind) (s
 		}
 	}
 	return schema.GroupVersionKind{}, ErrNotServed
+}
+
+// CheckServed returns ErrNotServed if a resource of a named group is in no version of the server's discovery.
+func (s *Informers) CheckServed(ctx context.Context, resource schema.GroupResource) error {
+	var group metav1.APIGroup
+	if err := getDiscovery(ctx, s.Client, s.pathOf(schema.GroupVersion{Group: resource.Group}), &group); err != nil {
+		return err
+	}
+	for _, version := range group.Versions {
+		var list metav1.APIResourceList
+		if err := getDiscovery(ctx, s.Client, s.pathOf(resource.WithVersion(version.Version).GroupVersion()), &list); err != nil {
+			return err
+		}
+		if slices.ContainsFunc(list.APIResources, func(served metav1.APIResource) bool { return served.Name == resource.Resource }) {
+			return nil
+		}
+	}
+	return ErrNotServed
 }
 
 func (s *Informers) pathOf(gv schema.GroupVersion) string {

@@ -43,6 +43,11 @@ type Informer struct {
 	// restored is set from the moment that the reflector notices a restore until its list has been stored.
 	restored atomic.Bool
 
+	// stop ends the reflector. wasUsed is set by each GetOrStart, and cleared by each sweep.
+	stop     context.CancelFunc
+	wasUsed  atomic.Bool
+	isPinned atomic.Bool
+
 	mu     sync.Mutex
 	health error
 	// attemptDone is closed, and replaced by a new channel, each time that a list or a watch succeeds or fails.

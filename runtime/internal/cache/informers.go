@@ -49,11 +49,15 @@ type Informers struct {
 
 	mu     sync.RWMutex
 	byKind map[Kind]*Informer
+	// required are the kinds whose informers run even if nothing uses them.
+	required []Kind
 }
 
 // NewInformers returns an empty set. The informers that it starts run until ctx ends.
 func NewInformers(ctx context.Context, opts InformerOptions) *Informers {
-	return &Informers{InformerOptions: opts, ctx: ctx, byKind: map[Kind]*Informer{}}
+	s := &Informers{InformerOptions: opts, ctx: ctx, byKind: map[Kind]*Informer{}}
+	s.scheduleSweep()
+	return s
 }
 
 // Wait returns when all informers have stopped.
@@ -68,8 +72,10 @@ func (s *Informers) Get(kind Kind) *Informer {
 
 // GetOrStart returns the informer of a kind, and starts it if it is not running. It does not wait for
 // the server, and fails only if the kind's Go type is not in the scheme.
+//
+// A caller that keeps the informer must subscribe to it or pin it, because an unused informer is stopped.
 func (s *Informers) GetOrStart(kind Kind) (*Informer, error) {
-	if i := s.Get(kind); i != nil {
+	if i := s.getForUse(kind); i != nil {
 		return i, nil
 	}
 	factory, err := kind.factory(s.Scheme)
@@ -84,7 +90,10 @@ func (s *Informers) GetOrStart(kind Kind) (*Informer, error) {
 	}
 	i := s.newInformer(kind, factory)
 	s.byKind[kind] = i
-	s.goroutines.Go(func() { i.reflector.Run(s.ctx) })
+	ctx, stop := context.WithCancel(s.ctx)
+	i.stop = stop
+	i.wasUsed.Store(true)
+	s.goroutines.Go(func() { i.reflector.Run(ctx) })
 	return i, nil
 }
 
@@ -125,6 +134,12 @@ func (s *Informers) All() []*Informer {
 // SetForeignResources tells the informers which resources the export claims from other exports.
 func (s *Informers) SetForeignResources(resources []schema.GroupResource) {
 	s.foreignResources.Store(&resources)
+}
+
+// IsOfAnExport reports whether a resource is offered by this export, or claimed from another one.
+func (s *Informers) IsOfAnExport(resource schema.GroupResource) bool {
+	offered := s.schemaChange.exportSchemas.Load()
+	return s.isForeign(resource) || (offered != nil && (*offered)[resource] != "")
 }
 
 func (s *Informers) isForeign(resource schema.GroupResource) bool {

@@ -1,7 +1,9 @@
 package cache
 
 import (
+	"maps"
 	"reflect"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -82,14 +84,22 @@ func (i *Informer) ExportSchema() string {
 	return (*byResource)[i.Resource()]
 }
 
+// ExportSchemas returns the sorted names of the export's current schemas.
+func (s *Informers) ExportSchemas() []string {
+	byResource := s.schemaChange.exportSchemas.Load()
+	if byResource == nil {
+		return nil
+	}
+	return slices.Sorted(maps.Values(*byResource))
+}
+
 // SetBindingsDisagree says whether the shard's bindings have different schemas for one resource.
 func (s *Informers) SetBindingsDisagree(disagree bool) {
-	// A watch keeps the schema that it was opened with, even after the last binding with that schema is gone.
-	if !disagree && s.schemaChange.bindingsDisagree.Load() {
-		s.NoteSchemaChange()
-	}
 	s.schemaChange.bindingsDisagree.Store(disagree)
 }
+
+// BindingsDisagree returns what was last passed to SetBindingsDisagree.
+func (s *Informers) BindingsDisagree() bool { return s.schemaChange.bindingsDisagree.Load() }
 
 // MayHaveWrongSchema reports whether kcp may have served the cached objects with an outdated schema, so that
 // they lack fields or defaults. A read in the tenant's own cluster always gets the schema of its binding.

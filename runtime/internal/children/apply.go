@@ -19,8 +19,8 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/status"
 )
 
-// blockedRetryDelay is how soon an owner is reconciled again if another object has its child's name.
-// Changes to that other object do not trigger a reconcile.
+// blockedRetryDelay is the delay in the error for a child whose name another object has. Package controller
+// replaces it with a watch or a backoff.
 const blockedRetryDelay = 10 * time.Second
 
 // A Destination is where the children of one owner are stored, and how they are marked as its own.
@@ -152,6 +152,7 @@ func (a *applier) update(ctx context.Context) (*unstructured.Unstructured, error
 	}
 
 	if err := a.checkWritable(live); err != nil {
+		a.set.setBlocker(&Blocker{Backend: a.key.backend, Kind: a.key.kind, Key: a.key.ObjectKey, Reason: err.Reason})
 		return nil, err
 	}
 	if a.isUpToDate(live) {
@@ -165,7 +166,7 @@ func (a *applier) update(ctx context.Context) (*unstructured.Unstructured, error
 }
 
 // checkWritable returns a Waiting error for an object that belongs to someone else or is being deleted.
-func (a *applier) checkWritable(stored *unstructured.Unstructured) error {
+func (a *applier) checkWritable(stored *unstructured.Unstructured) *status.Error {
 	if !a.to.isOwned(stored) {
 		return a.waiting("NameTaken", "exists and was not made for this object, so it is left alone. Delete or rename one of the two.")
 	}
@@ -175,7 +176,7 @@ func (a *applier) checkWritable(stored *unstructured.Unstructured) error {
 	return nil
 }
 
-func (a *applier) waiting(reason, explanation string) error {
+func (a *applier) waiting(reason, explanation string) *status.Error {
 	return &status.Error{
 		Class:   status.Waiting,
 		Reason:  reason,
@@ -235,13 +236,26 @@ func (a *applier) create(ctx context.Context) (*unstructured.Unstructured, error
 
 	fieldOwner := client.FieldOwner(fieldManager(a.set.Controller))
 	err = a.to.client.Create(ctx, obj, fieldOwner)
-	if namespaceIsMissing := apierrors.IsNotFound(err); !namespaceIsMissing || a.to.ensureNamespace == nil {
-		return obj, err
+	if namespaceIsMissing := apierrors.IsNotFound(err); namespaceIsMissing && a.to.ensureNamespace != nil {
+		if err := a.to.ensureNamespace(ctx); err != nil {
+			return nil, err
+		}
+		err = a.to.client.Create(ctx, obj, fieldOwner)
 	}
-	if err := a.to.ensureNamespace(ctx); err != nil {
-		return nil, err
+	if err == nil {
+		a.noteWrite(nil)
 	}
-	return obj, a.to.client.Create(ctx, obj, fieldOwner)
+	return obj, err
+}
+
+func (a *applier) noteWrite(before []metav1.ManagedFieldsEntry) {
+	a.set.addWrite(Write{
+		Child:         fmt.Sprintf("%s %q", a.key.kind.Kind, a.key.Name),
+		Backend:       a.key.backend,
+		Digest:        a.digest,
+		ManagedFields: before,
+		Manager:       fieldManager(a.set.Controller),
+	})
 }
 
 func (a *applier) patch(ctx context.Context, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
@@ -257,7 +271,9 @@ func (a *applier) patch(ctx context.Context, live *unstructured.Unstructured) (*
 	if err := a.to.client.Patch(ctx, obj, client.RawPatch(types.MergePatchType, changes), fieldOwner); err != nil {
 		return nil, err
 	}
-	if wasNoOp := obj.GetResourceVersion() == live.GetResourceVersion(); wasNoOp && a.set.NoOpPatches != nil {
+	if hasChanged := obj.GetResourceVersion() != live.GetResourceVersion(); hasChanged {
+		a.noteWrite(live.GetManagedFields())
+	} else if a.set.NoOpPatches != nil {
 		a.set.NoOpPatches.Add(a.noOpKey(obj), nil)
 	}
 	return obj, nil

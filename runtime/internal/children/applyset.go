@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/lru"
@@ -26,6 +27,57 @@ type ApplySet struct {
 	applied sets.Set[childKey]
 	// skippedBackends are those in which the reconciler says that the object has no children.
 	skippedBackends []string
+	writes          []Write
+	blocker         *Blocker
+}
+
+// A Write is a create or a patch with which Apply has changed a child.
+type Write struct {
+	// Child is its kind and name.
+	Child string
+	// Backend is empty for the owner's own workspace.
+	Backend string
+	// Digest identifies the fields that the reconciler asked for.
+	Digest string
+	// ManagedFields are the child's from before the write, and Manager is the controller's own name in them.
+	ManagedFields []metav1.ManagedFieldsEntry
+	Manager       string
+}
+
+// A Blocker is an object that has the name of a child, but is somebody else's or is being deleted.
+type Blocker struct {
+	// Backend is empty for the owner's own workspace.
+	Backend string
+	Kind    schema.GroupKind
+	Key     client.ObjectKey
+	// Reason is that of the Waiting error which Apply has returned.
+	Reason string
+}
+
+func (s *ApplySet) addWrite(write Write) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.writes = append(s.writes, write)
+}
+
+// Writes returns the writes so far.
+func (s *ApplySet) Writes() []Write {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.writes
+}
+
+func (s *ApplySet) setBlocker(blocker *Blocker) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.blocker = blocker
+}
+
+// Blocker returns the object that has last kept a child from being applied, or nil.
+func (s *ApplySet) Blocker() *Blocker {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.blocker
 }
 
 type childKey struct {

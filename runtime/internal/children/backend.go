@@ -26,6 +26,8 @@ type Backend struct {
 	Kinds   []cache.Kind
 	// HeldChanged, if set, is notified when a held child changes, or a child begins or ceases to be held.
 	HeldChanged async.Signal
+	// Health may be nil.
+	Health *Health
 
 	// informers has one informer for each kind, which holds only objects with the owner label.
 	informers []*cache.Informer

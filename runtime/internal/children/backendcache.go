@@ -8,6 +8,7 @@ import (
 
 	"github.com/bindery-kcp/bindery/runtime/internal/cache"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenantclient"
+	"github.com/bindery-kcp/bindery/runtime/internal/transport"
 )
 
 // A cachedChildrenClient answers Get from a Backend's informers if it has one for the object's Go type.
@@ -22,6 +23,7 @@ func (c cachedChildrenClient) Get(ctx context.Context, key client.ObjectKey, obj
 		return c.Client.Get(ctx, key, obj, opts...)
 	}
 	if err := informer.WaitUntilReadable(ctx); err != nil {
+		transport.NoteOutage(ctx)
 		return err
 	}
 	return tenantclient.ReadCached(informer, cache.Key{Cluster: informer.SingleCluster, ObjectKey: key}, obj)

@@ -42,6 +42,8 @@ type controller struct {
 	writes        writeCache
 	tombstones    tombstones
 	seenDeletions seenDeletions
+	fights        fights
+	blocked       blockedOwners
 	noOpPatches   *lru.Cache
 	successes     prometheus.Counter
 	// enqueueEverything is notified to enqueue every object of every tenant.
@@ -70,7 +72,7 @@ func Run(ctx context.Context, spec Spec, log logr.Logger) error {
 		return err
 	}
 
-	stopFuncs := []func(){c.watchTenants(ctx), c.watchBackends(), c.addGauges()}
+	stopFuncs := []func(){c.watchTenants(ctx), c.watchBackends(), c.watchBackendHealth(), c.addGauges()}
 	for _, w := range c.Watches {
 		stopFuncs = append(stopFuncs, c.startWatch(ctx, w))
 	}
@@ -100,6 +102,7 @@ func newController(spec Spec, log logr.Logger) *controller {
 			Limiter:          workqueue.NewTypedItemExponentialFailureRateLimiter[request](initialRetryDelay, queue.MaxRetryDelay),
 		}),
 		ready:             &status.ReadyUpdater{Accessor: spec.Status},
+		fights:            fights{recent: lru.New(rememberedWrites)},
 		noOpPatches:       lru.New(rememberedNoOpPatches),
 		successes:         initReconcileCounters(spec),
 		enqueueEverything: async.NewSignal(),

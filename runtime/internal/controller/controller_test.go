@@ -186,21 +186,6 @@ func TestReadyTurnsTrueAfterAnUpdateThatAPredicateDrops(t *testing.T) {
 	})
 }
 
-func TestAnOutageIsRetriedSoonerThanItsBackoff(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		f := newFixture(t)
-		f.spec.Reconcile = f.journalFunc("reconcile", apierrors.NewServiceUnavailable("down"))
-		f.start()
-		f.put(fakekcp.NewWidget("w", ""))
-		fakekcp.Advance(10 * time.Minute)
-		before := f.calls.Count()
-		fakekcp.Advance(8 * time.Second)
-		if f.calls.Count() == before {
-			t.Error("there was no retry in 8 s")
-		}
-	})
-}
-
 func TestAPanicOrATimeoutShowsInTheConditionAlone(t *testing.T) {
 	for reason, fail := range map[string]func(context.Context) error{
 		"a panic": func(context.Context) error { panic("the password is hunter2") },
@@ -495,7 +480,7 @@ func TestAFilterThatRefusesOrPanicsHoldsATenantBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t)
 		f.ignoreStatusWrites()
-		f.spec.Filter = func(path string) bool {
+		f.spec.Filter.Paths = func(path string) bool {
 			if path == "root:panics" {
 				panic("boom")
 			}

@@ -36,6 +36,7 @@ func initReconcileCounters(spec Spec) prometheus.Counter {
 	for _, class := range []status.Class{status.Waiting, status.Stalled, status.Retry} {
 		reconcilesTotal.WithLabelValues(spec.Name, spec.Export, string(class))
 	}
+	fightsTotal.WithLabelValues(spec.Name, spec.Export)
 	return reconcilesTotal.WithLabelValues(spec.Name, spec.Export, "success")
 }
 

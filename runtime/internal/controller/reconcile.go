@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -14,6 +15,7 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/cache"
 	"github.com/bindery-kcp/bindery/runtime/internal/children"
 	"github.com/bindery-kcp/bindery/runtime/internal/status"
+	"github.com/bindery-kcp/bindery/runtime/internal/transport"
 )
 
 var errPanicked = errors.New("panic")
@@ -26,6 +28,12 @@ type reconciliation struct {
 	// It is nil if the object does not exist.
 	stored   client.Object
 	applySet children.ApplySet
+	trace    transport.Trace
+	// yielded is set if the reconcile was cancelled because a write hung while other tenants needed the worker.
+	yielded atomic.Bool
+	// fight is set while the object is in one. fightGoesOn is set once this reconcile has repeated the contested write.
+	fight       *fight
+	fightGoesOn bool
 }
 
 // Reconcile implements reconcile.TypedReconciler.
@@ -52,7 +60,13 @@ func (c *controller) Reconcile(ctx context.Context, req request) (reconcile.Resu
 		req:                req,
 		applySet:           children.ApplySet{Controller: c.Name, NoOpPatches: c.noOpPatches},
 	}
-	result, err := r.run(ctx)
+	r.trace.WriteHangs = func() {
+		if c.queue.NoteHanging(req) {
+			r.yielded.Store(true)
+			cancel()
+		}
+	}
+	result, err := r.run(transport.WithTrace(ctx, &r.trace))
 	return r.toQueueResult(ctx, result, err)
 }
 
@@ -76,6 +90,10 @@ func (r *reconciliation) run(ctx context.Context) (reconcile.Result, error) {
 	if err := r.readStored(ctx, cached); err != nil {
 		return reconcile.Result{}, err
 	}
+	if delay := r.untilFightAllows(); delay > 0 {
+		return reconcile.Result{RequeueAfter: delay}, nil
+	}
+	c.blocked.remove(r.req)
 	switch {
 	case r.stored == nil:
 		return r.handleOrphanedChildren(ctx)
@@ -84,13 +102,16 @@ func (r *reconciliation) run(ctx context.Context) (reconcile.Result, error) {
 	case r.hasOutdatedSchema():
 		return r.callAndWriteStatus(ctx, reportOutdatedSchema)
 	default:
-		return r.runReconciler(ctx)
+		result, err := r.runReconciler(ctx)
+		r.settleFight(err)
+		return result, err
 	}
 }
 
 // runReconciler handles an object that exists and is not being deleted.
 func (r *reconciliation) runReconciler(ctx context.Context) (reconcile.Result, error) {
 	if r.controller.UsesFinalizer() && !r.hasFinalizer() {
+		otherWriter := r.otherWriterOfObject(ctx, finalizerTarget)
 		if err := r.patchFinalizers(ctx, controllerutil.AddFinalizer); err != nil {
 			return reconcile.Result{}, err
 		}
@@ -98,6 +119,7 @@ func (r *reconciliation) runReconciler(ctx context.Context) (reconcile.Result, e
 		if !r.hasFinalizer() {
 			return reconcile.Result{}, nil
 		}
+		r.noteWrite(ctx, write{target: finalizerTarget, digest: string(r.stored.GetUID()), otherWriter: otherWriter})
 	}
 	return r.callAndWriteStatus(ctx, r.reconcileAndPrune)
 }
@@ -107,6 +129,7 @@ func (r *reconciliation) reconcileAndPrune(ctx context.Context, call Call) (reco
 		return reconcile.Result{}, err
 	}
 	result, err := r.controller.Spec.Reconcile(ctx, call)
+	r.noteChildWrites(ctx)
 	if err != nil || !r.controller.Prune {
 		return result, err
 	}
@@ -159,6 +182,7 @@ func (r *reconciliation) callAndWriteStatus(ctx context.Context, f Func) (reconc
 	if r.isAborted(ctx) {
 		return result, cmp.Or(err, ctx.Err(), r.tenant.Err())
 	}
+	err = r.attributeToTenant(err)
 	if r.isExpectedConflict(err) {
 		return result, err
 	}

@@ -26,6 +26,10 @@ var retryQuietly = reconcile.Result{Requeue: true}
 // toQueueResult turns the result of a reconciliation into the one that makes controller-runtime log and
 // requeue as it should.
 func (r *reconciliation) toQueueResult(ctx context.Context, result reconcile.Result, err error) (reconcile.Result, error) {
+	if r.yielded.Load() {
+		logr.FromContextOrDiscard(ctx).V(1).Info("Giving up a write that hangs, because other tenants need the worker")
+		return retryQuietly, nil
+	}
 	if r.isAborted(ctx) {
 		return reconcile.Result{}, nil
 	}
@@ -56,7 +60,7 @@ func (r *reconciliation) handleError(ctx context.Context, err error) (reconcile.
 
 	if failure.Class == status.Waiting {
 		log.V(1).Info("Waiting", "reason", failure.Reason, "message", failure.Message)
-		return reconcile.Result{RequeueAfter: failure.After}, nil
+		return r.resultForWaiting(failure), nil
 	}
 	if failure.Class == status.Stalled {
 		if errors.Is(err, reconcile.TerminalError(nil)) {
@@ -69,11 +73,28 @@ func (r *reconciliation) handleError(ctx context.Context, err error) (reconcile.
 		log.Error(err, "Reconciler error")
 		return reconcile.Result{RequeueAfter: failure.After}, nil
 	}
-	if apierror.IsOutage(err) {
+	if r.isOutage(err) {
 		// The queue keeps the earlier of this delay and the backoff that the error causes.
 		r.controller.queue.AddAfter(r.req, transport.OutageRetryDelay())
 	}
 	return reconcile.Result{}, err
+}
+
+func (r *reconciliation) resultForWaiting(failure *status.Error) reconcile.Result {
+	if blocker := r.applySet.Blocker(); blocker != nil && blocker.Reason == failure.Reason {
+		return r.waitForBlocker(blocker)
+	}
+	if failure.Backoff {
+		return retryQuietly
+	}
+	return reconcile.Result{RequeueAfter: failure.After}
+}
+
+// isOutage reports whether err comes from kcp or a backend being down. The reconciler may have a client of its own
+// for kcp, whose requests are not traced, so a failing watch counts as evidence too.
+func (r *reconciliation) isOutage(err error) bool {
+	watchIsDown := apierror.IsOutage(r.informer.Err())
+	return r.trace.IsOutage(err) || (watchIsDown && apierror.IsOutage(err))
 }
 
 // isAborted reports whether the reconcile was cut short because the controller has stopped, the Lease is

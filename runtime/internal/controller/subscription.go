@@ -154,6 +154,11 @@ func (h childHandler) Handle(event cache.Event) {
 	}
 	if event.New != nil {
 		h.enqueueOwner(event.New, priority)
+		return
+	}
+	s := h.subscription
+	for _, owner := range s.controller.blocked.blockedBy(s.tenant.Name, client.ObjectKeyFromObject(event.Old)) {
+		s.enqueue(owner, priority)
 	}
 }
 

@@ -29,7 +29,11 @@ func (c *controller) handleTenantEvent(event tenant.Event) {
 	}
 	s := c.subscription(t.Name)
 	if s == nil {
-		return // The filter has excluded the tenant.
+		// The filter has excluded the tenant, or is waiting for the check of its path.
+		if event.Type == tenant.PathChecked {
+			c.addTenant(t, true)
+		}
+		return
 	}
 	switch event.Type {
 	case tenant.GrantsChanged:
@@ -56,6 +60,10 @@ func (c *controller) addTenant(t *tenant.Tenant, initial bool) {
 		return
 	}
 	if !matches {
+		return
+	}
+	if c.Filter.Paths != nil && !t.IsPathChecked() {
+		t.RequestPathCheck()
 		return
 	}
 	if err := c.subscribe(t, initial); err != nil {
@@ -90,6 +98,8 @@ func (c *controller) removeTenant(s *tenantSubscription) {
 	c.writes.dropTenant(name)
 	c.tombstones.dropTenant(name)
 	c.seenDeletions.dropTenant(name)
+	c.fights.dropTenant(name)
+	c.blocked.dropTenant(name)
 }
 
 // subscription returns nil for a tenant that the controller does not serve.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bindery-kcp/bindery/runtime/internal/async"
 	"github.com/bindery-kcp/bindery/runtime/internal/cache"
+	"github.com/bindery-kcp/bindery/runtime/internal/telemetry"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 )
 
@@ -69,7 +70,12 @@ func (w *watcher) addTenant(ctx context.Context, t *tenant.Tenant) {
 	}
 	s := &watchSubscription{tenant: t, informer: informer}
 	s.events.Group = &w.controller.goroutines
-	s.events.Handle = func(event cache.Event) { w.handleEvent(ctx, t, event) }
+	s.events.Handle = func(event cache.Event) {
+		w.handleEvent(ctx, t, event)
+		if eventsWereDropped := s.finish(event); eventsWereDropped {
+			w.enqueueScope(t)
+		}
+	}
 	w.subscriptions[t] = s
 	informer.Subscribe(t.Cluster, s)
 }
@@ -81,20 +87,15 @@ func (w *watcher) removeTenant(t *tenant.Tenant) {
 	}
 }
 
-// A watchSubscription is the cache.Handler for one tenant's objects of a watched kind. It passes their
-// events to a dispatcher, because the user's Map may block or read from the cache.
-type watchSubscription struct {
-	tenant   *tenant.Tenant
-	informer *cache.Informer
-	events   async.Dispatcher[cache.Event]
-}
-
-func (s *watchSubscription) Handle(event cache.Event) {
-	// A change in the provider workspace can affect any tenant, so every replica handles it.
-	inProviderWorkspace := !s.tenant.Endpoint.IsVirtualWorkspace()
-	if inProviderWorkspace || s.tenant.Fence.IsOpen() {
-		s.events.Enqueue(event)
+// enqueueScope enqueues all that the dropped changes in a workspace may affect.
+func (w *watcher) enqueueScope(t *tenant.Tenant) {
+	var scope Target
+	if t.Endpoint.IsVirtualWorkspace() {
+		scope.Cluster = t.Cluster
 	}
+	telemetry.Warn(t.Logger(w.controller.log), "A watch's Map cannot keep up; reconciling all objects that the changes may affect",
+		"kind", w.Kind.String())
+	w.controller.enqueueTarget(scope, handler.LowPriority)
 }
 
 func (w *watcher) handleEvent(ctx context.Context, t *tenant.Tenant, event cache.Event) {

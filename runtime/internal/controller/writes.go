@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -22,8 +23,15 @@ const writeTimeout = 15 * time.Second
 // writeStatus stores the status of obj, which is the user's copy, with the conditions that follow from the
 // user's result and error. If the reconcile has failed in a new way, it also records an Event.
 func (r *reconciliation) writeStatus(ctx context.Context, obj client.Object, result reconcile.Result, reconcileErr error) error {
+	if r.hasChildrenInDownBackend() {
+		return r.writeOutcome(ctx, obj, status.BackendUnavailable, reconcileErr != nil)
+	}
 	if reconcileErr != nil {
 		return r.writeFailure(ctx, obj, status.Classify(reconcileErr))
+	}
+	if r.fight != nil {
+		contested := status.Outcome{Status: metav1.ConditionFalse, Reason: status.Contested, Message: r.fight.message}
+		return r.writeOutcome(ctx, obj, contested, false)
 	}
 	if !r.isDeleting() {
 		return r.writeSuccess(ctx, obj)
@@ -85,6 +93,7 @@ func (r *reconciliation) writeOutcome(ctx context.Context, obj client.Object, ou
 
 	ctx, cancel := r.writeContext(ctx)
 	defer cancel()
+	otherWriter := r.otherWriterOfObject(ctx, statusTarget)
 	answer, err := r.patchStatus(ctx, patch, obj.GetResourceVersion(), failed)
 	if apierrors.IsNotFound(err) {
 		return r.handleStatusNotFound(ctx, statusIsOptional)
@@ -94,6 +103,10 @@ func (r *reconciliation) writeOutcome(ctx context.Context, obj client.Object, ou
 	}
 	if c.ManageReady {
 		c.ready.ObserveStored(answer)
+	}
+	if hasChanged := answer.GetResourceVersion() != obj.GetResourceVersion(); hasChanged && !r.isDeleting() {
+		digest := string(obj.GetUID()) + digestOfStatusPatch(patch)
+		r.noteWrite(ctx, write{target: statusTarget, digest: digest, otherWriter: otherWriter})
 	}
 	r.recordWrite(answer, false)
 	return nil

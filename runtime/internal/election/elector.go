@@ -21,6 +21,8 @@ type Options struct {
 	// Identity is this replica's name as the holder of a Lease.
 	Identity  string
 	Namespace string
+	// Exports, if set, returns the exports that this replica serves.
+	Exports func() []string
 
 	LeaseDuration time.Duration
 	RenewDeadline time.Duration

@@ -16,11 +16,15 @@ import (
 
 var errVacantBuckets = errors.New("no replica serves the tenants of these buckets")
 
-// Err returns an error if one of the replica's Leases cannot be read or written.
+// Err returns an error if one of the replica's Leases cannot be read or written, or has a holder that does not serve
+// this replica's exports.
 func (e *Elector) Err() error {
 	for _, l := range e.leases {
 		if health := l.health.Load(); health != nil && *health != nil {
 			return fmt.Errorf("the Lease %s: %w", l, *health)
+		}
+		if mismatch := l.mismatch.Load(); mismatch != nil && *mismatch != nil {
+			return fmt.Errorf("the Lease %s: %w", l, *mismatch)
 		}
 	}
 	return nil

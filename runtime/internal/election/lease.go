@@ -40,6 +40,11 @@ type lease struct {
 	failures telemetry.FailureLog
 	// health is the result of the latest request. It is nil before the first.
 	health atomic.Pointer[error]
+	// mismatch is set while another holder does not serve this replica's exports. lastMatch is when it last did.
+	mismatch   atomic.Pointer[error]
+	mismatches telemetry.FailureLog
+	lastMatch  time.Time
+	lastHolder string
 	// deadline ends the current term when it fires. Each renewal moves it.
 	deadline *time.Timer
 	// mayUpdate is set once the server has shown that this replica is authorized to update the Lease.
@@ -47,17 +52,13 @@ type lease struct {
 }
 
 func newLease(options *Options, name string, fence *Fence) *lease {
-	return &lease{
-		options: options,
-		name:    name,
-		fence:   fence,
-		log:     options.Log.WithValues("lease", name),
-		lock: &resourcelock.LeaseLock{
-			LeaseMeta:  metav1.ObjectMeta{Name: name, Namespace: options.Namespace},
-			Client:     options.Client,
-			LockConfig: resourcelock.ResourceLockConfig{Identity: options.Identity},
-		},
+	l := &lease{options: options, name: name, fence: fence, log: options.Log.WithValues("lease", name)}
+	l.lock = &resourcelock.LeaseLock{
+		LeaseMeta:  metav1.ObjectMeta{Name: name, Namespace: options.Namespace},
+		Client:     l,
+		LockConfig: resourcelock.ResourceLockConfig{Identity: options.Identity},
 	}
+	return l
 }
 
 func (l *lease) String() string { return l.options.Namespace + "/" + l.name }

@@ -164,3 +164,25 @@ func TestCheckBucketsFindsAMissingReplica(t *testing.T) {
 		}
 	})
 }
+
+func TestAStandbyFailsIfTheHolderDoesNotServeItsExports(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		serving := func(exports ...string) func(*Options) {
+			return func(o *Options) { o.Exports = func() []string { return exports } }
+		}
+		kcp := fakekcp.New(t)
+		leader := startReplica(t, kcp, "leader", serving("widgets", "gizmos"))
+		fakekcp.Advance(time.Second)
+		twin := startReplica(t, kcp, "twin", serving("widgets"))
+		stranger := startReplica(t, kcp, "stranger", serving("gadgets"))
+		fakekcp.Advance(time.Minute)
+		fakekcp.ExpectError(t, twin.Err(), "")
+		fakekcp.ExpectError(t, stranger.Err(), `its holder leader does not serve the exports ["gadgets"]`)
+		fakekcp.ExpectError(t, stranger.StartupErr(), "") // A rollout that adds an export must go on.
+
+		twin.shutDown()
+		leader.shutDown()
+		fakekcp.Advance(time.Minute)
+		fakekcp.ExpectError(t, stranger.Err(), "")
+	})
+}

@@ -1,6 +1,7 @@
 package endpoint
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -47,6 +48,8 @@ type Shared struct {
 // An Address says what an Endpoint connects to.
 type Address struct {
 	URL string
+	// DialURL, if set, is used in place of URL to connect.
+	DialURL string
 	// Export and ExportCluster are set for a virtual workspace, and identify its APIExport.
 	Export        string
 	ExportCluster logicalcluster.Name
@@ -85,7 +88,7 @@ type Endpoint struct {
 // It sends no request. changed, which may be nil, is notified when the health of an informer may have changed.
 func Open(ctx context.Context, shared Shared, address Address, changed async.Signal) (*Endpoint, error) {
 	address.URL = strings.TrimRight(address.URL, "/")
-	pool, err := transport.NewPool(shared.Credentials, address.URL)
+	pool, err := transport.NewPool(shared.Credentials, strings.TrimRight(cmp.Or(address.DialURL, address.URL), "/"))
 	if err != nil {
 		return nil, err
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/go-logr/logr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
-	crcontroller "sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
@@ -122,8 +121,7 @@ func (c *Coordinator) sendExternalClusters(e *engager) {
 // gets it only on the replica that holds its Lease.
 func (c *Coordinator) Get(ctx context.Context, name multicluster.ClusterName) (cluster.Cluster, error) {
 	if t := c.Table.Get(name); t != nil && t.MatchesFilter(c.Filter) {
-		isReconcile := crcontroller.ReconcileIDFromContext(ctx) != ""
-		if isReconcile && !t.Fence.AllowsWrites() {
+		if isReconcile(ctx) && !t.Fence.AllowsWrites() {
 			return nil, t.NotLeaderError()
 		}
 		return tenantclient.Cluster(t), nil
@@ -139,6 +137,8 @@ func (c *Coordinator) Get(ctx context.Context, name multicluster.ClusterName) (c
 		return external.cluster, nil
 	case provider != nil:
 		return provider.Get(ctx, multicluster.ClusterName(clusterName))
+	case namesWorkspace(name):
+		return c.getByWorkspace(ctx, name)
 	default:
 		return nil, fmt.Errorf("%q: %w", name, multicluster.ErrClusterNotFound)
 	}

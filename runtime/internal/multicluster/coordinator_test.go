@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"github.com/kcp-dev/logicalcluster/v3"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	crcontroller "sigs.k8s.io/controller-runtime/pkg/controller"
@@ -20,6 +21,7 @@ import (
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 	mcsource "sigs.k8s.io/multicluster-runtime/pkg/source"
 
+	"github.com/bindery-kcp/bindery/runtime/internal/endpoint"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 	"github.com/bindery-kcp/bindery/runtime/internal/test/fakekcp"
 	"github.com/bindery-kcp/bindery/runtime/internal/test/faketenant"
@@ -43,7 +45,7 @@ func (a *journalAware) Engage(ctx context.Context, name multicluster.ClusterName
 func startCoordinator(t *testing.T, env *faketenant.Env) *Coordinator {
 	c := &Coordinator{
 		Table:  env.Table,
-		Filter: func(path string) bool { return path != "root:filtered" },
+		Filter: tenant.Filter{Paths: func(path string) bool { return path != "root:filtered" }},
 		Shared: env.Endpoint.Shared,
 		Global: env.Fence,
 		Log:    env.Log.Logger(),
@@ -196,5 +198,38 @@ func TestAControllerThatCannotBeInstrumented(t *testing.T) {
 		if env.Log.Count("not multicluster-runtime's own type") != 1 {
 			t.Error("a user's own type of controller is accepted without a warning")
 		}
+	})
+}
+
+func TestAWorkspaceThatIsNotFoundIsAnErrorOfTheReconcile(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		env := faketenant.New(t)
+		c := startCoordinator(t, env)
+		lookUp := mcreconcile.Func(func(ctx context.Context, _ mcreconcile.Request) (reconcile.Result, error) {
+			_, err := c.Get(ctx, "root:later")
+			if err == nil {
+				env.Log.Addf("Found")
+			}
+			return reconcile.Result{}, err
+		})
+		upstream := newUpstreamController(t, mcreconcile.NewClusterNotFoundWrapper(lookUp).Reconcile, env.Log.Logger())
+		fakekcp.ExpectError(t, upstream.MultiClusterWatch(mcsource.Kind[client.Object](&fakekcp.Widget{}, mchandler.EnqueueRequestForObject)), "")
+		c.AddAware(upstream)
+		go func() { fakekcp.ExpectError(t, upstream.Start(t.Context()), "") }()
+
+		env.Engage("a")
+		env.Server.Put("a", fakekcp.NewWidget("w", ""))
+		fakekcp.Advance(time.Second)
+		env.Engage("later")
+		fakekcp.Advance(time.Minute)
+		if env.Log.Count("Reconciler error", "root:later") == 0 || env.Log.Count("Found") != 1 {
+			t.Error("the failed lookup was not logged and retried")
+		}
+
+		otherExport := &endpoint.Endpoint{Address: endpoint.Address{Export: "gadgets"}}
+		env.Table.Put(tenant.Observation{Endpoint: otherExport, Cluster: "later", Path: logicalcluster.NewPath("root:later"), PathKnown: true, Grants: &tenant.Grants{}})
+		_, err := c.findTenant(t.Context(), "root:later")
+		fakekcp.ExpectError(t, err, `name one, as in "gadgets#root:later"`)
+		env.Table.Remove(otherExport, "later")
 	})
 }

@@ -115,7 +115,7 @@ func (e *engager) handleTenantEvent(event tenant.Event) {
 		return
 	}
 
-	if event.Type == tenant.GrantsChanged {
+	if event.Type == tenant.GrantsChanged || event.Type == tenant.PathChecked {
 		return
 	}
 	if disengage := e.disengage[t]; disengage != nil {

@@ -2,6 +2,7 @@ package multicluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -12,8 +13,8 @@ import (
 	mccontroller "sigs.k8s.io/multicluster-runtime/pkg/controller"
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
-	"github.com/bindery-kcp/bindery/internal/apierror"
 	"github.com/bindery-kcp/bindery/runtime/internal/election"
+	"github.com/bindery-kcp/bindery/runtime/internal/queue"
 	"github.com/bindery-kcp/bindery/runtime/internal/telemetry"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 	"github.com/bindery-kcp/bindery/runtime/internal/transport"
@@ -22,6 +23,8 @@ import (
 // standbyRequeuePeriod is how often a standby requeues a request for the provider workspace. Unlike a
 // tenant's events, those of the provider workspace are not replayed after a failover.
 const standbyRequeuePeriod = 2 * time.Second
+
+var errYielded = errors.New("a write hangs, and other tenants need the worker")
 
 type requestQueue = workqueue.TypedRateLimitingInterface[mcreconcile.Request]
 
@@ -45,8 +48,8 @@ func (e *engager) instrument(controller mccontroller.Controller) {
 
 	// If a source fails while its controller is starting, the whole manager stops. If it fails later, Engage
 	// returns the error. So no tenant is engaged until this first source shows that the start is under way.
-	onStart := func(_ context.Context, queue requestQueue) error {
-		fenced.queue = queue
+	onStart := func(_ context.Context, started requestQueue) error {
+		fenced.queue = started
 		close(e.ready)
 		return nil
 	}
@@ -78,8 +81,9 @@ func (r *fencedReconciler) Reconcile(ctx context.Context, req mcreconcile.Reques
 	if t := r.table.Get(req.ClusterName); t != nil {
 		fence = t.Fence
 	}
+	var trace transport.Trace
 	ran := fence.RunIfOpen(ctx, func(ctx context.Context) {
-		result, err = r.next.Reconcile(ctx, req)
+		result, err = r.reconcileOrYield(ctx, req, &trace)
 		if lostLease := ctx.Err() != nil && !fence.IsOpen(); lostLease {
 			result, err = reconcile.Result{}, nil
 		}
@@ -90,8 +94,31 @@ func (r *fencedReconciler) Reconcile(ctx context.Context, req mcreconcile.Reques
 	if inProviderWorkspace && isStandby {
 		result.RequeueAfter = standbyRequeuePeriod
 	}
-	if err != nil && r.queue != nil && apierror.IsOutage(err) {
+	if r.queue != nil && trace.IsOutage(err) {
 		r.queue.AddAfter(req, transport.OutageRetryDelay())
+	}
+	return result, err
+}
+
+// reconcileOrYield calls the user's reconciler. With the fair queue, it gives up a write that hangs if other tenants
+// need the worker.
+func (r *fencedReconciler) reconcileOrYield(ctx context.Context, req mcreconcile.Request, trace *transport.Trace) (reconcile.Result, error) {
+	ctx = transport.WithTrace(ctx, trace)
+	fair, isFair := r.queue.(*queue.Queue[mcreconcile.Request])
+	if !isFair {
+		return r.next.Reconcile(ctx, req)
+	}
+
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	trace.WriteHangs = func() {
+		if fair.NoteHanging(req) {
+			cancel(errYielded)
+		}
+	}
+	result, err := r.next.Reconcile(ctx, req)
+	if errors.Is(context.Cause(ctx), errYielded) {
+		return reconcile.Result{Requeue: true}, nil // This retries with backoff, and logs nothing.
 	}
 	return result, err
 }

@@ -137,7 +137,7 @@ func (q *Queue[T]) Done(key T) {
 	if it.state == ready {
 		heap.Push(tenant.heapFor(it), it)
 	}
-	q.scheduler.releaseWorker(tenant)
+	q.scheduler.releaseWorker(tenant, q.now())
 	q.deleteIfUnused(it)
 
 	q.signalIdleWorker()

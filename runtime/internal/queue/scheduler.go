@@ -1,5 +1,7 @@
 package queue
 
+import "time"
+
 // maxNormalInARow is how many normal items may go ahead of a waiting low-priority item, both within a
 // tenant and between tenants. Low-priority work thus gets a tenth of the turns, however busy the queue is.
 const maxNormalInARow = 9
@@ -14,6 +16,10 @@ type scheduler[T comparable] struct {
 	// workersPerTenant is the most workers that one tenant may use, or 0 for the default.
 	workersPerTenant int
 	busyWorkers      int
+	// hangingWorkers are those of busyWorkers that work for tenants whose writes hang. parked holds such
+	// tenants while they are at their limit.
+	hangingWorkers int
+	parked         tenantList[T]
 	// normalInARow counts the turns for normal work while a tenant with only low-priority work waited.
 	normalInARow int
 	// previous is the tenant that had the last turn.
@@ -69,11 +75,11 @@ func (s *scheduler[T]) reservedWorkers() int {
 
 // candidate returns the first tenant of a class that may have a worker now, or nil.
 func (s *scheduler[T]) candidate(class *priorityClass[T]) *tenantQueue[T] {
-	if class.withoutWorker.head != nil {
-		return class.withoutWorker.head
+	if tenant := s.firstAllowed(&class.withoutWorker); tenant != nil {
+		return tenant
 	}
 	if freeWorkers := s.workers - s.busyWorkers; freeWorkers > s.reservedWorkers() {
-		return class.withWorker.head
+		return s.firstAllowed(&class.withWorker)
 	}
 	return nil
 }
@@ -94,6 +100,9 @@ func (s *scheduler[T]) next() *item[T] {
 	tenant.hasHadTurn = true
 	tenant.busyWorkers++
 	s.busyWorkers++
+	if tenant.hangs() {
+		s.hangingWorkers++
+	}
 	s.previous = tenant
 
 	// The tenant goes to the back of its list.
@@ -125,8 +134,11 @@ func (s *scheduler[T]) lowGoesFirst(low, normal *tenantQueue[T]) bool {
 	return !low.hasHadTurn && wouldBeSecondTurn
 }
 
-func (s *scheduler[T]) releaseWorker(tenant *tenantQueue[T]) {
+func (s *scheduler[T]) releaseWorker(tenant *tenantQueue[T], now time.Duration) {
 	tenant.busyWorkers--
 	s.busyWorkers--
+	if tenant.hangs() {
+		s.releaseHangingWorker(tenant, now)
+	}
 	s.update(tenant)
 }

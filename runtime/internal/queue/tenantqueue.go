@@ -17,6 +17,8 @@ type tenantQueue[T comparable] struct {
 	normalInARow int
 	busyWorkers  int
 	hasHadTurn   bool
+	// hangsUntil is 0 unless the tenant's writes hang.
+	hangsUntil time.Duration
 	// retriesPaidUntil is the time by which the retry budget has made up for all retries so far.
 	retriesPaidUntil time.Duration
 

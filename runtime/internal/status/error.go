@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
@@ -24,8 +23,13 @@ const (
 	Stalled Class = "stalled"
 )
 
-// ClaimNotAccepted is the condition reason of an object that waits for a permission claim.
-const ClaimNotAccepted = "ClaimNotAccepted"
+// These are condition reasons.
+const (
+	// ClaimNotAccepted means that the object waits for a permission claim.
+	ClaimNotAccepted = "ClaimNotAccepted"
+	// Contested means that another client keeps undoing the controller's writes.
+	Contested = "Contested"
+)
 
 // An Error is a classified error. The public WaitingError, StalledError and RetryError unwrap to one.
 type Error struct {
@@ -35,6 +39,8 @@ type Error struct {
 	Message string
 	// After is when to reconcile again. If it is 0, Retry uses backoff, and Waiting waits for a change.
 	After time.Duration
+	// Backoff makes a Waiting error use backoff too, for something that no watch reports.
+	Backoff bool
 	// Cause goes only to the log.
 	Cause error
 }
@@ -70,7 +76,7 @@ func findClassified(err error) *Error {
 	case *Error:
 		return err
 	case tenant.ClaimError:
-		return waitingForClaim(err.Resource)
+		return waitingForClaim(err)
 	case interface{ Unwrap() error }:
 		return findClassified(err.Unwrap())
 	case interface{ Unwrap() []error }:
@@ -99,7 +105,12 @@ func mostUrgent(errs []error) *Error {
 	return result
 }
 
-func waitingForClaim(resource schema.GroupResource) *Error {
+func waitingForClaim(missing tenant.ClaimError) *Error {
+	resource := missing.Resource
+	if missing.Verb != "" {
+		message := fmt.Sprintf("The provider needs to %s %s. Add that verb to the permission claim in the APIBinding.", missing.Verb, resource)
+		return &Error{Class: Waiting, Reason: ClaimNotAccepted, Message: message}
+	}
 	remedy := "Accept that permission claim in the APIBinding"
 	isBuiltIn := resource.Group == "" || strings.HasSuffix(resource.Group, ".k8s.io")
 	if !isBuiltIn {

@@ -20,6 +20,12 @@ type Outcome struct {
 var (
 	// Reconciled is the outcome of a reconcile without an error.
 	Reconciled = Outcome{Status: metav1.ConditionTrue, Reason: "Reconciled", Message: "The object is up to date."}
+	// BackendUnavailable is the outcome for an object that has children in a backend which is down.
+	BackendUnavailable = Outcome{
+		Status:  metav1.ConditionUnknown,
+		Reason:  "BackendUnavailable",
+		Message: "The provider cannot reach the cluster in which this object's workload runs.",
+	}
 	// Finalizing is the outcome for an object that is being deleted.
 	Finalizing = Outcome{Status: metav1.ConditionFalse, Reason: "Finalizing", Message: "The object is being deleted."}
 )

@@ -2,29 +2,32 @@ package tenant
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/kcp-dev/logicalcluster/v3"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/runtime/internal/cache"
 )
 
 var tenantsGauge = promauto.With(metrics.Registry).NewGaugeVec(prometheus.GaugeOpts{
 	Name: "bindery_tenants",
-	Help: "Workspaces that bind an export, by state: binding, resolving, path_unknown or engaged.",
+	Help: "Workspaces that bind an export, by state: binding, resolving, path_unconfirmed, path_unknown or engaged.",
 }, []string{"export", "state"})
 
 // entryState says how far a workspace is on its way into the Table. The values are labels of tenantsGauge.
 type entryState string
 
 const (
-	stateNone        entryState = ""             // before the entry is created, and after it is removed
-	stateBinding     entryState = "binding"      // kcp has not completed any of its bindings
-	stateResolving   entryState = "resolving"    // its path is being looked up
-	statePathUnknown entryState = "path_unknown" // it is in the Table, with its cluster ID as its path
-	stateEngaged     entryState = "engaged"      // it is in the Table
+	stateNone            entryState = ""                 // before the entry is created, and after it is removed
+	stateBinding         entryState = "binding"          // kcp has not completed any of its bindings
+	stateResolving       entryState = "resolving"        // its path is being looked up or checked
+	statePathUnconfirmed entryState = "path_unconfirmed" // it is held back, because its path must be confirmed and is not
+	statePathUnknown     entryState = "path_unknown"     // it is in the Table, with its cluster ID as its path
+	stateEngaged         entryState = "engaged"          // it is in the Table
 )
 
 // An entry is what a BindingWatcher knows about a workspace that has at least one binding.
@@ -32,7 +35,13 @@ const (
 type entry struct {
 	bindings []bindingInfo
 	state    entryState
-	path     logicalcluster.Path
+	// path is the first one that the workspace has shown. Only a confirmed path replaces it.
+	path  logicalcluster.Path
+	trust kcpapi.PathTrust
+	// pathIsInitial is true if the workspace showed its path in the first list already.
+	pathIsInitial bool
+	// hasWaited is set once the pathResolver has done what it can, so that the workspace waits no longer.
+	hasWaited bool
 	// initial is true if the workspace was in the first list.
 	initial bool
 }
@@ -40,6 +49,7 @@ type entry struct {
 // bindingInfo is what is kept of one APIBinding.
 type bindingInfo struct {
 	name            string
+	created         string
 	path            string
 	grants          *Grants
 	servesResources bool
@@ -50,6 +60,8 @@ type bindingInfo struct {
 func (e *entry) bindingsExcept(name string) []bindingInfo {
 	return slices.DeleteFunc(slices.Clone(e.bindings), func(b bindingInfo) bool { return b.name == name })
 }
+
+func (e *entry) isInTable() bool { return e.state == stateEngaged || e.state == statePathUnknown }
 
 func (e *entry) servesResources() bool {
 	return slices.ContainsFunc(e.bindings, func(b bindingInfo) bool { return b.servesResources })
@@ -65,10 +77,6 @@ func (e *entry) annotatedPath() string {
 	return ""
 }
 
-func (e *entry) needsPath() bool {
-	return e.state == stateResolving || e.state == statePathUnknown
-}
-
 // setBindings stores the current bindings of a workspace, and updates the Table to match.
 func (w *BindingWatcher) setBindings(cluster logicalcluster.Name, bindings []bindingInfo) {
 	if idlenessMayChange := w.isIdle() || len(bindings) == 0; idlenessMayChange {
@@ -80,14 +88,12 @@ func (w *BindingWatcher) setBindings(cluster logicalcluster.Name, bindings []bin
 	}
 
 	e := w.ensureEntry(cluster)
-	bindingsChanged := !slices.Equal(e.bindings, bindings)
-	if schemasChanged(e.bindings, bindings) {
-		w.Endpoint.Informers.NoteSchemaChange()
+	// The order must not depend on which binding was edited last.
+	slices.SortFunc(bindings, func(a, b bindingInfo) int { return strings.Compare(a.name, b.name) })
+	if slices.Equal(e.bindings, bindings) {
+		return
 	}
-	if bindingsChanged {
-		w.countSchemas(e.bindings, bindings)
-		w.logIfNewlyStuck(cluster, e.bindings, bindings)
-	}
+	w.followSchemas(cluster, e.bindings, bindings)
 	e.bindings = bindings
 
 	// Only a new workspace waits here. Once it is past this point, it stays until its last binding is gone.
@@ -97,19 +103,14 @@ func (w *BindingWatcher) setBindings(cluster logicalcluster.Name, bindings []bin
 	// The shard has a tenant, so kinds that answered 404 are worth another try.
 	w.Endpoint.Informers.Retry(cache.ErrIdleShard)
 
-	path := e.annotatedPath()
-	switch {
-	case path != "":
-		e.path = logicalcluster.NewPath(path)
-		w.setState(e, stateEngaged)
-	case e.state == stateBinding:
-		w.setState(e, stateResolving)
-		w.paths.enqueue(cluster)
-	case e.state == statePathUnknown && bindingsChanged:
-		// The tenant may just have accepted the claim on LogicalClusters.
+	if shown := e.annotatedPath(); shown != "" && e.path.Empty() {
+		e.setPath(logicalcluster.NewPath(shown), cluster)
+		e.pathIsInitial = !w.hasListed
+	}
+	w.place(cluster, e)
+	if e.state != stateEngaged || e.showsOtherPath() {
 		w.paths.enqueue(cluster)
 	}
-	w.putInTable(cluster, e)
 }
 
 func (w *BindingWatcher) ensureEntry(cluster logicalcluster.Name) *entry {
@@ -128,28 +129,9 @@ func (w *BindingWatcher) removeEntry(cluster logicalcluster.Name) {
 		return
 	}
 	w.setState(e, stateNone)
-	w.countSchemas(e.bindings, nil)
+	w.followSchemas(cluster, e.bindings, nil)
 	delete(w.entries, cluster)
 	w.Table.Remove(w.Endpoint, cluster)
-}
-
-// putInTable does nothing for a workspace that is still binding, or whose path is still being looked up.
-func (w *BindingWatcher) putInTable(cluster logicalcluster.Name, e *entry) {
-	if e.state != stateEngaged && e.state != statePathUnknown {
-		return
-	}
-	grants := e.bindings[0].grants
-	for _, other := range e.bindings[1:] {
-		grants = w.share(grants.union(*other.grants))
-	}
-	w.Table.Put(Observation{
-		Endpoint:  w.Endpoint,
-		Cluster:   cluster,
-		Path:      e.path,
-		PathKnown: e.state == stateEngaged,
-		Grants:    grants,
-		Initial:   e.initial,
-	})
 }
 
 func (w *BindingWatcher) setState(e *entry, state entryState) {

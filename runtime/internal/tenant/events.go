@@ -14,6 +14,8 @@ type EventType int
 const (
 	Engaged EventType = iota
 	GrantsChanged
+	// PathChecked means that more is known about the tenant's path, and that it stands.
+	PathChecked
 	// FenceChanged means that this replica has acquired or lost the tenant's Lease.
 	FenceChanged
 	Disengaged

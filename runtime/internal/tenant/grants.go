@@ -21,6 +21,8 @@ type Grants struct {
 	ClaimsInForce string
 	// NarrowedClaims are the resources whose claims the tenant has limited with a label selector.
 	NarrowedClaims string
+	// WithheldVerbs are the verbs that the export claims and the tenant has not accepted, each as "<verb> <resource>".
+	WithheldVerbs string
 	// Schemas are the names of the bound APIResourceSchemas.
 	Schemas string
 	// NamingConflict is true if another API in the workspace keeps kcp from binding the export's current schemas.
@@ -29,7 +31,14 @@ type Grants struct {
 
 // grantsOf returns what one binding grants.
 func grantsOf(binding *kcpapi.Binding) Grants {
+	var withheld []string
+	for resource, verbs := range binding.WithheldVerbs() {
+		for _, verb := range verbs {
+			withheld = append(withheld, verb+" "+resource.String())
+		}
+	}
 	return Grants{
+		WithheldVerbs:   joinSorted(withheld),
 		RequestedClaims: joinResources(binding.RequestedClaims()),
 		ClaimsInForce:   joinResources(binding.ClaimsInForce()),
 		Schemas:         joinSorted(binding.SchemaNames()),
@@ -44,6 +53,7 @@ func (g Grants) union(other Grants) Grants {
 	return Grants{
 		RequestedClaims: merge(g.RequestedClaims, other.RequestedClaims),
 		ClaimsInForce:   merge(g.ClaimsInForce, other.ClaimsInForce),
+		WithheldVerbs:   intersect(g.WithheldVerbs, other.WithheldVerbs),
 		Schemas:         merge(g.Schemas, other.Schemas),
 		NarrowedClaims:  merge(g.NarrowedClaims, other.NarrowedClaims),
 		NamingConflict:  g.NamingConflict || other.NamingConflict,
@@ -52,12 +62,12 @@ func (g Grants) union(other Grants) Grants {
 
 // IsClaimed reports whether the export claims a resource.
 func (g Grants) IsClaimed(resource schema.GroupResource) bool {
-	return listContains(g.RequestedClaims, resource)
+	return listContains(g.RequestedClaims, resource.String())
 }
 
 // IsInForce reports whether the claim on a resource is in force.
 func (g Grants) IsInForce(resource schema.GroupResource) bool {
-	return listContains(g.ClaimsInForce, resource)
+	return listContains(g.ClaimsInForce, resource.String())
 }
 
 // HasOutdatedSchema reports whether the tenant has another schema for the resource that the given one describes.
@@ -85,6 +95,22 @@ func (g Grants) CheckClaim(resource schema.GroupResource) error {
 	return nil
 }
 
+// CheckVerb is like CheckClaim, and also returns a ClaimError if the tenant has accepted the claim without a verb.
+func (g Grants) CheckVerb(verb string, resource schema.GroupResource) error {
+	if err := g.CheckClaim(resource); err != nil {
+		return err
+	}
+	if g.WithheldVerbs != "" && listContains(g.WithheldVerbs, verb+" "+resource.String()) {
+		return ClaimError{Resource: resource, Verb: verb}
+	}
+	return nil
+}
+
+func intersect(a, b string) string {
+	notInB := func(name string) bool { return !listContains(b, name) }
+	return joinSorted(slices.DeleteFunc(strings.Split(a, ","), notInB))
+}
+
 func joinResources(resources []schema.GroupResource) string {
 	names := make([]string, len(resources))
 	for i, resource := range resources {
@@ -100,8 +126,7 @@ func joinSorted(names []string) string {
 	return strings.Join(slices.Compact(names), ",")
 }
 
-func listContains(list string, resource schema.GroupResource) bool {
-	want := resource.String()
+func listContains(list, want string) bool {
 	for name := range strings.SplitSeq(list, ",") {
 		if name == want {
 			return true
@@ -111,9 +136,16 @@ func listContains(list string, resource schema.GroupResource) bool {
 }
 
 // A ClaimError means that a request needs a permission claim that is not in force.
-type ClaimError struct{ Resource schema.GroupResource }
+type ClaimError struct {
+	Resource schema.GroupResource
+	// Verb is set if the claim is in force, but without this verb.
+	Verb string
+}
 
 func (e ClaimError) Error() string {
+	if e.Verb != "" {
+		return fmt.Sprintf("the permission claim on %s is accepted without the verb %q in the workspace's APIBinding", e.Resource, e.Verb)
+	}
 	return fmt.Sprintf("the permission claim on %s is not accepted in the workspace's APIBinding", e.Resource)
 }
 

@@ -34,16 +34,24 @@ func SplitName(name multicluster.ClusterName) (export string, cluster logicalclu
 	return export, logicalcluster.Name(clusterID)
 }
 
-// A Filter selects tenants by their workspace path. A nil Filter selects all.
-type Filter = func(path string) bool
+// A Filter selects tenants. The zero value selects all.
+type Filter struct {
+	// Paths, if set, selects tenants by their workspace path.
+	Paths func(path string) bool
+	// Clusters decides for the clusters in it, whatever their paths.
+	Clusters map[logicalcluster.Name]bool
+}
 
-// MatchesFilter reports whether filter selects the tenant. No filter selects a tenant whose path is
+// MatchesFilter reports whether filter selects the tenant. Paths never selects a tenant whose path is
 // unknown, because it might be one that the filter is meant to exclude.
 func (id *Identity) MatchesFilter(filter Filter) bool {
-	if filter == nil {
+	if selected, isListed := filter.Clusters[id.Cluster]; isListed {
+		return selected
+	}
+	if filter.Paths == nil {
 		return true
 	}
-	return id.PathKnown && filter(id.Path.String())
+	return id.PathKnown && filter.Paths(id.Path.String())
 }
 
 // Logger returns a logger that names the tenant on every line.

@@ -18,20 +18,20 @@ import (
 )
 
 const (
-	resolverWorkers = 4
+	resolverWorkers = 8
 	// maxRetries take about 6 s in all. That is how long the resolver waits for an accepted claim on
 	// LogicalClusters to come into force, or for a server to stop answering with errors.
 	maxRetries = 7
 	// warnAfterRetries is the number of failed lookups after which a waiting tenant is logged.
 	warnAfterRetries = 3
-	// Every recheckPeriod, recheckBatch of the tenants with an unknown path are looked up again, in case
+	// Every recheckPeriod, recheckBatch of the tenants without a usable path are tried again, in case
 	// permissions have been granted since. The cost thus does not grow with the number of such tenants.
 	recheckPeriod = 5 * time.Second
 	recheckBatch  = 10
 )
 
-// A pathResolver looks up the paths of workspaces whose APIBindings do not carry one, which is common
-// before kcp v0.32. It starts its goroutines when the first such workspace appears.
+// A pathResolver checks paths, and looks up those of workspaces whose APIBindings do not carry one, which is
+// common before kcp v0.32. It starts its goroutines when the first workspace needs it.
 type pathResolver struct {
 	watcher  *BindingWatcher
 	start    sync.Once
@@ -41,7 +41,9 @@ type pathResolver struct {
 
 func (r *pathResolver) enqueue(cluster logicalcluster.Name) {
 	r.start.Do(r.startWorkers)
-	r.queue.Add(cluster)
+	if r.queue != nil {
+		r.queue.Add(cluster)
+	}
 }
 
 func (r *pathResolver) startWorkers() {
@@ -54,8 +56,9 @@ func (r *pathResolver) startWorkers() {
 	r.watcher.Endpoint.Go(r.recheckUnknownPaths)
 }
 
-// stop must not be called concurrently with enqueue.
+// stop ends the workers, or keeps them from ever starting.
 func (r *pathResolver) stop() {
+	r.start.Do(func() {})
 	if r.queue != nil {
 		r.queue.ShutDown()
 	}
@@ -80,7 +83,7 @@ func (r *pathResolver) recheckUnknownPaths(ctx context.Context) {
 	var remaining []logicalcluster.Name
 	for async.Sleep(ctx, recheckPeriod) {
 		if len(remaining) == 0 {
-			remaining = r.watcher.clustersWithUnknownPath()
+			remaining = r.watcher.clustersWithoutPath()
 		}
 		n := min(recheckBatch, len(remaining))
 		for _, cluster := range remaining[:n] {
@@ -90,24 +93,41 @@ func (r *pathResolver) recheckUnknownPaths(ctx context.Context) {
 	}
 }
 
-// resolve looks up one workspace's path, and reports whether that should be retried with backoff.
+// resolve looks up and checks one workspace's path, and reports whether that should be retried with backoff.
 func (r *pathResolver) resolve(ctx context.Context, cluster logicalcluster.Name) (retry bool) {
-	state, claimAccepted := r.watcher.lookupState(cluster)
-	if state != stateResolving && state != statePathUnknown {
+	e, ok := r.watcher.copyOfEntry(cluster)
+	if !ok {
 		return false
 	}
+	if e.path.Empty() {
+		return r.resolveMissingPath(ctx, cluster, e)
+	}
+
+	err := r.check(ctx, cluster)
+	if err == nil || ctx.Err() != nil {
+		return false
+	}
+	if r.queue.NumRequeues(cluster) >= maxRetries && !e.hasWaited {
+		r.warn("The path of a tenant cannot be checked, so any workspace filter holds it back", cluster,
+			"err", apierror.Explain(err).Error())
+		r.watcher.stopWaiting(cluster)
+	}
+	return true
+}
+
+func (r *pathResolver) resolveMissingPath(ctx context.Context, cluster logicalcluster.Name, e entry) (retry bool) {
+	claimAccepted := slices.ContainsFunc(e.bindings, func(b bindingInfo) bool { return b.acceptsLogicalCluster })
 	path, err := r.lookUpPath(ctx, cluster, claimAccepted)
 	if err == nil {
-		r.watcher.setResolvedPath(cluster, path, stateEngaged)
-		return false
+		needsCheck := r.watcher.setResolvedPath(cluster, path)
+		return needsCheck
 	}
 	if ctx.Err() != nil {
 		return false
 	}
 
-	// A tenant in stateResolving is not served yet. One in statePathUnknown is, and recheckUnknownPaths
-	// will come back to it.
-	tenantIsWaiting := state == stateResolving
+	// recheckUnknownPaths will come back to a tenant that is no longer waiting.
+	tenantIsWaiting := e.state == stateResolving
 	retries := r.queue.NumRequeues(cluster)
 	if isTransient(err, retries) {
 		if tenantIsWaiting && retries >= warnAfterRetries {
@@ -121,7 +141,7 @@ func (r *pathResolver) resolve(ctx context.Context, cluster logicalcluster.Name)
 	if tenantIsWaiting {
 		r.warn("The path of a tenant is unknown: it is served under its cluster ID, and held back by any workspace filter", cluster,
 			"remedy", "claim logicalclusters.core.kcp.io, or have the tenant annotate its APIBinding with kcp.io/path")
-		r.watcher.setResolvedPath(cluster, cluster.Path(), statePathUnknown)
+		r.watcher.stopWaiting(cluster)
 	}
 	return false
 }
@@ -147,39 +167,53 @@ func (r *pathResolver) warn(msg string, cluster logicalcluster.Name, keysAndValu
 	r.warnings.Do(func() { telemetry.Warn(log, msg, keysAndValues...) })
 }
 
-// lookupState returns the state of a workspace, and whether it accepts the claim on LogicalClusters.
-func (w *BindingWatcher) lookupState(cluster logicalcluster.Name) (state entryState, claimAccepted bool) {
+// copyOfEntry returns the entry of a workspace that has finished binding.
+func (w *BindingWatcher) copyOfEntry(cluster logicalcluster.Name) (entry, bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	e := w.entries[cluster]
-	if e == nil {
-		return stateNone, false
+	if e == nil || e.state == stateBinding {
+		return entry{}, false
 	}
-	return e.state, slices.ContainsFunc(e.bindings, func(b bindingInfo) bool { return b.acceptsLogicalCluster })
+	return *e, true
 }
 
-// setResolvedPath stores the result of a lookup, unless the workspace has left or got a path meanwhile.
-func (w *BindingWatcher) setResolvedPath(cluster logicalcluster.Name, path logicalcluster.Path, state entryState) {
+// editEntry calls edit for a workspace that is still bound, and then places that workspace anew.
+func (w *BindingWatcher) editEntry(cluster logicalcluster.Name, edit func(*entry)) entryState {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	e := w.entries[cluster]
-	if e == nil || !e.needsPath() {
-		return
+	if e == nil || e.state == stateBinding {
+		return stateNone
 	}
-	e.path = path
-	w.setState(e, state)
-	w.putInTable(cluster, e)
+	edit(e)
+	w.place(cluster, e)
+	return e.state
 }
 
-func (w *BindingWatcher) clustersWithUnknownPath() []logicalcluster.Name {
+// setResolvedPath stores the result of a lookup, unless the workspace has got a path meanwhile.
+func (w *BindingWatcher) setResolvedPath(cluster logicalcluster.Name, path logicalcluster.Path) (needsCheck bool) {
+	state := w.editEntry(cluster, func(e *entry) {
+		if e.path.Empty() {
+			e.setPath(path, cluster)
+		}
+	})
+	return state != stateEngaged
+}
+
+func (w *BindingWatcher) stopWaiting(cluster logicalcluster.Name) {
+	w.editEntry(cluster, func(e *entry) { e.hasWaited = true })
+}
+
+func (w *BindingWatcher) clustersWithoutPath() []logicalcluster.Name {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.countByState[statePathUnknown] == 0 {
+	if w.countByState[statePathUnknown]+w.countByState[statePathUnconfirmed] == 0 {
 		return nil
 	}
 	var clusters []logicalcluster.Name
 	for cluster, e := range w.entries {
-		if e.state == statePathUnknown {
+		if e.state == statePathUnknown || e.state == statePathUnconfirmed {
 			clusters = append(clusters, cluster)
 		}
 	}

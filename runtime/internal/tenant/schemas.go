@@ -6,24 +6,60 @@ import (
 
 	"github.com/kcp-dev/logicalcluster/v3"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/runtime/internal/telemetry"
 )
 
-// schemasChanged reports whether a workspace that had schemas bound now has others.
-func schemasChanged(before, after []bindingInfo) bool {
-	if len(before) == 0 {
-		return false
+// followSchemas tells the informers what a change of one workspace's bindings means for the schemas with which kcp
+// serves the shard. The caller holds the watcher's lock.
+func (w *BindingWatcher) followSchemas(cluster logicalcluster.Name, before, after []bindingInfo) {
+	informers := w.Endpoint.Informers
+	w.logIfNewlyStuck(cluster, before, after)
+	disagreed := informers.BindingsDisagree()
+	disagrees := disagreed
+	if keysChanged := w.countSchemas(before, after); keysChanged {
+		disagrees = w.bindingsDisagree()
 	}
-	previous := before[0].grants.Schemas
-	return previous != "" && previous != after[0].grants.Schemas
+
+	// A watch keeps the schema that it was opened with, even after the last binding with that schema is gone.
+	needsNewLists := schemasChanged(before, after) || (disagreed && !disagrees)
+	if needsNewLists && w.mayCauseLists(cluster) {
+		informers.NoteSchemaChange()
+	}
+	informers.SetBindingsDisagree(disagrees)
 }
 
-// countSchemas replaces a workspace's bindings in bindingsBySchemas, and tells the informers whether the
-// endpoint's bindings disagree. The caller holds the watcher's lock.
-func (w *BindingWatcher) countSchemas(before, after []bindingInfo) {
-	keysChanged := false
+// mayCauseLists lets each workspace cause new lists of the shard once for each change of the export's schemas.
+// A tenant can write its binding's status, and could otherwise keep the whole shard being listed.
+func (w *BindingWatcher) mayCauseLists(cluster logicalcluster.Name) bool {
+	current := w.Endpoint.Informers.ExportSchemas()
+	if w.relistedFor == nil || !slices.Equal(current, w.relistedAt) {
+		w.relistedFor = sets.New[logicalcluster.Name]()
+		w.relistedAt = current
+	}
+	if w.relistedFor.Has(cluster) {
+		return false
+	}
+	w.relistedFor.Insert(cluster)
+	return true
+}
+
+// schemasChanged reports whether a binding that had schemas bound now has others.
+func schemasChanged(before, after []bindingInfo) bool {
+	for _, old := range before {
+		for _, updated := range after {
+			if old.name == updated.name && old.grants.Schemas != "" && old.grants.Schemas != updated.grants.Schemas {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// countSchemas replaces a workspace's bindings in bindingsBySchemas.
+func (w *BindingWatcher) countSchemas(before, after []bindingInfo) (keysChanged bool) {
 	for _, binding := range after {
 		schemas := binding.grants.Schemas
 		w.bindingsBySchemas[schemas]++
@@ -39,9 +75,7 @@ func (w *BindingWatcher) countSchemas(before, after []bindingInfo) {
 			keysChanged = true
 		}
 	}
-	if keysChanged {
-		w.Endpoint.Informers.SetBindingsDisagree(w.bindingsDisagree())
-	}
+	return keysChanged
 }
 
 // bindingsDisagree reports whether two bindings have different schemas for one resource.

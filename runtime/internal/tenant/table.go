@@ -6,8 +6,10 @@ import (
 	"time"
 
 	"github.com/kcp-dev/logicalcluster/v3"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/runtime/internal/election"
 	"github.com/bindery-kcp/bindery/runtime/internal/endpoint"
 )
@@ -19,10 +21,20 @@ type Observation struct {
 	// Path holds the cluster ID if PathKnown is false.
 	Path      logicalcluster.Path
 	PathKnown bool
+	Trust     kcpapi.PathTrust
+	resolver  *pathResolver
+	// boundAt is when its binding was created. pathIsInitial is true if it had its path in the first list already.
+	boundAt       string
+	pathIsInitial bool
 	// Grants may be shared with other tenants, and must not be modified.
 	Grants *Grants
 	// Initial is true if the tenant was in the endpoint's first list of bindings.
 	Initial bool
+}
+
+// withoutPath returns the observation with the cluster ID in place of the path.
+func (o Observation) withoutPath() Observation {
+	return Observation{Endpoint: o.Endpoint, Cluster: o.Cluster, Path: o.Cluster.Path(), Grants: o.Grants, Initial: o.Initial}
 }
 
 // A Table holds the engaged tenants of all exports.
@@ -33,6 +45,8 @@ type Table struct {
 	mu     sync.RWMutex
 	byName map[multicluster.ClusterName]*Tenant
 	byPath map[pathKey]*Tenant
+	// exports holds every export that has had a tenant.
+	exports sets.Set[string]
 	// fallbacks holds the observations of an engaged tenant from endpoints other than its own, which occur
 	// while a workspace moves between shards. The first takes over when the tenant's endpoint loses it.
 	fallbacks   map[multicluster.ClusterName][]Observation
@@ -44,12 +58,16 @@ type pathKey struct {
 	path   logicalcluster.Path
 }
 
-// Put records that an endpoint shows a tenant, and engages or updates that tenant.
-func (t *Table) Put(observed Observation) {
+// Put records that an endpoint shows a tenant, and engages or updates that tenant. It does nothing, and returns
+// false, if another tenant of the export has a better claim to the path.
+func (t *Table) Put(observed Observation) (accepted bool) {
 	name := NameOf(observed.Endpoint.Export, observed.Cluster)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	current := t.byName[name]
+	if !t.claimPath(observed, current) {
+		return false
+	}
 	switch {
 	case current == nil:
 		t.engage(name, observed)
@@ -60,12 +78,44 @@ func (t *Table) Put(observed Observation) {
 		// Filters may decide differently about the new path, so subscribers get a new tenant.
 		t.disengage(current)
 		t.engage(name, observed)
-	case current.Grants() != *observed.Grants:
-		if before := current.Grants().Schemas; before != "" && before != observed.Grants.Schemas {
+	default:
+		t.update(current, observed)
+	}
+	return true
+}
+
+// claimPath reports whether an observed tenant may have its path. If so, it takes the path away from
+// a tenant that only claims it. current is the observed tenant's present entry, or nil.
+func (t *Table) claimPath(observed Observation, current *Tenant) bool {
+	holder := t.byPath[pathKey{export: observed.Endpoint.Export, path: observed.Path}]
+	if holder == nil || holder == current || !observed.PathKnown {
+		return true
+	}
+	holderIsConfirmed := holder.pathTrust() == kcpapi.PathConfirmed
+	cameFirst := observed.pathIsInitial && observed.boundAt < holder.boundAt && !holderIsConfirmed
+	if observed.Trust != kcpapi.PathConfirmed && !cameFirst {
+		return false
+	}
+	// Two confirmed tenants have the same path for a moment when a workspace is deleted and created again.
+	if !holderIsConfirmed {
+		t.disengage(holder)
+		demoted := Observation{Endpoint: holder.Endpoint, Cluster: holder.Cluster, Grants: holder.grants.Load()}
+		t.engage(holder.Name, demoted.withoutPath())
+	}
+	return true
+}
+
+func (t *Table) update(current *Tenant, observed Observation) {
+	if before := current.Grants(); before != *observed.Grants {
+		if before.Schemas != "" && before.Schemas != observed.Grants.Schemas {
 			current.schemasChangedAt.Store(new(time.Now()))
 		}
 		current.grants.Store(observed.Grants)
 		t.broadcast(Event{Type: GrantsChanged, Tenant: current})
+	}
+	if current.pathTrust() != observed.Trust {
+		current.trust.Store(uint32(observed.Trust))
+		t.broadcast(Event{Type: PathChecked, Tenant: current})
 	}
 }
 
@@ -92,6 +142,9 @@ func (t *Table) Remove(from *endpoint.Endpoint, cluster logicalcluster.Name) {
 	if fallbacks := t.fallbacks[name]; len(fallbacks) > 0 {
 		next := fallbacks[0]
 		t.removeFallback(name, next.Endpoint)
+		if !t.claimPath(next, nil) {
+			next = next.withoutPath()
+		}
 		t.engage(name, next)
 	}
 }
@@ -103,11 +156,31 @@ func (t *Table) Get(name multicluster.ClusterName) *Tenant {
 	return t.byName[name]
 }
 
-// GetByPath returns an engaged tenant, or nil.
+// GetByPath returns the engaged tenant that has a path or a cluster ID, or nil.
 func (t *Table) GetByPath(export string, path logicalcluster.Path) *Tenant {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
+	return t.getByPath(export, path)
+}
+
+func (t *Table) getByPath(export string, path logicalcluster.Path) *Tenant {
+	if cluster, isID := path.Name(); isID {
+		return t.byName[NameOf(export, cluster)]
+	}
 	return t.byPath[pathKey{export: export, path: path}]
+}
+
+// GetInAllExports is GetByPath for every export. The result is sorted by export.
+func (t *Table) GetInAllExports(path logicalcluster.Path) []*Tenant {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	var tenants []*Tenant
+	for _, export := range sets.List(t.exports) {
+		if tenant := t.getByPath(export, path); tenant != nil {
+			tenants = append(tenants, tenant)
+		}
+	}
+	return tenants
 }
 
 // List returns the engaged tenants of an export, or of all exports if export is empty.
@@ -127,6 +200,7 @@ func (t *Table) engage(name multicluster.ClusterName, observed Observation) {
 	if t.byName == nil {
 		t.byName = map[multicluster.ClusterName]*Tenant{}
 		t.byPath = map[pathKey]*Tenant{}
+		t.exports = sets.New[string]()
 		t.fallbacks = map[multicluster.ClusterName][]Observation{}
 	}
 	tenant := &Tenant{
@@ -139,9 +213,13 @@ func (t *Table) engage(name multicluster.ClusterName, observed Observation) {
 		},
 		Access:   Access{Endpoint: observed.Endpoint, Fence: t.FenceOf(observed.Cluster)},
 		Lifetime: newLifetime(),
+		resolver: observed.resolver,
+		boundAt:  observed.boundAt,
 	}
+	tenant.trust.Store(uint32(observed.Trust))
 	tenant.grants.Store(observed.Grants)
 
+	t.exports.Insert(tenant.Export)
 	t.byName[name] = tenant
 	t.byPath[pathKey{export: tenant.Export, path: tenant.Path}] = tenant
 	t.broadcast(Event{Type: Engaged, Tenant: tenant, Initial: observed.Initial})

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/runtime/internal/async"
 	"github.com/bindery-kcp/bindery/runtime/internal/election"
 	"github.com/bindery-kcp/bindery/runtime/internal/endpoint"
@@ -18,7 +19,7 @@ import (
 
 // subscribe writes the events of a table into a journal.
 func subscribe(table *Table, export string) *fakekcp.Journal {
-	names := map[EventType]string{Engaged: "engaged", GrantsChanged: "grants", FenceChanged: "fence", Disengaged: "disengaged"}
+	names := map[EventType]string{Engaged: "engaged", GrantsChanged: "grants", PathChecked: "checked", FenceChanged: "fence", Disengaged: "disengaged"}
 	events := &fakekcp.Journal{}
 	table.Subscribe(export, &async.Group{}, func(e Event) { events.Addf("%s %s", names[e.Type], e.Tenant.Path) })
 	return events
@@ -117,8 +118,11 @@ func TestTableEvents(t *testing.T) {
 
 func TestARecreatedWorkspaceKeepsItsPathWhenTheOldOneGoes(t *testing.T) {
 	table, e := newTable(), &endpoint.Endpoint{Address: endpoint.Address{Export: "widgets"}}
-	table.Put(observed(e, "old", "root:a", ""))
-	table.Put(observed(e, "new", "root:a", ""))
+	for _, cluster := range []logicalcluster.Name{"old", "new"} {
+		confirmed := observed(e, cluster, "root:a", "")
+		confirmed.Trust = kcpapi.PathConfirmed
+		table.Put(confirmed)
+	}
 	table.Remove(e, "old")
 	if got := table.GetByPath("widgets", logicalcluster.NewPath("root:a")); got == nil || got.Cluster != "new" {
 		t.Errorf("got %+v", got)
@@ -126,8 +130,8 @@ func TestARecreatedWorkspaceKeepsItsPathWhenTheOldOneGoes(t *testing.T) {
 }
 
 func TestMatchesFilter(t *testing.T) {
-	all := func(string) bool { return true }
-	none := func(string) bool { return false }
+	all := Filter{Paths: func(string) bool { return true }}
+	none := Filter{Paths: func(string) bool { return false }}
 	for reason, c := range map[string]struct {
 		pathKnown bool
 		filter    Filter
@@ -137,8 +141,10 @@ func TestMatchesFilter(t *testing.T) {
 		"the filter accepts":                         {pathKnown: true, filter: all, want: true},
 		"the filter refuses":                         {pathKnown: true, filter: none},
 		"no filter accepts an unknown path":          {filter: all},
+		"a cluster ID needs no path":                 {filter: Filter{Paths: none.Paths, Clusters: map[logicalcluster.Name]bool{"a": true}}, want: true},
+		"a cluster ID excludes":                      {pathKnown: true, filter: Filter{Paths: all.Paths, Clusters: map[logicalcluster.Name]bool{"a": false}}},
 	} {
-		id := Identity{PathKnown: c.pathKnown}
+		id := Identity{Cluster: "a", PathKnown: c.pathKnown}
 		if got := id.MatchesFilter(c.filter); got != c.want {
 			t.Errorf("%s: got %t", reason, got)
 		}

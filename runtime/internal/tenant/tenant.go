@@ -18,6 +18,11 @@ type Tenant struct {
 	Access
 	Lifetime Lifetime
 	grants   atomic.Pointer[Grants]
+	// trust holds a kcpapi.PathTrust. resolver checks the path, and is nil if there is no path to check.
+	trust    atomic.Uint32
+	resolver *pathResolver
+	// boundAt is when its binding was created, in RFC 3339.
+	boundAt string
 	// schemasChangedAt is nil until the tenant's binding has moved to other schemas.
 	schemasChangedAt atomic.Pointer[time.Time]
 	// unbound is set before the tenant is disengaged, if a watch has reported the deletion of its last binding.

@@ -3,10 +3,13 @@ package tenant
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/kcp-dev/logicalcluster/v3"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bindery-kcp/bindery/internal/apierror"
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
@@ -21,8 +24,9 @@ import (
 type BindingWatcherOptions struct {
 	Endpoint *endpoint.Endpoint
 	Table    *Table
-	// Server reaches kcp itself, not a virtual workspace. It is used to look up workspace paths.
+	// Server reaches kcp itself, not a virtual workspace. It is used to look up and check workspace paths.
 	Server *transport.Pool
+	Paths  PathPolicy
 	// Changed is notified when Err or IsIdle may have changed.
 	Changed async.Signal
 }
@@ -39,8 +43,11 @@ type BindingWatcher struct {
 	sharedGrants map[Grants]*Grants
 	// bindingsBySchemas counts the bindings that have each value of Grants.Schemas.
 	bindingsBySchemas map[string]int
-	hasListed         bool
-	health            error
+	// relistedFor holds the workspaces that have caused new lists since the export got the schemas in relistedAt.
+	relistedFor sets.Set[logicalcluster.Name]
+	relistedAt  []string
+	hasListed   bool
+	health      error
 }
 
 // NewBindingWatcher returns a BindingWatcher that does nothing until Run.
@@ -112,6 +119,9 @@ func (w *BindingWatcher) Replace(items []listwatch.Item[*kcpapi.Binding]) {
 	defer w.mu.Unlock()
 	clear(w.sharedGrants) // This drops the values that no tenant has any more.
 
+	// If two workspaces show the same path, the one that bound first must be the first to get it.
+	slices.SortStableFunc(items, byCreation)
+	var inOrder []logicalcluster.Name
 	listed := make(map[logicalcluster.Name][]bindingInfo, len(items))
 	for _, item := range items {
 		if item.Undecodable != nil {
@@ -119,11 +129,12 @@ func (w *BindingWatcher) Replace(items []listwatch.Item[*kcpapi.Binding]) {
 			// The binding still exists, so its tenant stays as it was.
 			cluster := logicalcluster.From(item.Undecodable)
 			if e := w.entries[cluster]; e != nil {
-				listed[cluster] = e.bindings
+				listed[cluster] = slices.Clone(e.bindings)
 			}
 			continue
 		}
 		if binding := item.Object; binding.Binds(w.Endpoint.ExportID()) {
+			inOrder = append(inOrder, binding.Cluster())
 			listed[binding.Cluster()] = append(listed[binding.Cluster()], w.infoOf(binding))
 		}
 	}
@@ -133,10 +144,21 @@ func (w *BindingWatcher) Replace(items []listwatch.Item[*kcpapi.Binding]) {
 			w.setBindings(cluster, nil)
 		}
 	}
-	for cluster, bindings := range listed {
-		w.setBindings(cluster, bindings)
+	for _, cluster := range inOrder {
+		w.setBindings(cluster, listed[cluster])
 	}
 	w.hasListed = true
+}
+
+func byCreation(a, b listwatch.Item[*kcpapi.Binding]) int {
+	return strings.Compare(creationOf(a), creationOf(b))
+}
+
+func creationOf(item listwatch.Item[*kcpapi.Binding]) string {
+	if item.Undecodable != nil {
+		return ""
+	}
+	return item.Object.Metadata.CreationTimestamp
 }
 
 // Update implements listwatch.Sink.
@@ -177,6 +199,7 @@ func (w *BindingWatcher) logUndecodable(binding *listwatch.Undecodable) {
 func (w *BindingWatcher) infoOf(binding *kcpapi.Binding) bindingInfo {
 	return bindingInfo{
 		name:                  binding.Name(),
+		created:               binding.Metadata.CreationTimestamp,
 		path:                  binding.Path(),
 		grants:                w.share(grantsOf(binding)),
 		servesResources:       binding.ServesResources(),

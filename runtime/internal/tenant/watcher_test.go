@@ -29,6 +29,11 @@ const logicalClusterClaim = "logicalclusters.core.kcp.io"
 // startWatcher runs a BindingWatcher, and returns a journal of its table's events.
 func startWatcher(t *testing.T, kcp *fakekcp.Server) (*BindingWatcher, *fakekcp.Journal) {
 	t.Helper()
+	return startWatcherWithPolicy(t, kcp, PathPolicy{})
+}
+
+func startWatcherWithPolicy(t *testing.T, kcp *fakekcp.Server, policy PathPolicy) (*BindingWatcher, *fakekcp.Journal) {
+	t.Helper()
 	shared := endpoint.Shared{Credentials: transport.Credentials{Config: kcp.Config()}, Scheme: fakekcp.Scheme}
 	address := endpoint.Address{URL: fakekcp.EndpointURL, Export: fakekcp.Export, ExportCluster: fakekcp.Provider}
 	e, err := endpoint.Open(t.Context(), shared, address, nil)
@@ -42,7 +47,7 @@ func startWatcher(t *testing.T, kcp *fakekcp.Server) (*BindingWatcher, *fakekcp.
 	}
 	t.Cleanup(direct.Close)
 
-	w := NewBindingWatcher(BindingWatcherOptions{Endpoint: e, Table: newTable(), Server: direct})
+	w := NewBindingWatcher(BindingWatcherOptions{Endpoint: e, Table: newTable(), Server: direct, Paths: policy})
 	events := subscribe(w.Table, "")
 	e.Go(w.Run)
 	synctest.Wait()

@@ -89,7 +89,7 @@ func (c tenantCache) readableInformerFor(ctx context.Context, obj runtime.Object
 		return nil, claimErr
 	}
 	if err := informer.WaitUntilReadable(ctx); err != nil {
-		return nil, err
+		return nil, explainMissingKind(ctx, c.tenant, informer.Kind, err)
 	}
 	// kcp hides the objects of a claim that is not in force, and that must not read as their absence.
 	// The check comes last because the informer may not have known its resource before.
@@ -101,6 +101,7 @@ func (c tenantCache) GetInformer(_ context.Context, obj client.Object, _ ...crca
 	if err != nil {
 		return nil, err
 	}
+	informer.Pin() // The caller may add a handler at any later time.
 	return tenantInformer{tenant: c.tenant, shared: informer}, nil
 }
 
@@ -111,6 +112,7 @@ func (c tenantCache) GetInformerForKind(
 	if err != nil {
 		return nil, err
 	}
+	informer.Pin() // The caller may add a handler at any later time.
 	return tenantInformer{tenant: c.tenant, shared: informer}, nil
 }
 

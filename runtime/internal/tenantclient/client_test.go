@@ -265,7 +265,7 @@ func TestListAcrossTenants(t *testing.T) {
 		reader := CrossTenantReader{
 			Endpoints: []*endpoint.Endpoint{env.Endpoint},
 			Table:     env.Table,
-			Filter:    func(path string) bool { return path != "root:filtered" },
+			Filter:    tenant.Filter{Paths: func(path string) bool { return path != "root:filtered" }},
 		}
 
 		var list fakekcp.WidgetList

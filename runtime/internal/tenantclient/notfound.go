@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/internal/apierror"
+	"github.com/bindery-kcp/bindery/runtime/internal/transport"
 )
 
 // A target is the object that a request is about.
@@ -39,7 +40,7 @@ func confirmNotFound(request requestFunc, about target) requestFunc {
 		case apierrors.IsForbidden(listErr) && namesObject:
 			return err // The credentials may not list, so there is no better answer.
 		case apierrors.IsNotFound(listErr):
-			return about.notServedError()
+			return about.notServedError(ctx)
 		case listErr != nil:
 			return listErr
 		case !exists:
@@ -49,7 +50,7 @@ func confirmNotFound(request requestFunc, about target) requestFunc {
 		// The kind is served again. A second 404 can only be right if the kind lacks the subresource.
 		err = request(ctx, shared)
 		if apierrors.IsNotFound(err) && about.subresource == "" {
-			return about.notServedError()
+			return about.notServedError(ctx)
 		}
 		return err
 	}
@@ -66,6 +67,7 @@ func (t target) exists(ctx context.Context, shared client.Client) (bool, error) 
 	return len(list.Items) > 0, err
 }
 
-func (t target) notServedError() error {
+func (t target) notServedError(ctx context.Context) error {
+	transport.NoteOutage(ctx)
 	return apierrors.NewServiceUnavailable(fmt.Sprintf("the server does not serve the kind of %q at the moment", t.key.Name))
 }

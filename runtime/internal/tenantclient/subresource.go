@@ -14,13 +14,13 @@ type subResourceClient struct {
 }
 
 func (c subResourceClient) Get(ctx context.Context, obj, sub client.Object, opts ...client.SubResourceGetOption) error {
-	return c.parent.send(ctx, obj, func(ctx context.Context, shared client.Client) error {
+	return c.parent.send(ctx, "get", obj, func(ctx context.Context, shared client.Client) error {
 		return shared.SubResource(c.name).Get(ctx, obj, sub, opts...)
 	})
 }
 
 func (c subResourceClient) Create(ctx context.Context, obj, sub client.Object, opts ...client.SubResourceCreateOption) error {
-	return c.parent.sendWrite(ctx, obj, func(ctx context.Context, shared client.Client) error {
+	return c.parent.sendWrite(ctx, "create", obj, func(ctx context.Context, shared client.Client) error {
 		return shared.SubResource(c.name).Create(ctx, obj, sub, opts...)
 	})
 }
@@ -30,19 +30,19 @@ func (c subResourceClient) Update(ctx context.Context, obj client.Object, opts .
 		options := new(client.SubResourceUpdateOptions).ApplyOptions(opts)
 		return c.Patch(ctx, obj, patch, &client.SubResourcePatchOptions{PatchOptions: *toPatchOptions(&options.UpdateOptions)})
 	}
-	return c.parent.writeExisting(ctx, obj, c.name, func(ctx context.Context, shared client.Client) error {
+	return c.parent.writeExisting(ctx, "update", obj, c.name, func(ctx context.Context, shared client.Client) error {
 		return shared.SubResource(c.name).Update(ctx, obj, opts...)
 	})
 }
 
 func (c subResourceClient) Patch(ctx context.Context, obj client.Object, patch client.Patch, opts ...client.SubResourcePatchOption) error {
-	return c.parent.writeExisting(ctx, obj, c.name, func(ctx context.Context, shared client.Client) error {
+	return c.parent.writeExisting(ctx, "patch", obj, c.name, func(ctx context.Context, shared client.Client) error {
 		return shared.SubResource(c.name).Patch(ctx, obj, patch, opts...)
 	})
 }
 
 func (c subResourceClient) Apply(ctx context.Context, obj runtime.ApplyConfiguration, opts ...client.SubResourceApplyOption) error {
-	return c.parent.sendWrite(ctx, emptyObjectFor(obj), func(ctx context.Context, shared client.Client) error {
+	return c.parent.sendWrite(ctx, "patch", emptyObjectFor(obj), func(ctx context.Context, shared client.Client) error {
 		return shared.SubResource(c.name).Apply(ctx, obj, opts...)
 	})
 }

@@ -53,7 +53,7 @@ func newReloadingTransport(pool *Pool, reloadConfig func() (*rest.Config, error)
 }
 
 func (t *reloadingTransport) RoundTrip(req *http.Request) (*http.Response, error) {
-	resp, err := t.current.Load().RoundTrip(req)
+	resp, err := traceRoundTrip(t.current.Load(), req)
 	if mayBeCredentialFailure(req, resp, err) {
 		t.throttle.Do(t.reload)
 	}
@@ -78,6 +78,7 @@ func (t *reloadingTransport) reload() {
 			return
 		}
 		cfg.TLSClientConfig = latest.TLSClientConfig
+		cfg.ServerName = t.pool.Config.ServerName // Like the address, the server's name stays as it was.
 		cfg.BearerToken = latest.BearerToken
 		cfg.BearerTokenFile = latest.BearerTokenFile
 	}

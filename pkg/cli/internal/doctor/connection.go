@@ -43,7 +43,7 @@ func (d *doctor) checkConnection(ctx context.Context) bool {
 		return false
 	}
 
-	d.workspace, err = survey.Open(cfg)
+	d.workspace, err = survey.Open(d.Endpoints.Apply(cfg))
 	d.passOrFail("credentials and workspace", err, "")
 	return err == nil
 }

@@ -11,8 +11,10 @@ import (
 	"fmt"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/internal/leases"
 	"github.com/bindery-kcp/bindery/internal/survey"
 	"github.com/bindery-kcp/bindery/pkg/cli/internal/permissions"
@@ -48,6 +50,8 @@ type Finding struct {
 type Options struct {
 	// LoadConfig loads the kubeconfig.
 	LoadConfig func() (*rest.Config, error)
+	// Endpoints says how to reach the exports' endpoints.
+	Endpoints kcpclient.EndpointAccess
 	// Workspace is the path of the provider workspace. Defaults to the one in the kubeconfig.
 	Workspace string
 
@@ -114,12 +118,19 @@ func Run(ctx context.Context, options Options) {
 	for _, name := range exports {
 		d.checkExport(ctx, name)
 	}
+	d.checkBackends(ctx)
 	d.checkOrphans(ctx, exports)
-	d.checkLeaderElection(ctx)
+	d.checkLeaderElection(ctx, exports)
+	d.checkSharedRole(ctx, exports)
 
 	// A provider's check has its fix in its error.
 	for _, check := range providerChecks {
-		d.passOrFail(check.Name, check.Run(ctx, d.workspace.Config), "")
+		err := check.Run(ctx, d.workspace.Config)
+		if apierrors.IsForbidden(err) {
+			d.reportReadError(check.Name, err)
+			continue
+		}
+		d.passOrFail(check.Name, err, "")
 	}
 }
 
@@ -139,7 +150,7 @@ func (d *doctor) reportNoExports(cause error) {
 	if cause == nil {
 		cause = fmt.Errorf("there is no export in %s, which may be the wrong workspace", d.workspace.Path)
 	}
-	fix := fmt.Sprintf("%s doctor --workspace PATH; or else start \"serve\", which publishes its providers, or run %s",
-		d.CommandLine.Program, d.command("publish -f CRDS --export NAME"))
+	fix := "correct --workspace; or else start \"serve\", which publishes its providers, or run " +
+		d.command("publish -f CRDS --export NAME")
 	d.fail("exports", cause, fix)
 }

@@ -46,6 +46,8 @@ metadata: {namespace: default, name: bindery}
 spec: {holderIdentity: a, leaseDurationSeconds: 15, renewTime: "2000-01-01T00:00:00.000000Z"}`
 )
 
+var failingWidget = kcpfake.Patch(kcpfake.Widget, `status: {conditions: [{type: Ready, status: "False", reason: ReconcileFailed}]}`)
+
 // A scenario is a healthy deployment with the tenant root:a. Each test case breaks one thing in it.
 type scenario struct {
 	*kcpfake.Server
@@ -238,7 +240,26 @@ func TestEndpointsAndTenants(t *testing.T) {
 		},
 		"an endpoint that refuses": {
 			change: func(s *scenario) { s.Intercept = kcpfake.Deny("list apibindings") },
-			want:   []string{`^FAIL export widgets: endpoint https://.*credentials that every shard accepts`},
+			want:   []string{`^FAIL export widgets: endpoint https://.*without the rules of bindery rbac.*--endpoint-kubeconfig`},
+		},
+		"a forged path": {
+			change: func(s *scenario) { s.Put("root", kcpfake.Patch(kcpfake.Workspace, "spec: {cluster: other}")) },
+			want:   []string{`^FAIL export widgets: confirmed paths: .* a \(shows root:a\)`},
+		},
+		"a path that cannot be confirmed": {
+			change: func(s *scenario) { s.Intercept = kcpfake.Deny("get workspaces") },
+			want:   []string{`^warn export widgets: confirmed paths: .*root:a \| .*rbac --confirm-paths`},
+		},
+		"the only object is failing": {
+			change: func(s *scenario) { s.Put("a", failingWidget) },
+			want:   []string{`^FAIL export widgets: objects: 1 of 1 are not ready: .*default/w in root:a \(ReconcileFailed\)`},
+		},
+		"one of two objects is failing": {
+			change: func(s *scenario) {
+				s.Put("a", failingWidget)
+				s.Put("a", kcpfake.Patch(kcpfake.Widget, `{metadata: {name: ok}, status: {conditions: [{type: Ready, status: "True"}]}}`))
+			},
+			want: []string{`^warn export widgets: objects: 1 of 2 are not ready`},
 		},
 		"a stuck binding": {
 			change: func(s *scenario) {

@@ -2,12 +2,15 @@ package doctor
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
+	"github.com/bindery-kcp/bindery/internal/survey"
 	"github.com/bindery-kcp/bindery/internal/terminal"
 )
 
@@ -32,20 +35,30 @@ func (c exportChecker) checkEndpointSlice() bool {
 func (c exportChecker) checkEndpoints() {
 	for _, endpoint := range c.export.Endpoints {
 		check := c.checkName("endpoint " + terminal.Line(endpoint.URL))
-		c.passOrFail(check, endpoint.Err, c.endpointFix(endpoint.Err))
+		c.passOrFail(check, endpoint.Err, c.endpointFix(endpoint))
 	}
 }
 
-func (c exportChecker) endpointFix(err error) string {
+// endpointFix tells apart the ways in which a shard can differ from the server in the kubeconfig.
+func (c exportChecker) endpointFix(endpoint *survey.Endpoint) string {
+	err := endpoint.Err
+	rewriteHost := fmt.Sprintf("--endpoint-host %s=HOST:PORT", kcpapi.HostOf(endpoint.URL))
+	_, isForOtherName := errors.AsType[x509.HostnameError](err)
 	switch {
+	case isForOtherName:
+		return "the shard's certificate is for another name; connect to that with " + rewriteHost +
+			", or set tls-server-name in a kubeconfig for --endpoint-kubeconfig"
 	case isUntrustedCertificate(err):
-		return "trust the shard's CA too: " + c.setCluster("--certificate-authority BUNDLE_OF_BOTH_CAS")
-	case apierrors.IsForbidden(err), apierrors.IsUnauthorized(err):
-		return fmt.Sprintf("use credentials that every shard accepts, with the rules of %s rbac%s",
-			c.CommandLine.Program, c.CommandLine.DeploymentFlags)
+		return "the shard has another CA; put that into a kubeconfig for --endpoint-kubeconfig, or trust both: " +
+			c.setCluster("--certificate-authority BUNDLE_OF_BOTH_CAS")
+	case apierrors.IsUnauthorized(err), strings.Contains(fmt.Sprint(err), "remote error: tls"):
+		return "the shard does not know these credentials; give some that it knows with --endpoint-kubeconfig"
+	case apierrors.IsForbidden(err):
+		return fmt.Sprintf("the shard takes these credentials for a user without the rules of %s rbac%s; "+
+			"grant those, or give other credentials with --endpoint-kubeconfig", c.CommandLine.Program, c.CommandLine.DeploymentFlags)
 	default:
-		return "check that the shard runs, and that its address can be reached from here: " +
-			"kubectl --server https://KCP/clusters/root get shards -o wide"
+		return "check that the shard runs: kubectl --server https://KCP/clusters/root get shards -o wide; " +
+			"if it has another address from here, pass " + rewriteHost
 	}
 }
 

@@ -3,16 +3,19 @@ package doctor
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/internal/leases"
+	"github.com/bindery-kcp/bindery/internal/terminal"
 )
 
 // checkLeaderElection checks that a running replica holds each Lease.
-func (d *doctor) checkLeaderElection(ctx context.Context) {
+func (d *doctor) checkLeaderElection(ctx context.Context, exports []string) {
 	const check = "leader"
 
 	unheld, err := d.unheldLeases(ctx, d.LeaseMode.All())
@@ -35,6 +38,34 @@ func (d *doctor) checkLeaderElection(ctx context.Context) {
 	}
 	cause := errorIfAny(unheld, "there is no live leader: no replica holds the Lease %s")
 	d.passOrFail(check, cause, "find out why the replicas do not run, or start one: "+d.command("serve%s", flags))
+	d.checkLeaderServes(ctx, d.ownExports(exports))
+}
+
+// ownExports returns those of the checked exports that this program is known to serve.
+func (d *doctor) ownExports(exports []string) []string {
+	if len(d.Exports) > 0 {
+		return d.Exports
+	}
+	return slices.DeleteFunc(slices.Clone(exports), func(name string) bool { return !slices.Contains(d.KnownExports, name) })
+}
+
+// checkLeaderServes reports only if the leader is another program's, which has a Lease of the same name.
+func (d *doctor) checkLeaderServes(ctx context.Context, exports []string) {
+	var lease coordinationv1.Lease
+	key := client.ObjectKey{Namespace: d.LeaseNamespace, Name: d.LeaseMode.Global}
+	if err := d.workspace.Get(ctx, key, &lease); err != nil {
+		return // checkLeaderElection has reported that.
+	}
+	missing := leases.NotServed(&lease, exports)
+	if len(missing) == 0 {
+		return
+	}
+	verdict := Warning
+	if d.LeaderElection {
+		verdict = Failed
+	}
+	cause := fmt.Errorf("%s holds the Lease %s, and does not serve %s", *lease.Spec.HolderIdentity, key, terminal.Summarize(missing))
+	d.report(verdict, "leader's exports", cause, "if that is another program, give this one its own --leader-elect-name")
 }
 
 // unheldLeases returns those of the named Leases that no running replica holds. A Lease that does not exist

@@ -41,7 +41,7 @@ func (d *doctor) passOrFail(check string, cause error, fix string) {
 // read everything, so a 403 only skips the check.
 func (d *doctor) reportReadError(check string, err error) {
 	if !apierrors.IsForbidden(err) {
-		d.fail(check, apierror.Explain(err), d.command("doctor"))
+		d.fail(check, apierror.Explain(err), "find out from kcp's log why this read fails, and check kcp's health: "+d.kubectl("get --raw /readyz"))
 		return
 	}
 	asAdministrator := fmt.Sprintf("%s doctor --kubeconfig ADMIN_KUBECONFIG --workspace %s%s",

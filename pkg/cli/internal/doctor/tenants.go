@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/internal/survey"
@@ -17,7 +16,8 @@ func (c exportChecker) checkTenants(ctx context.Context) {
 	c.checkBindings()
 	c.checkClaimsAccepted()
 	c.checkPaths()
-	c.checkFinalizers(ctx)
+	c.checkPathsConfirmed(ctx)
+	c.checkObjects(ctx)
 }
 
 // checkBindings checks that kcp can give every tenant the export's schemas.
@@ -62,30 +62,29 @@ func (c exportChecker) checkPaths() {
 	c.passOrFail(c.checkName("paths"), cause, fix)
 }
 
-// checkFinalizers checks that no object of the export's kinds has been terminating for longer than StuckAfter.
-func (c exportChecker) checkFinalizers(ctx context.Context) {
-	check := c.checkName("finalizers")
-	var tenants []*survey.Tenant
-	var details []string
-	collect := func(obj survey.Object) {
-		deleted := obj.GetDeletionTimestamp()
-		if deleted != nil && time.Since(deleted.Time) > c.StuckAfter {
-			tenants = append(tenants, obj.Tenant)
-			details = append(details, fmt.Sprintf("%s (%s)", obj, terminal.Summarize(obj.GetFinalizers())))
-		}
-	}
-	for _, resource := range kcpapi.ExportedResources(c.export.APIExport) {
-		if err := c.export.EachObject(ctx, resource.WithVersion(""), collect); err != nil {
-			c.reportReadError(check, err)
-			return
-		}
-	}
-	if len(tenants) == 0 {
-		c.pass(check)
+// checkPathsConfirmed checks that each tenant's path leads to it. A workspace's administrator can forge its path.
+func (c exportChecker) checkPathsConfirmed(ctx context.Context) {
+	check := c.checkName("confirmed paths")
+	byTrust, err := c.export.CheckPaths(ctx)
+	if err != nil {
+		c.reportReadError(check, err)
 		return
 	}
 
-	fix := "start the service, or read its log; if it is retired, " +
-		c.command("release --export %s --tenant %s", c.export.Name, terminal.ShellWord(tenants[0].String()))
-	c.fail(check, fmt.Errorf("objects are stuck on a finalizer: %s", terminal.Summarize(details)), fix)
+	var refuted []string
+	for _, tenant := range byTrust[kcpapi.PathRefuted] {
+		refuted = append(refuted, fmt.Sprintf("%s (shows %.200s)", tenant.Cluster, tenant))
+	}
+	if cause := errorIfAny(refuted, "these clusters show a path that does not lead to them: %s"); cause != nil {
+		c.fail(check, cause, "in each of those workspaces, correct the annotation kcp.io/path: kubectl edit logicalcluster cluster")
+		return
+	}
+	cause := errorIfAny(byTrust[kcpapi.PathUnconfirmed], "these credentials cannot confirm the paths %s")
+	if cause == nil {
+		c.pass(check)
+		return
+	}
+	fix := fmt.Sprintf("if a path grants anything, then in each of their parent workspaces, "+
+		"%s rbac --confirm-paths --user USER | kubectl auth reconcile -f -", c.CommandLine.Program)
+	c.report(Warning, check, cause, fix)
 }

@@ -22,8 +22,9 @@ var served = map[string][]metav1.APIResource{
 		{Name: "apiexportendpointslices", Kind: "APIExportEndpointSlice"},
 		{Name: "apiexports", Kind: "APIExport"},
 	},
-	"coordination.k8s.io/v1": {{Name: "leases", Kind: "Lease", Namespaced: true}},
-	"core.kcp.io/v1alpha1":   {{Name: "logicalclusters", Kind: "LogicalCluster"}},
+	"coordination.k8s.io/v1":  {{Name: "leases", Kind: "Lease", Namespaced: true}},
+	"core.kcp.io/v1alpha1":    {{Name: "logicalclusters", Kind: "LogicalCluster"}},
+	"tenancy.kcp.io/v1alpha1": {{Name: "workspaces", Kind: "Workspace"}},
 	"example.com/v1": {
 		{Name: "widgets/status", Kind: "Widget", Namespaced: true},
 		{Name: "widgets", Kind: "Widget", Namespaced: true},

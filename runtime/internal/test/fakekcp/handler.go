@@ -45,7 +45,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, httpReq *http.Request) {
 	s.requests = append(s.requests, req.line)
 	code := s.failureFor(req.line)
 	s.mu.Unlock()
-	if code == 0 && httpReq.URL.Path == "/apis/"+WidgetKind.Group {
+	if code == 0 && strings.HasSuffix(httpReq.URL.Path, "/apis/"+WidgetKind.Group) {
 		respond(w, &metav1.APIGroup{Versions: []metav1.GroupVersionForDiscovery{{Version: WidgetKind.Version}}}, nil)
 		return
 	}

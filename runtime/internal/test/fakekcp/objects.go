@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
+	tenancyv1alpha1 "github.com/kcp-dev/sdk/apis/tenancy/v1alpha1"
 	conditionsv1alpha1 "github.com/kcp-dev/sdk/apis/third_party/conditions/apis/conditions/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -145,4 +146,9 @@ func NewBinding(path string, claims ...string) *apisv1alpha1.APIBinding {
 		binding.Status.AppliedPermissionClaims = append(binding.Status.AppliedPermissionClaims, claim)
 	}
 	return binding
+}
+
+// NewWorkspace returns the Workspace of a logical cluster. Put it into the cluster that is named like its parent's path.
+func NewWorkspace(name, cluster string) *tenancyv1alpha1.Workspace {
+	return &tenancyv1alpha1.Workspace{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: tenancyv1alpha1.WorkspaceSpec{Cluster: cluster}}
 }

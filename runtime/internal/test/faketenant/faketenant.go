@@ -10,6 +10,7 @@ import (
 	"github.com/kcp-dev/logicalcluster/v3"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/runtime/internal/async"
 	"github.com/bindery-kcp/bindery/runtime/internal/cache"
 	"github.com/bindery-kcp/bindery/runtime/internal/election"
@@ -79,6 +80,7 @@ func (e *Env) EngageWithGrants(cluster logicalcluster.Name, grants tenant.Grants
 		Cluster:   cluster,
 		Path:      logicalcluster.NewPath("root:" + cluster.String()),
 		PathKnown: true,
+		Trust:     kcpapi.PathConfirmed,
 		Grants:    &grants,
 	})
 	return e.Table.Get(tenant.NameOf(fakekcp.Export, cluster))

@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/bindery-kcp/bindery/internal/backendreport"
+	"github.com/bindery-kcp/bindery/internal/kcpapi"
+	"github.com/bindery-kcp/bindery/internal/survey"
+)
+
+func formatReport(report survey.Report, output string) string {
+	// A Report has only strings, numbers and lists, so encoding cannot fail.
+	switch output {
+	case "json":
+		text, _ := json.MarshalIndent(report, "", "  ")
+		return string(text) + "\n"
+	case "yaml":
+		text, _ := yaml.Marshal(report)
+		return string(text)
+	}
+	text := formatTables(report)
+	if len(report.Backends) > 0 {
+		text += "\n" + formatBackends(report.Backends)
+	}
+	if len(report.Orphans) > 0 {
+		text += "\n" + formatOrphans(report.Orphans)
+	}
+	return text
+}
+
+func formatBackends(backends []backendreport.Report) string {
+	var out strings.Builder
+	table := tabwriter.NewWriter(&out, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(table, "BACKEND\tSINCE\tSTATE")
+	for _, backend := range backends {
+		state := "Up"
+		if backend.Error != "" {
+			state = "Down: " + backend.Error
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\n", backend.Name, backend.Since.Format(time.RFC3339), state)
+	}
+	_ = table.Flush() // It writes to memory.
+	return out.String()
+}
+
+// formatTables returns a table of endpoints, and a table of tenants.
+func formatTables(report survey.Report) string {
+	if len(report.Exports) == 0 {
+		return fmt.Sprintf("There is no export in %s.\n", report.Workspace)
+	}
+	var out strings.Builder
+	table := tabwriter.NewWriter(&out, 0, 0, 3, ' ', 0)
+	row := func(cells ...string) { fmt.Fprintln(table, strings.Join(cells, "\t")) }
+
+	row("EXPORT", "ENDPOINT", "TENANTS", "STATE")
+	for _, export := range report.Exports {
+		if len(export.Endpoints) == 0 {
+			row(export.Name, "-", "0", cmp.Or(export.Error, "Idle"))
+		}
+		for _, endpoint := range export.Endpoints {
+			row(export.Name, endpoint.URL, strconv.Itoa(endpoint.Tenants), cmp.Or(endpoint.Error, "OK"))
+		}
+	}
+
+	row()
+	row("EXPORT", "PATH", "CLUSTER", "ENDPOINT", "BINDING", "CLAIMS NOT ACCEPTED", "OBJECTS", "NOT READY")
+	for _, export := range report.Exports {
+		for _, tenant := range export.Tenants {
+			row(
+				export.Name,
+				cmp.Or(tenant.Path, "(unknown)"),
+				tenant.Cluster,
+				kcpapi.HostOf(tenant.Endpoint),
+				string(tenant.Binding),
+				cmp.Or(strings.Join(tenant.ClaimsNotAccepted, ","), "-"),
+				strconv.Itoa(tenant.Objects),
+				strconv.Itoa(tenant.NotReady),
+			)
+		}
+	}
+	_ = table.Flush() // It writes to memory.
+	return out.String()
+}

@@ -1,0 +1,124 @@
+package children
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/bindery-kcp/bindery/internal/apierror"
+	"github.com/bindery-kcp/bindery/runtime/internal/async"
+	"github.com/bindery-kcp/bindery/runtime/internal/cache"
+	"github.com/bindery-kcp/bindery/runtime/internal/endpoint"
+	"github.com/bindery-kcp/bindery/runtime/internal/listwatch"
+	"github.com/bindery-kcp/bindery/runtime/internal/telemetry"
+)
+
+const (
+	healthPeriod = time.Second
+	// downAfter is how long a backend's watches must fail before it counts as down. A restart of its API server
+	// should not change the status of every object.
+	downAfter = 30 * time.Second
+)
+
+var backendUp = telemetry.NewLazyGauge("bindery_backend_up",
+	"1 if the watches on a backend are working, or have failed for less than 30 s.", "backend")
+
+// A Health says whether a backend is down. It goes by the backend's watches, and so sends no request of its own.
+type Health struct {
+	Name     string
+	Endpoint *endpoint.Endpoint
+
+	mu sync.Mutex
+	// err is nil unless the backend is down.
+	err       error
+	observers map[*func(isDown bool)]struct{}
+}
+
+// Err returns the cause while the backend is down. It is safe to call on nil.
+func (h *Health) Err() error {
+	if h == nil {
+		return nil
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.err
+}
+
+// Observe calls changed each time that the backend goes down or comes up, until stop is called. changed must not block.
+func (h *Health) Observe(changed func(isDown bool)) (stop func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.observers == nil {
+		h.observers = map[*func(bool)]struct{}{}
+	}
+	h.observers[&changed] = struct{}{}
+	return func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		delete(h.observers, &changed)
+	}
+}
+
+// Run keeps the health up to date until ctx ends.
+func (h *Health) Run(ctx context.Context) error {
+	defer backendUp.AddSource(h.reportGauge)()
+	lastWorked := time.Now()
+	for async.Sleep(ctx, healthPeriod) {
+		err := h.watchErr()
+		if err == nil {
+			lastWorked = time.Now()
+		}
+		if err == nil || time.Since(lastWorked) >= downAfter {
+			h.set(err)
+		}
+	}
+	return nil
+}
+
+func (h *Health) reportGauge(add telemetry.AddFunc) {
+	if h.Err() == nil {
+		add(1, h.Name)
+	} else {
+		add(0, h.Name)
+	}
+}
+
+// watchErr returns an error if no watch on the backend works. One kind that is missing or denied is not the
+// backend's fault, and shows in readiness instead.
+func (h *Health) watchErr() error {
+	var cause error
+	for _, informer := range h.Endpoint.Informers.All() {
+		err := informer.Err()
+		if err == nil {
+			return nil
+		}
+		if !errors.Is(err, cache.ErrNotServed) && !errors.Is(err, listwatch.ErrPending) {
+			cause = apierror.Explain(err)
+		}
+	}
+	return cause
+}
+
+func (h *Health) set(err error) {
+	h.mu.Lock()
+	hasChanged := (h.err == nil) != (err == nil)
+	h.err = err
+	observers := slices.Collect(maps.Keys(h.observers))
+	h.mu.Unlock()
+	if !hasChanged {
+		return
+	}
+
+	if err != nil {
+		h.Endpoint.Log.Error(err, fmt.Sprintf("The backend has been down for %s, so the objects with children there become Unknown", downAfter))
+	} else {
+		h.Endpoint.Log.Info("The backend is up again")
+	}
+	for _, changed := range observers {
+		(*changed)(err != nil)
+	}
+}

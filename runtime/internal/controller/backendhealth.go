@@ -1,0 +1,60 @@
+package controller
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+
+	"github.com/bindery-kcp/bindery/runtime/internal/children"
+)
+
+// unknownInterval paces the status writes when a backend goes down: a controller makes 20 a second.
+const unknownInterval = 50 * time.Millisecond
+
+// watchBackendHealth brings the objects' conditions up to date when one of the backends goes down or comes up.
+func (c *controller) watchBackendHealth() (stop func()) {
+	var stopFuncs []func()
+	for _, backend := range c.Backends {
+		if backend.Health == nil {
+			continue
+		}
+		stopFuncs = append(stopFuncs, backend.Health.Observe(func(isDown bool) {
+			if isDown {
+				c.goroutines.Go(func() { c.enqueueOwnersSlowly(backend) })
+			} else {
+				c.enqueueEverything.Notify() // Objects without any child may be waiting too.
+			}
+		}))
+	}
+	return func() {
+		for _, stop := range stopFuncs {
+			stop()
+		}
+	}
+}
+
+func (c *controller) enqueueOwnersSlowly(backend children.Backend) {
+	opts := priorityqueue.AddOpts{Priority: new(handler.LowPriority)}
+	for _, s := range c.allSubscriptions() {
+		if !s.tenant.Fence.IsOpen() {
+			continue
+		}
+		for owner := range sets.New(backend.CachedOwners(s.backendTenant())...) {
+			if owner.Kind == c.Kind.GroupKind().String() {
+				c.queue.AddWithOpts(opts, s.requestFor(client.ObjectKey{Namespace: owner.Namespace, Name: owner.Name}))
+				opts.After += unknownInterval
+			}
+		}
+	}
+}
+
+// hasChildrenInDownBackend reports whether nothing can be known of the object's workload.
+func (r *reconciliation) hasChildrenInDownBackend() bool {
+	return !r.isDeleting() && slices.ContainsFunc(r.controller.Backends, func(backend children.Backend) bool {
+		return backend.Health.Err() != nil && backend.HasCachedChildren(r.backendOwner())
+	})
+}
