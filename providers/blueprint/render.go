@@ -3,6 +3,7 @@ package blueprint
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/base64"
 	"fmt"
 	"io"
@@ -91,7 +92,7 @@ func (o *renderOptions) renderInstance(
 		return err
 	}
 
-	renderer := g.NewRenderer(instance, o.tenantPath, "cluster-id", config)
+	renderer := g.NewRenderer(context.Background(), instance, o.tenantPath, "cluster-id", config)
 	renderer.AssumeReady = true
 	for _, required := range g.Requires {
 		name, err := renderer.RequiredName(required)

@@ -8,6 +8,7 @@ import (
 	_ "embed"
 	"slices"
 
+	corev1alpha1 "github.com/kcp-dev/sdk/apis/core/v1alpha1"
 	tenancyv1alpha1 "github.com/kcp-dev/sdk/apis/tenancy/v1alpha1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -48,8 +49,11 @@ func Provider() provider.Provider {
 		Flags:         o.addFlags,
 		CheckFlags:    o.validate,
 		Setup:         o.setup,
-		Checks:        []provider.Check{{Name: "permission to create workspaces", Run: o.checkParents}},
-		Samples:       provider.Samples{Tenants: sampleTenants, Tour: tour},
+		Checks: []provider.Check{
+			{Name: "permission to create workspaces", Run: o.checkParents},
+			{Name: "quotas in Plans", Run: checkQuotas},
+		},
+		Samples: provider.Samples{Tenants: sampleTenants, Tour: tour},
 	}
 }
 
@@ -77,6 +81,12 @@ func parentRules() []rbacv1.PolicyRule {
 			APIGroups: []string{tenancyv1alpha1.SchemeGroupVersion.Group},
 			Resources: []string{"workspaces"},
 			Verbs:     workspaceVerbs,
+		},
+		{
+			// This confirms the parent's path.
+			APIGroups: []string{corev1alpha1.SchemeGroupVersion.Group},
+			Resources: []string{"logicalclusters"},
+			Verbs:     []string{"get"},
 		},
 		{
 			// Only --default-tenants needs this rule.

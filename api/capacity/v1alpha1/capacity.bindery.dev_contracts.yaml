@@ -29,7 +29,7 @@ spec:
     - jsonPath: .status.draining
       name: Draining
       type: string
-    - jsonPath: .spec.instances
+    - jsonPath: .status.instanceIDs
       name: Instances
       priority: 1
       type: string
@@ -143,6 +143,11 @@ spec:
                   type: string
                 maxItems: 1000
                 type: array
+              instanceIDs:
+                description: InstanceIDs has the first IDs of spec.instances as one
+                  line, for kubectl get.
+                maxLength: 1024
+                type: string
               phase:
                 description: Phase is Purchased, and then Expired.
                 enum:

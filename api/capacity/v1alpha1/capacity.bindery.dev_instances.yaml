@@ -78,11 +78,21 @@ spec:
                 description: Draining keeps the instance from being sold, and cordons
                   its Node.
                 type: boolean
+              externalIP:
+                description: ExternalIP is the address of its Node from outside the
+                  cluster.
+                maxLength: 45
+                type: string
               id:
                 description: ID identifies the instance in the inventory file and
                   in contracts.
                 maxLength: 128
                 minLength: 1
+                type: string
+              internalIP:
+                description: 'InternalIP is the address of its Node inside the cluster.
+                  Default: the kubelet''s --node-ip.'
+                maxLength: 45
                 type: string
               nodeName:
                 description: 'NodeName is the name of its Node. Default: the ID.'

@@ -11,7 +11,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
 // +kubebuilder:printcolumn:name="Ends",type=string,JSONPath=`.spec.endsAt`
 // +kubebuilder:printcolumn:name="Draining",type=string,JSONPath=`.status.draining`
-// +kubebuilder:printcolumn:name="Instances",type=string,JSONPath=`.spec.instances`,priority=1
+// +kubebuilder:printcolumn:name="Instances",type=string,JSONPath=`.status.instanceIDs`,priority=1
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type Contract struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -55,8 +55,12 @@ type ContractSpec struct {
 type ContractStatus struct {
 	// Phase is Purchased, and then Expired.
 	// +optional
-	Phase   Phase `json:"phase,omitempty"`
-	Notices `json:",inline"`
+	Phase Phase `json:"phase,omitempty"`
+	// InstanceIDs has the first IDs of spec.instances as one line, for kubectl get.
+	// +optional
+	// +kubebuilder:validation:MaxLength=1024
+	InstanceIDs string `json:"instanceIDs,omitempty"`
+	Notices     `json:",inline"`
 }
 
 // ContractList is a list of Contract objects.

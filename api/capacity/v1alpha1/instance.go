@@ -44,6 +44,14 @@ type InstanceSpec struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
 	ProviderID string `json:"providerID,omitempty"`
+	// InternalIP is the address of its Node inside the cluster. Default: the kubelet's --node-ip.
+	// +optional
+	// +kubebuilder:validation:MaxLength=45
+	InternalIP string `json:"internalIP,omitempty"`
+	// ExternalIP is the address of its Node from outside the cluster.
+	// +optional
+	// +kubebuilder:validation:MaxLength=45
+	ExternalIP string `json:"externalIP,omitempty"`
 	// Draining keeps the instance from being sold, and cordons its Node.
 	// +optional
 	Draining bool `json:"draining,omitempty"`

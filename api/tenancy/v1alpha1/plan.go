@@ -11,7 +11,7 @@ import (
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster
 // +kubebuilder:printcolumn:name="Type",type=string,JSONPath=`.spec.workspaceType.name`
-// +kubebuilder:printcolumn:name="Bindings",type=string,JSONPath=`.spec.bindings`,priority=1
+// +kubebuilder:printcolumn:name="Removes dropped bindings",type=boolean,JSONPath=`.spec.removeDroppedBindings`,priority=1
 // +kubebuilder:printcolumn:name="Parents",type=string,JSONPath=`.spec.parents`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type Plan struct {
@@ -26,7 +26,7 @@ type Plan struct {
 // PlanSpec describes the content of a workspace.
 type PlanSpec struct {
 	// Parents are patterns for the paths of the workspaces whose Tenants may use the Plan.
-	// A * matches within one name, ** matches across names, and a leading ! excludes.
+	// A * matches within one name, ** matches across names, and a leading ! excludes. A single name is a cluster ID.
 	// Default: the parent of the provider workspace, and every workspace below it.
 	// +optional
 	// +kubebuilder:validation:MaxItems=64

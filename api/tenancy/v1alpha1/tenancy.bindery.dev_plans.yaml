@@ -18,10 +18,10 @@ spec:
     - jsonPath: .spec.workspaceType.name
       name: Type
       type: string
-    - jsonPath: .spec.bindings
-      name: Bindings
+    - jsonPath: .spec.removeDroppedBindings
+      name: Removes dropped bindings
       priority: 1
-      type: string
+      type: boolean
     - jsonPath: .spec.parents
       name: Parents
       type: string
@@ -127,7 +127,7 @@ spec:
               parents:
                 description: |-
                   Parents are patterns for the paths of the workspaces whose Tenants may use the Plan.
-                  A * matches within one name, ** matches across names, and a leading ! excludes.
+                  A * matches within one name, ** matches across names, and a leading ! excludes. A single name is a cluster ID.
                   Default: the parent of the provider workspace, and every workspace below it.
                 items:
                   maxLength: 1024

@@ -140,10 +140,9 @@ func (c *compiler) compilePart(field string, p part) node {
 
 // compileExpression compiles CEL source, and also returns the type of its result.
 func (c *compiler) compileExpression(field, source string) (node, *types.Type) {
-	checked, issues := c.parseAndCheck(source)
-	if issues.Err() != nil {
-		message := strings.TrimSuffix(issues.Errors()[0].Message, " (in container '')")
-		c.fail(field, "in ${%.100s}: %s", source, message)
+	checked, err := c.parseAndCheck(source)
+	if err != nil {
+		c.fail(field, "in ${%.100s}: %w", source, err)
 		return nil, types.DynType
 	}
 
@@ -155,18 +154,36 @@ func (c *compiler) compileExpression(field, source string) (node, *types.Type) {
 	}
 	maps.Copy(c.template.Variables, variables)
 
-	program, err := c.scope.env.Program(checked, cel.CostLimit(maxExpressionCost), cel.CustomDecorator(limitCalls))
+	meterOperands(checked.NativeRep())
+	program, err := c.scope.env.Program(checked,
+		cel.CostLimit(maxExpressionCost),
+		cel.CostTracking(freeMeters{}),
+		cel.InterruptCheckFrequency(interruptCheckFrequency),
+		cel.CustomDecorator(decorateMeters),
+		cel.CustomDecorator(limitCalls),
+	)
 	if err != nil {
 		c.fail(field, "%w", err)
 	}
 	return expressionNode(field, program, variables), checked.OutputType()
 }
 
-func (c *compiler) parseAndCheck(source string) (*cel.Ast, *cel.Issues) {
+func (c *compiler) parseAndCheck(source string) (*cel.Ast, error) {
 	parsed, issues := c.scope.env.Parse(source)
 	if issues.Err() != nil {
-		return nil, issues
+		return nil, firstIssue(issues)
+	}
+	if c.scope.largestTypeSize(parsed.NativeRep()) > maxTypeSize {
+		return nil, fmt.Errorf("%w: its lists and maps are nested so that a type has more than %d parts", ErrLimit, maxTypeSize)
 	}
 	sortLoops(parsed.NativeRep())
-	return c.scope.env.Check(parsed)
+	checked, issues := c.scope.env.Check(parsed)
+	if issues.Err() != nil {
+		return nil, firstIssue(issues)
+	}
+	return checked, nil
+}
+
+func firstIssue(issues *cel.Issues) error {
+	return errors.New(strings.TrimSuffix(issues.Errors()[0].Message, " (in container '')"))
 }

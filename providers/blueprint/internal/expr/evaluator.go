@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -22,8 +23,16 @@ type Evaluator struct {
 	// SkipFailedFields leaves a field out of its object if it cannot be evaluated, instead of returning the error.
 	SkipFailedFields bool
 
-	cost uint64
-	size uint64
+	cost  uint64
+	size  uint64
+	meter meter
+}
+
+// NewEvaluator returns an Evaluator whose evaluations fail once ctx has ended. It adds an entry to variables.
+func NewEvaluator(ctx context.Context, variables map[string]any) *Evaluator {
+	e := &Evaluator{Variables: variables, meter: meter{ctx: ctx}}
+	variables[meterVariable] = &e.meter
+	return e
 }
 
 // Value evaluates a Template. The result is nil for null and for an optional without a value.
@@ -46,11 +55,18 @@ func (e *Evaluator) evaluate(program cel.Program) (any, error) {
 		return nil, fmt.Errorf("%w: the expressions cost more than %d together", ErrLimit, maxTotalCost)
 	}
 
-	value, details, err := program.Eval(e.Variables)
+	e.meter.expression = 0
+	value, details, err := program.ContextEval(e.meter.ctx, e.Variables)
 	if cost := details.ActualCost(); cost != nil {
 		e.cost += *cost
 	}
-	if _, cancelled := errors.AsType[interpreter.EvalCancelledError](err); cancelled {
+	if err := e.meter.ctx.Err(); err != nil {
+		return nil, err
+	}
+	if cancelled, ok := errors.AsType[interpreter.EvalCancelledError](err); ok {
+		if cancelled.Cause == sizeLimitExceeded {
+			return nil, fmt.Errorf("%w: %s", ErrLimit, cancelled.Message)
+		}
 		return nil, fmt.Errorf("%w: the expression costs more than %d", ErrLimit, maxExpressionCost)
 	}
 	if err != nil {

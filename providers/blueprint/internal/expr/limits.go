@@ -3,6 +3,7 @@ package expr
 import (
 	"errors"
 	"fmt"
+	"regexp/syntax"
 	"strings"
 
 	"github.com/google/cel-go/common/functions"
@@ -21,6 +22,13 @@ const (
 	maxTotalCost = 1_000_000
 	// maxRenderedBytes limits the size of the values that the expressions of one instance produce.
 	maxRenderedBytes = 4 << 20
+	// maxValueBytes limits each value that an expression works on. maxExpressionBytes limits their sum in one
+	// expression, and maxTotalBytes in all expressions of one instance.
+	maxValueBytes      = maxRenderedBytes
+	maxExpressionBytes = 32 << 20
+	maxTotalBytes      = 128 << 20
+	// interruptCheckFrequency is how many iterations of a loop pass between two looks at the context.
+	interruptCheckFrequency = 100
 	// maxRangeLength limits the argument of lists.range.
 	maxRangeLength = 10_000
 	// maxComparisons limits the work of a function that takes quadratic time.
@@ -36,10 +44,12 @@ var overLimit = map[string]func(args []ref.Val) bool{
 	"lists.range":     rangeTooLong,
 	"replace":         replaceTooLarge,
 	"join":            joinTooLarge,
-	"distinct":        comparesMoreThan(maxComparisons),
-	"sets.contains":   comparesMoreThan(maxComparisons),
-	"sets.equivalent": comparesMoreThan(maxComparisons),
-	"sets.intersects": comparesMoreThan(maxComparisons),
+	"split":           splitTooLarge,
+	"matches":         matchTooSlow,
+	"distinct":        setTooLarge,
+	"sets.contains":   setTooLarge,
+	"sets.equivalent": setTooLarge,
+	"sets.intersects": setTooLarge,
 	"indexOf":         comparesMoreThan(100 * maxComparisons),
 	"lastIndexOf":     comparesMoreThan(100 * maxComparisons),
 }
@@ -72,6 +82,46 @@ func joinTooLarge(args []ref.Val) bool {
 		}
 	}
 	return false
+}
+
+func splitTooLarge(args []ref.Val) bool {
+	parts := strings.Count(stringOf(args[0]), stringOf(args[1]))
+	if limit, isLimited := args[len(args)-1].(types.Int); isLimited && limit >= 0 {
+		parts = min(parts, int(limit))
+	}
+	return parts*bytesPerValue > maxValueBytes
+}
+
+// matchTooSlow goes by the compiled pattern, because a repeat such as a{1000} is much longer than its text.
+func matchTooSlow(args []ref.Val) bool {
+	pattern := stringOf(args[1])
+	if len(pattern) > maxSourceLength {
+		return true
+	}
+	parsed, err := syntax.Parse(pattern, syntax.Perl)
+	if err != nil {
+		return false // The function reports that.
+	}
+	return programSize(parsed)*max(len(stringOf(args[0])), 1000) > 20*maxComparisons
+}
+
+// programSize estimates the instructions of a regular expression, without compiling it.
+func programSize(pattern *syntax.Regexp) int {
+	size := 1
+	if pattern.Op == syntax.OpLiteral {
+		size = len(pattern.Rune)
+	}
+	for _, sub := range pattern.Sub {
+		size += programSize(sub)
+	}
+	return size * max(1, pattern.Min, pattern.Max)
+}
+
+// setTooLarge is the check for a function that compares each item of one list with all of another list.
+func setTooLarge(args []ref.Val) bool {
+	other := args[len(args)-1]
+	comparedBytes := uint64(sizeOf(args[0])) * deepSize(other)
+	return comparesMoreThan(maxComparisons)(args) || comparedBytes > maxTotalBytes
 }
 
 // comparesMoreThan returns the check for a function that compares each item of its first argument with each item
@@ -144,6 +194,8 @@ func (c limitedCall) Eval(variables interpreter.Activation) ref.Val {
 	}
 
 	switch {
+	case c.binding.OperandTrait != 0 && !args[0].Type().HasTrait(c.binding.OperandTrait):
+		return types.NoSuchOverloadErr()
 	case c.binding.Function != nil:
 		return c.binding.Function(args...)
 	case len(args) == 1:

@@ -49,10 +49,8 @@ func TestEvaluate(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			e := Evaluator{
-				Variables:        map[string]any{"name": "shop", "count": 2, "free": map[string]any{}},
-				SkipFailedFields: tc.skipFailed,
-			}
+			e := NewEvaluator(t.Context(), map[string]any{"name": "shop", "count": 2, "free": map[string]any{}})
+			e.SkipFailedFields = tc.skipFailed
 
 			got, err := e.Value(template)
 			if (err == nil) != (tc.wantErr == "") || err != nil && !strings.Contains(err.Error(), tc.wantErr) {
@@ -82,7 +80,7 @@ func FuzzStringsSurvive(f *testing.F) {
 			if err != nil {
 				t.Fatalf("%q: %v", source, err)
 			}
-			e := Evaluator{Variables: map[string]any{"name": text}}
+			e := NewEvaluator(t.Context(), map[string]any{"name": text})
 			if got, err := e.Value(template); err != nil || got != text {
 				t.Errorf("%q gives %q, %v", source, got, err)
 			}

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"context"
 	"errors"
 	"strings"
 
@@ -37,7 +38,7 @@ type Renderer struct {
 	Pending []string
 
 	graph     *Graph
-	evaluator expr.Evaluator
+	evaluator *expr.Evaluator
 	// blocked has the IDs of the resources that are pending or not ready. Their dependents wait.
 	blocked sets.Set[string]
 	// excluded has the IDs of the resources that includeWhen leaves out. Their dependents are left out too.
@@ -48,7 +49,10 @@ type Renderer struct {
 
 // NewRenderer returns a Renderer for an instance in the workspace with the given path and logical cluster.
 // config is the data of the Blueprint's ConfigMap. NewRenderer may change the instance's spec.
-func (g *Graph) NewRenderer(instance *unstructured.Unstructured, path, cluster string, config map[string]string) *Renderer {
+// The Renderer fails once ctx has ended.
+func (g *Graph) NewRenderer(
+	ctx context.Context, instance *unstructured.Unstructured, path, cluster string, config map[string]string,
+) *Renderer {
 	spec := instance.Object["spec"]
 	if spec == nil {
 		spec = map[string]any{}
@@ -68,7 +72,7 @@ func (g *Graph) NewRenderer(instance *unstructured.Unstructured, path, cluster s
 	}
 	return &Renderer{
 		graph:     g,
-		evaluator: expr.Evaluator{Variables: variables},
+		evaluator: expr.NewEvaluator(ctx, variables),
 		blocked:   sets.New[string](),
 		excluded:  sets.New[string](),
 		rendered:  sets.New[childKey](),

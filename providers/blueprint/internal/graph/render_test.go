@@ -41,7 +41,7 @@ func render(t *testing.T, overlay, spec string, applied fakeApplier) (*Renderer,
 	if err := yaml.Unmarshal([]byte(text), instance); err != nil {
 		t.Fatal(err)
 	}
-	renderer := g.NewRenderer(instance, "root:acme", "abc", map[string]string{"size": "big"})
+	renderer := g.NewRenderer(t.Context(), instance, "root:acme", "abc", map[string]string{"size": "big"})
 	return renderer, renderer.Run(applied)
 }
 

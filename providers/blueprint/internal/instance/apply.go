@@ -100,6 +100,12 @@ func explainRejection(resource *graph.Resource, name string, err error) error {
 	if !ok || !isRejection {
 		return err
 	}
+	// The runtime tells the tenant of a denial by its own webhook or policy, and retries. It does not quote one of a Secret.
+	isDenial := strings.Contains(err.Error(), "denied the request") || strings.Contains(err.Error(), "denied request")
+	mayBeQuoted := !resource.Sensitive || resource.Kind.Kind == "Secret"
+	if isDenial && mayBeQuoted && !resource.InBackend() {
+		return err
+	}
 
 	causes := []string{string(statusErr.ErrStatus.Reason)}
 	if details := statusErr.ErrStatus.Details; details != nil {

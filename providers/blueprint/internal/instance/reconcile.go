@@ -90,7 +90,8 @@ func (s *Service) reconcile(ctx context.Context, req request) (reconcile.Result,
 		return result, statusErr
 	}
 
-	if failure, ok := errors.AsType[*expr.Error](err); ok {
+	// An evaluation that has run out of time says nothing about the spec, so it is retried.
+	if failure, ok := errors.AsType[*expr.Error](err); ok && ctx.Err() == nil {
 		message := fmt.Sprintf("The Blueprint cannot be rendered for this instance, at %s.", failure)
 		return result, runtime.StalledError{Reason: "RenderFailed", Message: message}
 	}
@@ -133,6 +134,10 @@ func (r *reconciliation) run(ctx context.Context) (reconcile.Result, error) {
 	if err := r.findBackend(ctx); err != nil {
 		r.status.Health = v1alpha1.HealthUnknown
 		return reconcile.Result{}, err
+	}
+	if r.Backends[r.backend].Err() != nil {
+		r.status.Health = v1alpha1.HealthUnknown
+		return reconcile.Result{}, waiting("BackendUnavailable", "The provider cannot reach the cluster for this instance.")
 	}
 	if r.lifecycle.Stopped {
 		return reconcile.Result{}, r.stop(ctx)
@@ -195,7 +200,7 @@ func (r *reconciliation) applyChildren(ctx context.Context) (*graph.Renderer, er
 		return nil, err
 	}
 
-	renderer := r.graph.NewRenderer(withoutOwnAnnotations(r.Object), r.Tenant.Path.String(), r.Tenant.Cluster.String(), config)
+	renderer := r.graph.NewRenderer(ctx, withoutOwnAnnotations(r.Object), r.Tenant.Path.String(), r.Tenant.Cluster.String(), config)
 	for _, requirement := range r.graph.Requires {
 		if err := r.resolveRequirement(ctx, renderer, requirement); err != nil {
 			return nil, err

@@ -203,3 +203,11 @@ func checkEqual(t *testing.T, what string, want, got any) {
 		t.Errorf("%s (-want +got):\n%s", what, diff)
 	}
 }
+
+func TestAnUnknownKeyInJSONIsRefused(t *testing.T) {
+	gateway, l := newGateway()
+	answer := call(t, gateway, "north", "Reserve", `{"id": "a", "offering": "small", "count": 1, "costumer": "acme"}`)
+	checkEqual(t, "status", http.StatusBadRequest, answer.Code)
+	checkEqual(t, "names the key", true, strings.Contains(answer.Body.String(), "costumer"))
+	checkEqual(t, "transactions", 0, len(l.Transactions.All()))
+}

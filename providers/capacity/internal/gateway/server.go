@@ -100,6 +100,8 @@ func (s *Server) handler(log logr.Logger) http.Handler {
 	_, handler := gatewayv1.NewGatewayServiceHandler(
 		&service{ledger: s.Ledger, log: log},
 		connect.WithReadMaxBytes(maxRequestBytes),
+		connect.WithCodec(strictJSON("json")),
+		connect.WithCodec(strictJSON("json; charset=utf-8")),
 		connect.WithInterceptors(connect.UnaryInterceptorFunc(countCalls)),
 	)
 	// WithReadMaxBytes limits a message, also after decompression, but still reads the rest of one that is too large.

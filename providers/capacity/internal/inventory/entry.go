@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"errors"
+	"net/netip"
 	"strings"
 	"time"
 
@@ -21,7 +22,7 @@ type Entry struct {
 
 // decodeEntry decodes one item of the list of instances. Its error has a line for each invalid field.
 func decodeEntry(node *yaml.Node) (Entry, error) {
-	fields, err := decodeMapping(node, "id", "offering", "nodeName", "providerID", "draining", "cleanedAt")
+	fields, err := decodeMapping(node, "id", "offering", "nodeName", "providerID", "internalIP", "externalIP", "draining", "cleanedAt")
 	if err != nil {
 		return Entry{}, err
 	}
@@ -33,6 +34,8 @@ func decodeEntry(node *yaml.Node) (Entry, error) {
 			Offering:   fields["offering"].Value,
 			NodeName:   fields["nodeName"].Value,
 			ProviderID: fields["providerID"].Value,
+			InternalIP: fields["internalIP"].Value,
+			ExternalIP: fields["externalIP"].Value,
 		},
 	}
 	if e.ID == "" || e.Offering == "" {
@@ -44,6 +47,8 @@ func decodeEntry(node *yaml.Node) (Entry, error) {
 		checkField(fields, "offering", ledger.IsOfferingName(e.Offering), "the name of an Offering"),
 		checkField(fields, "nodeName", isNodeName(e.NodeName), "a name that a Node can have"),
 		checkField(fields, "providerID", isProviderID(e.ProviderID), "up to 253 printable characters"),
+		checkField(fields, "internalIP", isIP(e.InternalIP), "an IP address"),
+		checkField(fields, "externalIP", isIP(e.ExternalIP), "an IP address"),
 	}
 	if draining, isSet := fields["draining"]; isSet {
 		err := yaml.Unmarshal([]byte(draining.Value), &e.Draining)
@@ -71,6 +76,11 @@ func checkField(fields map[string]yaml.Node, key string, valid bool, rule string
 
 func isNodeName(name string) bool {
 	return name == "" || len(validation.IsDNS1123Subdomain(name)) == 0
+}
+
+func isIP(text string) bool {
+	address, err := netip.ParseAddr(text)
+	return text == "" || (err == nil && address.Zone() == "")
 }
 
 func isProviderID(id string) bool {

@@ -7,7 +7,6 @@ package inventory
 
 import (
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 	"strconv"
@@ -20,7 +19,11 @@ import (
 	"github.com/bindery-kcp/bindery/providers/capacity/internal/ledger"
 )
 
-const maxInstances = 50_000
+const (
+	maxInstances = 50_000
+	// maxKeys limits one mapping, in which the merge key can be repeated.
+	maxKeys = 32
+)
 
 // Read returns the entries of an inventory file. Its error describes the first mistake, with the line number.
 func Read(name string) ([]Entry, error) {
@@ -127,17 +130,16 @@ func lineError(line int, format string, args ...any) error {
 // decodeMapping returns the values of a YAML mapping that may have only the allowed keys.
 // It resolves aliases and merge keys, and leaves out null values.
 func decodeMapping(node *yaml.Node, allowed ...string) (map[string]yaml.Node, error) {
+	if err := checkKeys(node, allowed); err != nil {
+		return nil, err
+	}
 	var raw map[string]yaml.Node
 	if err := node.Decode(&raw); err != nil || raw == nil {
 		return nil, lineError(node.Line, "not a mapping with the keys %s", strings.Join(allowed, ", "))
 	}
 
 	values := make(map[string]yaml.Node, len(raw))
-	for _, key := range slices.Sorted(maps.Keys(raw)) {
-		value := raw[key]
-		if !slices.Contains(allowed, key) {
-			return nil, lineError(value.Line, "the key %.40q is unknown; the keys are %s", key, strings.Join(allowed, ", "))
-		}
+	for key, value := range raw {
 		if value.Kind == yaml.AliasNode {
 			value = *value.Alias
 		}
@@ -146,4 +148,41 @@ func decodeMapping(node *yaml.Node, allowed ...string) (map[string]yaml.Node, er
 		}
 	}
 	return values, nil
+}
+
+// checkKeys returns an error for the first key that is not allowed, in a mapping or in those that it merges.
+// It must come before the decoding, which compares each key with every other one.
+func checkKeys(node *yaml.Node, allowed []string) error {
+	if node.Kind == yaml.AliasNode {
+		return checkKeys(node.Alias, allowed)
+	}
+	if node.Kind != yaml.MappingNode {
+		return nil
+	}
+	if len(node.Content)/2 > maxKeys {
+		return lineError(node.Line, "more than the limit of %d keys in one mapping; the keys are %s", maxKeys, strings.Join(allowed, ", "))
+	}
+	for pair := range slices.Chunk(node.Content, 2) {
+		key, value := pair[0], pair[1]
+		if key.Kind == yaml.AliasNode {
+			key = key.Alias
+		}
+		if key.Tag != "!!merge" {
+			if !slices.Contains(allowed, key.Value) {
+				return lineError(value.Line, "the key %.40q is unknown; the keys are %s", key.Value, strings.Join(allowed, ", "))
+			}
+			continue
+		}
+
+		merged := []*yaml.Node{value}
+		if value.Kind == yaml.SequenceNode {
+			merged = value.Content
+		}
+		for _, other := range merged {
+			if err := checkKeys(other, allowed); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }

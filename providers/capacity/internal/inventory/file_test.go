@@ -158,3 +158,19 @@ func checkEqual(t *testing.T, what string, want, got any) {
 		t.Errorf("%s (-want +got):\n%s", what, diff)
 	}
 }
+
+func TestAHugeMappingIsRefusedBeforeItIsDecoded(t *testing.T) {
+	var keys strings.Builder
+	for i := range 50_000 {
+		fmt.Fprintf(&keys, "m-%d: small, ", i)
+	}
+	for _, format := range []string{"{%s}", "instances: [{%s}]", "instances: [{<<: [{%s}]}]"} {
+		name := filepath.Join(t.TempDir(), "inventory.yaml")
+		if err := os.WriteFile(name, fmt.Appendf(nil, format, keys.String()), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := Read(name); err == nil || !strings.Contains(err.Error(), "limit of 32 keys") {
+			t.Errorf("%s: got %v", format, err)
+		}
+	}
+}

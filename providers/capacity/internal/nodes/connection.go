@@ -118,7 +118,7 @@ type nodeList struct {
 	resourceVersion string
 }
 
-// listNodes lists all Nodes in pages, and keeps those with the given names, without their status.
+// listNodes lists all Nodes in pages, and keeps those with the given names, with only the addresses of their status.
 func (c *connection) listNodes(ctx context.Context, names sets.Set[string]) (nodeList, error) {
 	nodes := map[string]*corev1.Node{}
 	continueToken := ""
@@ -129,7 +129,7 @@ func (c *connection) listNodes(ctx context.Context, names sets.Set[string]) (nod
 		}
 		for _, node := range page.Items {
 			if names.Has(node.Name) {
-				node.Status = corev1.NodeStatus{}
+				node.Status = corev1.NodeStatus{Addresses: node.Status.Addresses}
 				node.ManagedFields = nil
 				nodes[node.Name] = &node
 			}

@@ -133,6 +133,11 @@ func (s *nodeSync) deleteNode(ctx context.Context, i *v1alpha1.Instance, node *c
 }
 
 func (s *nodeSync) updateNode(ctx context.Context, i *v1alpha1.Instance, node *corev1.Node, ref v1alpha1.NodeReference) error {
+	// The addresses come first, because Pods are scheduled as soon as the taint is gone.
+	node, err := s.updateAddresses(ctx, i, node)
+	if err != nil {
+		return err
+	}
 	desired := desiredNode(node, i, ref)
 	if equality.Semantic.DeepEqual(desired, node) {
 		return nil

@@ -3,6 +3,8 @@ package tenantapi
 import (
 	"context"
 	"encoding/json"
+	"fmt"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -56,8 +58,22 @@ func (c *Controller) desiredContract(r *v1alpha1.Reservation, t *v1alpha1.Transa
 			StartsAt:    status.PurchasedAt,
 			EndsAt:      ledger.EndTime(t),
 		},
-		Status: v1alpha1.ContractStatus{Phase: status.Phase, Notices: c.Ledger.Notices(t)},
+		Status: v1alpha1.ContractStatus{Phase: status.Phase, InstanceIDs: summarizeIDs(status.Instances), Notices: c.Ledger.Notices(t)},
 	}
+}
+
+// maxSummarizedIDs limits the IDs in a Contract's status.instanceIDs.
+const maxSummarizedIDs = 5
+
+func summarizeIDs(instances []v1alpha1.SoldInstance) string {
+	var ids []string
+	for _, instance := range instances[:min(len(instances), maxSummarizedIDs)] {
+		ids = append(ids, instance.ID)
+	}
+	if omitted := len(instances) - len(ids); omitted > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(ids, ","), omitted)
+	}
+	return strings.Join(ids, ",")
 }
 
 func sameContract(a, b *v1alpha1.Contract) bool {

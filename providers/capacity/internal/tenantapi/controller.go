@@ -9,7 +9,7 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"github.com/kcp-dev/logicalcluster/v3"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -22,14 +22,18 @@ import (
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
-// discoveryInterval is the least time between two refreshes of all Discoveries, however fast the stock changes.
-const discoveryInterval = 5 * time.Second
+// tenants is the part of *runtime.Manager that a Controller uses after Register.
+type tenants interface {
+	ConfirmPath(context.Context, runtime.Tenant) error
+	List(ctx context.Context, export string, list client.ObjectList, opts ...client.ListOption) ([]runtime.Tenant, error)
+}
 
 // A Controller reconciles Reservations and Discoveries. Each replica runs one, for the tenants that it serves.
 type Controller struct {
 	Ledger  *ledger.Ledger
 	Sellers *peers.Sellers
 
+	tenants tenants
 	// providerReader reads the provider workspace without a cache.
 	providerReader client.Reader
 	// sweeper releases the Transactions of Reservations that disappeared without their finalizer running.
@@ -37,10 +41,15 @@ type Controller struct {
 
 	enqueueReservation chan runtime.Target
 	enqueueDiscovery   chan runtime.Target
+
+	// shown is the market at the last refresh of all Discoveries. someShowOther is set if one has got another since.
+	shown         atomic.Pointer[market]
+	someShowOther atomic.Bool
 }
 
 // Register adds the two controllers and the sweeper to a manager.
 func (c *Controller) Register(m *runtime.Manager) error {
+	c.tenants = m
 	c.providerReader = m.ProviderReader()
 	c.enqueueReservation = make(chan runtime.Target)
 	c.enqueueDiscovery = make(chan runtime.Target)
@@ -99,11 +108,7 @@ func (c *Controller) Run(ctx context.Context) {
 	defer background.Wait()
 	background.Go(func() { c.Sellers.PollCatalogs(ctx, listingsChanged.Notify) })
 
-	for listingsChanged.Wait(ctx) {
-		allDiscoveries := runtime.Target{}
-		send(ctx, c.enqueueDiscovery, allDiscoveries)
-		work.Sleep(ctx, discoveryInterval)
-	}
+	c.refreshDiscoveries(ctx, listingsChanged, c.currentMarket)
 }
 
 // enqueueReservationOf enqueues the Reservation of a transaction. It ignores nil, and the transactions of peers.

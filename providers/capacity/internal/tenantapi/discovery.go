@@ -31,6 +31,7 @@ func (c *Controller) reconcileDiscovery(
 	if err := c.Ledger.WaitForLoad(ctx); err != nil {
 		return reconcile.Result{}, err
 	}
+	c.noteShown(c.currentMarket())
 	return reconcile.Result{}, setDiscoveryStatus(req.Object, c.Ledger.Listings(), c.Sellers.Catalogs())
 }
 

@@ -92,6 +92,10 @@ func (c *Controller) ensureTransaction(ctx context.Context, req request) (*v1alp
 		if err := c.sweeper.Await(ctx, req.Tenant); err != nil {
 			return nil, err
 		}
+		// The Transaction records the path, which decides into which TenantCluster the machines go.
+		if err := c.tenants.ConfirmPath(ctx, req.Tenant); err != nil {
+			return nil, err
+		}
 	}
 
 	t, err := c.Ledger.Submit(ctx, transactionSpec(req))

@@ -38,6 +38,9 @@ import (
 // requestTimeout keeps a slow admission webhook in a team's workspace from blocking a worker for long.
 const requestTimeout = 15 * time.Second
 
+// verifyTimeout is short, because the server in a team's kubeconfig may be one that only teams can reach.
+const verifyTimeout = 2 * time.Second
+
 // ErrServiceAccount is returned for the credentials of a ServiceAccount, which cannot own a workspace.
 var ErrServiceAccount = errors.New("the credentials for tenancy are a ServiceAccount's, " +
 	"whose workspaces never become ready; give a user's with --tenancy-kubeconfig")
@@ -150,7 +153,19 @@ func (o *Owner) Client(workspace string) (client.Client, error) {
 // VerifyToken returns nil if a token, without the owner's credentials, may read a workspace's LogicalCluster.
 // That shows that kcp accepts the token, and that its ClusterRoleBinding has taken effect.
 func (o *Owner) VerifyToken(ctx context.Context, cluster, token string) error {
-	cfg := rest.AnonymousClientConfig(o.configFor(cluster))
+	return o.readWithToken(ctx, rest.AnonymousClientConfig(o.configFor(cluster)), token)
+}
+
+// VerifyTokenAt is VerifyToken for the server in a team's kubeconfig, whose URL ends in the workspace.
+func (o *Owner) VerifyTokenAt(ctx context.Context, server clientcmdapi.Cluster, token string) error {
+	return o.readWithToken(ctx, &rest.Config{
+		Host:            server.Server,
+		TLSClientConfig: rest.TLSClientConfig{CAData: server.CertificateAuthorityData},
+		Timeout:         verifyTimeout,
+	}, token)
+}
+
+func (o *Owner) readWithToken(ctx context.Context, cfg *rest.Config, token string) error {
 	cfg.BearerToken = token
 	httpClient, err := rest.HTTPClientFor(cfg)
 	if err != nil {

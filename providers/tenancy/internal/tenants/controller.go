@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -54,6 +55,8 @@ type Controller struct {
 	// sweeper finds the records of Tenants that disappeared without their finalizer running.
 	sweeper provider.Sweeper
 	limit   perParentLimit
+	// confirmedPaths maps the cluster ID of a parent to the path that has been shown to lead to it.
+	confirmedPaths sync.Map
 	// cachedProviderPath is nil until providerPath has succeeded.
 	cachedProviderPath atomic.Pointer[logicalcluster.Path]
 }

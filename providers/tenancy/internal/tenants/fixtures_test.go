@@ -82,9 +82,10 @@ func (w *fakeWorkspace) List(ctx context.Context, list client.ObjectList, option
 // A fakeOwner has access to one child workspace.
 type fakeOwner struct{ child client.Client }
 
-func (o fakeOwner) Client(string) (client.Client, error)            { return o.child, nil }
-func (fakeOwner) BindingKind() schema.GroupVersionKind              { return bindingKind }
-func (fakeOwner) VerifyToken(context.Context, string, string) error { return nil }
+func (o fakeOwner) Client(string) (client.Client, error)                            { return o.child, nil }
+func (fakeOwner) BindingKind() schema.GroupVersionKind                              { return bindingKind }
+func (fakeOwner) VerifyToken(context.Context, string, string) error                 { return nil }
+func (fakeOwner) VerifyTokenAt(context.Context, clientcmdapi.Cluster, string) error { return nil }
 func (fakeOwner) Server() (clientcmdapi.Cluster, error) {
 	return clientcmdapi.Cluster{Server: "https://kcp.example.com"}, nil
 }
@@ -109,6 +110,7 @@ func newFixture(t *testing.T) *fixture {
 		providerReader: f.provider,
 	}
 	f.controller.cachedProviderPath.Store(new(path("root:provider")))
+	f.controller.confirmedPaths.Store(logicalcluster.Name("parent"), path("root:teams"))
 
 	f.plan = &v1alpha1.Plan{ObjectMeta: metav1.ObjectMeta{Name: "standard"}}
 	f.tenant = &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: "acme"}, Spec: v1alpha1.TenantSpec{Plan: "standard"}}

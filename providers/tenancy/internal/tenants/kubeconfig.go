@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/kcp-dev/logicalcluster/v3"
-	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -104,7 +103,7 @@ func (r *reconciliation) secretIsUpToDate(
 
 // renewKubeconfig issues a token, writes the Secret, and describes the new kubeconfig in the record.
 func (r *reconciliation) renewKubeconfig(ctx context.Context, account *corev1.ServiceAccount, server clientcmdapi.Cluster) error {
-	token, err := r.issueToken(ctx, account)
+	token, err := r.issueToken(ctx, account, server)
 	if err != nil {
 		return err
 	}
@@ -140,30 +139,6 @@ func (r *reconciliation) renewKubeconfig(ctx context.Context, account *corev1.Se
 	credentials.ExpiresAt = &expiresAt
 	credentials.RenewAt = new(metav1.NewTime(halfway).Rfc3339Copy())
 	return nil
-}
-
-// issueToken requests a token for a ServiceAccount, and returns it once it has been seen to work.
-func (r *reconciliation) issueToken(
-	ctx context.Context, account *corev1.ServiceAccount,
-) (*authenticationv1.TokenRequestStatus, error) {
-	tokenRequest := &authenticationv1.TokenRequest{
-		Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(r.TokenLifetime.Seconds()))},
-	}
-	if err := r.child.SubResource("token").Create(ctx, account, tokenRequest); err != nil {
-		return nil, explainRejection("a token", err)
-	}
-
-	err := retryWhileProvisioning(ctx, func() error {
-		err := r.owner.VerifyToken(ctx, r.record.Status.Cluster, tokenRequest.Status.Token)
-		if apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) {
-			return provisioningError("IssuingToken", "kcp does not accept the new token yet.")
-		}
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return &tokenRequest.Status, nil
 }
 
 // kubeconfigCluster returns the cluster entry of the team's kubeconfig.

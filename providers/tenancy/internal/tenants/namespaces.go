@@ -48,6 +48,7 @@ func (r *reconciliation) ensureNamespacesAndQuotas(ctx context.Context) error {
 	if err := r.child.List(ctx, &existing); err != nil {
 		return err
 	}
+	r.findUncountedKeys(existing.Items, quotas)
 	errs = append(errs, r.ensureQuotas(ctx, existing.Items, quotas))
 	return firstError(errs...)
 }

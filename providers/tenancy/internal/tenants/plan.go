@@ -25,19 +25,38 @@ func (r *reconciliation) getPlan(ctx context.Context) (*v1alpha1.PlanSpec, error
 		return nil, err
 	}
 
+	if err := r.checkParent(ctx, plan); err != nil {
+		return nil, err
+	}
+	return &plan.Spec, nil
+}
+
+// checkParent returns an error unless the Plan's spec.parents allows the Tenant's parent.
+func (r *reconciliation) checkParent(ctx context.Context, plan *v1alpha1.Plan) error {
+	errNotAllowed := failedError("PlanNotAllowed",
+		"The Plan %q may not be used in %s. The provider can add that path to the Plan's parents.", plan.Name, r.Tenant.Path)
+
+	// A cluster ID cannot be forged, and decides alone.
+	clusterID := r.Tenant.Cluster.String()
+	if slices.Contains(plan.Spec.Parents, "!"+clusterID) {
+		return errNotAllowed
+	}
+	if slices.Contains(plan.Spec.Parents, clusterID) {
+		return nil
+	}
+
 	providerPath, err := r.providerPath(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	allowed, err := parentAllowed(plan.Spec.Parents, providerPath, r.Tenant.Path)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if !allowed {
-		return nil, failedError("PlanNotAllowed",
-			"The Plan %q may not be used in %s. The provider can add that path to the Plan's parents.", name, r.Tenant.Path)
+		return errNotAllowed
 	}
-	return &plan.Spec, nil
+	return r.confirmParentPath(ctx)
 }
 
 // parentAllowed reports whether a parent matches the patterns in a Plan's spec.parents.

@@ -27,6 +27,8 @@ type reconciliation struct {
 	planErr error
 	// namespaces are those in the Tenant's workspace.
 	namespaces corev1.NamespaceList
+	// uncountedKeys are those in the Plan's quotas that limit nothing.
+	uncountedKeys []string
 	// requeueAfter is when to reconcile again after a success.
 	requeueAfter time.Duration
 }
@@ -104,7 +106,9 @@ func (r *reconciliation) applyPlan(ctx context.Context, workspace *tenancyv1alph
 
 	namespacesErr := r.ensureNamespacesAndQuotas(ctx)
 	keptBindings, bindingsErr := r.ensureBindings(ctx)
-	if bindingsErr == nil {
+	if len(r.uncountedKeys) > 0 {
+		r.reportUncountedKeys(ctx)
+	} else if bindingsErr == nil {
 		r.setFollowsPlanCondition(r.plan, workspace, keptBindings)
 	}
 	return firstError(namespacesErr, bindingsErr)

@@ -19,6 +19,7 @@ type workspaceOwner interface {
 	BindingKind() schema.GroupVersionKind
 	Server() (clientcmdapi.Cluster, error)
 	VerifyToken(ctx context.Context, cluster, token string) error
+	VerifyTokenAt(ctx context.Context, server clientcmdapi.Cluster, token string) error
 }
 
 // A managedWorkspace is a workspace that Bindery has created or is about to create, as seen during one reconcile.
