@@ -12,6 +12,14 @@ kubeconfig:
   # Required. kcp-operator writes such a Secret for each Kubeconfig object.
   secretName: ""
   key: kubeconfig
+# How to reach the exports' endpoints, which are on kcp's shards.
+endpoints:
+  # Their credentials and CA. Default: the main kubeconfig.
+  kubeconfig:
+    secretName: ""
+    key: kubeconfig
+  # Addresses to connect to in place of those in their URLs, such as {"shard-1.example.com:443": "shard-1.kcp.svc:6443"}.
+  hosts: {}
 # Required: the path of the provider workspace, such as root:provider.
 workspace: ""
 # Default: all that the program has.

@@ -85,6 +85,13 @@ groups:
     annotations:
       summary: The backend {{ $labels.backend }} has data of objects or tenants that vanished without a deletion.
       description: Run bindery orphans list. If kcp was restored, have the tenants create them again before --orphan-retention is over.
+  - alert: BinderyBackendIsDown
+    expr: min by (namespace, job, backend) (bindery_backend_up) == 0
+    for: 2m
+    labels: {severity: critical}
+    annotations:
+      summary: The backend {{ $labels.backend }} cannot be reached, so the objects with children there are Unknown.
+      description: bindery status has the cause.
   - alert: BinderyTenantsAreStuck
     expr: max by (namespace, job, export) (bindery_tenants_stuck) > 0
     for: 15m

@@ -5,8 +5,12 @@
 {{- range $name, $backend := $v.backends }}
 {{- $_ := set $backends $name (printf "/etc/bindery/backend-%s/%s" $name ($backend.key | default "kubeconfig")) }}
 {{- end }}
+{{- /* "helm upgrade --reuse-values" can leave out a value that the installed chart did not have. */}}
+{{- $endpoints := $v.endpoints | default dict }}
 {{- $own := dict
   "kubeconfig" (printf "/etc/bindery/kubeconfig/%s" $v.kubeconfig.key)
+  "endpoint-kubeconfig" (and (dig "kubeconfig" "secretName" "" $endpoints) (printf "/etc/bindery/endpoints/%s" (dig "kubeconfig" "key" "kubeconfig" $endpoints)))
+  "endpoint-host" $endpoints.hosts
   "workspace" $v.workspace
   "providers" $v.providers
   "leader-elect" true
@@ -40,7 +44,7 @@
 {{- define "bindery.volumes" -}}
 {{- $v := .Values -}}
 settings: {downwardAPI: {items: [{path: bindery.yaml, fieldRef: {fieldPath: "metadata.annotations['bindery.dev/settings']"}}]}}
-{{- $secrets := dict "kubeconfig" $v.kubeconfig "tenancy" $v.tenancy.kubeconfig "metrics" $v.metrics "webhooks" $v.webhooks "gateway" $v.gateway }}
+{{- $secrets := dict "kubeconfig" $v.kubeconfig "endpoints" (dig "kubeconfig" dict ($v.endpoints | default dict)) "tenancy" $v.tenancy.kubeconfig "metrics" $v.metrics "webhooks" $v.webhooks "gateway" $v.gateway }}
 {{- range $name, $backend := $v.backends }}{{ $_ := set $secrets (printf "backend-%s" $name) $backend }}{{ end }}
 {{- range $name, $source := $secrets }}
 {{- with $source.secretName }}
