@@ -51,12 +51,14 @@ func TestNodesFollowTheInventory(t *testing.T) {
 	mine.merge("spec: {purchase: true}")
 	const state = `{.spec.providerID} {.metadata.labels.node\.kubernetes\.io/instance-type} {.metadata.labels.capacity\.bindery\.dev/cluster} {.spec.taints[*].key} {.spec.unschedulable}`
 	first.await(state, "bindery://m-1 small acme node.kubernetes.io/not-ready ")
+	first.is("{.status.addresses[*].address}", first.GetName())
 	second.await("{.spec.providerID}", "bindery://m-2")
 	fifth := node("5", tainted)
 	tied.says("MaxNodesReached", "1 more").await("{.status.nodes} {.status.podCapacity} {.status.maxPodCapacity}", "2 60 60")
 
-	s.stock(entries(map[int]string{1: "draining: true"}, 1, 2, 3, 4, 5, 6)...)
-	first.await("{.spec.unschedulable}", "true")
+	s.stock(entries(map[int]string{1: "draining: true, internalIP: 10.0.0.1"}, 1, 2, 3, 4, 5, 6)...)
+	first.await("{.spec.unschedulable}", "true").is("{.status.addresses[*].address}", first.GetName()+" 10.0.0.1")
+	mine.contract().is("{.status.instanceIDs}", "m-1,m-2,m-3,m-4,m-5 and 1 more")
 	must(t, os.Remove(s.file))
 	s.inventory().says("InvalidFile", "no such file")
 	// A repair shows that a whole round has run since.

@@ -45,6 +45,7 @@ settings: {workers: 4, workspaces: ["root:**", "!root:test-*"], installation: "$
 inventory: {configMapName: stock}
 backends: {compute: {secretName: compute, key: admin.conf}}
 tenancy: {kubeconfig: {secretName: kcp}}
+endpoints: {kubeconfig: {secretName: kcp}, hosts: {"127.0.0.1:1": "127.0.0.1:2"}}
 webhooks: {secretName: tls}
 gateway: {secretName: tls, service: {type: NodePort, annotations: {a: b}}}
 metrics: {enabled: true, secretName: tls, authorize: true, serviceMonitor: {enabled: true, tokenSecretName: scraper, labels: {release: main}}}
@@ -58,6 +59,7 @@ extraEnv: [{name: BINDERY_LOG_LEVEL, value: info}]
 	s.object("monitoring.coreos.com/v1", "ServiceMonitor", "bindery").is("{.spec.endpoints[0].scheme} {.spec.endpoints[0].honorLabels}", "https true")
 
 	pods := s.start("bindery")
+	pods[0].daemon.AwaitOutput(t, `"endpoint-kubeconfig":`, `127.0.0.1:1=127.0.0.1:2`)
 	pods[0].daemon.AwaitOutput(t, `"installation":"$(HOME): #1"`, fmt.Sprintf(`"webhook-url":"https://bindery-webhooks.%s.svc:9443"`, s.namespace))
 	s.provider.apply(smallOffering).await("{.status.free}", "1")
 	for _, p := range pods {
@@ -115,10 +117,14 @@ func TestChartBesideAShard(t *testing.T) {
 	(&kcptest.Export{Name: tenancyapi.Export, Provider: s.provider.Workspace}).Tenant(t)
 	only.awaitDoctor("ok    leader", "ok    export tenancy.bindery.dev: shard or partition")
 
-	t.Log("a release for a mistyped shard is ready, and its doctor finds the tenants that nobody serves")
+	t.Log("a release for a mistyped shard is not ready, and its doctor finds the tenants that nobody serves")
 	only.daemon.Signal(t, syscall.SIGTERM)
-	must(t, s.install("bindery-typo", "providers: [tenancy]\nreplicas: 1\nshard: {url: 'https://shard.example.com'}").Is(0))
+	must(t, s.install("bindery-typo", fmt.Sprintf("providers: [tenancy]\nreplicas: 1\nshard: {url: 'https://%s'}", program.FreeAddress(t))).Is(0))
 	typo := s.start("bindery-typo")[0]
+	kcptest.Eventually(t, func() error {
+		_, err := program.Get(t, typo.addresses["probes"], "/readyz")
+		return program.Contains(fmt.Sprint(err), "none of its endpoints", "cannot reach")
+	})
 	must(t, typo.exec("doctor").Is(1, "no replica serves the shard"))
 }
 
@@ -148,4 +154,8 @@ func TestSystemdUnitHasValidSettings(t *testing.T) {
 	// Wrong settings would end it with 2, before it looks for that.
 	args := append(strings.Fields(command), "--kubeconfig", missing, "--metrics-bind-address=0", "--health-probe-bind-address=0")
 	must(t, program.Run(t, args...).Is(1, missing+" does not exist"))
+
+	if strings.Contains(file(t, "../../deploy/systemd/bindery.service"), "RestartPreventExitStatus") {
+		t.Error("the unit must also restart after a panic, which exits with 2")
+	}
 }

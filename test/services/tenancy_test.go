@@ -132,7 +132,8 @@ func TestTenantThroughItsLife(t *testing.T) {
 func TestEachMistakeInATenantIsNamedAndRecovers(t *testing.T) {
 	t.Parallel()
 	l := newLandlord(t)
-	l.serve("--tenancy-max-per-parent=3", "--tenancy-server=https://kcp.example.com/")
+	teamsServer := "https://" + program.FreeAddress(t)
+	l.serve("--tenancy-max-per-parent=3", "--tenancy-server="+teamsServer+"/")
 	parent := l.parent()
 	parent.team("a.b", "plan: standard").says("InvalidName", `"a.b"`).phase("Failed")
 
@@ -144,7 +145,7 @@ func TestEachMistakeInATenantIsNamedAndRecovers(t *testing.T) {
 	l.Publish(t, publish.Export{Name: "widgets", Claims: []publish.Claim{{Resource: "configmaps"}}})
 	l.object(rbacv1.SchemeGroupVersion.String(), "ClusterRole", "user-"+l.user).
 		merge("rules: [{nonResourceURLs: [/], verbs: [access]}, {apiGroups: [apis.kcp.io], resources: [apiexports], verbs: [bind]}]")
-	if host := early.phase("Ready").kubeconfig().Host; host != "https://kcp.example.com/clusters/"+parent.Path.String()+":early" {
+	if host := early.phase("Ready").kubeconfig().Host; host != teamsServer+"/clusters/"+parent.Path.String()+":early" {
 		t.Errorf("the kubeconfig names %s", host)
 	}
 	gold.remove()
