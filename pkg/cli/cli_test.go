@@ -87,6 +87,9 @@ func TestUsageErrorsTakeOneLine(t *testing.T) {
 		"bind root:a --claim-selector=secrets":          "is not RESOURCE[.GROUP]:SELECTOR",
 		"status -o xml":                                 "is not table, json or yaml",
 		"release --export=a --tenant=":                  "--tenant is empty",
+		"release --export=a --tenant=:":                 "--tenant is empty",
+		"orphans delete --all --tenant=":                "--tenant is empty",
+		"orphans delete --all --export=":                "--export is empty",
 		"rbac --service-account=a":                      "is not NAMESPACE:NAME",
 		"rbac --parent --providers=widgets":             "none of these providers creates child workspaces",
 	} {

@@ -45,10 +45,20 @@ func addReportNamespaceFlag(flags *pflag.FlagSet, namespace *string) {
 	flags.StringVar(namespace, "namespace", "default", "`namespace` in the provider workspace in which \"serve\" reports orphans")
 }
 
-func (f *orphanFlags) validate() error {
+func (f *orphanFlags) validate(flags *pflag.FlagSet) error {
 	filter, err := pathfilter.ForTenants(f.tenants)
 	f.filter = filter
-	return errors.Join(f.connection.validate(), err)
+	errs := errorList{f.connection.validate(), err}
+
+	// An empty value usually comes from an unset shell variable, and must not select every orphan.
+	hasNoPattern := strings.TrimSpace(strings.Join(f.tenants, "")) == ""
+	if flags.Changed("tenant") && hasNoPattern {
+		errs.addf("--tenant is empty; leave it out to select the orphans of all tenants")
+	}
+	if flags.Changed("export") && len(f.exports) == 0 {
+		errs.addf("--export is empty; leave it out to select the orphans of all exports")
+	}
+	return errs.join()
 }
 
 func (f *orphanFlags) list(ctx context.Context, provider client.Reader) ([]orphan.Orphan, error) {
@@ -94,7 +104,7 @@ func (a *app) listOrphansCommand() *cobra.Command {
 	f.addFlags(cmd.Flags())
 	cmd.Flags().StringVarP(&output, "output", "o", "table", "`format`: table, json or yaml")
 	a.validators[cmd] = func() error {
-		errs := errorList{f.validate()}
+		errs := errorList{f.validate(cmd.Flags())}
 		if !slices.Contains(outputFormats, output) {
 			errs.addf("--output %q is not table, json or yaml", output)
 		}
@@ -170,7 +180,7 @@ func (a *app) deleteOrphansCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&o.all, "all", false, "delete all orphans that --export and --tenant select")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "only list what would be deleted")
 	cmd.Flags().DurationVar(&o.timeout, "timeout", 2*time.Minute, "how long to wait for the deletion")
-	a.validators[cmd] = o.validate
+	a.validators[cmd] = func() error { return o.validate(cmd.Flags()) }
 	return cmd
 }
 

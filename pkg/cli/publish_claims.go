@@ -17,7 +17,7 @@ import (
 // publish validates the verbs and the export.
 func parseClaim(text string) (publish.Claim, error) {
 	target, verbs, hasVerbs := strings.Cut(text, "=")
-	name, from, _ := strings.Cut(target, "@")
+	name, from, hasExport := strings.Cut(target, "@")
 	resource := schema.ParseGroupResource(name)
 
 	claim := publish.Claim{Group: resource.Group, Resource: resource.Resource, From: from}
@@ -27,7 +27,8 @@ func parseClaim(text string) (publish.Claim, error) {
 
 	// An empty list after "=" must not be taken to mean all verbs.
 	emptyVerbs := hasVerbs && len(claim.Verbs) == 0
-	if emptyVerbs || len(validation.IsDNS1123Subdomain(name)) > 0 {
+	emptyExport := hasExport && from == ""
+	if emptyVerbs || emptyExport || len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return publish.Claim{}, fmt.Errorf("--claim %q is not RESOURCE[.GROUP][@PATH:EXPORT][=VERB,...], "+
 			"such as secrets or roles.rbac.authorization.k8s.io=get,list", text)
 	}

@@ -22,7 +22,7 @@ func TestParseClaim(t *testing.T) {
 			t.Errorf("%s: -want +got:\n%s", text, diff)
 		}
 	}
-	for _, text := range []string{"", "Secrets", "secrets=", "secrets=,", "=get", "a/b"} {
+	for _, text := range []string{"", "Secrets", "secrets=", "secrets=,", "=get", "a/b", "secrets@"} {
 		_, err := parseClaim(text)
 		checkError(t, err, "is not RESOURCE")
 	}
@@ -43,7 +43,10 @@ func FuzzParseClaim(f *testing.F) {
 			t.Fatalf("%q is parsed as %+v", text, claim)
 		}
 
-		written := schema.GroupResource{Group: claim.Group, Resource: claim.Resource}.String() + "@" + claim.From
+		written := schema.GroupResource{Group: claim.Group, Resource: claim.Resource}.String()
+		if claim.From != "" {
+			written += "@" + claim.From
+		}
 		if len(claim.Verbs) > 0 {
 			written += "=" + strings.Join(claim.Verbs, ",")
 		}

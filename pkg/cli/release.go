@@ -55,7 +55,7 @@ func (a *app) releaseCommand() *cobra.Command {
 func (o *releaseOptions) validate(flags *pflag.FlagSet) error {
 	errs := errorList{o.connection.validate()}
 	// An empty value usually comes from an unset shell variable, and must not release every tenant.
-	if flags.Changed("tenant") && o.tenant == "" {
+	if flags.Changed("tenant") && trimRootColon(o.tenant) == "" {
 		errs.addf("--tenant is empty; leave it out to release all tenants")
 	}
 	if o.dropConversion && o.tenant != "" {

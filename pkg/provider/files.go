@@ -20,17 +20,17 @@ type Object struct {
 // same limits as the "publish" command. The name "-" stands for standard input.
 func ReadFile(name string) ([]Object, error) {
 	if name == "-" {
-		return readAndClose("standard input", os.Stdin)
+		return readObjects("standard input", os.Stdin)
 	}
 	file, err := os.Open(name)
 	if err != nil {
 		return nil, err
 	}
-	return readAndClose(name, file)
+	defer file.Close()
+	return readObjects(name, file)
 }
 
-func readAndClose(name string, file io.ReadCloser) ([]Object, error) {
-	defer file.Close()
+func readObjects(name string, file io.Reader) ([]Object, error) {
 	found, err := manifest.Read(name, file)
 	if err != nil {
 		return nil, err
