@@ -52,7 +52,14 @@ func TestTheLimitHoldsWhileTheCacheLags(t *testing.T) {
 		limit.release("p", "a")
 		checkEqual(t, "a third after a release", true, limit.reserve("p", "b", cached, 2))
 
-		time.Sleep(reservationTTL)
+		time.Sleep(reservationTTL / 2)
+		limit.release("p", "b")
+		checkEqual(t, "a released name again", true, limit.reserve("p", "b", cached, 2))
+		time.Sleep(reservationTTL / 2)
+		synctest.Wait()
+		checkEqual(t, "one more when only the released reservation is old", false, limit.reserve("p", "c", cached, 2))
+
+		time.Sleep(reservationTTL / 2)
 		synctest.Wait()
 		checkEqual(t, "one more after the reservation has expired", true, limit.reserve("p", "c", cached, 2))
 	})

@@ -146,6 +146,9 @@ func (r *reconciliation) renewKubeconfig(ctx context.Context, account *corev1.Se
 func (r *reconciliation) kubeconfigCluster() (clientcmdapi.Cluster, error) {
 	// Server fails only if it cannot read the owner's CA, which does not matter if CAFile replaces that.
 	cluster, caErr := r.owner.Server()
+	if caErr == nil {
+		cluster.CertificateAuthorityData, caErr = onlyCertificates("the owner's CA", cluster.CertificateAuthorityData)
+	}
 	if r.Server != "" {
 		cluster.Server = strings.TrimRight(r.Server, "/")
 		cluster.TLSServerName = ""
@@ -159,13 +162,18 @@ func (r *reconciliation) kubeconfigCluster() (clientcmdapi.Cluster, error) {
 	return cluster, caErr
 }
 
-// ReadCA returns the certificates in a PEM file. It drops everything else, so that a private key in the same file
-// reaches no tenant. For an empty file it returns nil, which in a kubeconfig means the system's CAs.
+// ReadCA returns the certificates in a PEM file, and nothing else that it holds.
 func ReadCA(name string) ([]byte, error) {
 	text, err := os.ReadFile(name)
 	if err != nil {
 		return nil, err
 	}
+	return onlyCertificates(name, text)
+}
+
+// onlyCertificates drops everything but the certificates from PEM text, so that a private key beside them reaches
+// no tenant. For an empty text it returns nil, which in a kubeconfig means the system's CAs.
+func onlyCertificates(source string, text []byte) ([]byte, error) {
 	const byteOrderMark = "\ufeff"
 	text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte(byteOrderMark)))
 	if len(text) == 0 {
@@ -174,7 +182,7 @@ func ReadCA(name string) ([]byte, error) {
 
 	certificates, err := cert.ParseCertsPEM(text)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+		return nil, fmt.Errorf("%s: %w", source, err)
 	}
 	return cert.EncodeCertificates(certificates...)
 }

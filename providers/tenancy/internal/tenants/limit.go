@@ -18,8 +18,8 @@ const reservationTTL = 90 * time.Second
 // The zero value is ready to use.
 type perParentLimit struct {
 	mu sync.Mutex
-	// reserved has, by parent, the names of the workspaces that were let through recently.
-	reserved map[string]sets.Set[string]
+	// reserved has, by parent and name, the workspaces that were let through recently, each with the time of its expiry.
+	reserved map[string]map[string]time.Time
 }
 
 // reserve reports whether a parent may have a workspace with the given name, and if so counts that from now on.
@@ -28,8 +28,7 @@ func (l *perParentLimit) reserve(parent, name string, cached []v1alpha1.Workspac
 	l.mu.Lock()
 	defer l.mu.Unlock()
 
-	reserved := sets.New(name).Union(l.reserved[parent])
-	all := reserved.Clone()
+	all := sets.KeySet(l.reserved[parent]).Insert(name)
 	for i := range cached {
 		all.Insert(cached[i].Spec.Name)
 	}
@@ -38,19 +37,35 @@ func (l *perParentLimit) reserve(parent, name string, cached []v1alpha1.Workspac
 	}
 
 	if l.reserved == nil {
-		l.reserved = map[string]sets.Set[string]{}
+		l.reserved = map[string]map[string]time.Time{}
 	}
-	l.reserved[parent] = reserved
-	time.AfterFunc(reservationTTL, func() { l.release(parent, name) })
+	if l.reserved[parent] == nil {
+		l.reserved[parent] = map[string]time.Time{}
+	}
+	l.reserved[parent][name] = time.Now().Add(reservationTTL)
+	time.AfterFunc(reservationTTL, func() { l.expire(parent, name) })
 	return true
 }
 
-// release ends a reservation, because the cache has the record by now, or because the record has been deleted.
+// expire ends a reservation whose record the cache should have by now. It spares a later one of the same name.
+func (l *perParentLimit) expire(parent, name string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !time.Now().Before(l.reserved[parent][name]) {
+		l.releaseLocked(parent, name)
+	}
+}
+
+// release ends a reservation, because its record has been deleted.
 func (l *perParentLimit) release(parent, name string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.reserved[parent].Delete(name)
-	if l.reserved[parent].Len() == 0 {
+	l.releaseLocked(parent, name)
+}
+
+func (l *perParentLimit) releaseLocked(parent, name string) {
+	delete(l.reserved[parent], name)
+	if len(l.reserved[parent]) == 0 {
 		delete(l.reserved, parent)
 	}
 }
