@@ -48,7 +48,7 @@ func (e *endpointAccess) credentialsFor(url string) transport.Credentials {
 
 // wrap returns a transport for both kcp and the endpoints, given one for kcp.
 func (e *endpointAccess) wrap(kcp http.RoundTripper) http.RoundTripper {
-	if !e.access.Differs(e.main.Config) {
+	if !e.access.NeedsOwnTransport(e.main.Config) {
 		return kcp
 	}
 	return e.router.Wrap(kcp)

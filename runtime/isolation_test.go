@@ -52,6 +52,21 @@ func TestAForgedPathPassesNoFilterAndNoLookup(t *testing.T) {
 	})
 }
 
+func TestAnOutageDoesNotHideATenantFromALookupByPath(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m, kcp := newFakeManager(t, Config{})
+		fakekcp.ExpectError(t, m.Serve(fakekcp.Export), "")
+		start(t, m)
+		kcp.Fail(http.StatusServiceUnavailable, "GET /clusters/root:a/")
+
+		found, ok := m.TenantByPath(fakekcp.Export, logicalcluster.NewPath("root:a"))
+		if !ok {
+			t.Fatal("the tenant was not found")
+		}
+		fakekcp.ExpectError(t, m.ConfirmPath(t.Context(), found), "checking the path root:a")
+	})
+}
+
 func TestAllHooksShareTheListThatProvesADeparture(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m, kcp := newFakeManager(t, Config{})

@@ -36,16 +36,15 @@ func (m *Manager) Tenants(export string) []Tenant {
 }
 
 // TenantByPath returns the tenant of an export that has a workspace path or a cluster ID, if there is one. The first
-// call for a tenant's path waits for ConfirmPath, and reports no tenant if that fails.
+// call for a tenant's path waits for ConfirmPath, and reports no tenant if the path turns out to be false.
 func (m *Manager) TenantByPath(export string, path logicalcluster.Path) (Tenant, bool) {
 	found := m.tenants.GetByPath(export, path)
 	if found == nil || path == found.Cluster.Path() {
 		return toOptionalTenant(found)
 	}
-	if err := found.CheckPath(found.Lifetime.Context()); err != nil {
-		return Tenant{}, false
-	}
-	return toPublicTenant(found), true
+	// A check that fails leaves the path unconfirmed. To report no tenant would tell the caller that it has left.
+	_ = found.CheckPath(found.Lifetime.Context())
+	return toOptionalTenant(m.tenants.GetByPath(export, path))
 }
 
 // ConfirmPath asks kcp whether a tenant's path leads to its cluster ID. It asks only once for each tenant.

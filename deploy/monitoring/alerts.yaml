@@ -92,6 +92,13 @@ groups:
     annotations:
       summary: The backend {{ $labels.backend }} cannot be reached, so the objects with children there are Unknown.
       description: bindery status has the cause.
+  - alert: BinderyTenantsAreHeldBack
+    expr: max by (namespace, job, export) (bindery_tenants{state="path_unconfirmed"}) > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: Some tenants of {{ $labels.export }} are not served, because their paths are not confirmed.
+      description: bindery doctor names them.
   - alert: BinderyTenantsAreStuck
     expr: max by (namespace, job, export) (bindery_tenants_stuck) > 0
     for: 15m

@@ -46,7 +46,7 @@ func CheckPathSyntax(path logicalcluster.Path, cluster logicalcluster.Name) Path
 	case cluster == core.RootCluster && !hasParent:
 		return PathConfirmed
 	case first != core.RootCluster.String() && first != "user":
-		// A path that starts with a cluster ID may lead to the workspace, and still hide where that is below root.
+		// A path that starts with a cluster ID may lead to the workspace, but does not show its place under root.
 		return PathUnconfirmed
 	default:
 		return PathUnchecked

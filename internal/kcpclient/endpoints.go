@@ -68,15 +68,15 @@ func (a EndpointAccess) rewrite(endpointURL string) string {
 	return endpointURL
 }
 
-// Differs reports whether a client of main cannot simply be pointed at an endpoint's URL.
-func (a EndpointAccess) Differs(main *rest.Config) bool {
+// NeedsOwnTransport reports whether a client of main cannot simply be pointed at an endpoint's URL.
+func (a EndpointAccess) NeedsOwnTransport(main *rest.Config) bool {
 	return a.Config != nil || len(a.Hosts) > 0 || main.ServerName != ""
 }
 
 // Apply returns a copy of main whose clients also work for the endpoints' URLs.
 func (a EndpointAccess) Apply(main *rest.Config) *rest.Config {
 	routed := rest.CopyConfig(main)
-	if !a.Differs(main) {
+	if !a.NeedsOwnTransport(main) {
 		return routed
 	}
 	router := &EndpointRouter{Access: a, Open: func(origin string) (http.RoundTripper, error) {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -160,6 +161,12 @@ func (f *managerFlags) setUpLogging(out io.Writer, flags *pflag.FlagSet) {
 
 // newManager returns a manager, not yet started, on which the chosen providers are set up.
 func (f *managerFlags) newManager(ctx context.Context, cfg *rest.Config) (*runtime.Manager, error) {
+	isExclusion := func(pattern string) bool { return strings.Contains(pattern, "!") && strings.Contains(pattern, ":") }
+	if slices.ContainsFunc(f.workspaces, isExclusion) && !f.config.RequireConfirmedPaths {
+		f.config.Log.Warn("A tenant can escape an exclusion in --workspaces by showing a path that cannot be confirmed",
+			"remedy", "pass --require-confirmed-paths, or exclude its cluster ID")
+	}
+
 	config := f.config
 	config.Rest = rest.CopyConfig(cfg)
 	if config.OrphanRetention == 0 {

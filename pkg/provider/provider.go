@@ -74,4 +74,8 @@ type Check struct {
 	// Run makes the check, with the credentials for the provider workspace. Its error should say what is
 	// wrong and how to fix it.
 	Run func(context.Context, *rest.Config) error
+
+	// SkipIfForbidden is for a check that reads more than the provider's RBAC allows. If Run returns a Forbidden
+	// error, "doctor" then reports the check as skipped, not as failed.
+	SkipIfForbidden bool
 }

@@ -40,7 +40,7 @@ func Provider() provider.Provider {
 		RBAC:          slices.Concat(provider.ExportRules(), provider.EventRules(), blueprintRules()),
 		NamespaceRBAC: provider.RecordRules(),
 		Setup:         func(_ context.Context, m *runtime.Manager) error { return catalog.Setup(m) },
-		Checks:        []provider.Check{{Name: "Blueprints are ready", Run: checkBlueprints}},
+		Checks:        []provider.Check{{Name: "Blueprints are ready", Run: checkBlueprints, SkipIfForbidden: true}},
 		Commands:      func() []*cobra.Command { return []*cobra.Command{newCommand()} },
 		Samples:       samples(),
 	}

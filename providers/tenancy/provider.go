@@ -51,7 +51,7 @@ func Provider() provider.Provider {
 		Setup:         o.setup,
 		Checks: []provider.Check{
 			{Name: "permission to create workspaces", Run: o.checkParents},
-			{Name: "quotas in Plans", Run: checkQuotas},
+			{Name: "quotas in Plans", Run: checkQuotas, SkipIfForbidden: true},
 		},
 		Samples: provider.Samples{Tenants: sampleTenants, Tour: tour},
 	}

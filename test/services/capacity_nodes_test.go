@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	capacityv1alpha1 "github.com/bindery-kcp/bindery/api/capacity/v1alpha1"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
 )
 
@@ -91,5 +92,22 @@ func TestNodesFollowTheInventory(t *testing.T) {
 	s.awaitFree(2)
 	for i, other := range others {
 		other.is(version, untouched[i])
+	}
+}
+
+// The path in a Transaction decides which TenantCluster gets its machines.
+func TestAForgedPathDoesNotEnterTheLedger(t *testing.T) {
+	t.Parallel()
+	s := newSeller(t, 1)
+	s.credentials = s.Config
+	forger := s.buyer()
+	forger.forgePath(capacityv1alpha1.Export, s.server.Workspace(t).Path.String())
+	s.serve()
+	forger.reserve("mine", "count: 1, purchase: true").phase("Purchased")
+
+	var transactions capacityv1alpha1.TransactionList
+	must(t, s.client.List(t.Context(), &transactions))
+	if path := transactions.Items[0].Spec.Buyer.Path; path != forger.Cluster.String() {
+		t.Errorf("the buyer's path is %q, want its cluster ID", path)
 	}
 }

@@ -32,6 +32,18 @@ func (p *place) applyPlan(name, spec string) object {
 	return p.apply(fmt.Sprintf("---\n{apiVersion: %s, kind: Plan, metadata: {name: %s}, spec: {%s}}", tenancyAPI, name, spec))
 }
 
+// forgePath does what a workspace's own administrator can, and waits until the binding shows the path.
+func (p *place) forgePath(export, path string) {
+	p.t.Helper()
+	const annotation = "metadata: {annotations: {kcp.io/path: '%s'}}"
+	p.object("core.kcp.io/v1alpha1", "LogicalCluster", "cluster").merge(annotation, path)
+	binding := p.binding(export)
+	kcptest.Eventually(p.t, func() error {
+		binding.merge(annotation, path)
+		return program.Contains(binding.GetAnnotations()["kcp.io/path"], path)
+	})
+}
+
 func TestAForgedPathGetsNoPlan(t *testing.T) {
 	t.Parallel()
 	l := newLandlord(t)
@@ -39,12 +51,7 @@ func TestAForgedPathGetsNoPlan(t *testing.T) {
 	gold := l.applyPlan("gold", fmt.Sprintf("parents: ['%s:**'], quota: {count/configmap: 1}", org.Path))
 	forger := l.parent()
 	forged := org.Path.Join("fake").String()
-	forger.object("core.kcp.io/v1alpha1", "LogicalCluster", "cluster").merge("metadata: {annotations: {kcp.io/path: '%s'}}", forged)
-	binding := forger.object("apis.kcp.io/v1alpha1", "APIBinding", tenancyapi.Export)
-	kcptest.Eventually(t, func() error {
-		binding.merge("metadata: {annotations: {kcp.io/path: '%s'}}", forged)
-		return program.Contains(binding.GetAnnotations()["kcp.io/path"], forged)
-	})
+	forger.forgePath(tenancyapi.Export, forged)
 	l.serve()
 	team := forger.team("acme", "plan: gold").says("PathNotConfirmed", forged)
 	team.workspace().is(name, gone)

@@ -87,8 +87,8 @@ func (h *Health) reportGauge(add telemetry.AddFunc) {
 	}
 }
 
-// watchErr returns an error if no watch on the backend works. One kind that is missing or denied is not the
-// backend's fault, and shows in readiness instead.
+// watchErr returns an error if no watch on the backend works. A missing kind never counts. A denied one counts
+// only if no other watch works, and otherwise shows in readiness.
 func (h *Health) watchErr() error {
 	var cause error
 	for _, informer := range h.Endpoint.Informers.All() {

@@ -26,6 +26,7 @@ import (
 const (
 	statusTarget    = "the status"
 	finalizerTarget = "the finalizer"
+	deletionTarget  = "any deletion"
 )
 
 var (
@@ -74,10 +75,18 @@ func (r *reconciliation) noteWrite(ctx context.Context, w write) {
 }
 
 func (r *reconciliation) noteChildWrites(ctx context.Context) {
+	// A reconciler may delete a failed Job in order to create it again. That repeats a write, but is no fight.
+	fights := &r.controller.fights
+	deletion := writeKey{req: r.req, target: deletionTarget}
+	if r.trace.HasDeleted() {
+		fights.countRepeat(deletion, "")
+	}
+	lastDeletion := fights.lastWrite(deletion).at
+
 	for _, child := range r.applySet.Writes() {
 		r.noteWrite(ctx, write{
 			target:      "the " + child.Child,
-			digest:      string(r.stored.GetUID()) + child.Backend + child.Digest,
+			digest:      fmt.Sprint(r.stored.GetUID(), child.Backend, child.Digest, lastDeletion.UnixNano()),
 			otherWriter: lastOtherWriter(child.ManagedFields, child.Manager),
 			inBackend:   child.Backend != "",
 		})

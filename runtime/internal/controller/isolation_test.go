@@ -78,6 +78,22 @@ func TestAFailureOfAThirdPartyStaysWithinTheRetryBudget(t *testing.T) {
 	}
 }
 
+func TestWritesThatATenantsWebhookBreaksStayWithinTheRetryBudget(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t)
+		f.applyChildren()
+		f.Server.Fail(http.StatusInternalServerError, "POST")
+		for i := range 300 {
+			f.Server.Put("a", fakekcp.NewWidget(fmt.Sprint("w", i), ""))
+		}
+		f.start()
+		fakekcp.Advance(time.Minute)
+		if calls := f.callsDuring(time.Minute); calls > 601 {
+			t.Errorf("there were %d retries in a minute, want at most 10 a second", calls)
+		}
+	})
+}
+
 func TestAFightIsSlowedDownAndReportedUntilItEnds(t *testing.T) {
 	rival := []metav1.ManagedFieldsEntry{{Manager: "rival", Time: new(metav1.Now())}}
 	for target, undo := range map[string]func(*fixture){
@@ -140,6 +156,31 @@ func TestQuickEditsOfTheSpecAreNoFight(t *testing.T) {
 			widget := f.stored("w")
 			widget.Spec.Value = fmt.Sprint(i % 2)
 			f.put(widget)
+			f.expectReason("w", "Reconciled")
+		}
+	})
+}
+
+func TestRecreatingOnesOwnChildIsNoFight(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t)
+		f.applyChildren()
+		apply := f.spec.Reconcile
+		f.spec.Reconcile = func(ctx context.Context, call Call) (reconcile.Result, error) {
+			c, child := tenantclient.New(call.Tenant), &corev1.ConfigMap{}
+			if err := c.Get(ctx, client.ObjectKeyFromObject(call.Object), child); err == nil && child.Data["failed"] != "" {
+				return reconcile.Result{}, c.Delete(ctx, child)
+			}
+			return apply(ctx, call)
+		}
+		f.start()
+		f.put(fakekcp.NewWidget("w", ""))
+		for range 2 * fightRepeats {
+			child := &corev1.ConfigMap{ObjectMeta: fakekcp.Named("w")}
+			f.Server.Get("a", child)
+			child.Data["failed"] = "true"
+			f.put(child)
+			fakekcp.Advance(time.Second)
 			f.expectReason("w", "Reconciled")
 		}
 	})

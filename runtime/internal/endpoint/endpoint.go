@@ -92,6 +92,7 @@ func Open(ctx context.Context, shared Shared, address Address, changed async.Sig
 	if err != nil {
 		return nil, err
 	}
+	pool.ReachesTenants = address.IsVirtualWorkspace()
 	if !address.IsVirtualWorkspace() {
 		shared.CacheRules = nil // The rules are about tenants' objects.
 	}

@@ -40,10 +40,12 @@ type entry struct {
 	trust kcpapi.PathTrust
 	// pathIsInitial is true if the workspace showed its path in the first list already.
 	pathIsInitial bool
-	// hasWaited is set once the pathResolver has done what it can, so that the workspace waits no longer.
-	hasWaited bool
+	// resolverIsDone is set once the pathResolver has done what it can, so that the workspace waits no longer.
+	resolverIsDone bool
 	// initial is true if the workspace was in the first list.
 	initial bool
+	// delaysStart is true while a workspace of the first list waits for the check of its path.
+	delaysStart bool
 }
 
 // bindingInfo is what is kept of one APIBinding.
@@ -141,6 +143,21 @@ func (w *BindingWatcher) setState(e *entry, state entryState) {
 	w.count(e.state, -1)
 	w.count(state, 1)
 	e.state = state
+	w.updateStartDelay(e)
+}
+
+func (w *BindingWatcher) updateStartDelay(e *entry) {
+	if e.delaysStart {
+		w.startDelays--
+	}
+	wasLast := e.delaysStart && w.startDelays == 0
+	e.delaysStart = e.initial && e.state == stateResolving && !e.path.Empty()
+	if e.delaysStart {
+		w.startDelays++
+	}
+	if wasLast {
+		w.Changed.Notify()
+	}
 }
 
 func (w *BindingWatcher) count(state entryState, delta int) {

@@ -14,7 +14,7 @@ type EventType int
 const (
 	Engaged EventType = iota
 	GrantsChanged
-	// PathChecked means that more is known about the tenant's path, and that it stands.
+	// PathChecked means that the tenant's path has been checked, and was not refuted.
 	PathChecked
 	// FenceChanged means that this replica has acquired or lost the tenant's Lease.
 	FenceChanged

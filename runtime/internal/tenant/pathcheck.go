@@ -54,7 +54,7 @@ func (r *pathResolver) check(ctx context.Context, cluster logicalcluster.Name) e
 		if e.path != before.path {
 			return
 		}
-		e.hasWaited = true
+		e.resolverIsDone = true
 		// A tenant that is being served is not held back again because a permission has been withdrawn.
 		if e.trust != kcpapi.PathConfirmed || trust == kcpapi.PathConfirmed {
 			e.path = path

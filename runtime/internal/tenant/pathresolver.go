@@ -107,7 +107,7 @@ func (r *pathResolver) resolve(ctx context.Context, cluster logicalcluster.Name)
 	if err == nil || ctx.Err() != nil {
 		return false
 	}
-	if r.queue.NumRequeues(cluster) >= maxRetries && !e.hasWaited {
+	if r.queue.NumRequeues(cluster) >= maxRetries && !e.resolverIsDone {
 		r.warn("The path of a tenant cannot be checked, so any workspace filter holds it back", cluster,
 			"err", apierror.Explain(err).Error())
 		r.watcher.stopWaiting(cluster)
@@ -202,7 +202,7 @@ func (w *BindingWatcher) setResolvedPath(cluster logicalcluster.Name, path logic
 }
 
 func (w *BindingWatcher) stopWaiting(cluster logicalcluster.Name) {
-	w.editEntry(cluster, func(e *entry) { e.hasWaited = true })
+	w.editEntry(cluster, func(e *entry) { e.resolverIsDone = true })
 }
 
 func (w *BindingWatcher) clustersWithoutPath() []logicalcluster.Name {

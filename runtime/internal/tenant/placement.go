@@ -49,7 +49,7 @@ func (w *BindingWatcher) place(cluster logicalcluster.Name, e *entry) {
 		w.setState(e, stateEngaged)
 		return
 	}
-	if !e.hasWaited && !e.isInTable() {
+	if !e.resolverIsDone && !e.isInTable() {
 		w.setState(e, stateResolving)
 		return
 	}
@@ -59,7 +59,7 @@ func (w *BindingWatcher) place(cluster logicalcluster.Name, e *entry) {
 
 // holdBack keeps a workspace out of the Table. It counts as unconfirmed once the pathResolver has tried its path.
 func (w *BindingWatcher) holdBack(e *entry) {
-	if e.hasWaited {
+	if e.resolverIsDone {
 		w.setState(e, statePathUnconfirmed)
 	} else {
 		w.setState(e, stateResolving)

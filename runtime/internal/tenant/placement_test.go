@@ -113,6 +113,39 @@ func TestTwoClustersShowOnePath(t *testing.T) {
 	}
 }
 
+func TestAnOlderForgerOnAnotherShardDoesNotKeepAPath(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		forgersShard, ownersShard := newKCPWithWorkspaces(t, true), newKCPWithWorkspaces(t, true)
+		forgersShard.Put("plain", fakekcp.NewBinding("root:gold"))
+		fakekcp.Advance(time.Minute)
+		ownersShard.Put("gold", fakekcp.NewBinding("root:gold"))
+
+		w, _ := startWatcher(t, ownersShard)
+		startWatcherOfTable(t, forgersShard, w.Table, PathPolicy{})
+		expectServedAs(t, w, "gold", "root:gold")
+		expectServedAs(t, w, "plain", "plain")
+	})
+}
+
+func TestOnlyTheChecksOfTheFirstListAreWaitedFor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		kcp := newKCPWithWorkspaces(t, true)
+		restore := kcp.Fail(http.StatusBadGateway, "workspaces/gold")
+		kcp.Put("gold", fakekcp.NewBinding("root:gold"))
+		w, _ := startWatcherWithPolicy(t, kcp, PathPolicy{CheckFirst: true})
+		fakekcp.ExpectError(t, w.Err(), "checking the paths of 1 tenants")
+		fakekcp.ExpectError(t, w.SyncErr(), "looking up the paths")
+		restore()
+		expectServedAs(t, w, "gold", "root:gold")
+
+		kcp.Fail(http.StatusBadGateway, "workspaces/plain")
+		kcp.Put("plain", fakekcp.NewBinding("root:plain"))
+		synctest.Wait()
+		fakekcp.ExpectError(t, w.Err(), "")
+		fakekcp.ExpectError(t, w.SyncErr(), "")
+	})
+}
+
 func TestAPathIsCheckedOnlyOnRequestAndOnlyOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		kcp := newKCPWithWorkspaces(t, true)

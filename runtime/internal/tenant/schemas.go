@@ -25,24 +25,24 @@ func (w *BindingWatcher) followSchemas(cluster logicalcluster.Name, before, afte
 
 	// A watch keeps the schema that it was opened with, even after the last binding with that schema is gone.
 	needsNewLists := schemasChanged(before, after) || (disagreed && !disagrees)
-	if needsNewLists && w.mayCauseLists(cluster) {
+	if needsNewLists && w.takeRelistAllowance(cluster) {
 		informers.NoteSchemaChange()
 	}
 	informers.SetBindingsDisagree(disagrees)
 }
 
-// mayCauseLists lets each workspace cause new lists of the shard once for each change of the export's schemas.
+// takeRelistAllowance lets each workspace cause new lists of the shard once for each change of the export's schemas.
 // A tenant can write its binding's status, and could otherwise keep the whole shard being listed.
-func (w *BindingWatcher) mayCauseLists(cluster logicalcluster.Name) bool {
+func (w *BindingWatcher) takeRelistAllowance(cluster logicalcluster.Name) bool {
 	current := w.Endpoint.Informers.ExportSchemas()
-	if w.relistedFor == nil || !slices.Equal(current, w.relistedAt) {
-		w.relistedFor = sets.New[logicalcluster.Name]()
-		w.relistedAt = current
+	if w.causedRelist == nil || !slices.Equal(current, w.schemasOfRelists) {
+		w.causedRelist = sets.New[logicalcluster.Name]()
+		w.schemasOfRelists = current
 	}
-	if w.relistedFor.Has(cluster) {
+	if w.causedRelist.Has(cluster) {
 		return false
 	}
-	w.relistedFor.Insert(cluster)
+	w.causedRelist.Insert(cluster)
 	return true
 }
 

@@ -101,6 +101,10 @@ func (t *Table) claimPath(observed Observation, current *Tenant) bool {
 		t.disengage(holder)
 		demoted := Observation{Endpoint: holder.Endpoint, Cluster: holder.Cluster, Grants: holder.grants.Load()}
 		t.engage(holder.Name, demoted.withoutPath())
+		// The holder may be on another shard. Its resolver logs the loss, or confirms the path and takes it back.
+		if holder.resolver != nil {
+			holder.resolver.enqueue(holder.Cluster)
+		}
 	}
 	return true
 }

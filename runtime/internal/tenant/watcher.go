@@ -43,9 +43,11 @@ type BindingWatcher struct {
 	sharedGrants map[Grants]*Grants
 	// bindingsBySchemas counts the bindings that have each value of Grants.Schemas.
 	bindingsBySchemas map[string]int
-	// relistedFor holds the workspaces that have caused new lists since the export got the schemas in relistedAt.
-	relistedFor sets.Set[logicalcluster.Name]
-	relistedAt  []string
+	// causedRelist holds the workspaces that have caused new lists since the export got schemasOfRelists.
+	causedRelist     sets.Set[logicalcluster.Name]
+	schemasOfRelists []string
+	// startDelays counts the entries with delaysStart.
+	startDelays int
 	hasListed   bool
 	health      error
 }
@@ -73,21 +75,30 @@ func (w *BindingWatcher) Run(ctx context.Context) {
 	w.paths.stop()
 }
 
-// Err returns nil while the watch is open, and otherwise the reason why it is not.
+// Err returns nil if the watch is open and the paths in its first list are checked, as far as they must be.
 func (w *BindingWatcher) Err() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if w.health == nil && w.startDelays > 0 {
+		return fmt.Errorf("checking the paths of %d tenants: %w", w.startDelays, listwatch.ErrPending)
+	}
 	return w.health
 }
 
-// SyncErr is like Err, but also returns an error while a bound workspace is not in the Table yet.
+// SyncErr returns nil if the watch is open and every workspace of its first list has been placed. A workspace that
+// binds later does not count, or any tenant could make lists fail for all others.
 func (w *BindingWatcher) SyncErr() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if resolving := w.countByState[stateResolving]; w.health == nil && resolving > 0 {
-		return fmt.Errorf("looking up the paths of %d tenants: %w", resolving, listwatch.ErrPending)
+	if w.health != nil || w.countByState[stateResolving] == 0 {
+		return w.health
 	}
-	return w.health
+	for _, e := range w.entries {
+		if e.initial && e.state == stateResolving {
+			return fmt.Errorf("looking up the paths of tenants: %w", listwatch.ErrPending)
+		}
+	}
+	return nil
 }
 
 // IsIdle reports whether no workspace on the endpoint's shard has finished binding.

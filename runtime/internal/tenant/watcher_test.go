@@ -34,6 +34,11 @@ func startWatcher(t *testing.T, kcp *fakekcp.Server) (*BindingWatcher, *fakekcp.
 
 func startWatcherWithPolicy(t *testing.T, kcp *fakekcp.Server, policy PathPolicy) (*BindingWatcher, *fakekcp.Journal) {
 	t.Helper()
+	return startWatcherOfTable(t, kcp, newTable(), policy)
+}
+
+func startWatcherOfTable(t *testing.T, kcp *fakekcp.Server, table *Table, policy PathPolicy) (*BindingWatcher, *fakekcp.Journal) {
+	t.Helper()
 	shared := endpoint.Shared{Credentials: transport.Credentials{Config: kcp.Config()}, Scheme: fakekcp.Scheme}
 	address := endpoint.Address{URL: fakekcp.EndpointURL, Export: fakekcp.Export, ExportCluster: fakekcp.Provider}
 	e, err := endpoint.Open(t.Context(), shared, address, nil)
@@ -47,7 +52,7 @@ func startWatcherWithPolicy(t *testing.T, kcp *fakekcp.Server, policy PathPolicy
 	}
 	t.Cleanup(direct.Close)
 
-	w := NewBindingWatcher(BindingWatcherOptions{Endpoint: e, Table: newTable(), Server: direct, Paths: policy})
+	w := NewBindingWatcher(BindingWatcherOptions{Endpoint: e, Table: table, Server: direct, Paths: policy})
 	events := subscribe(w.Table, "")
 	e.Go(w.Run)
 	synctest.Wait()

@@ -53,7 +53,7 @@ func newReloadingTransport(pool *Pool, reloadConfig func() (*rest.Config, error)
 }
 
 func (t *reloadingTransport) RoundTrip(req *http.Request) (*http.Response, error) {
-	resp, err := traceRoundTrip(t.current.Load(), req)
+	resp, err := t.pool.traceRoundTrip(t.current.Load(), req)
 	if mayBeCredentialFailure(req, resp, err) {
 		t.throttle.Do(t.reload)
 	}

@@ -24,6 +24,9 @@ type Pool struct {
 	HTTP *http.Client
 	// REST takes absolute paths below Config.Host. It has no timeout, so that it can watch.
 	REST *rest.RESTClient
+	// ReachesTenants is true for a virtual workspace, where tenants' own webhooks can make a write hang or fail.
+	// Set it before the first request.
+	ReachesTenants bool
 
 	dialer      *connrotation.Dialer
 	stopDialing context.CancelFunc

@@ -20,10 +20,11 @@ const (
 // A Trace records what has happened to the requests of one reconcile. Only requests through a Pool are traced, so it
 // tells a failure of kcp or a backend from a similar one of the reconciler's own call to a third party.
 type Trace struct {
-	// WriteHangs, if set, is called every second for as long as a write hangs.
+	// WriteHangs, if set, is called every second for as long as a write to a tenant hangs.
 	WriteHangs func()
 
 	serverFailed atomic.Bool
+	deleted      atomic.Bool
 	mu           sync.Mutex
 	refusals     []Refusal
 }
@@ -73,24 +74,33 @@ func (t *Trace) Refusals() []Refusal {
 	return t.refusals
 }
 
+// HasDeleted reports whether the reconcile has deleted an object.
+func (t *Trace) HasDeleted() bool { return t.deleted.Load() }
+
 // IsOutage reports whether the reconcile's error comes from kcp or a backend being down.
 func (t *Trace) IsOutage(err error) bool { return t.serverFailed.Load() && apierror.IsOutage(err) }
 
 // traceRoundTrip sends a request, and records it in the Trace of its context.
-func traceRoundTrip(next http.RoundTripper, req *http.Request) (*http.Response, error) {
+func (p *Pool) traceRoundTrip(next http.RoundTripper, req *http.Request) (*http.Response, error) {
 	trace := traceFrom(req.Context())
 	if trace == nil {
 		return next.RoundTrip(req)
 	}
-	if req.Method != http.MethodGet && trace.WriteHangs != nil {
+	writesToTenant := p.ReachesTenants && req.Method != http.MethodGet
+	if writesToTenant && trace.WriteHangs != nil {
 		defer trace.watchForHang()()
 	}
 
 	resp, err := next.RoundTrip(req)
-	// If the caller has given up, the cause may be a tenant's webhook that hangs.
-	connectionFailed := err != nil && req.Context().Err() == nil
-	if connectionFailed || (err == nil && isOutageCode(resp.StatusCode)) {
+	switch {
+	case err != nil && req.Context().Err() != nil:
+		// The caller has given up, perhaps because of a tenant's webhook that hangs.
+	case err == nil && writesToTenant && resp.StatusCode == http.StatusInternalServerError:
+		// kcp answers this if a tenant's webhook returns a patch that does not apply.
+	case err != nil || isOutageCode(resp.StatusCode):
 		trace.serverFailed.Store(true)
+	case req.Method == http.MethodDelete && resp.StatusCode < http.StatusMultipleChoices:
+		trace.deleted.Store(true)
 	}
 	return resp, err
 }

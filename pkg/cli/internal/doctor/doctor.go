@@ -126,7 +126,7 @@ func Run(ctx context.Context, options Options) {
 	// A provider's check has its fix in its error.
 	for _, check := range providerChecks {
 		err := check.Run(ctx, d.workspace.Config)
-		if apierrors.IsForbidden(err) {
+		if check.SkipIfForbidden && apierrors.IsForbidden(err) {
 			d.reportReadError(check.Name, err)
 			continue
 		}

@@ -102,8 +102,8 @@ func explainRejection(resource *graph.Resource, name string, err error) error {
 	}
 	// The runtime tells the tenant of a denial by its own webhook or policy, and retries. It does not quote one of a Secret.
 	isDenial := strings.Contains(err.Error(), "denied the request") || strings.Contains(err.Error(), "denied request")
-	mayBeQuoted := !resource.Sensitive || resource.Kind.Kind == "Secret"
-	if isDenial && mayBeQuoted && !resource.InBackend() {
+	runtimeKeepsSecrets := !resource.Sensitive || resource.Kind.Kind == "Secret"
+	if isDenial && runtimeKeepsSecrets && !resource.InBackend() {
 		return err
 	}
 

@@ -42,9 +42,10 @@ type Controller struct {
 	enqueueReservation chan runtime.Target
 	enqueueDiscovery   chan runtime.Target
 
-	// shown is the market at the last refresh of all Discoveries. someShowOther is set if one has got another since.
-	shown         atomic.Pointer[market]
-	someShowOther atomic.Bool
+	// shown is the market at the last refresh of all Discoveries.
+	shown atomic.Pointer[market]
+	// discoveriesDiverged is set if a Discovery has since been written from a different market.
+	discoveriesDiverged atomic.Bool
 }
 
 // Register adds the two controllers and the sweeper to a manager.

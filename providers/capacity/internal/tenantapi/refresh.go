@@ -21,6 +21,8 @@ const (
 	// pausePerDiscovery keeps the writes for new counts at an average of one a second.
 	pausePerDiscovery = time.Second
 	maxCountPause     = 10 * time.Minute
+	// maxCountedPerTenant keeps one tenant's Discoveries from making everybody's counts stale.
+	maxCountedPerTenant = 10
 )
 
 // A market is all that Discoveries are made from.
@@ -68,12 +70,12 @@ func (c *Controller) refreshDiscoveries(ctx context.Context, changed work.Signal
 		current, shown := currentMarket(), c.shown.Load()
 		onlyCountsDiffer := shown != nil && current.sameOffers(*shown)
 		switch {
-		case onlyCountsDiffer && current.similarCounts(*shown) && !c.someShowOther.Load():
+		case onlyCountsDiffer && current.similarCounts(*shown) && !c.discoveriesDiverged.Load():
 		case onlyCountsDiffer && time.Now().Before(countsNotBefore):
 			changed.Notify() // Look again after the interval.
 		default:
 			c.shown.Store(&current)
-			c.someShowOther.Store(false)
+			c.discoveriesDiverged.Store(false)
 			allDiscoveries := runtime.Target{}
 			send(ctx, c.enqueueDiscovery, allDiscoveries)
 			countsNotBefore = time.Now().Add(c.countPause(ctx))
@@ -88,12 +90,20 @@ func (c *Controller) noteShown(current market) {
 	shown := c.shown.Load()
 	isAsShown := shown != nil && current.sameOffers(*shown) && current.similarCounts(*shown)
 	if !isAsShown {
-		c.someShowOther.Store(true)
+		c.discoveriesDiverged.Store(true)
 	}
 }
 
 func (c *Controller) countPause(ctx context.Context) time.Duration {
 	// While a shard is unreachable the list is empty, and only discoveryInterval applies.
 	owners, _ := c.tenants.List(ctx, v1alpha1.Export, &v1alpha1.DiscoveryList{})
-	return min(time.Duration(len(owners))*pausePerDiscovery, maxCountPause)
+	var pause time.Duration
+	counts := map[runtime.Tenant]int{}
+	for _, owner := range owners {
+		counts[owner]++
+		if counts[owner] <= maxCountedPerTenant {
+			pause += pausePerDiscovery
+		}
+	}
+	return min(pause, maxCountPause)
 }

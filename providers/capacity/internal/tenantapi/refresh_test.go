@@ -2,11 +2,13 @@ package tenantapi
 
 import (
 	"context"
+	"strconv"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/kcp-dev/logicalcluster/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -15,13 +17,22 @@ import (
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
-// fakeTenants have one Discovery each.
-type fakeTenants struct{ count int }
+// fakeTenants have the same number of Discoveries each.
+type fakeTenants struct{ count, discoveries int }
 
 func (fakeTenants) ConfirmPath(context.Context, runtime.Tenant) error { return nil }
 
 func (f fakeTenants) List(context.Context, string, client.ObjectList, ...client.ListOption) ([]runtime.Tenant, error) {
-	return make([]runtime.Tenant, f.count), nil
+	var owners []runtime.Tenant
+	for i := range f.count * f.discoveries {
+		owners = append(owners, runtime.Tenant{Cluster: logicalcluster.Name(strconv.Itoa(i % f.count))})
+	}
+	return owners, nil
+}
+
+func TestOneTenantCannotMakeAllCountsStale(t *testing.T) {
+	c := &Controller{tenants: fakeTenants{count: 1, discoveries: 600}}
+	checkEqual(t, "pause", 10*time.Second, c.countPause(t.Context()))
 }
 
 func TestWhichChangesRefreshAllDiscoveries(t *testing.T) {
@@ -39,7 +50,7 @@ func TestWhichChangesRefreshAllDiscoveries(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				c := &Controller{tenants: fakeTenants{count: 200}, enqueueDiscovery: make(chan runtime.Target, 100)}
+				c := &Controller{tenants: fakeTenants{count: 200, discoveries: 1}, enqueueDiscovery: make(chan runtime.Target, 100)}
 				var current atomic.Pointer[market]
 				changed := work.NewSignal()
 				go c.refreshDiscoveries(t.Context(), changed, func() market { return *current.Load() })

@@ -26,6 +26,10 @@ func TestParentAllowed(t *testing.T) {
 		"an exclusion excludes":             {patterns: "!root:org:test", parent: "root:org:test"},
 		"and keeps the rest of the default": {patterns: "!root:org:test", parent: "root:org:live", want: true},
 		"but does not let in all others":    {patterns: "!root:org:test", parent: "root:other"},
+		"an ID escapes no exclusion":        {patterns: "** !root:test:**", parent: "2k7clusterid"},
+		"nor does a path below an ID":       {patterns: "** !root:test:**", parent: "2k7clusterid:a"},
+		"unless a pattern names that ID":    {patterns: "2k7clusterid:* !root:test:**", parent: "2k7clusterid:a", want: true},
+		"or everything is allowed":          {patterns: "**", parent: "2k7clusterid", want: true},
 	}
 	for name, tc := range cases {
 		t.Run(name, func(t *testing.T) {

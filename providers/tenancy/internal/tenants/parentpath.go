@@ -13,6 +13,10 @@ import (
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
+// errNoProofYet means that only the Tenant's own Workspace can confirm the parent's path, and does not exist yet.
+// It may be created. The Plan is applied in a later reconcile, when the Workspace is ready, and so after the proof.
+var errNoProofYet = errors.New("the Workspace that would confirm the path does not exist yet")
+
 // confirmParentPath checks that the parent's path leads to the parent. Its admin can forge that path, in order to
 // use a Plan that is meant for others. A success is remembered, so each parent is checked once.
 func (r *reconciliation) confirmParentPath(ctx context.Context) error {
@@ -23,11 +27,14 @@ func (r *reconciliation) confirmParentPath(ctx context.Context) error {
 	if err := r.connectToParent(ctx, parent.Cluster.String()); err != nil {
 		return err
 	}
-	leadsToParent, err := r.pathLeadsToParent(ctx)
+	cluster, err := r.clusterAtParentPath(ctx)
+	if errors.Is(err, errNoProofYet) {
+		return nil
+	}
 	if err != nil {
 		return err
 	}
-	if !leadsToParent {
+	if cluster != parent.Cluster {
 		return failedError("PathNotConfirmed",
 			"This workspace shows the path %s, which does not lead to it. Correct the annotation kcp.io/path on its LogicalCluster.",
 			parent.Path)
@@ -36,42 +43,45 @@ func (r *reconciliation) confirmParentPath(ctx context.Context) error {
 	return nil
 }
 
-func (r *reconciliation) pathLeadsToParent(ctx context.Context) (bool, error) {
-	parent := r.Tenant
-	atPath, err := r.owner.Client(parent.Path.String())
+// clusterAtParentPath returns the cluster to which the parent's path leads, or "" if it cannot be the parent.
+func (r *reconciliation) clusterAtParentPath(ctx context.Context) (logicalcluster.Name, error) {
+	path := r.Tenant.Path
+	atPath, err := r.owner.Client(path.String())
 	if err != nil {
-		return false, err
+		return "", err
 	}
 	var found corev1alpha1.LogicalCluster
 	err = atPath.Get(ctx, client.ObjectKey{Name: corev1alpha1.LogicalClusterName}, &found)
 	if !isDeniedOrMissing(err) {
-		return logicalcluster.From(&found) == parent.Cluster, err
+		return logicalcluster.From(&found), err
 	}
 
 	// The rule for that read is missing in a parent that has the RBAC of an earlier release. Its own parent may tell.
-	if above, name := parent.Path.Split(); !above.Empty() {
+	if above, name := path.Split(); !above.Empty() {
 		workspace, err := r.readWorkspace(ctx, above.String(), name)
 		if !isDeniedOrMissing(err) {
-			return workspace.Spec.Cluster == parent.Cluster.String(), err
+			return logicalcluster.Name(workspace.Spec.Cluster), err
 		}
 	}
-	return r.answersAlike(ctx)
+	return r.clusterOfWorkspaceAtPath(ctx)
 }
 
-// answersAlike is the weakest check. The owner may read Workspaces in the parent, so it also may at the parent's
-// true path. Another parent's path passes too, but the runtime lets no newcomer take that.
-func (r *reconciliation) answersAlike(ctx context.Context) (bool, error) {
-	if _, err := r.getWorkspace(ctx, r.Tenant.Cluster.String(), r.Object.Name); err != nil {
-		return false, err
+// clusterOfWorkspaceAtPath reads the Tenant's Workspace through the parent's path, which every release's RBAC allows.
+// kcp's answer names the cluster that it comes from.
+func (r *reconciliation) clusterOfWorkspaceAtPath(ctx context.Context) (logicalcluster.Name, error) {
+	inParent, err := r.getWorkspace(ctx, r.Tenant.Cluster.String(), r.Object.Name)
+	if err != nil {
+		return "", err
 	}
-	_, err := r.readWorkspace(ctx, r.Tenant.Path.String(), r.Object.Name)
-	if err == nil || lacksObject(err, r.Object.Name) {
-		return true, nil
+	atPath, err := r.readWorkspace(ctx, r.Tenant.Path.String(), r.Object.Name)
+	switch {
+	case inParent == nil && lacksObject(err, r.Object.Name):
+		return "", errNoProofYet
+	case isDeniedOrMissing(err):
+		return "", nil
+	default:
+		return logicalcluster.From(atPath), err
 	}
-	if isDeniedOrMissing(err) {
-		return false, nil
-	}
-	return false, err
 }
 
 func (r *reconciliation) readWorkspace(ctx context.Context, in, name string) (*tenancyv1alpha1.Workspace, error) {

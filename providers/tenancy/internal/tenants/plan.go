@@ -73,9 +73,29 @@ func parentAllowed(patterns []string, providerPath, parent logicalcluster.Path) 
 		patterns = append([]string{top.String(), top.String() + ":**"}, patterns...)
 	}
 
+	if hidesPlace(parent, patterns) {
+		return false, nil
+	}
+
 	matches, err := provider.WorkspaceFilter(patterns)
 	if err != nil {
 		return false, err
 	}
 	return matches(parent.String()), nil
+}
+
+// hidesPlace reports whether a parent could escape the patterns with a path that starts with a cluster ID. Such a path
+// may well lead to the parent, but does not show where that is under root. So a pattern must name that ID, unless
+// the patterns allow everything.
+func hidesPlace(parent logicalcluster.Path, patterns []string) bool {
+	top, _, _ := strings.Cut(parent.String(), ":")
+	if top == "root" || top == "user" {
+		return false
+	}
+	namesTop := func(pattern string) bool { return pattern == top || strings.HasPrefix(pattern, top+":") }
+	excludesPaths := func(pattern string) bool {
+		return strings.HasPrefix(pattern, "!") && strings.ContainsAny(pattern, ":*")
+	}
+	allowsEverything := slices.Contains(patterns, "**") && !slices.ContainsFunc(patterns, excludesPaths)
+	return !allowsEverything && !slices.ContainsFunc(patterns, namesTop)
 }
