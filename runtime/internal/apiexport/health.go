@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/go-logr/logr"
 
@@ -105,9 +106,13 @@ func joinOnOneLine(errs []error) error {
 	return joined
 }
 
+// publishGrace is how long after the start a missing export or slice is not logged.
+const publishGrace = 30 * time.Second
+
 // A healthLog logs the changes of one export's health.
 type healthLog struct {
 	log            logr.Logger
+	startedAt      time.Time
 	hasBeenHealthy bool
 	failures       telemetry.FailureLog
 }
@@ -118,7 +123,7 @@ func (l *healthLog) record(health error, pastGrace bool) {
 	isStarting := errors.Is(health, listwatch.ErrPending) || errors.Is(health, cache.ErrIdleShard)
 	// "serve" publishes while the manager starts, so at first the export and its slice may be missing.
 	mayBePublishing := !l.hasBeenHealthy && (errors.Is(health, errNoExport) || errors.Is(health, kcpapi.ErrNoSlice))
-	if (isStarting || mayBePublishing) && !pastGrace {
+	if (isStarting && !pastGrace) || (mayBePublishing && time.Since(l.startedAt) < publishGrace) {
 		return
 	}
 	if health == nil && !l.hasBeenHealthy {

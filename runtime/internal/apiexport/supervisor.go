@@ -79,7 +79,7 @@ func (s *supervisor) run(ctx context.Context) {
 	watches.Go(func() { endpointSlices.reflector.Run(ctx) })
 	watches.Go(func() { s.runProbes(ctx) })
 
-	report := healthLog{log: log}
+	report := healthLog{log: log, startedAt: time.Now()}
 	// graceOver fires once the export has been unhealthy for startupGrace. It is nil while it is healthy.
 	graceOver := time.After(startupGrace)
 	for {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/go-logr/logr"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -35,6 +36,7 @@ type Informer struct {
 	newObject objectFactory
 	log       logr.Logger
 	failures  telemetry.FailureLog
+	startedAt time.Time
 
 	// resource is the kind's entry in discovery. It is nil until that has been found.
 	resource  atomic.Pointer[metav1.APIResource]
@@ -96,9 +98,18 @@ func (i *Informer) isUnboundForeignKind(health error) bool {
 	return errors.Is(health, ErrIdleShard) && i.informers.isForeign(i.Resource())
 }
 
-// WaitUntilReadable returns nil once the Store can answer a read. It waits for at most one attempt to
-// list, so that reading a kind which can never be listed returns an error and does not hang.
+// WaitUntilReadable returns nil once the Store can answer a read. It waits for one attempt to list, and for more only
+// while the server prepares a new kind. So reading a kind which can never be listed returns an error and does not hang.
 func (i *Informer) WaitUntilReadable(ctx context.Context) error {
+	for {
+		err := i.awaitAttempt(ctx)
+		if !isFillingCache(err) || !i.isNew() || ctx.Err() != nil {
+			return err
+		}
+	}
+}
+
+func (i *Informer) awaitAttempt(ctx context.Context) error {
 	if i.HasListed() {
 		return nil
 	}
@@ -111,7 +122,7 @@ func (i *Informer) WaitUntilReadable(ctx context.Context) error {
 	if wasIdle {
 		i.reflector.Retry.Notify()
 	}
-	attemptExpected := wasIdle || errors.Is(health, listwatch.ErrPending)
+	attemptExpected := wasIdle || errors.Is(health, listwatch.ErrPending) || (isFillingCache(health) && i.isNew())
 	if attemptExpected && !i.HasListed() {
 		select {
 		case <-attemptDone:

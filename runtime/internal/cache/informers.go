@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/kcp-dev/logicalcluster/v3"
@@ -105,6 +106,7 @@ func (s *Informers) newInformer(kind Kind, factory objectFactory) *Informer {
 		rule:        s.Rules[kind.GroupKind()],
 		newObject:   factory,
 		log:         s.Log.WithValues("kind", kind.GroupKind().String()),
+		startedAt:   time.Now(),
 		synced:      make(chan struct{}),
 		health:      listwatch.ErrPending,
 		attemptDone: make(chan struct{}),

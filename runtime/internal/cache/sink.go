@@ -108,7 +108,9 @@ func (s informerSink) ReportHealth(err error) {
 		s.informers.Retries.Inc()
 	}
 	// In a virtual workspace an absent kind can be normal, so the export's supervisor decides whether to log it.
-	if !kindIsAbsent || s.SingleCluster != "" {
+	supervisorLogs := kindIsAbsent && s.SingleCluster == ""
+	mayBeInstalling := (kindIsAbsent || isFillingCache(err)) && s.isNew()
+	if !supervisorLogs && !mayBeInstalling {
 		s.failures.Record(s.log, "Watching", err)
 	}
 

@@ -235,7 +235,13 @@ func decode(body []byte, gvk schema.GroupVersionKind) (*unstructured.Unstructure
 	return obj, nil
 }
 
+// FillingCache is a code for Fail. It stands for the 429 that a server sends while it fills a kind's watch cache.
+const FillingCache = -1
+
 func statusError(code int) error {
+	if code == FillingCache {
+		return apierrors.NewTooManyRequests("storage is (re)initializing", 0)
+	}
 	return apierrors.NewGenericServerResponse(code, "", schema.GroupResource{}, "", "", 0, false)
 }
 
