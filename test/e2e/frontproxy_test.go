@@ -70,7 +70,9 @@ func TestEndpointsCanNeedOtherSettingsThanTheFrontProxy(t *testing.T) {
 	u := userOf(t, export.Tenant(t), v1alpha1.AddToScheme)
 	front := startFrontProxy(t, provider)
 	shard := kcpapi.HostOf(kcptest.Shared(t).URL())
-	shardKubeconfig := "--endpoint-kubeconfig=" + kcptest.Kubeconfig(t, export.Credentials(t))
+	shardCredentials := export.Credentials(t)
+	shardCredentials.ServerName = "127.0.0.1" // The shard's certificate has no other name.
+	shardKubeconfig := "--endpoint-kubeconfig=" + kcptest.Kubeconfig(t, shardCredentials)
 
 	t.Log("doctor tells the differences apart")
 	must(t, program.RunAs(t, front, "doctor").Is(1, "the shard has another CA"))

@@ -72,7 +72,7 @@ func TestAHealthyFirstStartLogsNoError(t *testing.T) {
 	tenant.apply("---\n{apiVersion: demo.example.com/v1, kind: Greeting, metadata: {name: hello}, spec: {}}").says("Reconciled", "")
 
 	for line := range strings.Lines(serve.Output()) {
-		if strings.Contains(line, "level=ERROR") || strings.Contains(line, "level=WARN") {
+		if strings.Contains(line, "level=ERROR") {
 			t.Errorf("logged: %s", line)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	capacityv1alpha1 "github.com/bindery-kcp/bindery/api/capacity/v1alpha1"
 	tenancyapi "github.com/bindery-kcp/bindery/api/tenancy/v1alpha1"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
+	"github.com/bindery-kcp/bindery/providers/blueprint"
 	"github.com/bindery-kcp/bindery/test/internal/program"
 )
 
@@ -69,6 +70,14 @@ func (q query) check(scraped string) (err error) {
 	return err
 }
 
+func startReplicaWithBackend(t *testing.T) (metricsAddress string) {
+	o := newOperator(t, blueprint.Provider)
+	metricsAddress = program.FreeAddress(t)
+	o.replica("--backend=compute="+kcptest.Kubeconfig(t, kcptest.Backend(t)), "--metrics-bind-address="+metricsAddress)
+	o.offer(vaults("1.0.0", "v1", "compute"))
+	return metricsAddress
+}
+
 // checkMonitoring gives the replicas one of each thing that has a gauge. Counters of failures must be there without a failure.
 func checkMonitoring(t *testing.T, provider *place, pods []*pod) {
 	provider, tenant := placeOf(t, provider.Workspace), placeOf(t, kcptest.Shared(t).Workspace(t))
@@ -81,11 +90,16 @@ func checkMonitoring(t *testing.T, provider *place, pods []*pod) {
 		tenant.Bind(t, &kcptest.Export{Name: export, Provider: provider.Workspace})
 	}
 	tenant.apply("---\n{apiVersion: " + capacityAPI + ", kind: Discovery, metadata: {name: failing}, spec: {selector: {matchLabels: {'no label': x}}}}")
+	addresses := []string{startReplicaWithBackend(t)}
+	for _, p := range pods {
+		addresses = append(addresses, p.addresses["metrics"])
+	}
+
 	all := queries(t)
 	kcptest.Eventually(t, func() (err error) {
 		scraped := "up{} 1\n" // Prometheus adds this one.
-		for _, p := range pods {
-			body, _ := program.Get(t, p.addresses["metrics"], "/metrics")
+		for _, address := range addresses {
+			body, _ := program.Get(t, address, "/metrics")
 			scraped += body
 		}
 		for _, q := range all {

@@ -120,9 +120,11 @@ func TestTenancyOnTwoShardsBehindAFrontProxy(t *testing.T) {
 	o := newOperatorOn(t, root, tenancy.Provider)
 	o.credentials = o.Config
 	o.applyPlan("standard", "namespaces: [{name: apps}]")
-	parent := o.tenant(tenancyapi.Export)
+	// The shards take the root shard for their front proxy, so only a workspace on that one can become ready.
+	parent := placeOf(t, second.Workspace(t))
+	parent.Bind(t, &kcptest.Export{Name: tenancyapi.Export, Provider: o.Workspace})
 	rootWorkspace := placeOf(t, &kcptest.Workspace{Config: root.Config()})
-	rootWorkspace.object("core.kcp.io/v1alpha1", "Shard", "root").merge("metadata: {annotations: {experimental.core.kcp.io/unschedulable: 'true'}}")
+	rootWorkspace.object("core.kcp.io/v1alpha1", "Shard", "two").merge("metadata: {annotations: {experimental.core.kcp.io/unschedulable: 'true'}}")
 
 	front := &frontProxy{t: t, root: root, second: second}
 	owner := front.start()
@@ -132,7 +134,7 @@ func TestTenancyOnTwoShardsBehindAFrontProxy(t *testing.T) {
 
 	front.onlyToken.Store(nil)
 	team.phase("Ready")
-	if front.shardOf(team.get("{.status.cluster}")) != second {
+	if front.shardOf(team.get("{.status.cluster}")) != root {
 		t.Fatal("the workspace is on its parent's shard")
 	}
 	team.inside().object("v1", "Namespace", "apps").is(name, "apps")

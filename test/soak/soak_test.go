@@ -10,8 +10,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/bindery-kcp/bindery/pkg/cli"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
@@ -29,6 +31,7 @@ func TestMain(m *testing.M) {
 	if path := os.Getenv(journalVariable); path != "" {
 		cli.Main(subject(path), blueprint.Provider())
 	}
+	log.SetLogger(logr.Discard())
 	os.Exit(m.Run())
 }
 

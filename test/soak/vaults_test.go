@@ -68,7 +68,7 @@ func (s *soak) offerVaults() {
 	s.must(publish.Install(s.Context(), s.export.Provider.Config, blueprint.Provider().CRDs...))
 	objects, err := manifest.Read("vaults", strings.NewReader(vaultBlueprint))
 	s.must(err)
-	kcptest.Eventually(s, func() error { return s.export.Provider.Client(s).Create(s.Context(), objects[0]) })
+	kcptest.Eventually(s, func() error { return s.export.Provider.Client(s).Create(s.Context(), objects[0].Unstructured) })
 }
 
 func (s *soak) vaultExport() *kcptest.Export {

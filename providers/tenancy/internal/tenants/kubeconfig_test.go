@@ -6,6 +6,8 @@ import (
 
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/cert"
+
+	"github.com/bindery-kcp/bindery/api/tenancy/v1alpha1"
 )
 
 // ownerWithCA is an owner whose kubeconfig has the given PEM text as its CA.
@@ -22,6 +24,7 @@ func TestAKeyBesideTheOwnersCAReachesNoTeam(t *testing.T) {
 	certificates, key, err := cert.GenerateSelfSignedCertKey("kcp.example.com", nil, nil)
 	must(t, err)
 	r := newFixture(t).reconciliation()
+	r.record = &v1alpha1.WorkspaceRecord{}
 	r.owner = ownerWithCA{ca: slices.Concat(key, certificates)}
 
 	cluster, err := r.kubeconfigCluster()
