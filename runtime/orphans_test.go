@@ -104,6 +104,26 @@ func TestWhatARestoreOrphansIsHeldForTheRetention(t *testing.T) {
 	})
 }
 
+func TestAStaleCacheCreatesNoChildForADeletedOwner(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := restoreKCP(t, testRetention)
+		f.kcp.Fail(http.StatusServiceUnavailable, "/clusters/*/apis/example.com/v1/widgets")
+		synctest.Wait()
+
+		// Another replica finalizes the Widget.
+		f.kcp.Delete("a", fakekcp.NewWidget("old", ""))
+		var children corev1.ConfigMapList
+		fakekcp.ExpectError(t, f.BackendClient("compute").List(t.Context(), &children), "")
+		for _, child := range children.Items {
+			if child.Name == "old" {
+				fakekcp.ExpectError(t, f.BackendClient("compute").Delete(t.Context(), &child), "")
+			}
+		}
+		fakekcp.Advance(time.Minute)
+		f.expectChild("old", false)
+	})
+}
+
 func TestWithoutARetentionOrphansAreDeletedAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := restoreKCP(t, -1)

@@ -176,7 +176,7 @@ func newReconcileRequest[T client.Object](m *Manager, controllerName string, cal
 			source: &backendSource{
 				backend:     backend,
 				owner:       call.Owner,
-				destination: backend.Destination(call.Owner, obj.GetUID(), call.Tenant.Path.String()),
+				destination: backend.Destination(call.Owner, obj.GetUID(), call.Tenant.Path.String(), call.CheckOwner),
 			},
 		}
 	}

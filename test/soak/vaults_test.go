@@ -3,6 +3,7 @@ package soak
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -175,9 +176,24 @@ func (s *soak) backendHasOnlyVaults() error {
 		delete(left, v.name)
 	}
 	for name, secret := range left {
-		return fmt.Errorf("the Secret of the deleted vault %s is left, with the labels %v", name, secret.Labels)
+		return fmt.Errorf("the Secret of the deleted vault %s is left, with %v; the replicas have logged:\n%s", name, secret.ObjectMeta, s.linesAbout(name))
 	}
 	return nil
+}
+
+// linesAbout returns the lines that mention a name in the logs of all processes so far.
+func (s *soak) linesAbout(name string) string {
+	var lines strings.Builder
+	for i, p := range s.processes {
+		log, err := os.ReadFile(p.log)
+		s.must(err)
+		for line := range strings.Lines(string(log)) {
+			if strings.Contains(line, name) {
+				fmt.Fprintf(&lines, "process %d: %s", i, line)
+			}
+		}
+	}
+	return lines.String()
 }
 
 // restoreKCP takes kcp back to before some vaults, and one tenant's binding, existed. Their data must be held, and

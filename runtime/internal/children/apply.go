@@ -35,6 +35,8 @@ type Destination struct {
 	isOwned  func(metav1.Object) bool
 	// creator, if set, is written on each child that is created.
 	creator types.UID
+	// checkOwner, if set, returns an error if no child may be created for the owner.
+	checkOwner func(context.Context) error
 	// ensureNamespace, if set, creates the children's namespace.
 	ensureNamespace func(context.Context) error
 }
@@ -224,6 +226,11 @@ func (a *applier) mergeInto(base *unstructured.Unstructured) (*unstructured.Unst
 }
 
 func (a *applier) create(ctx context.Context) (*unstructured.Unstructured, error) {
+	if a.to.checkOwner != nil {
+		if err := a.to.checkOwner(ctx); err != nil {
+			return nil, err
+		}
+	}
 	obj, err := a.mergeInto(a.desired)
 	if err != nil {
 		return nil, err

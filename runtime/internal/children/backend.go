@@ -70,12 +70,13 @@ func (b Backend) NamespacedClient(namespace string) client.Client {
 }
 
 // Destination returns the Destination for an owner's children. workspacePath is the path of its tenant,
-// which is written on the namespace for operators to read.
-func (b Backend) Destination(owner Owner, ownerUID types.UID, workspacePath string) Destination {
+// which is written on the namespace for operators to read. checkOwner is called before each child is created.
+func (b Backend) Destination(owner Owner, ownerUID types.UID, workspacePath string, checkOwner func(context.Context) error) Destination {
 	live := b.liveClient()
 	to := InBackendNamespace(b.Name, cachedChildrenClient{Client: live, backend: b}, owner, owner.BackendNamespace())
 	to.liveReader = live
 	to.creator = ownerUID
+	to.checkOwner = checkOwner
 	to.setOwner = func(ctx context.Context, child *unstructured.Unstructured) error {
 		return b.setOwner(ctx, owner, child)
 	}

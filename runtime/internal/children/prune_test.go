@@ -86,9 +86,9 @@ func TestTenantsChildrenStayApartInABackend(t *testing.T) {
 		env := faketenant.New(t)
 		backend := startBackend(t, env)
 		a, b := ownerIn("a"), ownerIn("b")
-		mustApply(t, &ApplySet{Controller: "c"}, backend.Destination(a, "", "root:a"), configMap("same"), configMap("dropped"))
-		mustApply(t, &ApplySet{Controller: "other"}, backend.Destination(a, "", "root:a"), configMap("shared"))
-		mustApply(t, &ApplySet{Controller: "c"}, backend.Destination(b, "", "root:b"), configMap("same"))
+		mustApply(t, &ApplySet{Controller: "c"}, backend.Destination(a, "", "root:a", nil), configMap("same"), configMap("dropped"))
+		mustApply(t, &ApplySet{Controller: "other"}, backend.Destination(a, "", "root:a", nil), configMap("shared"))
+		mustApply(t, &ApplySet{Controller: "c"}, backend.Destination(b, "", "root:b", nil), configMap("same"))
 
 		// Another controller has made this object, and has copied a child's labels and annotations to it.
 		inherited := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: a.BackendNamespace(), Name: "same"}}
@@ -98,7 +98,7 @@ func TestTenantsChildrenStayApartInABackend(t *testing.T) {
 		env.Server.Put(fakekcp.SingleCluster, inherited)
 
 		set := &ApplySet{Controller: "c"}
-		mustApply(t, set, backend.Destination(a, "", "root:a"), configMap("same"))
+		mustApply(t, set, backend.Destination(a, "", "root:a", nil), configMap("same"))
 		fakekcp.ExpectError(t, set.PruneInBackend(t.Context(), backend, a), "")
 		expectNames(t, env, fakekcp.SingleCluster, "configmaps", "inherited", "same", "same", "shared")
 
@@ -157,7 +157,7 @@ func TestChildrenThatABackendRefuses(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			env := faketenant.New(t)
-			to := startBackend(t, env).Destination(ownerIn("a"), "", "root:a")
+			to := startBackend(t, env).Destination(ownerIn("a"), "", "root:a", nil)
 			fakekcp.ExpectError(t, (&ApplySet{Controller: "c"}).Apply(t.Context(), to, child), wantErr)
 			if sent := env.Server.Requests("POST"); len(sent) > 0 {
 				t.Errorf("sent %q", sent)

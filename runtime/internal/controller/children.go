@@ -2,9 +2,11 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
@@ -34,6 +36,26 @@ func (r *reconciliation) prune(ctx context.Context) error {
 			return err
 		}
 	}
+	return nil
+}
+
+// checkNotDeleted reads the object from the server before its first new child in a backend. After a failover, the
+// cache may still show an object that another replica has finalized. No garbage collector would remove that child.
+func (r *reconciliation) checkNotDeleted(ctx context.Context) error {
+	if r.isConfirmedLive.Load() {
+		return nil
+	}
+	live, err := r.listLive(ctx)
+	if err != nil {
+		return err
+	}
+
+	isGone := len(live) == 0 || live[0].GetUID() != r.stored.GetUID()
+	deletionHasBegun := !isGone && live[0].GetDeletionTimestamp() != nil && !r.isDeleting()
+	if isGone || deletionHasBegun {
+		return apierrors.NewConflict(r.informer.Resource(), r.req.Name, errors.New("it has been deleted since it was cached"))
+	}
+	r.isConfirmedLive.Store(true)
 	return nil
 }
 

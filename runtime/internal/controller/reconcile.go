@@ -34,6 +34,8 @@ type reconciliation struct {
 	// fight is set while the object is in one. fightGoesOn is set once this reconcile has repeated the contested write.
 	fight       *fight
 	fightGoesOn bool
+	// isConfirmedLive is set once checkNotDeleted has passed.
+	isConfirmedLive atomic.Bool
 }
 
 // Reconcile implements reconcile.TypedReconciler.
@@ -217,6 +219,7 @@ func (r *reconciliation) newCall(obj client.Object) Call {
 	if len(r.controller.Backends) > 0 {
 		call.Owner = r.backendOwner()
 		call.Backends = r.controller.Backends
+		call.CheckOwner = r.checkNotDeleted
 	}
 	return call
 }

@@ -69,6 +69,8 @@ type Call struct {
 	// Owner identifies Object in the Backends. It is set only if there are any.
 	Owner    children.Owner
 	Backends []children.Backend
+	// CheckOwner returns an error if Object has been deleted since it was cached.
+	CheckOwner func(context.Context) error
 }
 
 // A Watch is a source of events other than the controller's own objects and their children.

@@ -145,19 +145,25 @@ func (r *reconciliation) liveUID(ctx context.Context) (uid types.UID, exists boo
 	if err := tenant.CheckClaimLive(ctx, r.tenant, r.informer.Resource()); err != nil {
 		return "", false, err
 	}
-	// This is a list because a get cannot tell a missing object from a kind that is not served: both are 404.
-	kind := r.controller.Kind
-	list := &unstructured.UnstructuredList{}
-	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-	err = tenantclient.APIReader(r.tenant).List(ctx, list,
-		client.InNamespace(r.req.Namespace),
-		client.MatchingFields{"metadata.name": r.req.Name})
+	live, err := r.listLive(ctx)
 	if err != nil {
 		return "", false, err
 	}
-	if len(list.Items) == 0 {
+	if len(live) == 0 {
 		// The claim may have changed during the list.
 		return "", false, tenant.CheckClaimLive(ctx, r.tenant, r.informer.Resource())
 	}
-	return list.Items[0].GetUID(), true, nil
+	return live[0].GetUID(), true, nil
+}
+
+// listLive returns the request's object, or none. It lists, because a get cannot tell a missing object from a kind
+// that is not served: both are 404.
+func (r *reconciliation) listLive(ctx context.Context) ([]unstructured.Unstructured, error) {
+	kind := r.controller.Kind
+	list := &unstructured.UnstructuredList{}
+	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+	err := tenantclient.APIReader(r.tenant).List(ctx, list,
+		client.InNamespace(r.req.Namespace),
+		client.MatchingFields{"metadata.name": r.req.Name})
+	return list.Items, err
 }
