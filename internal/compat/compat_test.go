@@ -120,7 +120,7 @@ func TestBreakingChangesAndWhatTheyAffect(t *testing.T) {
 		"f: null is no longer allowed": {
 			from: "{type: string, nullable: true}", to: text, affected: "null", unaffected: "a",
 		},
-		`f: only "a" are allowed now`: {from: text, to: "{type: string, enum: [a]}", affected: "b", unaffected: "a"},
+		`f: it now allows only "a"`: {from: text, to: "{type: string, enum: [a]}", affected: "b", unaffected: "a"},
 		`f: the enum loses "b"`: {
 			from: "{type: string, enum: [a, b]}", to: "{type: string, enum: [a, c]}", affected: "b", unaffected: "a",
 		},

@@ -72,7 +72,7 @@ func (c *comparison) compareEnum(at Path, from, to *schema) {
 	rule := schema{Enum: to.Enum}
 	allowed := enumValues(to)
 	if len(from.Enum) == 0 {
-		c.add(at, "enum", violates(rule), "only %s are allowed now", strings.Join(sets.List(allowed), ", "))
+		c.add(at, "enum", violates(rule), "it now allows only %s", strings.Join(sets.List(allowed), ", "))
 		return
 	}
 	if dropped := enumValues(from).Difference(allowed); dropped.Len() > 0 {

@@ -69,6 +69,13 @@ func (f *orphanFlags) list(ctx context.Context, provider client.Reader) ([]orpha
 	return selectOrphans(orphans, f.exports, f.filter), nil
 }
 
+func (f *orphanFlags) describeNone() string {
+	if len(f.exports) > 0 || len(f.tenants) > 0 {
+		return "No orphan matches --export and --tenant."
+	}
+	return "No orphan is held."
+}
+
 // selectOrphans keeps the orphans of the given exports whose paths pass the filter. Both may be empty, for all.
 func selectOrphans(orphans []orphan.Orphan, exports []string, filter pathfilter.TenantFilter) []orphan.Orphan {
 	return slices.DeleteFunc(orphans, func(o orphan.Orphan) bool {
@@ -132,7 +139,7 @@ func (a *app) listOrphans(ctx context.Context, f *orphanFlags, output string) er
 		text, _ := yaml.Marshal(orphans)
 		a.printf("%s", strings.TrimSpace(string(text)))
 	case len(orphans) == 0:
-		a.printf("No orphan is held.")
+		a.printf("%s", f.describeNone())
 	default:
 		fmt.Fprint(a.stdout, formatOrphans(orphans))
 	}
@@ -203,7 +210,7 @@ func (a *app) deleteOrphans(ctx context.Context, o *deleteOrphansOptions, ids []
 		orphans = slices.DeleteFunc(orphans, func(held orphan.Orphan) bool { return !slices.Contains(ids, held.ID) })
 	}
 	if len(orphans) == 0 {
-		a.printf("No orphan is held.")
+		a.printf("%s", o.describeNone())
 		return nil
 	}
 
@@ -222,7 +229,7 @@ func (a *app) deleteOrphans(ctx context.Context, o *deleteOrphansOptions, ids []
 	if err := o.waitUntilGone(ctx, workspace, idsOf(orphans)); err != nil {
 		return err
 	}
-	a.printf("These orphans are no longer held.")
+	a.printf("These orphans have been deleted with their data, unless their owner has come back.")
 	return nil
 }
 
@@ -243,7 +250,7 @@ func (o *deleteOrphansOptions) waitUntilGone(ctx context.Context, provider clien
 	})
 	if err != nil {
 		return fmt.Errorf("the deletion is requested, but has not been carried out for %s; "+
-			"the request stays, so check that \"serve\" is running, and read its log", terminal.Summarize(sets.List(remaining)))
+			"the request stays, so check that \"serve\" is running, and that \"status\" shows the backend as up", terminal.Summarize(sets.List(remaining)))
 	}
 	return nil
 }

@@ -19,7 +19,7 @@ func TestOrphanCommands(t *testing.T) {
 		wantWrites int
 	}{
 		"orphans list":                  {want: []string{"aaa widgets root:a Widget.example.com default/w", `root:b\x1b[2J the tenant's namespace`}},
-		"orphans list --export=gadgets": {want: []string{"No orphan is held"}},
+		"orphans list --export=gadgets": {want: []string{"No orphan matches"}},
 		"status":                        {want: []string{"aaa widgets root:a"}},
 
 		"orphans delete":                 {wantCode: exitUsage, want: []string{"either the IDs of orphans or --all"}},

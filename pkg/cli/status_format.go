@@ -39,13 +39,14 @@ func formatReport(report survey.Report, output string) string {
 func formatBackends(backends []backendreport.Report) string {
 	var out strings.Builder
 	table := tabwriter.NewWriter(&out, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table, "BACKEND\tSINCE\tSTATE")
+	fmt.Fprintln(table, "BACKEND\tSINCE\tLAST REPORT\tSTATE")
 	for _, backend := range backends {
 		state := "Up"
 		if backend.Error != "" {
 			state = "Down: " + backend.Error
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\n", backend.Name, backend.Since.Format(time.RFC3339), state)
+		since, reported := backend.Since.Format(time.RFC3339), backend.CheckedAt.Format(time.RFC3339)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", backend.Name, since, reported, state)
 	}
 	_ = table.Flush() // It writes to memory.
 	return out.String()

@@ -122,7 +122,7 @@ func TestARestoreOfKCPDestroysNothing(t *testing.T) {
 
 	t.Log("the operator deletes the rest")
 	orphans := o.awaitOrphans(1)
-	must(t, program.RunAs(t, o.credentials, "orphans", "delete", orphans[0].ID).Is(0, "default/unwanted", "no longer held"))
+	must(t, program.RunAs(t, o.credentials, "orphans", "delete", orphans[0].ID).Is(0, "default/unwanted", "have been deleted"))
 	unwanted.is(name, gone)
 	backend.object("v1", "Secret", "old").is(name+held, "old")
 	must(t, program.Contains(o.logs.String(), "Deleted an object", "reason=OperatorRequest"))

@@ -98,7 +98,7 @@ func (r *reconciliation) beginFight(ctx context.Context, w write) {
 	message := fmt.Sprintf("Another client keeps undoing the provider's write of %s.", w.target)
 	// What runs in a backend is not the tenant's business.
 	if w.otherWriter != "" && !w.inBackend {
-		message += fmt.Sprintf(" The last other writer is %.128q.", w.otherWriter)
+		message += fmt.Sprintf(" It was last changed by %.128q.", w.otherWriter)
 	}
 	message += " This object is reconciled less often until that stops."
 	r.fight = &fight{target: w.target, message: message, generation: r.stored.GetGeneration()}

@@ -133,7 +133,7 @@ func TestAFightIsSlowedDownAndReportedUntilItEnds(t *testing.T) {
 					t.Errorf("two minutes of fighting took %d writes", writes)
 				}
 				ready := meta.FindStatusCondition(f.stored("w").Status.Conditions, "Ready")
-				if ready.Reason != "Contested" || !strings.Contains(ready.Message, target+`. The last other writer is "rival"`) {
+				if ready.Reason != "Contested" || !strings.Contains(ready.Message, target+`. It was last changed by "rival"`) {
 					t.Errorf("the Ready condition is %+v", ready)
 				}
 				if logged := f.Log.Count("keeps undoing a write", "rival"); logged != 1 {

@@ -142,7 +142,7 @@ func (s *scan) deleteOutdatedReports(ctx context.Context) error {
 	for _, found := range s.orphans {
 		current.Insert(found.ID)
 	}
-	evidence := deletion.Evidence{Reason: "NoLongerHeld", Message: "the backend no longer holds the orphan that it reports"}
+	evidence := deletion.Evidence{Reason: "ReportOutdated", Message: "it is only the report of an orphan, whose owner has come back or whose data has been deleted"}
 	for _, stored := range s.reports.List(s.reports.SingleCluster) {
 		reported, ok := orphan.Read(stored)
 		wasScanned := ok && reported.Backend == s.Name && s.hasExport(reported.Export) && s.Exports.Current(reported.Export) != nil

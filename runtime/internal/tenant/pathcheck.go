@@ -98,12 +98,15 @@ func (r *pathResolver) bestPath(
 func (r *pathResolver) warnOfLostPath(cluster logicalcluster.Name, path logicalcluster.Path, trust kcpapi.PathTrust, state entryState) {
 	shown := fmt.Sprintf("%.200s", path)
 	switch {
+	case state == statePathUnconfirmed && trust == kcpapi.PathRefuted:
+		r.warn("A tenant is held back, because it shows a path that does not lead to it", cluster, "shown", shown,
+			"remedy", "correct the annotation kcp.io/path on its LogicalCluster and its APIBindings")
 	case state == statePathUnconfirmed:
 		r.warn("A tenant is held back, because its path is not confirmed", cluster, "shown", shown,
 			"remedy", `grant the rules of "bindery rbac --confirm-paths" in its parent workspace`)
 	case state == statePathUnknown && trust == kcpapi.PathRefuted:
-		r.warn("A tenant shows a path that does not lead to it, so it is served under its cluster ID", cluster, "shown", shown)
+		r.warn("A tenant shows a path that does not lead to it, so it is known only by its cluster ID, and no pattern of paths selects it", cluster, "shown", shown)
 	case state == statePathUnknown:
-		r.warn("A tenant shows the path of another tenant, so it is served under its cluster ID", cluster, "shown", shown)
+		r.warn("A tenant shows the path of another tenant, so it is known only by its cluster ID, and no pattern of paths selects it", cluster, "shown", shown)
 	}
 }

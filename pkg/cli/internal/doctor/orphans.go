@@ -40,7 +40,7 @@ func (d *doctor) checkOrphans(ctx context.Context, exports []string) {
 		return
 	}
 
-	cause := fmt.Errorf("these are gone although their deletion was not seen, and their data is held until %s at least: %s",
+	cause := fmt.Errorf("these vanished without Bindery seeing their deletion; their data is held until at least %s: %s",
 		firstDeletion.UTC().Format(time.RFC3339), terminal.Summarize(details))
 	fix := "have the tenants create them again, which gives them their data back; or see them with " +
 		d.command("orphans list --namespace %s", d.Namespace) + `, and remove them with "orphans delete"`

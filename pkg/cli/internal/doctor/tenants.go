@@ -76,12 +76,13 @@ func (c exportChecker) checkPathsConfirmed(ctx context.Context) {
 		refuted = append(refuted, fmt.Sprintf("%s (shows %.200s)", tenant.Cluster, tenant))
 	}
 	if cause := errorIfAny(refuted, "these clusters show a path that does not lead to them: %s"); cause != nil {
-		c.fail(check, cause, "in each of those workspaces, correct the annotation kcp.io/path: kubectl edit logicalcluster cluster")
-		return
+		c.fail(check, cause, "in each of those workspaces, kubectl annotate --overwrite logicalcluster/cluster apibinding/NAME kcp.io/path=TRUE_PATH")
 	}
 	cause := errorIfAny(byTrust[kcpapi.PathUnconfirmed], "these credentials cannot confirm the paths %s")
 	if cause == nil {
-		c.pass(check)
+		if len(refuted) == 0 {
+			c.pass(check)
+		}
 		return
 	}
 	fix := fmt.Sprintf("if a path grants anything, then in each of their parent workspaces, "+

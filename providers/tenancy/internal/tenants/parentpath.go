@@ -36,7 +36,7 @@ func (r *reconciliation) confirmParentPath(ctx context.Context) error {
 	}
 	if cluster != parent.Cluster {
 		return failedError("PathNotConfirmed",
-			"This workspace shows the path %s, which does not lead to it. Correct the annotation kcp.io/path on its LogicalCluster.",
+			"This workspace shows the path %s, which does not lead to it. Correct the annotation kcp.io/path on its LogicalCluster and its APIBindings.",
 			parent.Path)
 	}
 	r.confirmedPaths.Store(parent.Cluster, parent.Path)
