@@ -251,7 +251,7 @@ func TestNewSchemaIsSeenAndNeverErased(t *testing.T) {
 	must(t, err)
 	tenant.awaitReady(tenant.widget("old", ""), "Reconciled")
 
-	_, err = publish.Options{Wait: -1}.Apply(t.Context(), export.Provider.Config, widgetsWith("colour"))
+	_, err = publish.Options{Wait: -1}.Apply(t.Context(), export.Provider.Config, widgetsWithColour())
 	must(t, err)
 	coloured := func(name string) *unstructured.Unstructured {
 		w := rawWidget(name)

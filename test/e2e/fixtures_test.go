@@ -48,10 +48,10 @@ func may(resource string, verbs ...string) rbacv1.PolicyRule {
 	return rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{resource}, Verbs: verbs}
 }
 
-// widgetsWith has a schema with one more field in the spec.
-func widgetsWith(field string) publish.Export {
+// widgetsWithColour has a schema with one more field in the spec.
+func widgetsWithColour() publish.Export {
 	export := widgets()
-	export.CRDs[0].Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"].Properties[field] = apiextensionsv1.JSONSchemaProps{Type: "string"}
+	export.CRDs[0].Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"].Properties["colour"] = apiextensionsv1.JSONSchemaProps{Type: "string"}
 	return export
 }
 

@@ -50,7 +50,7 @@ func TestPublishingAChangedCRDSwapsOnlyItsSchema(t *testing.T) {
 		return result.Schemas[0]
 	}
 	old, other := apply(widgets()), apply(gadgets())
-	changed := apply(widgetsWith("colour"))
+	changed := apply(widgetsWithColour())
 	if changed == old {
 		t.Fatalf("both contents are named %s", old)
 	}

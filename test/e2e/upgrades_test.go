@@ -149,7 +149,7 @@ func TestTenantsThatAreStuckOnAnOldSchemaHideNoFieldOfOthers(t *testing.T) {
 	old := stuck.widget("old", "")
 	stuck.awaitReady(old, "Reconciled")
 
-	next := widgetsWith("colour")
+	next := widgetsWithColour()
 	next.CRDs[0].Spec.Names.ShortNames = []string{"wg"}
 	export.Provider.Publish(t, next)
 	stuck.awaitReady(old, "SchemaOutdated")

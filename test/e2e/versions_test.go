@@ -107,7 +107,7 @@ func TestNewRulesAreEvaluatedOnStoredObjects(t *testing.T) {
 	tenant.widget("short", "ok")
 	tenant.widget("long", "too long")
 	withRule := func(rule string) publish.Export {
-		return editSpec(widgetsWith("colour"), func(spec *apiextensionsv1.JSONSchemaProps) {
+		return editSpec(widgetsWithColour(), func(spec *apiextensionsv1.JSONSchemaProps) {
 			spec.XValidations = apiextensionsv1.ValidationRules{{Rule: rule}}
 		})
 	}

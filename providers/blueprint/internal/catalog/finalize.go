@@ -60,7 +60,7 @@ type collectionDeleter struct{ client.Client }
 
 func (c collectionDeleter) Delete(ctx context.Context, obj client.Object, _ ...client.DeleteOption) error {
 	byName := client.MatchingFields{"metadata.name": obj.GetName()}
-	return c.DeleteAllOf(ctx, obj, byName, client.MatchingLabels(obj.GetLabels())) //nolint:forbidigo // runtime.Delete calls this.
+	return c.DeleteAllOf(ctx, obj, byName, client.MatchingLabels(obj.GetLabels()))
 }
 
 // checkNoInstances returns nil only if a live count shows that no tenant of the export has an instance.
