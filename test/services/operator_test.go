@@ -73,11 +73,24 @@ func newOperatorOn(t testing.TB, server *kcptest.Server, newProvider func() prov
 	return &operator{place: placeOf(t, w), server: server, provider: newProvider, credentials: w.ServiceAccount(t, rules...)}
 }
 
+// isOnATimer recognizes the writes of Leases and of backends' reports, which no change of an object causes.
+func isOnATimer(req *http.Request) bool {
+	if strings.Contains(req.URL.Path, "/leases") {
+		return true
+	}
+	if req.GetBody == nil {
+		return false
+	}
+	body, _ := req.GetBody() // The body is in memory, so neither call can fail.
+	text, _ := io.ReadAll(body)
+	return strings.Contains(string(text), "bindery-backend-")
+}
+
 func counted(cfg *rest.Config, writes *atomic.Int64) *rest.Config {
 	cfg = rest.CopyConfig(cfg)
 	cfg.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return roundTripper(func(req *http.Request) (*http.Response, error) {
-			if req.Method != http.MethodGet && !req.URL.Query().Has("dryRun") && !strings.Contains(req.URL.Path, "/leases") {
+			if req.Method != http.MethodGet && !req.URL.Query().Has("dryRun") && !isOnATimer(req) {
 				writes.Add(1)
 			}
 			return next.RoundTrip(req)
