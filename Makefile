@@ -36,9 +36,9 @@ kcp: ## Write bin/kcp: the pinned kcp, built once into the user's cache, or KCP_
 run: build ## Start a kcp with sample tenants, and serve them
 	exec bin/bindery dev
 
-# The servers and the compiler spend much of their time collecting garbage, which these two trade for memory.
-test: export GOGC ?= 300
-test: export GOMEMLIMIT ?= 3GiB
+# The servers, the compiler and the linter spend much of their time collecting garbage, which these two trade for memory.
+test lint verify: export GOGC ?= 300
+test lint verify: export GOMEMLIMIT ?= 3GiB
 
 # What the two modules share is compiled once, before they are tested side by side.
 test: kcp $(HELM) $(KUBECTL) ## Run every test, on a real kcp
