@@ -54,7 +54,7 @@ func (r *hookRunner) ensureRecord(ctx context.Context, t *tenant.Tenant) error {
 		if !apierrors.IsAlreadyExists(err) {
 			return err
 		}
-	} else if current, _ := recordOf(cached); current == record {
+	} else if current, _ := recordOf(cached); current == record.stored() {
 		return nil
 	}
 	return c.Update(ctx, desired)

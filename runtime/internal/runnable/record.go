@@ -68,6 +68,12 @@ func (r TenantRecord) configMap(namespace string) *corev1.ConfigMap {
 	return configMap
 }
 
+// stored returns the record as it is read back, without the parts of its Address that belong to one process.
+func (r TenantRecord) stored() TenantRecord {
+	record, _ := recordOf(r.configMap(""))
+	return record
+}
+
 // recordOf reads the record in a ConfigMap. It returns false if the ConfigMap's name does not match its content.
 func recordOf(obj client.Object) (TenantRecord, bool) {
 	configMap, ok := obj.(*corev1.ConfigMap)

@@ -33,3 +33,11 @@ func TestStoredRecordsStayReadable(t *testing.T) {
 		t.Error("a record whose name is another tenant's was believed")
 	}
 }
+
+func TestARecordEqualsItsStoredFormWhateverAddressIsDialled(t *testing.T) {
+	record := TenantRecord{Hook: "hook", Cluster: "a"}
+	record.DialURL = "https://elsewhere.example.com"
+	if read, _ := recordOf(record.configMap("default")); read != record.stored() {
+		t.Errorf("%+v would be written again at each start", read)
+	}
+}
