@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -8,6 +9,8 @@ import (
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	corev1alpha1 "github.com/kcp-dev/sdk/apis/core/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/internal/manifest"
 	"github.com/bindery-kcp/bindery/internal/rbac"
@@ -22,8 +25,11 @@ func (u *user) forgePath(export string, path logicalcluster.Path) {
 	const patch = `{"metadata":{"annotations":{"kcp.io/path":%q}}}`
 	u.merge(&corev1alpha1.LogicalCluster{ObjectMeta: metav1.ObjectMeta{Name: "cluster"}}, patch, path)
 	binding := &apisv1alpha1.APIBinding{ObjectMeta: metav1.ObjectMeta{Name: export}}
+	// kcp refuses the patch until its own cache has the LogicalCluster's new path.
 	kcptest.Eventually(u.t, func() error {
-		u.merge(binding, patch, path)
+		if err := u.Patch(u.t.Context(), binding, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, patch, path))); err != nil {
+			return err
+		}
 		return same(binding.Annotations["kcp.io/path"], path.String())
 	})
 }

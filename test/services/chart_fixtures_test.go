@@ -155,14 +155,21 @@ func (s *site) grant(p *pod, role string, flags ...string) {
 	})
 }
 
-// start grants a release its rights, and runs its Pods until their probes pass and all is served.
-func (s *site) start(release string) []*pod {
+// launch grants a release its rights, and starts its Pods.
+func (s *site) launch(release string) []*pod {
 	s.t.Helper()
 	pods := s.pods(release)
 	s.grant(pods[0], release)
 	for _, p := range pods {
 		p.daemon = program.Start(s.t, append(p.env, p.Args...)...)
 	}
+	return pods
+}
+
+// start is launch, followed by a wait until the Pods' probes pass and all is served.
+func (s *site) start(release string) []*pod {
+	s.t.Helper()
+	pods := s.launch(release)
 	for _, p := range pods {
 		kcptest.Eventually(s.t, func() error {
 			_, all := program.Get(s.t, p.addresses["probes"], "/readyz")

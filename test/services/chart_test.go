@@ -120,7 +120,7 @@ func TestChartBesideAShard(t *testing.T) {
 	t.Log("a release for a mistyped shard is not ready, and its doctor finds the tenants that nobody serves")
 	only.daemon.Signal(t, syscall.SIGTERM)
 	must(t, s.install("bindery-typo", fmt.Sprintf("providers: [tenancy]\nreplicas: 1\nshard: {url: 'https://%s'}", program.FreeAddress(t))).Is(0))
-	typo := s.start("bindery-typo")[0]
+	typo := s.launch("bindery-typo")[0]
 	kcptest.Eventually(t, func() error {
 		_, err := program.Get(t, typo.addresses["probes"], "/readyz")
 		return program.Contains(fmt.Sprint(err), "none of its endpoints", "cannot reach")
