@@ -74,7 +74,8 @@ func (m *Manager) IndexField(obj client.Object, field string, extract client.Ind
 // owners[i] is the tenant of item i of the list.
 //
 // While a shard is unreachable, List returns an error instead of a partial list. It leaves out the tenants that
-// Config.Workspaces excludes, and those that have not accepted the claim on the kind.
+// Config.Workspaces excludes, and those that have not accepted the claim on the kind. With
+// LeaderElection.SplitCache, it also leaves out the tenants of other replicas.
 func (m *Manager) List(ctx context.Context, export string, list client.ObjectList, opts ...client.ListOption) (owners []Tenant, err error) {
 	tenants, err := m.listAcrossTenants(ctx, export, list, opts)
 	if err != nil {
@@ -90,6 +91,12 @@ func (m *Manager) listAcrossTenants(
 	if err != nil {
 		return nil, err
 	}
-	reader := tenantclient.CrossTenantReader{Endpoints: endpoints, Table: &m.tenants, Filter: m.config.filter()}
+	reader := tenantclient.CrossTenantReader{
+		Endpoints: endpoints,
+		Table:     &m.tenants,
+		Filter:    m.config.filter(),
+		Scheme:    m.scheme,
+		Indexes:   m.provider.Endpoint.Indexes,
+	}
 	return reader.List(ctx, list, opts)
 }

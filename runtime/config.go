@@ -17,7 +17,9 @@ import (
 
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/internal/kcpclient"
+	"github.com/bindery-kcp/bindery/internal/leases"
 	"github.com/bindery-kcp/bindery/runtime/internal/cache"
+	"github.com/bindery-kcp/bindery/runtime/internal/election"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 )
 
@@ -65,6 +67,9 @@ type Config struct {
 	GracePeriod time.Duration
 	// Cache limits which of the tenants' objects are cached.
 	Cache []CacheRule
+	// TenantCacheLimit is the most bytes that are cached for one tenant and kind, counted as JSON. Of the objects that
+	// do not fit, only the metadata is cached, and reads go to the server. Default: 64 MiB. If it is negative, there is none.
+	TenantCacheLimit int64
 	// KeepAllEvents turns off the aggregation and spam filtering of Events.
 	KeepAllEvents bool
 
@@ -120,6 +125,7 @@ func (c Config) withDefaults() Config {
 	c.Namespace = cmp.Or(c.Namespace, "default")
 	c.Log = cmp.Or(c.Log, slog.Default())
 	c.Workers = cmp.Or(c.Workers, 8)
+	c.TenantCacheLimit = cmp.Or(c.TenantCacheLimit, 64<<20)
 	c.Timeout = cmp.Or(c.Timeout, 2*time.Minute)
 	c.GracePeriod = cmp.Or(c.GracePeriod, 15*time.Second)
 	c.OrphanRetention = cmp.Or(c.OrphanRetention, 7*24*time.Hour)
@@ -185,6 +191,17 @@ func (c Config) filter() tenant.Filter {
 
 func (c Config) pathPolicy() tenant.PathPolicy {
 	return tenant.PathPolicy{CheckFirst: c.Workspaces != nil, RequireConfirmed: c.RequireConfirmedPaths, Exempt: c.Clusters}
+}
+
+func (c Config) cacheLimits() cache.Limits {
+	limits := cache.Limits{Rules: c.cacheRules(), TenantBytes: max(0, c.TenantCacheLimit)}
+	if c.LeaderElection != nil && c.LeaderElection.SplitCache {
+		index, count := c.LeaderElection.ReplicaIndex, c.LeaderElection.ReplicaCount
+		limits.Tenants = func(cluster logicalcluster.Name) bool {
+			return election.ReplicaOf(leases.BucketOf(cluster), count) == index
+		}
+	}
+	return limits
 }
 
 func (c Config) cacheRules() map[schema.GroupKind]cache.Rule {

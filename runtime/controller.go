@@ -34,6 +34,10 @@ type Controller[T client.Object] struct {
 	// Owns lists the kinds of children in the tenant's workspace, as empty objects. When a child changes, the
 	// object in its controller reference is reconciled.
 	Owns []client.Object
+	// ChildLabel, if set, is a label key such as "example.com/child". For the kinds in Owns, only objects with that label
+	// are then watched and cached, so a tenant's other objects cost nothing. Apply adds the label to a child that lacks
+	// it. The reconciler's Client still finds the other objects, by asking the server.
+	ChildLabel string
 	// OwnsIn lists the kinds of children in backends, by the backend's name in Config.Backends. The controller
 	// then adds its finalizer to each object, and deletes these children when it finalizes the object.
 	OwnsIn map[string][]client.Object
@@ -116,6 +120,8 @@ func (c Controller[T]) validate() error {
 		return errors.New("its Workers, WorkersPerTenant, Timeout and ResyncPeriod cannot be negative; leave them 0 for the defaults")
 	case c.Finalizer != "" && len(validation.IsQualifiedName(c.Finalizer)) > 0:
 		return fmt.Errorf("%q cannot name a finalizer; use the form example.com/name", c.Finalizer)
+	case c.ChildLabel != "" && len(validation.IsQualifiedName(c.ChildLabel)) > 0:
+		return fmt.Errorf("its ChildLabel %q is not a label key; use the form example.com/name, without a value", c.ChildLabel)
 	case c.ProviderWorkspace:
 		return nil
 	default:
@@ -143,6 +149,7 @@ func (c Controller[T]) toSpec(m *Manager) (controller.Spec, error) {
 		Filter:           tenant.Filter{Paths: c.Workspaces},
 		Kind:             kind,
 		Predicates:       c.Predicates,
+		ChildLabel:       c.ChildLabel,
 		Status:           accessor,
 		ManageReady:      !c.SkipReady && accessor.CanManageReady(),
 		Prune:            c.Prune,
@@ -168,6 +175,9 @@ func (c Controller[T]) toSpec(m *Manager) (controller.Spec, error) {
 	spec.Owns, err = m.kindsOf(c.Owns)
 	if err != nil {
 		return controller.Spec{}, fmt.Errorf("in Owns: %w", err)
+	}
+	for i := range spec.Owns {
+		spec.Owns[i].Labels = c.ChildLabel
 	}
 	for _, w := range c.Watches {
 		watch, err := w.toSpec(m, c.Name, c.Export)

@@ -3,6 +3,7 @@ package runtime
 import (
 	"cmp"
 	cryptorand "crypto/rand"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -35,6 +36,9 @@ type LeaderElection struct {
 	// ReplicaCount, if set, spreads the tenants over that many active replicas, up to 16. ReplicaIndex says
 	// which of them this one is, counting from 0.
 	ReplicaIndex, ReplicaCount int
+	// SplitCache caches only the objects of the tenants that belong to ReplicaIndex. Reads of other tenants, as from
+	// a webhook, go to the server, and Manager.List leaves them out. It needs ReplicaCount.
+	SplitCache bool
 }
 
 // Validate returns the error that NewManager would return for these settings.
@@ -54,6 +58,9 @@ func (l LeaderElection) Validate() error {
 	}
 	if l.ReplicaIndex < 0 || l.ReplicaIndex >= max(1, l.ReplicaCount) {
 		return fmt.Errorf("the replica index is %d, and must be from 0 to below the replica count, %d", l.ReplicaIndex, l.ReplicaCount)
+	}
+	if l.SplitCache && l.ReplicaCount == 0 {
+		return errors.New("the cache can be split only among several active replicas; set the replica count")
 	}
 	return nil
 }

@@ -99,7 +99,7 @@ func NewManager(config Config) (*Manager, error) {
 		Credentials:   transport.Credentials{Config: cfg, Reload: config.ReloadRest},
 		Scheme:        m.scheme,
 		Indexes:       &cache.FieldIndexes{},
-		CacheRules:    config.cacheRules(),
+		CacheLimits:   config.cacheLimits(),
 		KeepAllEvents: config.KeepAllEvents,
 		Handlers:      &m.handlers,
 	}

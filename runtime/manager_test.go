@@ -105,6 +105,7 @@ func TestRegisterRefusesBadControllers(t *testing.T) {
 		"set Kind":                  func(c *Controller[untyped]) { c.Kind.Version = "" },
 		"cannot be negative":        func(c *Controller[untyped]) { c.Workers = -1 },
 		"cannot name a finalizer":   func(c *Controller[untyped]) { c.Finalizer = "a b" },
+		"is not a label key":        func(c *Controller[untyped]) { c.ChildLabel = "a=b" },
 		"a controller of that name": func(c *Controller[untyped]) { c.Name, c.Export = "first", "other" },
 		"set SkipReady":             func(*Controller[untyped]) {},
 		"give each its own":         func(c *Controller[untyped]) { c.SkipReady = true },

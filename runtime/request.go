@@ -161,6 +161,9 @@ func newReconcileRequest[T client.Object](m *Manager, controllerName string, cal
 	obj, _ := call.Object.(T)
 	req := newRequest(m, controllerName, call.Tenant, obj)
 	req.applySet = call.ApplySet
+	if call.ApplySet.ChildLabel != "" {
+		req.Client = tenantclient.NewForOwner(call.Tenant, call.Owns)
+	}
 	req.APIReader = call.ApplySet.TrackReads(req.Client, req.APIReader)
 	req.Client = call.ApplySet.TrackReads(req.Client, req.Client)
 	if len(call.Backends) == 0 {

@@ -185,6 +185,7 @@ func TestLeaderElectionValidate(t *testing.T) {
 		"a Lease stores whole seconds only":    {settings: LeaderElection{LeaseDuration: 10900 * time.Millisecond}, wantErr: "must be above"},
 		"no time to retry a failed renewal":    {settings: LeaderElection{RetryPeriod: 6 * time.Second}, wantErr: "at least twice"},
 		"more replicas than there are buckets": {settings: LeaderElection{ReplicaCount: 17}, wantErr: "from 1 to 16"},
+		"no replicas to split the cache among": {settings: LeaderElection{SplitCache: true}, wantErr: "set the replica count"},
 		"an index that counts from 1": {
 			settings: LeaderElection{ReplicaCount: 2, ReplicaIndex: 2},
 			wantErr:  "the replica index is 2",

@@ -1,8 +1,10 @@
 package apiexport
 
 import (
+	"github.com/kcp-dev/logicalcluster/v3"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/bindery-kcp/bindery/runtime/internal/cache"
 	"github.com/bindery-kcp/bindery/runtime/internal/telemetry"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 )
@@ -20,6 +22,9 @@ var (
 	tenantsStuck = telemetry.NewLazyGauge("bindery_tenants_stuck",
 		"Tenants that kcp cannot give the export's current schemas, because of a naming conflict.",
 		"export")
+	cachedBytes = telemetry.NewLazyGauge("bindery_tenant_cached_bytes",
+		"Bytes of JSON that are cached of one kind, for the ten tenants with the most.",
+		"export", "kind", "workspace")
 )
 
 // addGauges reports the supervisor's state in each scrape, until remove is called.
@@ -28,7 +33,9 @@ func (s *supervisor) addGauges() (remove func()) {
 	removeUp := endpointUp.AddSource(s.reportEndpoints)
 	removeClaims := claimsMissing.AddSource(s.reportMissingClaims)
 	removeStuck := tenantsStuck.AddSource(s.reportStuck)
+	removeCached := cachedBytes.AddSource(s.reportCachedBytes)
 	return func() {
+		removeCached()
 		removeStuck()
 		removeReady()
 		removeUp()
@@ -78,6 +85,44 @@ func (s *supervisor) reportStuck(add telemetry.AddFunc) {
 		}
 	}
 	add(float64(stuck), s.export)
+}
+
+func (s *supervisor) reportCachedBytes(add telemetry.AddFunc) {
+	// One kind can have several informers: one for each shard, version and form.
+	informersByKind := map[schema.GroupKind][]*cache.Informer{}
+	for _, shard := range s.currentShards() {
+		for _, informer := range shard.Informers.All() {
+			kind := informer.Kind.GroupKind()
+			informersByKind[kind] = append(informersByKind[kind], informer)
+		}
+	}
+	for kind, informers := range informersByKind {
+		for _, largest := range largestClusters(informers) {
+			workspace := largest.Workspace
+			if t := s.parent.Table.Get(tenant.NameOf(s.export, logicalcluster.Name(workspace))); t != nil {
+				workspace = t.Path.String()
+			}
+			add(largest.Value, s.export, kind.String(), workspace)
+		}
+	}
+}
+
+// largestClusters returns the IDs of the clusters that have the most bytes in the informers.
+func largestClusters(informers []*cache.Informer) telemetry.TopTenants {
+	// Only each informer's own largest are added up, which saves a map of all tenants in each scrape.
+	sums := map[string]float64{}
+	for _, informer := range informers {
+		var top telemetry.TopTenants
+		informer.ForEachSize(func(cluster logicalcluster.Name, bytes int64) { top.Offer(cluster.String(), float64(bytes)) })
+		for _, largest := range top {
+			sums[largest.Workspace] += largest.Value
+		}
+	}
+	var top telemetry.TopTenants
+	for cluster, bytes := range sums {
+		top.Offer(cluster, bytes)
+	}
+	return top
 }
 
 func oneIfHealthy(health error) float64 {

@@ -32,6 +32,8 @@ func (s *Supervisors) watchExport(ctx context.Context, name string, sink listwat
 		Locate: listwatch.Fixed(collection),
 		New:    listwatch.NewStruct[apisv1alpha1.APIExport],
 		Sink:   sink,
+		// They say when the export's spec was last changed.
+		KeepManagedFields: true,
 	}
 	reflector.Run(ctx)
 }
@@ -40,6 +42,7 @@ func (s *Supervisors) watchExport(ctx context.Context, name string, sink listwat
 func (s *Supervisors) watchMatchingExports(ctx context.Context, selector string, sink listwatch.Sink[*metav1.PartialObjectMetadata]) {
 	collection := s.collection("apiexports")
 	collection.LabelSelector = selector
+	collection.MetadataOnly = true
 	reflector := listwatch.Reflector[*metav1.PartialObjectMetadata]{
 		Client: s.Server.REST,
 		Locate: listwatch.Fixed(collection),

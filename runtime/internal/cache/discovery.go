@@ -1,7 +1,6 @@
 package cache
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -20,6 +19,9 @@ import (
 
 const discoveryTimeout = 10 * time.Second
 
+// maxPageSizes has the kinds in which tenants often store a megabyte. kcp allocates about 15 times the size of a page.
+var maxPageSizes = map[schema.GroupKind]int{{Kind: "Secret"}: 100, {Kind: "ConfigMap"}: 100}
+
 // locate finds the collection of the informer's kind. It asks discovery directly, because a REST mapper
 // takes no context and never notices that a kind is gone.
 func (i *Informer) locate(ctx context.Context) (listwatch.Collection, error) {
@@ -34,10 +36,16 @@ func (i *Informer) locate(ctx context.Context) (listwatch.Collection, error) {
 	if i.Kind.Namespace != "" {
 		parent = path.Join(parent, "namespaces", i.Kind.Namespace)
 	}
+	return i.Kind.collectionAt(path.Join(parent, resource.Name), i.rule.SelectorFor(i.Kind)), nil
+}
+
+func (k Kind) collectionAt(path, labelSelector string) listwatch.Collection {
 	return listwatch.Collection{
-		Path:          path.Join(parent, resource.Name),
-		LabelSelector: cmp.Or(i.Kind.Labels, i.rule.Labels),
-	}, nil
+		Path:          path,
+		LabelSelector: labelSelector,
+		MetadataOnly:  k.Form == Metadata,
+		MaxPageSize:   maxPageSizes[k.GroupKind()],
+	}
 }
 
 // discoverResource returns the resource of a kind in one group version, or ErrNotServed.

@@ -11,6 +11,9 @@ import (
 // Both objects are shared with the cache and must not be modified.
 type Event struct {
 	Old, New client.Object
+	// OldIsPartial and NewIsPartial are true of an object that has only its metadata. See Store.Limit.
+	// The object that a watch has just reported is always whole.
+	OldIsPartial, NewIsPartial bool
 	// Initial is true if nothing has just happened to the object: it existed before the handler did, or
 	// the event is a resync.
 	Initial bool

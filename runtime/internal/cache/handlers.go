@@ -52,8 +52,9 @@ func (s *Store) Resync(cluster logicalcluster.Name, h Handler) {
 	if c == nil {
 		return
 	}
-	for _, obj := range c.objects {
-		h.Handle(Event{Old: obj, New: obj, Initial: true})
+	for e := range c.entries.all() {
+		obj := e.object()
+		h.Handle(Event{Old: obj, OldIsPartial: e.isPartial, New: obj, NewIsPartial: e.isPartial, Initial: true})
 	}
 }
 
@@ -73,7 +74,13 @@ func (s *Store) Replay(cluster logicalcluster.Name, matches func(Handler) bool) 
 }
 
 func (c *clusterStore) sendInitialEvents(h Handler) {
-	for _, obj := range c.objects {
-		h.Handle(Event{New: obj, Initial: true})
+	for e := range c.entries.all() {
+		h.Handle(Event{New: e.object(), NewIsPartial: e.isPartial, Initial: true})
+	}
+}
+
+func (c *clusterStore) dispatch(event Event) {
+	for _, h := range c.handlers {
+		h.Handle(event)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"github.com/kcp-dev/logicalcluster/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -44,6 +45,8 @@ type Informer struct {
 	synced    chan struct{}
 	// restored is set from the moment that the reflector notices a restore until its list has been stored.
 	restored atomic.Bool
+	// hasReceived is set once a list has reached the Store, even in part. Only the reflector uses it.
+	hasReceived bool
 
 	// stop ends the reflector. wasUsed is set by each GetOrStart, and cleared by each sweep.
 	stop     context.CancelFunc
@@ -88,6 +91,16 @@ func (i *Informer) Resource() schema.GroupResource {
 		return schema.GroupResource{Group: i.Kind.Group, Resource: resource.Name}
 	}
 	return schema.GroupResource{Group: i.Kind.Group, Resource: i.Kind.Kind}
+}
+
+// wants reports whether the objects in a namespace of a cluster are cached.
+func (i *Informer) wants(cluster logicalcluster.Name, namespace string) bool {
+	return i.rule.Covers(namespace) && (i.Kind.AllTenants || i.informers.Caches(cluster))
+}
+
+func (i *Informer) warnOverLimit(cluster logicalcluster.Name) {
+	telemetry.Warn(i.log, "A tenant's objects exceed the cache limit; those that do not fit are read from the server",
+		"cluster", cluster.String(), "limit", i.Limit)
 }
 
 // IsUnboundForeignKind reports whether the kind is claimed from another export that no workspace on this

@@ -26,6 +26,11 @@ var widgets = Kind{GroupVersionKind: fakekcp.WidgetKind}
 
 func newInformers(t *testing.T, kcp *fakekcp.Server, rule Rule) *Informers {
 	t.Helper()
+	return newLimitedInformers(t, kcp, Limits{Rules: map[schema.GroupKind]Rule{widgets.GroupKind(): rule}})
+}
+
+func newLimitedInformers(t *testing.T, kcp *fakekcp.Server, limits Limits) *Informers {
+	t.Helper()
 	pool, err := transport.NewPool(transport.Credentials{Config: kcp.Config()}, fakekcp.EndpointURL)
 	if err != nil {
 		t.Fatal(err)
@@ -34,7 +39,7 @@ func newInformers(t *testing.T, kcp *fakekcp.Server, rule Rule) *Informers {
 	return NewInformers(t.Context(), InformerOptions{
 		Client:     pool.REST,
 		PathPrefix: "/clusters/*",
-		Rules:      map[schema.GroupKind]Rule{widgets.GroupKind(): rule},
+		Limits:     limits,
 		Scheme:     fakekcp.Scheme,
 		Log:        logr.Discard(),
 		Retries:    prometheus.NewCounter(prometheus.CounterOpts{Name: "retries"}),
@@ -133,8 +138,8 @@ func TestAnUndecodableObjectKeepsItsLastStateAndStopsNoOther(t *testing.T) {
 		kcp.Put("a", fakekcp.NewUndecodableWidget("good"))
 		kcp.Put("a", fakekcp.NewWidget("bad", "fixed"))
 		h.Expect(t, "undecodable good", "add bad")
-		if obj, decodeErr := informer.GetLatest(widgetKey("a", "good")); obj == nil || decodeErr == nil {
-			t.Errorf("got %v, %v; want the last state and an error", obj, decodeErr)
+		if item, decodeErr := informer.GetLatest(widgetKey("a", "good")); item.Object == nil || decodeErr == nil {
+			t.Errorf("got %v, %v; want the last state and an error", item, decodeErr)
 		}
 
 		kcp.Delete("a", fakekcp.NewWidget("good", ""))
@@ -210,8 +215,8 @@ func TestARuleLimitsWhatIsCached(t *testing.T) {
 				synctest.Wait()
 
 				var names []string
-				for _, obj := range informer.ListAll() {
-					names = append(names, obj.GetName())
+				for _, item := range informer.Select(Query{}) {
+					names = append(names, item.Object.GetName())
 				}
 				slices.Sort(names)
 				if diff := cmp.Diff(c.want, names); diff != "" {
@@ -229,8 +234,8 @@ func TestASchemaChangeRelistsExportedKindsForAWhile(t *testing.T) {
 		start(t, informers, widgets)
 		start(t, informers, Kind{GroupVersionKind: corev1.SchemeGroupVersion.WithKind("ConfigMap")})
 		relists := func(resource string) int {
-			others := len(kcp.Requests(resource, "resourceVersion=")) + len(kcp.Requests(resource, "limit=1"))
-			return len(kcp.Requests(resource)) - others
+			lists := len(kcp.Requests(resource, "limit=500")) + len(kcp.Requests(resource, "limit=100"))
+			return lists - 1 // The first list is no relist.
 		}
 
 		informers.NoteSchemaChange()
@@ -255,7 +260,9 @@ func TestPatchBaseIsWhatTheReaderSawBeforeARelistCorrectedIt(t *testing.T) {
 		listWith := func(value string) client.Object {
 			obj := fakekcp.NewWidget("w", value)
 			obj.ResourceVersion = "7"
-			informerSink{informer}.Replace([]listwatch.Item[client.Object]{{Object: obj}})
+			list := informerSink{informer}.BeginList()
+			list.Add(listwatch.Item[client.Object]{Object: obj})
+			list.Complete()
 			return obj
 		}
 		informers.NoteSchemaChange()

@@ -31,9 +31,9 @@ type InformerOptions struct {
 	Export string
 	// SingleCluster is set for a server that has only one cluster, and names that cluster.
 	SingleCluster logicalcluster.Name
-	Rules         map[schema.GroupKind]Rule
-	Scheme        *runtime.Scheme
-	Log           logr.Logger
+	Limits
+	Scheme *runtime.Scheme
+	Log    logr.Logger
 	// Retries counts the lists and watches that fail.
 	Retries prometheus.Counter
 	// Changed is notified when the Err of an informer may have changed.
@@ -100,7 +100,7 @@ func (s *Informers) GetOrStart(kind Kind) (*Informer, error) {
 
 func (s *Informers) newInformer(kind Kind, factory objectFactory) *Informer {
 	i := &Informer{
-		Store:       Store{SingleCluster: s.SingleCluster},
+		Store:       Store{SingleCluster: s.SingleCluster, Limit: s.TenantBytes},
 		Kind:        kind,
 		informers:   s,
 		rule:        s.Rules[kind.GroupKind()],
@@ -119,6 +119,10 @@ func (s *Informers) newInformer(kind Kind, factory objectFactory) *Informer {
 		Sink:      informerSink{i},
 		Retry:     async.NewSignal(),
 	}
+	if s.Tenants != nil || len(i.rule.Namespaces) > 0 {
+		i.reflector.Wants = i.wants
+	}
+	i.OverLimit = i.warnOverLimit
 	// The series is created at 0, because Prometheus sees no increase in a series that starts at 1.
 	undecodableTotal.WithLabelValues(s.Export, kind.GroupKind().String())
 	return i

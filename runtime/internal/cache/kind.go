@@ -32,6 +32,8 @@ type Kind struct {
 	// Labels and Namespace restrict an informer that Bindery runs for its own use.
 	Labels    string
 	Namespace string
+	// AllTenants exempts such an informer from Limits.Tenants.
+	AllTenants bool
 }
 
 func (k Kind) String() string { return k.Kind + " (" + k.GroupVersion().String() + ")" }
@@ -100,13 +102,11 @@ func newMetadata() (client.Object, any) {
 	return obj, obj
 }
 
-// transform returns the function that prepares each object for the cache. It sets the object's kind and
-// drops its managedFields. That loses nothing: an update without managedFields leaves the server's alone.
+// transform returns the function that prepares each object for the cache. It sets the object's kind.
 func (k Kind) transform() func(client.Object) {
 	// All objects share these two strings, which saves memory.
 	shared := metav1.TypeMeta{APIVersion: k.GroupVersion().String(), Kind: k.Kind}
 	return func(obj client.Object) {
-		obj.SetManagedFields(nil)
 		if typeMeta, ok := obj.GetObjectKind().(*metav1.TypeMeta); ok {
 			*typeMeta = shared
 		} else {

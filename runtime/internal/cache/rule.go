@@ -1,6 +1,26 @@
 package cache
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kcp-dev/logicalcluster/v3"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// Limits say how much of the tenants' objects is cached. The zero value caches everything.
+type Limits struct {
+	Rules map[schema.GroupKind]Rule
+	// TenantBytes is the Limit of each Store.
+	TenantBytes int64
+	// Tenants, if set, selects the clusters whose objects are cached.
+	Tenants func(logicalcluster.Name) bool
+}
+
+// Caches reports whether the objects of a cluster are cached.
+func (l Limits) Caches(cluster logicalcluster.Name) bool {
+	return l.Tenants == nil || l.Tenants(cluster)
+}
 
 // A Rule says which objects of a kind are cached. Its zero value caches all.
 type Rule struct {
@@ -9,7 +29,7 @@ type Rule struct {
 	// Labels is a label selector, which the server applies.
 	Labels string
 	// Namespaces, if set, are the only ones that are cached. kcp refuses a wildcard watch within a
-	// namespace, so objects of other namespaces are received and then dropped.
+	// namespace, so objects of other namespaces are received and then skipped.
 	Namespaces []string
 }
 
@@ -17,3 +37,6 @@ type Rule struct {
 func (r Rule) Covers(namespace string) bool {
 	return len(r.Namespaces) == 0 || namespace == "" || slices.Contains(r.Namespaces, namespace)
 }
+
+// SelectorFor returns the label selector with which a kind is listed and watched.
+func (r Rule) SelectorFor(kind Kind) string { return cmp.Or(kind.Labels, r.Labels) }

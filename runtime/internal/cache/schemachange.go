@@ -2,7 +2,6 @@ package cache
 
 import (
 	"maps"
-	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -42,7 +41,7 @@ type schemaChange struct {
 	lastSignAt time.Time
 	// superseded holds the cached objects that a new list returned with the same resource version but
 	// other content. A reconciler may still be working on a copy of one.
-	superseded map[supersededKey]client.Object
+	superseded map[supersededKey]entry
 }
 
 type supersededKey struct {
@@ -57,7 +56,7 @@ func (s *Informers) NoteSchemaChange() {
 	defer change.mu.Unlock()
 	change.lastSignAt = time.Now()
 	if wasActive := change.active.Swap(true); !wasActive {
-		change.superseded = map[supersededKey]client.Object{}
+		change.superseded = map[supersededKey]entry{}
 		s.goroutines.Go(s.relistDuringSchemaChange)
 	}
 }
@@ -149,23 +148,12 @@ func (c *schemaChange) endIfOver() (sinceLastSign time.Duration, ended bool) {
 	return sinceLastSign, true
 }
 
-// rememberSuperseded compares a new list with the informer's Store, before the list replaces its content.
-func (c *schemaChange) rememberSuperseded(i *Informer, listed []client.Object) {
-	if !c.active.Load() {
-		return
-	}
+// rememberSuperseded keeps a cached object that a new list has returned with other content.
+func (c *schemaChange) rememberSuperseded(i *Informer, key Key, cached entry) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.superseded == nil {
-		return // The change has ended since the check above.
-	}
-	for _, obj := range listed {
-		key := i.KeyOf(obj)
-		cached := i.Get(key)
-		sameVersion := cached != nil && cached.GetResourceVersion() == obj.GetResourceVersion()
-		if sameVersion && !reflect.DeepEqual(cached, obj) {
-			c.superseded[supersededKey{informer: i, key: key}] = cached
-		}
+	if c.superseded != nil {
+		c.superseded[supersededKey{informer: i, key: key}] = cached
 	}
 }
 
@@ -179,9 +167,11 @@ func (s *Informers) PatchBase(kind Kind, key Key, resourceVersion string) client
 	s.schemaChange.mu.Lock()
 	defer s.schemaChange.mu.Unlock()
 	superseded := s.schemaChange.superseded[supersededKey{informer: i, key: key}]
-	for _, candidate := range []client.Object{superseded, i.Get(key)} {
-		if candidate != nil && candidate.GetResourceVersion() == resourceVersion {
-			return candidate
+	current, _ := i.entryAt(key)
+	for _, candidate := range []entry{superseded, current} {
+		// Readers get a partial object from the server, with all its fields.
+		if candidate.exists() && !candidate.isPartial && candidate.GetResourceVersion() == resourceVersion {
+			return candidate.object()
 		}
 	}
 	return nil

@@ -23,78 +23,28 @@ var undecodableTotal = promauto.With(metrics.Registry).NewCounterVec(prometheus.
 // An informerSink is the listwatch.Sink through which an Informer's reflector updates it.
 type informerSink struct{ *Informer }
 
-// Replace implements listwatch.Sink.
-func (s informerSink) Replace(items []listwatch.Item[client.Object]) {
-	objects := make([]client.Object, 0, len(items))
-	undecodable := map[Key]error{}
-	for _, item := range items {
-		if !s.shouldCache(item) {
-			continue
-		}
-		if item.Undecodable != nil {
-			s.reportUndecodable(item.Undecodable)
-			undecodable[s.KeyOf(item.Undecodable)] = item.Undecodable.Err
-			continue
-		}
-		objects = append(objects, item.Object)
-	}
-	s.informers.schemaChange.rememberSuperseded(s.Informer, objects)
-
-	// The handlers start reconciles while the first list is still being stored. Their reads must wait for
-	// it to finish, and must not be answered with the error of an earlier attempt.
-	s.mu.Lock()
-	if !s.HasListed() {
-		s.health = listwatch.ErrPending
-	}
-	s.mu.Unlock()
-
-	s.Store.Replace(objects, undecodable, s.originOf(objects))
-	s.hasListed.Store(true)
-
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.markSynced()
-	s.finishAttempt()
-}
-
 // NoteRestore implements listwatch.RestoreSink.
 func (s informerSink) NoteRestore() { s.restored.Store(true) }
 
-// originOf returns the Origin of a list that is about to replace the Store's content.
-func (s informerSink) originOf(listed []client.Object) Origin {
-	if !s.isSynced() {
-		return FromFirstList
-	}
-	if s.restored.Swap(false) {
-		return FromRestore
-	}
-	// A restored server may have caught up with the list's resource version, but its objects still show the restore.
-	for _, obj := range listed {
-		cached := s.Get(s.KeyOf(obj))
-		if cached != nil && listwatch.IsOlder(obj.GetResourceVersion(), cached.GetResourceVersion()) {
-			listwatch.LogRestore(s.log, cached.GetResourceVersion(), obj.GetResourceVersion())
-			return FromRestore
-		}
-	}
-	return FromRelist
-}
-
 // Update implements listwatch.Sink.
 func (s informerSink) Update(item listwatch.Item[client.Object], deleted bool) {
-	if !s.shouldCache(item) {
-		return
-	}
 	switch {
-	case deleted && item.Undecodable != nil:
-		s.Delete(s.KeyOf(item.Undecodable), nil)
-	case deleted:
-		s.Delete(s.KeyOf(item.Object), item.Object)
+	case !deleted:
+		s.store(item, FromWatch)
 	case item.Undecodable != nil:
+		s.Delete(s.KeyOf(item.Undecodable), nil)
+	default:
+		s.Delete(s.KeyOf(item.Object), item.Object)
+	}
+}
+
+func (s informerSink) store(item listwatch.Item[client.Object], origin Origin) {
+	if item.Undecodable != nil {
 		s.reportUndecodable(item.Undecodable)
 		s.MarkUndecodable(s.KeyOf(item.Undecodable), item.Undecodable.Err)
-	default:
-		s.Put(item.Object)
+		return
 	}
+	s.Put(item.Object, item.JSON, origin)
 }
 
 // ReportHealth implements listwatch.Sink.
@@ -122,13 +72,6 @@ func (s informerSink) ReportHealth(err error) {
 	s.finishAttempt()
 	s.mu.Unlock()
 	s.informers.Changed.Notify()
-}
-
-func (s informerSink) shouldCache(item listwatch.Item[client.Object]) bool {
-	if item.Undecodable != nil {
-		return s.rule.Covers(item.Undecodable.Namespace)
-	}
-	return s.rule.Covers(item.Object.GetNamespace())
 }
 
 func (s informerSink) reportUndecodable(obj *listwatch.Undecodable) {

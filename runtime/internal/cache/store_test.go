@@ -75,7 +75,7 @@ type model struct {
 func (m *model) change(store *Store) {
 	key := Key{Cluster: clusterName(m.random.IntN(modelClusters))}
 	key.Namespace = strconv.Itoa(m.random.IntN(2))
-	key.Name = strconv.Itoa(m.random.IntN(4))
+	key.Name = strconv.Itoa(m.random.IntN(maxFewEntries))
 	m.version++
 	old := m.objects[key]
 	if old != nil && m.random.IntN(3) == 0 {
@@ -96,7 +96,7 @@ func (m *model) change(store *Store) {
 		obj.UID = old.GetUID()
 	}
 	m.objects[key] = obj
-	store.Put(obj.DeepCopy())
+	store.Put(obj.DeepCopy(), nil, FromWatch)
 }
 
 // relistAfterGap makes changes that store does not see, and then gives it a complete list.
@@ -104,12 +104,12 @@ func (m *model) relistAfterGap(store *Store) {
 	for range 20 {
 		m.change(&Store{})
 	}
-	var list []client.Object
+	list := store.newSnapshot()
 	for _, obj := range m.objects {
 		duplicate, _ := obj.DeepCopyObject().(client.Object)
-		list = append(list, duplicate)
+		list.add(duplicate, nil)
 	}
-	store.Replace(list, nil, FromRelist)
+	list.apply(FromRelist)
 }
 
 func (m *model) run(store *Store) {
@@ -184,7 +184,7 @@ func TestHandlersAddedWhileEventsFlowSeeTheirClusterWholeAndInOrder(t *testing.T
 		}
 
 		store.Unsubscribe(clusterName(0), sample)
-		store.Replace(nil, nil, FromRelist)
+		store.newSnapshot().apply(FromRelist)
 		if len(store.clusters) > 0 || store.HasHandlers() {
 			t.Fatalf("seed %d: an empty store keeps %v", seed, slices.Collect(maps.Keys(store.clusters)))
 		}

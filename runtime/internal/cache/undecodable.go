@@ -17,18 +17,21 @@ type UndecodableHandler interface{ HandleUndecodable(client.ObjectKey) }
 func (s *Store) MarkUndecodable(key Key, cause error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.markUndecodable(key, cause)
+	s.ensureCluster(key.Cluster).markUndecodable(key.ObjectKey, cause)
 }
 
-func (s *Store) markUndecodable(key Key, cause error) {
-	c := s.ensureCluster(key.Cluster)
+func (c *clusterStore) markUndecodable(key client.ObjectKey, cause error) {
+	c.setUndecodable(key, cause)
+	for _, h := range c.handlers {
+		notifyUndecodable(h, key)
+	}
+}
+
+func (c *clusterStore) setUndecodable(key client.ObjectKey, cause error) {
 	if c.undecodable == nil {
 		c.undecodable = map[client.ObjectKey]error{}
 	}
-	c.undecodable[key.ObjectKey] = cause
-	for _, h := range c.handlers {
-		notifyUndecodable(h, key.ObjectKey)
-	}
+	c.undecodable[key] = cause
 }
 
 func notifyUndecodable(h Handler, key client.ObjectKey) {

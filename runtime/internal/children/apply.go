@@ -11,12 +11,14 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/runtime/internal/status"
+	"github.com/bindery-kcp/bindery/runtime/internal/tenantclient"
 )
 
 // blockedRetryDelay is the delay in the error for a child whose name another object has. Package controller
@@ -72,6 +74,9 @@ func (s *ApplySet) apply(
 	if err := to.setOwner(ctx, desired); err != nil {
 		return nil, err
 	}
+	if s.labelsChildrenIn(to) && !labels.Set(desired.GetLabels()).Has(s.ChildLabel) {
+		desired.SetLabels(withEntry(desired.GetLabels(), s.ChildLabel, "true"))
+	}
 
 	a := applier{
 		set:             s,
@@ -100,6 +105,10 @@ func (s *ApplySet) apply(
 	return stored, nil
 }
 
+func (s *ApplySet) labelsChildrenIn(to Destination) bool {
+	return s.ChildLabel != "" && to.backend == ""
+}
+
 // An applier holds the state of one call of Apply.
 type applier struct {
 	set *ApplySet
@@ -118,21 +127,25 @@ type applier struct {
 
 // run returns the stored child. If the cache shows it up to date, run sends no request.
 func (a *applier) run(ctx context.Context, cached client.Object) (*unstructured.Unstructured, error) {
-	err := a.to.client.Get(ctx, a.key.ObjectKey, cached)
+	var opts []client.GetOption
+	// Most children that the cache lacks are new, so a read from the server would only double the requests.
+	if !a.set.WasBlocked {
+		opts = append(opts, tenantclient.LabelledOnly)
+	}
+	err := a.to.client.Get(ctx, a.key.ObjectKey, cached, opts...)
 	if apierrors.IsNotFound(err) {
-		created, err := a.create(ctx)
-		if apierrors.IsAlreadyExists(err) {
-			return a.update(ctx)
-		}
-		return created, err
+		return a.createUnlessExists(ctx)
 	}
 	if err != nil {
 		return nil, err
 	}
 
-	stored, err := toUnstructured(cached, a.desired.GroupVersionKind())
-	if err != nil {
-		return nil, err
+	stored, isUnstructured := cached.(*unstructured.Unstructured)
+	if !isUnstructured {
+		stored, err = toUnstructured(cached, a.desired.GroupVersionKind())
+		if err != nil {
+			return nil, err
+		}
 	}
 	if a.checkWritable(stored) == nil && a.isUpToDate(stored) {
 		return stored, nil
@@ -140,19 +153,44 @@ func (a *applier) run(ctx context.Context, cached client.Object) (*unstructured.
 	return a.update(ctx)
 }
 
+// createUnlessExists handles a child that the cache lacks. It may exist all the same, if it is new or has lost its label.
+func (a *applier) createUnlessExists(ctx context.Context) (*unstructured.Unstructured, error) {
+	created, createErr := a.create(ctx)
+	if apierrors.IsAlreadyExists(createErr) {
+		return a.update(ctx)
+	}
+	// A quota or a webhook refuses a request before the server looks for the name.
+	isRefused := apierrors.IsForbidden(createErr) || apierrors.IsInvalid(createErr) || apierrors.IsBadRequest(createErr)
+	if !isRefused || !a.set.labelsChildrenIn(a.to) {
+		return created, createErr
+	}
+	live, err := a.getLive(ctx)
+	if err != nil {
+		return nil, createErr
+	}
+	return a.updateFrom(ctx, live)
+}
+
+func (a *applier) getLive(ctx context.Context) (*unstructured.Unstructured, error) {
+	live := &unstructured.Unstructured{}
+	live.SetGroupVersionKind(a.desired.GroupVersionKind())
+	return live, a.to.liveReader.Get(ctx, a.key.ObjectKey, live)
+}
+
 // update starts from the server's object. The cached one may be stale, and lacks both managedFields and
 // any field that its Go type does not have.
 func (a *applier) update(ctx context.Context) (*unstructured.Unstructured, error) {
-	live := &unstructured.Unstructured{}
-	live.SetGroupVersionKind(a.desired.GroupVersionKind())
-	err := a.to.liveReader.Get(ctx, a.key.ObjectKey, live)
+	live, err := a.getLive(ctx)
 	if apierrors.IsNotFound(err) {
 		return a.create(ctx)
 	}
 	if err != nil {
 		return nil, err
 	}
+	return a.updateFrom(ctx, live)
+}
 
+func (a *applier) updateFrom(ctx context.Context, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	if err := a.checkWritable(live); err != nil {
 		a.set.setBlocker(&Blocker{Backend: a.key.backend, Kind: a.key.kind, Key: a.key.ObjectKey, Reason: err.Reason})
 		return nil, err

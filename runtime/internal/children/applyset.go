@@ -15,6 +15,10 @@ import (
 type ApplySet struct {
 	// Controller is the controller's name, from which the field manager and the record annotation are named.
 	Controller string
+	// ChildLabel, if set, is a label key that each child in its owner's workspace must have.
+	ChildLabel string
+	// WasBlocked is true if the owner's previous reconcile had a Blocker.
+	WasBlocked bool
 	// NoOpPatches, if set, remembers patches that changed nothing, so that they are not sent again. All
 	// reconciles of a controller share it.
 	NoOpPatches *lru.Cache

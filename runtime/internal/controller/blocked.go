@@ -31,10 +31,12 @@ func (b *blockedOwners) set(req request, blocker client.ObjectKey) {
 	b.blockers.set(req, blocker)
 }
 
-func (b *blockedOwners) remove(req request) {
+func (b *blockedOwners) remove(req request) (wasBlocked bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	_, wasBlocked = b.blockers.get(req)
 	b.blockers.remove(req)
+	return wasBlocked
 }
 
 // blockedBy returns the owners in a tenant that wait for an object of the given key, of whatever kind.
@@ -56,8 +58,8 @@ func (b *blockedOwners) dropTenant(name multicluster.ClusterName) {
 	b.blockers.dropTenant(name)
 }
 
-// waitForBlocker returns the result for a blocked owner. If the controller does not watch the blocker, the owner is
-// retried with backoff, at the expense of its tenant's retry budget.
+// waitForBlocker returns the result for a blocked owner. If the controller does not watch the blocker, as when that
+// lacks the ChildLabel, the owner is retried with backoff, at the expense of its tenant's retry budget.
 func (r *reconciliation) waitForBlocker(blocker *children.Blocker) reconcile.Result {
 	c := r.controller
 	index := slices.IndexFunc(c.Owns, func(kind cache.Kind) bool { return kind.GroupKind() == blocker.Kind })

@@ -1,21 +1,13 @@
 package controller
 
 import (
-	"cmp"
-	"slices"
-
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/bindery-kcp/bindery/runtime/internal/status"
 	"github.com/bindery-kcp/bindery/runtime/internal/telemetry"
-	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 )
-
-// topTenants is the number of tenants for which each controller has series of their own. A series for every
-// tenant would overload Prometheus.
-const topTenants = 10
 
 var (
 	reconcilesTotal = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
@@ -72,34 +64,13 @@ func failuresOf(s *tenantSubscription) *windowCounter { return &s.failures }
 
 func (c *controller) reportTop(counterOf func(*tenantSubscription) *windowCounter) telemetry.GaugeSource {
 	return func(add telemetry.AddFunc) {
-		for _, top := range c.topTenants(counterOf) {
-			add(float64(top.count), c.Name, c.Export, top.tenant.Path.String())
+		now := currentWindow()
+		var top telemetry.TopTenants
+		for _, s := range c.allSubscriptions() {
+			top.Offer(s.tenant.Path.String(), float64(counterOf(s).recent(now)))
+		}
+		for _, t := range top {
+			add(t.Value, c.Name, c.Export, t.Workspace)
 		}
 	}
-}
-
-type tenantCount struct {
-	tenant *tenant.Tenant
-	count  uint64
-}
-
-// topTenants returns the tenants with the highest recent counts, highest first.
-func (c *controller) topTenants(counterOf func(*tenantSubscription) *windowCounter) []tenantCount {
-	now := currentWindow()
-	var top []tenantCount
-	for _, s := range c.allSubscriptions() {
-		candidate := tenantCount{tenant: s.tenant, count: counterOf(s).recent(now)}
-		if candidate.count == 0 {
-			continue
-		}
-		position, _ := slices.BinarySearchFunc(top, candidate, byCountDescending)
-		top = slices.Insert(top, position, candidate)
-		top = top[:min(len(top), topTenants)]
-	}
-	return top
-}
-
-// byCountDescending breaks ties by name, so that the same tenants have series in every scrape.
-func byCountDescending(a, b tenantCount) int {
-	return cmp.Or(cmp.Compare(b.count, a.count), cmp.Compare(a.tenant.Name, b.tenant.Name))
 }

@@ -10,10 +10,10 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/cache"
 )
 
-// passesPredicates reports whether all predicates accept an event. If one panics, the event is accepted,
-// because a needless reconcile is better than a missed one.
+// passesPredicates reports whether all predicates accept an event. If one panics, or would lack the fields of a
+// partial object, the event is accepted, because a needless reconcile is better than a missed one.
 func (c *controller) passesPredicates(predicates []predicate.Predicate, e cache.Event) bool {
-	if len(predicates) == 0 {
+	if len(predicates) == 0 || hidesFields(e) {
 		return true
 	}
 	passes := true // This value remains if a predicate panics.
@@ -25,6 +25,19 @@ func (c *controller) passesPredicates(predicates []predicate.Predicate, e cache.
 		c.log.Error(err, "A predicate has failed; the change is let through", "object", fmt.Sprint(cache.KeyOf(e.Object())))
 	}
 	return passes
+}
+
+// hidesFields reports whether a partial object in an event could mislead a predicate. An update that keeps the
+// generation is exempt, so that predicates can still filter out the controller's own writes of the status.
+func hidesFields(e cache.Event) bool {
+	if e.NewIsPartial {
+		return true
+	}
+	if !e.OldIsPartial {
+		return false
+	}
+	keepsSpec := e.New != nil && e.New.GetGeneration() != 0 && e.New.GetGeneration() == e.Old.GetGeneration()
+	return !keepsSpec
 }
 
 // callPredicate calls the method of p that fits the event. An update to the same resource version, such as

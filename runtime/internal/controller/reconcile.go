@@ -60,7 +60,7 @@ func (c *controller) Reconcile(ctx context.Context, req request) (reconcile.Resu
 	r := &reconciliation{
 		tenantSubscription: s,
 		req:                req,
-		applySet:           children.ApplySet{Controller: c.Name, NoOpPatches: c.noOpPatches},
+		applySet:           children.ApplySet{Controller: c.Name, ChildLabel: c.ChildLabel, NoOpPatches: c.noOpPatches},
 	}
 	r.trace.WriteHangs = func() {
 		if c.queue.NoteHanging(req) {
@@ -86,7 +86,7 @@ func (r *reconciliation) run(ctx context.Context) (reconcile.Result, error) {
 		return reconcile.Result{}, r.reportUndecodable(ctx, decodeErr)
 	}
 
-	if delay := r.untilSchemaArrives(cached); delay > 0 {
+	if delay := r.untilSchemaArrives(cached.Object); delay > 0 {
 		return reconcile.Result{RequeueAfter: delay}, nil
 	}
 	if err := r.readStored(ctx, cached); err != nil {
@@ -95,7 +95,7 @@ func (r *reconciliation) run(ctx context.Context) (reconcile.Result, error) {
 	if delay := r.untilFightAllows(); delay > 0 {
 		return reconcile.Result{RequeueAfter: delay}, nil
 	}
-	c.blocked.remove(r.req)
+	r.applySet.WasBlocked = c.blocked.remove(r.req)
 	switch {
 	case r.stored == nil:
 		return r.handleOrphanedChildren(ctx)
@@ -215,7 +215,7 @@ func (r *reconciliation) reportPanic(ctx context.Context) {
 }
 
 func (r *reconciliation) newCall(obj client.Object) Call {
-	call := Call{Tenant: r.tenant, Object: obj, ApplySet: &r.applySet}
+	call := Call{Tenant: r.tenant, Object: obj, ApplySet: &r.applySet, Owns: r.controller.Owns}
 	if len(r.controller.Backends) > 0 {
 		call.Owner = r.backendOwner()
 		call.Backends = r.controller.Backends

@@ -4,10 +4,10 @@ import (
 	"context"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/bindery-kcp/bindery/runtime/internal/cache"
 	"github.com/bindery-kcp/bindery/runtime/internal/status"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenantclient"
 )
@@ -36,25 +36,17 @@ func (r *reconciliation) untilSchemaArrives(cached client.Object) time.Duration 
 	return r.tenant.UntilSchemasServed()
 }
 
-// readStored sets r.stored. It asks the server if kcp may have served the cached object with another schema than
-// the tenant's.
-func (r *reconciliation) readStored(ctx context.Context, cached client.Object) error {
-	if cached == nil || !r.informer.MayHaveWrongSchema() {
-		r.stored = r.controller.writes.latest(r.req, cached)
+// readStored sets r.stored. It asks the server if the cache has only the object's metadata, or if kcp may have served
+// the cached object with another schema than the tenant's.
+func (r *reconciliation) readStored(ctx context.Context, cached cache.Item) error {
+	needsLiveRead := cached.Object != nil && (cached.IsPartial || r.informer.MayHaveWrongSchema())
+	if !needsLiveRead {
+		r.stored = r.controller.writes.latest(r.req, cached.Object)
 		return nil
 	}
-	live := r.informer.NewObject()
-	err := tenantclient.APIReader(r.tenant).Get(ctx, r.req.NamespacedName, live)
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	live.GetObjectKind().SetGroupVersionKind(r.controller.Kind.GroupVersionKind)
-	live.SetManagedFields(nil) // Cached objects have none either.
+	live, err := tenantclient.GetWhole(ctx, r.tenant, r.informer, r.req.NamespacedName)
 	r.stored = live
-	return nil
+	return client.IgnoreNotFound(err)
 }
 
 // reportOutdatedSchema takes the place of the user's Reconcile for a tenant that is stuck on an old schema.

@@ -28,6 +28,8 @@ type Spec struct {
 	Kind       cache.Kind
 	Predicates []predicate.Predicate
 	Owns       []cache.Kind
+	// ChildLabel, if set, is the Labels of each kind in Owns.
+	ChildLabel string
 	Backends   []children.Backend
 	Watches    []Watch
 
@@ -66,6 +68,7 @@ type Call struct {
 	// Object is a copy, which the Func may modify.
 	Object   client.Object
 	ApplySet *children.ApplySet
+	Owns     []cache.Kind
 	// Owner identifies Object in the Backends. It is set only if there are any.
 	Owner    children.Owner
 	Backends []children.Backend

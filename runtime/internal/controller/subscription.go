@@ -124,22 +124,32 @@ func (s *tenantSubscription) enqueueAll(opts enqueueOptions) {
 	if !s.tenant.Fence.IsOpen() {
 		return
 	}
-	c := s.controller
-	for _, obj := range s.informer.List(s.tenant.Cluster) {
-		if opts.namespace != "" && obj.GetNamespace() != opts.namespace {
-			continue
-		}
-		event := cache.Event{New: obj, Initial: true}
-		if opts.isResync {
-			event.Old = obj
-		}
-		if obj.GetDeletionTimestamp() != nil || c.passesPredicates(c.Predicates, event) {
-			s.enqueue(client.ObjectKeyFromObject(obj), opts.priority)
+	for _, key := range s.keysToEnqueue(opts) {
+		if opts.namespace == "" || key.Namespace == opts.namespace {
+			s.enqueue(key, opts.priority)
 		}
 	}
 	for _, key := range s.informer.UndecodableKeys(s.tenant.Cluster) {
 		s.enqueue(key, opts.priority)
 	}
+}
+
+func (s *tenantSubscription) keysToEnqueue(opts enqueueOptions) []client.ObjectKey {
+	c := s.controller
+	if len(c.Predicates) == 0 {
+		return s.informer.Keys(s.tenant.Cluster) // This decodes no packed object.
+	}
+	var keys []client.ObjectKey
+	for _, item := range s.informer.Select(cache.Query{Cluster: s.tenant.Cluster, Namespace: opts.namespace}) {
+		event := cache.Event{New: item.Object, NewIsPartial: item.IsPartial, Initial: true}
+		if opts.isResync {
+			event.Old = item.Object
+		}
+		if item.Object.GetDeletionTimestamp() != nil || c.passesPredicates(c.Predicates, event) {
+			keys = append(keys, client.ObjectKeyFromObject(item.Object))
+		}
+	}
+	return keys
 }
 
 // A childHandler is the cache.Handler for a tenant's children. It enqueues the object that a child's

@@ -54,6 +54,9 @@ func (c *controller) handleTenantEvent(event tenant.Event) {
 }
 
 func (c *controller) addTenant(t *tenant.Tenant, initial bool) {
+	if !t.IsCachedHere() {
+		return
+	}
 	matches, err := c.matchesFilter(t)
 	if err != nil {
 		t.Logger(c.log).Error(err, "The Workspaces filter panicked; the tenant is held back")

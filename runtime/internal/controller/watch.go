@@ -63,16 +63,26 @@ func (w *watcher) runExternal(ctx context.Context) {
 }
 
 func (w *watcher) addTenant(ctx context.Context, t *tenant.Tenant) {
+	if !t.IsCachedHere() {
+		return
+	}
 	informer, err := t.Endpoint.Informers.GetOrStart(w.Kind)
 	if err != nil {
 		t.Logger(w.controller.log).Error(err, "Cannot watch the tenant")
 		return
 	}
-	s := &watchSubscription{tenant: t, informer: informer}
+	s := &watchSubscription{watcher: w, tenant: t, informer: informer}
 	s.events.Group = &w.controller.goroutines
 	s.events.Handle = func(event cache.Event) {
+		if w.cannotMap(event) {
+			s.scopeIsQueued.Store(false)
+			w.enqueueScope(t)
+			return
+		}
 		w.handleEvent(ctx, t, event)
 		if eventsWereDropped := s.finish(event); eventsWereDropped {
+			telemetry.Warn(t.Logger(w.controller.log),
+				"A watch's Map cannot keep up; reconciling all objects that the changes may affect", "kind", w.Kind.String())
 			w.enqueueScope(t)
 		}
 	}
@@ -87,14 +97,17 @@ func (w *watcher) removeTenant(t *tenant.Tenant) {
 	}
 }
 
-// enqueueScope enqueues all that the dropped changes in a workspace may affect.
+// cannotMap reports whether the Map would lack the fields of a partial object.
+func (w *watcher) cannotMap(event cache.Event) bool {
+	return w.Map != nil && (event.OldIsPartial || event.NewIsPartial)
+}
+
+// enqueueScope enqueues all that a change in a workspace may affect.
 func (w *watcher) enqueueScope(t *tenant.Tenant) {
 	var scope Target
 	if t.Endpoint.IsVirtualWorkspace() {
 		scope.Cluster = t.Cluster
 	}
-	telemetry.Warn(t.Logger(w.controller.log), "A watch's Map cannot keep up; reconciling all objects that the changes may affect",
-		"kind", w.Kind.String())
 	w.controller.enqueueTarget(scope, handler.LowPriority)
 }
 

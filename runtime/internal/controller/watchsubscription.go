@@ -2,6 +2,7 @@ package controller
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/bindery-kcp/bindery/runtime/internal/async"
 	"github.com/bindery-kcp/bindery/runtime/internal/cache"
@@ -11,9 +12,12 @@ import (
 // A watchSubscription is the cache.Handler for one tenant's objects of a watched kind. It passes their
 // events to a dispatcher, because the user's Map may block or read from the cache.
 type watchSubscription struct {
+	watcher  *watcher
 	tenant   *tenant.Tenant
 	informer *cache.Informer
 	events   async.Dispatcher[cache.Event]
+	// scopeIsQueued is set while events holds one that cannot be mapped. That one stands for all such events.
+	scopeIsQueued atomic.Bool
 
 	mu sync.Mutex
 	// backlog counts the changes that wait for Map. Initial events are not counted, since the cache holds their objects anyway.
@@ -27,6 +31,9 @@ const maxMapBacklog = 1000
 
 // admit reports whether there is room for an event.
 func (s *watchSubscription) admit(event cache.Event) bool {
+	if s.watcher.cannotMap(event) {
+		return !s.scopeIsQueued.Swap(true)
+	}
 	if event.Initial {
 		return true
 	}

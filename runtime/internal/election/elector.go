@@ -69,12 +69,15 @@ func NewElector(options *Options, onChange func(*Fence)) *Elector {
 		fence := NewFence(onChange)
 		e.tenantFences = append(e.tenantFences, fence)
 		e.allFences = append(e.allFences, fence)
-		if bucket%max(1, options.ReplicaCount) == options.ReplicaIndex {
+		if ReplicaOf(bucket, options.ReplicaCount) == options.ReplicaIndex {
 			e.leases = append(e.leases, newLease(options, name, fence))
 		}
 	}
 	return e
 }
+
+// ReplicaOf returns the index of the replicas that compete for a bucket.
+func ReplicaOf(bucket, replicaCount int) int { return bucket % max(1, replicaCount) }
 
 // FenceOf returns the fence of the tenants in a logical cluster.
 func (e *Elector) FenceOf(cluster logicalcluster.Name) *Fence {

@@ -36,9 +36,9 @@ var retriesTotal = promauto.With(metrics.Registry).NewCounterVec(prometheus.Coun
 // Shared is what all endpoints of a manager have in common.
 type Shared struct {
 	transport.Credentials
-	Scheme     *runtime.Scheme
-	Indexes    *cache.FieldIndexes
-	CacheRules map[schema.GroupKind]cache.Rule
+	Scheme      *runtime.Scheme
+	Indexes     *cache.FieldIndexes
+	CacheLimits cache.Limits
 	// KeepAllEvents turns off the aggregation and spam filtering of Events.
 	KeepAllEvents bool
 	// Handlers runs the goroutines that call users' event handlers.
@@ -94,7 +94,7 @@ func Open(ctx context.Context, shared Shared, address Address, changed async.Sig
 	}
 	pool.ReachesTenants = address.IsVirtualWorkspace()
 	if !address.IsVirtualWorkspace() {
-		shared.CacheRules = nil // The rules are about tenants' objects.
+		shared.CacheLimits = cache.Limits{} // The limits are about tenants' objects.
 	}
 	redactedURL := kcpapi.RedactURL(address.URL)
 	e := &Endpoint{
@@ -115,7 +115,7 @@ func Open(ctx context.Context, shared Shared, address Address, changed async.Sig
 		PathPrefix:    e.allClustersPrefix(),
 		Export:        address.Export,
 		SingleCluster: address.SingleCluster,
-		Rules:         shared.CacheRules,
+		Limits:        shared.CacheLimits,
 		Scheme:        shared.Scheme,
 		Log:           e.Log,
 		Retries:       e.Retries,
@@ -157,7 +157,7 @@ func (e *Endpoint) ConfigAt(path string) *rest.Config {
 
 // CacheRule returns the rule for reads of a kind.
 func (e *Endpoint) CacheRule(kind cache.Kind) cache.Rule {
-	if rule, ok := e.CacheRules[kind.GroupKind()]; ok {
+	if rule, ok := e.CacheLimits.Rules[kind.GroupKind()]; ok {
 		return rule
 	}
 	// Reading one Secret must not load all Secrets of all tenants. Without a rule, they are read from the

@@ -63,7 +63,7 @@ func TestSecretsAreCachedOnlyOnRequest(t *testing.T) {
 		},
 	} {
 		t.Run(reason, func(t *testing.T) {
-			e := open(t, fakekcp.New(t), Shared{CacheRules: c.rules}, c.address)
+			e := open(t, fakekcp.New(t), Shared{CacheLimits: cache.Limits{Rules: c.rules}}, c.address)
 			if c.watched {
 				_, err := e.Informers.GetOrStart(secrets)
 				fakekcp.ExpectError(t, err, "")

@@ -1,116 +1,84 @@
 package listwatch
 
 import (
-	"encoding/json"
 	"errors"
 	"io"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/kcp-dev/logicalcluster/v3"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	kjson "sigs.k8s.io/json"
 )
 
-// decodeList decodes the answer to a list request. A list that is cut short is an error, because its
-// missing objects would look like deletions.
-func (r *Reflector[T]) decodeList(body io.Reader) (items []Item[T], resourceVersion string, err error) {
-	s := newStream(body)
-	if err := s.expect('{'); err != nil {
-		return nil, "", err
-	}
+// decodePage reads one page of a list, and calls found each time that the stream holds another of its objects.
+// A page that is cut short is an error, because its missing objects would look like deletions.
+func decodePage(s *stream, found func() error) (metav1.ListMeta, error) {
 	var listMeta metav1.ListMeta
-	for s.More() {
-		key, err := s.Token()
-		if err != nil {
-			return nil, "", err
-		}
-		switch key {
-		case "items":
-			items, err = r.decodeItems(s)
-		case "metadata":
-			err = s.Decode(&listMeta)
+	err := s.forEachMember(func(name jsontext.Value) error {
+		switch string(name) {
+		case `"items"`:
+			return readItems(s, found)
+		case `"metadata"`:
+			return json.UnmarshalDecode(s.Decoder, &listMeta)
 		default:
-			err = s.Decode(new(json.RawMessage))
+			return s.SkipValue()
 		}
-		if err != nil {
-			return nil, "", err
+	})
+	if err == nil && listMeta.ResourceVersion == "" {
+		err = errors.New("the server's answer is not a list: it has no resource version")
+	}
+	return listMeta, err
+}
+
+func readItems(s *stream, found func() error) error {
+	if s.PeekKind() == 'n' {
+		return s.SkipValue() // An empty list can have "items": null.
+	}
+	if err := s.expect('['); err != nil {
+		return err
+	}
+	for s.PeekKind() != ']' {
+		if err := s.readObject(); err != nil {
+			return err
+		}
+		if err := found(); err != nil {
+			return err
 		}
 	}
-	if err := s.expect('}'); err != nil {
-		return nil, "", err
-	}
-	if listMeta.ResourceVersion == "" {
-		return nil, "", errors.New("the server's answer is not a list: it has no resource version")
-	}
-	return items, listMeta.ResourceVersion, nil
+	return s.expect(']')
 }
 
-func (r *Reflector[T]) decodeItems(s *stream) ([]Item[T], error) {
-	opening, err := s.Token()
-	if err != nil {
-		return nil, err
-	}
-	if opening == nil {
-		return nil, nil // An empty list can have "items": null.
-	}
-
-	var items []Item[T]
-	for s.More() {
-		item, err := r.decodeItem(s)
-		if err != nil {
-			return nil, err
+// readEvent reads the next event of a watch, after which the stream holds the event's object. It returns io.EOF
+// at the end of the watch, and an *apierrors.StatusError for an ERROR event.
+func readEvent(s *stream) (watch.EventType, error) {
+	var eventType watch.EventType
+	hasObject := false
+	err := s.forEachMember(func(name jsontext.Value) error {
+		switch string(name) {
+		case `"type"`:
+			return json.UnmarshalDecode(s.Decoder, &eventType)
+		case `"object"`:
+			hasObject = true
+			return s.readObject()
+		default:
+			return s.SkipValue()
 		}
-		items = append(items, item)
+	})
+	switch {
+	case errors.Is(err, io.EOF) && s.StackDepth() > 0:
+		return "", io.ErrUnexpectedEOF
+	case err != nil:
+		return "", err
+	case !hasObject:
+		return "", errors.New("the server's answer is not a watch: an event has no object")
+	case eventType == watch.Error:
+		return "", decodeStatusError(s.text)
+	default:
+		return eventType, nil
 	}
-	return items, s.expect(']')
-}
-
-func (r *Reflector[T]) decodeItem(s *stream) (Item[T], error) {
-	obj, target := r.New()
-	decoded, err := s.decodeValue(target)
-	if err != nil {
-		return Item[T]{}, err
-	}
-	if decoded.typeErr != nil {
-		return undecodableItem[T](decoded.text, decoded.typeErr)
-	}
-	return r.itemOf(obj), nil
-}
-
-type watchEvent[O any] struct {
-	Type   watch.EventType `json:"type"`
-	Object O               `json:"object"`
-}
-
-// decodeEvent decodes the next event of a watch. An ERROR event is returned as an *apierrors.StatusError.
-func (r *Reflector[T]) decodeEvent(s *stream) (watch.EventType, Item[T], error) {
-	obj, target := r.New()
-	event := watchEvent[any]{Object: target}
-	decoded, err := s.decodeValue(&event)
-	if err != nil {
-		return "", Item[T]{}, err
-	}
-	if decoded.typeErr == nil && event.Type != watch.Error {
-		return event.Type, r.itemOf(obj), nil
-	}
-
-	// The event holds a Status, or an object that does not fit T. Either needs a second pass.
-	var raw watchEvent[json.RawMessage]
-	if err := kjson.UnmarshalCaseSensitivePreserveInts(decoded.text, &raw); err != nil {
-		return "", Item[T]{}, err
-	}
-	if raw.Type == watch.Error {
-		return "", Item[T]{}, decodeStatusError(raw.Object)
-	}
-	item, err := undecodableItem[T](raw.Object, decoded.typeErr)
-	return raw.Type, item, err
-}
-
-func (r *Reflector[T]) itemOf(obj T) Item[T] {
-	if r.Transform != nil {
-		r.Transform(obj)
-	}
-	return Item[T]{Object: obj}
 }
 
 func decodeStatusError(text []byte) error {
@@ -121,9 +89,37 @@ func decodeStatusError(text []byte) error {
 	return failure
 }
 
-// undecodableItem decodes only the metadata of an object that does not fit T.
-func undecodableItem[T Object](text []byte, cause error) (Item[T], error) {
-	var partial metav1.PartialObjectMetadata
-	err := kjson.UnmarshalCaseSensitivePreserveInts(text, &partial)
-	return Item[T]{Undecodable: &Undecodable{ObjectMeta: partial.ObjectMeta, Err: cause}}, err
+// A header is the little that is decoded of an object before it is known to be wanted.
+type header struct {
+	Namespace       string `json:"namespace"`
+	ResourceVersion string `json:"resourceVersion"`
+	Annotations     struct {
+		Cluster logicalcluster.Name `json:"kcp.io/cluster"`
+	} `json:"annotations"`
+}
+
+// isSkipped reports whether Wants refuses the object that the stream holds. If so, it returns its resource version.
+func (r *Reflector[T]) isSkipped(s *stream) (resourceVersion string, skipped bool) {
+	if r.Wants == nil {
+		return "", false
+	}
+	var h header
+	if err := json.Unmarshal(s.metadata, &h, jsontext.AllowDuplicateNames(true)); err != nil {
+		return "", false // decodeItem reports what is wrong with it.
+	}
+	return h.ResourceVersion, !r.Wants(h.Annotations.Cluster, h.Namespace)
+}
+
+// decodeItem decodes the object that the stream holds. Of one that does not fit T, it decodes only the metadata.
+func (r *Reflector[T]) decodeItem(s *stream) (Item[T], error) {
+	obj, typeErr := unmarshal(s.text, r.New)
+	if typeErr != nil {
+		var partial metav1.PartialObjectMetadata
+		err := kjson.UnmarshalCaseSensitivePreserveInts(s.text, &partial)
+		return Item[T]{Undecodable: &Undecodable{ObjectMeta: partial.ObjectMeta, Err: typeErr}}, err
+	}
+	if r.Transform != nil {
+		r.Transform(obj)
+	}
+	return Item[T]{Object: obj, JSON: s.text}, nil
 }

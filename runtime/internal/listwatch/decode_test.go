@@ -10,6 +10,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
 )
 
 type thing struct {
@@ -19,6 +20,26 @@ type thing struct {
 }
 
 var things = &Reflector[*thing]{New: NewStruct[thing]}
+
+// decodeList returns the items of one page, and its resource version.
+func decodeList(body io.Reader) (items []Item[*thing], version string, err error) {
+	s := newStream(body, false)
+	listMeta, err := decodePage(s, func() error {
+		item, err := things.decodeItem(s)
+		items = append(items, item)
+		return err
+	})
+	return items, listMeta.ResourceVersion, err
+}
+
+func decodeEvent(s *stream) (watch.EventType, Item[*thing], error) {
+	eventType, err := readEvent(s)
+	if err != nil {
+		return "", Item[*thing]{}, err
+	}
+	item, err := things.decodeItem(s)
+	return eventType, item, err
+}
 
 func describe(item Item[*thing]) string {
 	if item.Undecodable != nil {
@@ -33,7 +54,7 @@ const list = `{"kind":"ThingList","items":[ {"metadata":{"name":"a","resourceVer
 
 func TestListCarriesOnPastUndecodableObjects(t *testing.T) {
 	for _, r := range []io.Reader{strings.NewReader(list), iotest.OneByteReader(strings.NewReader(list))} {
-		items, version, err := things.decodeList(r)
+		items, version, err := decodeList(r)
 		var got []string
 		for _, item := range items {
 			got = append(got, describe(item))
@@ -49,13 +70,13 @@ func TestListThatIsCutAnywhereIsAnError(t *testing.T) {
 	const itemsLast = `{"metadata":{"resourceVersion":"9"},"items":[{"metadata":{"name":"a"}},{"metadata":{"name":"b"}}]}`
 	for _, text := range []string{list, itemsLast} {
 		for n := range len(text) {
-			if items, _, err := things.decodeList(strings.NewReader(text[:n])); err == nil {
+			if items, _, err := decodeList(strings.NewReader(text[:n])); err == nil {
 				t.Fatalf("%q passes for a list of %d", text[:n], len(items))
 			}
 		}
 	}
 	for _, text := range []string{`{}`, `[]`, `<html>`, `{"kind":"Status","metadata":{}}`} {
-		if _, _, err := things.decodeList(strings.NewReader(text)); err == nil {
+		if _, _, err := decodeList(strings.NewReader(text)); err == nil {
 			t.Errorf("%s passes for a list", text)
 		}
 	}
@@ -65,17 +86,17 @@ func TestEvents(t *testing.T) {
 	s := newStream(strings.NewReader(`{"type":"ADDED","object":{"metadata":{"name":"a","resourceVersion":"1"}}}
 {"type":"DELETED","object":{"period":"never","metadata":{"name":"b","resourceVersion":"2"}}}
 {"type":"ERROR","object":{"kind":"Status","status":"Failure","reason":"Expired","code":410}}
-{"type":"ADDED","object":{"meta`))
+{"type":"ADDED","object":{"meta`), false)
 	for _, want := range []string{"ADDED a 1", "DELETED undecodable b 2"} {
-		kind, item, err := things.decodeEvent(s)
+		kind, item, err := decodeEvent(s)
 		if err != nil || string(kind)+" "+describe(item) != want {
 			t.Fatalf("got %s %+v, %v; want %s", kind, item, err, want)
 		}
 	}
-	if _, _, err := things.decodeEvent(s); !apierrors.IsResourceExpired(err) {
+	if _, _, err := decodeEvent(s); !apierrors.IsResourceExpired(err) {
 		t.Errorf("an ERROR event gives %v", err)
 	}
-	if _, _, err := things.decodeEvent(s); !errors.Is(err, io.ErrUnexpectedEOF) {
+	if _, _, err := decodeEvent(s); !errors.Is(err, io.ErrUnexpectedEOF) {
 		t.Errorf("half an event gives %v", err)
 	}
 }

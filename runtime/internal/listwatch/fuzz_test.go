@@ -15,9 +15,9 @@ import (
 // decodeAllEvents returns a line for each event up to the first error.
 func decodeAllEvents(body io.Reader) []string {
 	var lines []string
-	s := newStream(body)
+	s := newStream(body, false)
 	for {
-		eventType, item, err := things.decodeEvent(s)
+		eventType, item, err := decodeEvent(s)
 		if err != nil {
 			return lines
 		}
@@ -53,7 +53,7 @@ func FuzzList(f *testing.F) {
 	f.Add(`{"metadata":{"resourceVersion":"9"},"items":[null,{},{"count":"x"}]}`)
 	f.Add(`{"metadata":{"resourceVersion":"9"},"items":[{}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		items, _, err := things.decodeList(strings.NewReader(text))
+		items, _, err := decodeList(strings.NewReader(text))
 		if err != nil {
 			return
 		}

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/kcp-dev/logicalcluster/v3"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
@@ -33,14 +34,6 @@ const (
 
 var errRelist = errors.New("a new list was requested")
 
-// A Collection says which objects to list and watch.
-type Collection struct {
-	// Path is the URL path of the resource.
-	Path          string
-	LabelSelector string
-	FieldSelector string
-}
-
 // A Reflector lists and watches a collection and passes the results to a Sink. It retries failures
 // with backoff.
 type Reflector[T Object] struct {
@@ -51,11 +44,17 @@ type Reflector[T Object] struct {
 	New func() (obj T, target any)
 	// Transform, if set, is applied to each decoded object.
 	Transform func(T)
-	Sink      Sink[T]
+	// KeepManagedFields decodes metadata.managedFields, which is skipped otherwise.
+	KeepManagedFields bool
+	// Wants, if set, says which objects are passed to the Sink. The others are not decoded.
+	Wants func(cluster logicalcluster.Name, namespace string) bool
+	Sink  Sink[T]
 	// Retry, if set, ends the backoff after a failure early.
 	Retry async.Signal
 
 	collection Collection
+	// pageSize is the limit for the next page of a list. It outlasts a list that fails.
+	pageSize int
 	// resourceVersion is where the next watch starts. If it is empty, a list comes first.
 	resourceVersion string
 	// lastSeenVersion is like resourceVersion, but a failure does not clear it. It is empty before the first list.
@@ -169,7 +168,7 @@ func (r *Reflector[T]) listAndWatch(ctx context.Context) (watchedFor time.Durati
 	r.Sink.ReportHealth(nil)
 	opened := time.Now()
 	startVersion := r.resourceVersion
-	err = r.readEvents(newStream(body))
+	err = r.readEvents(newStream(body, r.KeepManagedFields))
 	watchedFor = time.Since(opened)
 
 	wasSilent := r.resourceVersion == startVersion
@@ -179,10 +178,8 @@ func (r *Reflector[T]) listAndWatch(ctx context.Context) (watchedFor time.Durati
 }
 
 func (r *Reflector[T]) listIntoSink(ctx context.Context) error {
-	// The first list may come from the server's watch cache. A later one must not be older than what the
-	// Sink has seen, so it is a consistent read.
-	allowStale := r.lastSeenVersion == ""
-	items, resourceVersion, err := r.list(ctx, allowStale)
+	list := r.Sink.BeginList()
+	resourceVersion, err := r.list(ctx, list.Add)
 	if err != nil {
 		return err
 	}
@@ -190,7 +187,7 @@ func (r *Reflector[T]) listIntoSink(ctx context.Context) error {
 		r.reportRestore(ctx, resourceVersion)
 	}
 	r.setVersion(resourceVersion)
-	r.Sink.Replace(items)
+	list.Complete()
 	return nil
 }
 
@@ -199,31 +196,15 @@ func (r *Reflector[T]) setVersion(resourceVersion string) {
 	r.lastSeenVersion = resourceVersion
 }
 
-// ListLive returns the collection from one consistent read. Do not call it on a Reflector that is running.
-func (r *Reflector[T]) ListLive(ctx context.Context) ([]Item[T], error) {
-	items, _, err := r.list(ctx, false)
-	return items, err
-}
-
-func (r *Reflector[T]) list(ctx context.Context, allowStale bool) (items []Item[T], resourceVersion string, err error) {
-	r.collection, err = r.Locate(ctx)
-	if err != nil {
-		return nil, "", err
-	}
-	request := r.newRequest()
-	if allowStale {
-		request.Param("resourceVersion", "0")
-	}
-	body, err := openStream(ctx, request, listTimeout, listTimeout)
-	if err != nil {
-		return nil, "", err
-	}
-	defer body.Close()
-	return r.decodeList(body)
+// ListLive passes each object of one consistent list to found. After an error, it may have passed only some.
+// Do not call it on a Reflector that is running.
+func (r *Reflector[T]) ListLive(ctx context.Context, found func(Item[T])) error {
+	_, err := r.list(ctx, found)
+	return err
 }
 
 func (r *Reflector[T]) openWatch(ctx context.Context, length time.Duration) (io.ReadCloser, error) {
-	request := r.newRequest().
+	request := r.collection.newRequest(r.Client, asMetadata).
 		Param("watch", "true").
 		Param("allowWatchBookmarks", "true").
 		Param("resourceVersion", r.resourceVersion).
@@ -234,10 +215,18 @@ func (r *Reflector[T]) openWatch(ctx context.Context, length time.Duration) (io.
 // readEvents passes a watch's events to the Sink. It returns nil when the server ends the watch.
 func (r *Reflector[T]) readEvents(s *stream) error {
 	for {
-		eventType, item, err := r.decodeEvent(s)
+		eventType, err := readEvent(s)
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
+		if err != nil {
+			return err
+		}
+		if resourceVersion, skipped := r.isSkipped(s); skipped {
+			r.setVersion(resourceVersion)
+			continue
+		}
+		item, err := r.decodeItem(s)
 		if err != nil {
 			return err
 		}
@@ -246,16 +235,4 @@ func (r *Reflector[T]) readEvents(s *stream) error {
 			r.Sink.Update(item, eventType == watch.Deleted)
 		}
 	}
-}
-
-func (r *Reflector[T]) newRequest() *rest.Request {
-	// client-go's own retries are turned off, because they would hide failures from the Sink.
-	request := r.Client.Get().AbsPath(r.collection.Path).MaxRetries(0)
-	if r.collection.LabelSelector != "" {
-		request.Param("labelSelector", r.collection.LabelSelector)
-	}
-	if r.collection.FieldSelector != "" {
-		request.Param("fieldSelector", r.collection.FieldSelector)
-	}
-	return request
 }

@@ -19,7 +19,16 @@ import (
 // journalSink writes each call into a journal.
 type journalSink struct{ fakekcp.Journal }
 
-func (s *journalSink) Replace(items []Item[*fakekcp.Widget]) { s.Addf("list of %d", len(items)) }
+func (s *journalSink) BeginList() List[*fakekcp.Widget] { return &journalList{sink: s} }
+
+type journalList struct {
+	sink  *journalSink
+	count int
+}
+
+func (l *journalList) Add(Item[*fakekcp.Widget]) { l.count++ }
+
+func (l *journalList) Complete() { l.sink.Addf("list of %d", l.count) }
 
 func (s *journalSink) Update(item Item[*fakekcp.Widget], deleted bool) {
 	s.Addf("%s deleted=%t", nameOf(item), deleted)
@@ -127,7 +136,8 @@ func TestARestoreBehindALoadBalancerIsNoticed(t *testing.T) {
 	})
 }
 
-func TestOnlyTheFirstListMayBeStale(t *testing.T) {
+// kcp ignores the limit of a list with resourceVersion=0.
+func TestEveryListIsConsistentAndLimited(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		kcp := fakekcp.New(t)
 		kcp.Put("a", fakekcp.NewWidget("w", ""))
@@ -135,7 +145,7 @@ func TestOnlyTheFirstListMayBeStale(t *testing.T) {
 		synctest.Wait()
 		lists := slices.DeleteFunc(kcp.Requests(), func(line string) bool { return strings.Contains(line, "watch=true") })
 		const path = "GET /clusters/*/apis/example.com/v1/widgets?"
-		if diff := cmp.Diff([]string{path + "resourceVersion=0", path}, lists); diff != "" {
+		if diff := cmp.Diff([]string{path + "limit=500", path + "limit=500"}, lists); diff != "" {
 			t.Error(diff)
 		}
 	})

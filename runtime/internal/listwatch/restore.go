@@ -11,7 +11,7 @@ import (
 
 // A RestoreSink is a Sink that needs to know when its server has been restored from a backup.
 type RestoreSink interface {
-	// NoteRestore is called just before Replace receives the first list from the restored server.
+	// NoteRestore is called just before the first list from the restored server is completed.
 	NoteRestore()
 }
 
@@ -41,18 +41,20 @@ func (r *Reflector[T]) discardVersionIfAhead(ctx context.Context) error {
 	if !r.mustCheckVersion || r.resourceVersion == "" {
 		return nil
 	}
-	body, err := openStream(ctx, r.newRequest().Param("limit", "1"), listTimeout, listTimeout)
+	// With the label selector, the server might read all objects in search of one that matches.
+	anyObject := Collection{Path: r.collection.Path, FieldSelector: r.collection.FieldSelector, MetadataOnly: true}
+	body, err := openStream(ctx, anyObject.newRequest(r.Client, asMetadataList).Param("limit", "1"), listTimeout, listTimeout)
 	if err != nil {
 		return err
 	}
 	defer body.Close()
-	_, serverVersion, err := r.decodeList(body)
+	listMeta, err := decodePage(newStream(body, false), func() error { return nil })
 	if err != nil {
 		return err
 	}
 
 	r.mustCheckVersion = false
-	if IsOlder(serverVersion, r.resourceVersion) {
+	if IsOlder(listMeta.ResourceVersion, r.resourceVersion) {
 		r.resourceVersion = ""
 	}
 	return nil

@@ -14,7 +14,9 @@ type Object interface{ GetResourceVersion() string }
 
 // An Item is one entry of a list or a watch. If Undecodable is set, Object is not.
 type Item[T Object] struct {
-	Object      T
+	Object T
+	// JSON is the text from which Object was decoded. It is valid only until the call that got the Item returns.
+	JSON        []byte
 	Undecodable *Undecodable
 }
 
@@ -34,10 +36,17 @@ func (i Item[T]) resourceVersion() string {
 
 // A Sink receives what a Reflector sees. Its methods are called from one goroutine.
 type Sink[T Object] interface {
-	// Replace receives a complete list.
-	Replace([]Item[T])
+	// BeginList returns the receiver of one list.
+	BeginList() List[T]
 	// Update receives an object that was added, modified or deleted.
 	Update(item Item[T], deleted bool)
 	// ReportHealth receives the error of each failed attempt, and nil each time that a watch has opened.
 	ReportHealth(error)
+}
+
+// A List receives the objects of one list as they arrive. If the list fails, Complete is never called.
+type List[T Object] interface {
+	Add(Item[T])
+	// Complete says that the collection has no objects other than those that were added.
+	Complete()
 }

@@ -44,15 +44,23 @@ func (s *SnapshotSink[T]) Snapshot() ([]T, error) {
 	return objects, err
 }
 
-// Replace implements Sink.
-func (s *SnapshotSink[T]) Replace(items []Item[T]) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.byName = map[string]Item[T]{}
-	for _, item := range items {
-		s.byName[nameOf(item)] = item
-	}
-	s.Changed.Notify()
+// BeginList implements Sink.
+func (s *SnapshotSink[T]) BeginList() List[T] {
+	return snapshotList[T]{sink: s, byName: map[string]Item[T]{}}
+}
+
+type snapshotList[T metav1.Object] struct {
+	sink   *SnapshotSink[T]
+	byName map[string]Item[T]
+}
+
+func (l snapshotList[T]) Add(item Item[T]) { l.byName[nameOf(item)] = item }
+
+func (l snapshotList[T]) Complete() {
+	l.sink.mu.Lock()
+	defer l.sink.mu.Unlock()
+	l.sink.byName = l.byName
+	l.sink.Changed.Notify()
 }
 
 // Update implements Sink.

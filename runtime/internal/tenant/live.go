@@ -28,16 +28,15 @@ func newBindingReflector(c *rest.RESTClient, cluster logicalcluster.Path) *listw
 // ListBound returns the clusters that bind an export now, from a live list at one virtual workspace.
 // Callers take a cluster's absence as proof that it has left, so a doubtful binding counts as bound.
 func ListBound(ctx context.Context, c *rest.RESTClient, export kcpapi.ExportID) (sets.Set[logicalcluster.Name], error) {
-	items, err := newBindingReflector(c, logicalcluster.Wildcard).ListLive(ctx)
-	if err != nil {
-		return nil, err
-	}
 	clusters := sets.New[logicalcluster.Name]()
-	for _, item := range items {
+	err := newBindingReflector(c, logicalcluster.Wildcard).ListLive(ctx, func(item listwatch.Item[*kcpapi.Binding]) {
 		if item.Undecodable != nil || item.Object.MayBind(export) {
 			cluster, _ := locationOf(item)
 			clusters.Insert(cluster)
 		}
+	})
+	if err != nil {
+		return nil, err
 	}
 	return clusters, nil
 }
@@ -52,7 +51,9 @@ func CheckClaimLive(ctx context.Context, t *Tenant, resource schema.GroupResourc
 	if !t.Grants().IsClaimed(resource) {
 		return nil
 	}
-	items, err := newBindingReflector(t.Endpoint.Pool.REST, t.Cluster.Path()).ListLive(ctx)
+	var items []listwatch.Item[*kcpapi.Binding]
+	collect := func(item listwatch.Item[*kcpapi.Binding]) { items = append(items, item) }
+	err := newBindingReflector(t.Endpoint.Pool.REST, t.Cluster.Path()).ListLive(ctx, collect)
 	if err != nil {
 		return err
 	}

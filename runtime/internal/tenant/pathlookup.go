@@ -50,6 +50,7 @@ func (r *pathResolver) pathFromClaim(ctx context.Context, cluster logicalcluster
 	informer, err := r.watcher.Endpoint.Informers.GetOrStart(cache.Kind{
 		GroupVersionKind: corev1alpha1.SchemeGroupVersion.WithKind("LogicalCluster"),
 		Form:             cache.Metadata,
+		AllTenants:       true,
 	})
 	if err != nil {
 		return logicalcluster.None, err

@@ -65,6 +65,9 @@ func (t *Tenant) UntilSchemasServed() time.Duration {
 	return max(0, schemaPropagationDelay-time.Since(*changedAt))
 }
 
+// IsCachedHere returns false if the replicas split the cache, and the tenant belongs to another replica.
+func (t *Tenant) IsCachedHere() bool { return t.Endpoint.CacheLimits.Caches(t.Cluster) }
+
 // SeenUnbinding reports whether the tenant was disengaged because this replica saw its last binding being deleted.
 func (t *Tenant) SeenUnbinding() bool { return t.unbound.Load() }
 

@@ -3,8 +3,6 @@ package tenant
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 	"sync"
 
 	"github.com/kcp-dev/logicalcluster/v3"
@@ -71,7 +69,7 @@ func (w *BindingWatcher) Run(ctx context.Context) {
 	reflector := newBindingReflector(w.Endpoint.Pool.REST, logicalcluster.Wildcard)
 	reflector.Sink = w
 	reflector.Run(ctx)
-	w.Replace(nil)
+	w.BeginList().Complete()
 	w.paths.stop()
 }
 
@@ -122,54 +120,6 @@ func (w *BindingWatcher) ReportHealth(err error) {
 	defer w.mu.Unlock()
 	w.health = apierror.Explain(err)
 	w.Changed.Notify()
-}
-
-// Replace implements listwatch.Sink.
-func (w *BindingWatcher) Replace(items []listwatch.Item[*kcpapi.Binding]) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	clear(w.sharedGrants) // This drops the values that no tenant has any more.
-
-	// If two workspaces show the same path, the one that bound first must be the first to get it.
-	slices.SortStableFunc(items, byCreation)
-	var inOrder []logicalcluster.Name
-	listed := make(map[logicalcluster.Name][]bindingInfo, len(items))
-	for _, item := range items {
-		if item.Undecodable != nil {
-			w.logUndecodable(item.Undecodable)
-			// The binding still exists, so its tenant stays as it was.
-			cluster := logicalcluster.From(item.Undecodable)
-			if e := w.entries[cluster]; e != nil {
-				listed[cluster] = slices.Clone(e.bindings)
-			}
-			continue
-		}
-		if binding := item.Object; binding.Binds(w.Endpoint.ExportID()) {
-			inOrder = append(inOrder, binding.Cluster())
-			listed[binding.Cluster()] = append(listed[binding.Cluster()], w.infoOf(binding))
-		}
-	}
-
-	for cluster := range w.entries {
-		if listed[cluster] == nil {
-			w.setBindings(cluster, nil)
-		}
-	}
-	for _, cluster := range inOrder {
-		w.setBindings(cluster, listed[cluster])
-	}
-	w.hasListed = true
-}
-
-func byCreation(a, b listwatch.Item[*kcpapi.Binding]) int {
-	return strings.Compare(creationOf(a), creationOf(b))
-}
-
-func creationOf(item listwatch.Item[*kcpapi.Binding]) string {
-	if item.Undecodable != nil {
-		return ""
-	}
-	return item.Object.Metadata.CreationTimestamp
 }
 
 // Update implements listwatch.Sink.

@@ -16,10 +16,22 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 )
 
-// A tenantCache is controller-runtime's cache.Cache for one tenant's part of the endpoint's informers.
-type tenantCache struct{ tenant *tenant.Tenant }
+// A tenantCache is controller-runtime's cache.Cache for one tenant's part of the endpoint's informers. It reads from
+// the server what the informers have only in part, or have left to another replica.
+type tenantCache struct {
+	tenant *tenant.Tenant
+	// labels, if set, makes it use the informers that are restricted to this label selector.
+	labels string
+}
 
-func (c tenantCache) Get(ctx context.Context, key client.ObjectKey, obj client.Object, _ ...client.GetOption) error {
+// errPartial means that an object is cached without its content.
+var errPartial = errors.New("the cache has only the object's metadata")
+
+func (c tenantCache) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
+	live := liveClient{tenant: c.tenant}
+	if !c.tenant.IsCachedHere() {
+		return live.Get(ctx, key, obj, opts...)
+	}
 	informer, err := c.readableInformerFor(ctx, obj)
 	if err != nil {
 		return err
@@ -27,46 +39,81 @@ func (c tenantCache) Get(ctx context.Context, key client.ObjectKey, obj client.O
 	if !informer.Namespaced() {
 		key.Namespace = ""
 	}
-	return ReadCached(informer, cache.Key{Cluster: c.tenant.Cluster, ObjectKey: key}, obj)
+	err = ReadCached(informer, cache.Key{Cluster: c.tenant.Cluster, ObjectKey: key}, obj)
+	if !errors.Is(err, errPartial) {
+		return err
+	}
+	whole, err := GetWhole(ctx, c.tenant, informer, key)
+	if err != nil {
+		return err
+	}
+	return assign(obj, whole, informer.Kind)
+}
+
+// GetWhole reads an object of an informer's kind from the server, and returns it as the informer would have cached it.
+func GetWhole(ctx context.Context, t *tenant.Tenant, informer *cache.Informer, key client.ObjectKey) (client.Object, error) {
+	obj := informer.NewObject()
+	if err := APIReader(t).Get(ctx, key, obj); err != nil {
+		return nil, err
+	}
+	obj.GetObjectKind().SetGroupVersionKind(informer.Kind.GroupVersionKind)
+	obj.SetManagedFields(nil)
+	return obj, nil
 }
 
 // ReadCached copies an object from an informer into obj.
 func ReadCached(informer *cache.Informer, key cache.Key, obj client.Object) error {
 	cached, decodeErr := informer.GetLatest(key)
-	if decodeErr != nil {
+	switch {
+	case decodeErr != nil:
 		return fmt.Errorf("%s %s does not fit its Go type: %w", informer.Kind.Kind, key.ObjectKey, decodeErr)
-	}
-	if cached == nil {
+	case cached.Object == nil:
 		return apierrors.NewNotFound(informer.Resource(), key.Name)
+	case cached.IsPartial:
+		return errPartial
+	default:
+		return assign(obj, cached.Object.DeepCopyObject(), informer.Kind)
 	}
-	from := reflect.ValueOf(cached.DeepCopyObject())
+}
+
+func assign(obj client.Object, content runtime.Object, kind cache.Kind) error {
+	from := reflect.ValueOf(content)
 	into := reflect.ValueOf(obj)
 	if from.Type() != into.Type() {
-		return fmt.Errorf("the cache holds %s as %T, not as %T", informer.Kind, cached, obj)
+		return fmt.Errorf("the cache holds %s as %T, not as %T", kind, content, obj)
 	}
 	into.Elem().Set(from.Elem())
 	return nil
 }
 
 func (c tenantCache) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
+	if !c.tenant.IsCachedHere() {
+		return c.listLive(ctx, list, opts)
+	}
 	informer, err := c.readableInformerFor(ctx, list)
 	if err != nil {
 		return err
 	}
-	q, err := newQuery(opts)
+	q, err := newQuery(informer.Kind, c.tenant.Endpoint.Indexes, opts)
 	if err != nil {
 		return err
 	}
-	objects, err := q.find(informer, c.tenant.Endpoint.Indexes, c.tenant.Cluster)
-	if err != nil {
-		return err
+	objects, incomplete := q.findCached(informer, c.tenant.Cluster)
+	if len(incomplete) > 0 {
+		return c.listLive(ctx, list, opts)
 	}
 	_, err = q.fillList(list, objects)
 	return err
 }
 
-func (c tenantCache) informerFor(obj runtime.Object) (*cache.Informer, error) {
+func (c tenantCache) kindOf(obj runtime.Object) (cache.Kind, error) {
 	kind, err := cache.KindOf(obj, c.tenant.Endpoint.Scheme)
+	kind.Labels = c.labels
+	return kind, err
+}
+
+func (c tenantCache) informerFor(obj runtime.Object) (*cache.Informer, error) {
+	kind, err := c.kindOf(obj)
 	if err != nil {
 		return nil, err
 	}

@@ -96,7 +96,7 @@ func TestReadsBypassACacheThatMayHaveTheWrongSchema(t *testing.T) {
 		fakekcp.ExpectError(t, c.Get(t.Context(), widgetKey, pruned), "")
 		pruned.Spec.Value = ""
 		informers := env.Endpoint.Informers
-		informers.Get(cache.Kind{GroupVersionKind: fakekcp.WidgetKind}).Put(pruned)
+		informers.Get(cache.Kind{GroupVersionKind: fakekcp.WidgetKind}).Put(pruned, nil, cache.FromWatch)
 		informers.SetExportSchemas([]string{"v2.widgets.example.com"})
 		informers.SetBindingsDisagree(true)
 
@@ -213,7 +213,8 @@ func TestAGetOutsideTheCacheRuleAsksTheServer(t *testing.T) {
 	} {
 		t.Run(reason, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				env := faketenant.NewWithCacheRules(t, map[schema.GroupKind]cache.Rule{fakekcp.WidgetKind.GroupKind(): c.rule})
+				rules := map[schema.GroupKind]cache.Rule{fakekcp.WidgetKind.GroupKind(): c.rule}
+				env := faketenant.NewWithCacheLimits(t, cache.Limits{Rules: rules})
 				env.Server.Put("a", fakekcp.NewWidget("w", ""))
 				fakekcp.ExpectError(t, New(env.Engage("a")).Get(t.Context(), widgetKey, &fakekcp.Widget{}), "")
 				if sent := env.Server.Requests("/clusters/a/"); len(sent) != c.wantRequests {
@@ -265,6 +266,8 @@ func TestListAcrossTenants(t *testing.T) {
 		reader := CrossTenantReader{
 			Endpoints: []*endpoint.Endpoint{env.Endpoint},
 			Table:     env.Table,
+			Scheme:    fakekcp.Scheme,
+			Indexes:   env.Endpoint.Indexes,
 			Filter:    tenant.Filter{Paths: func(path string) bool { return path != "root:filtered" }},
 		}
 

@@ -22,14 +22,16 @@ func Cluster(t *tenant.Tenant) cluster.Cluster { return tenantCluster{tenant: t}
 
 type tenantCluster struct{ tenant *tenant.Tenant }
 
+func (c tenantCluster) cache() tenantCache { return tenantCache{tenant: c.tenant} }
+
 func (c tenantCluster) GetHTTPClient() *http.Client          { return c.tenant.Endpoint.Pool.HTTP }
-func (c tenantCluster) GetCache() crcache.Cache              { return tenantCache(c) }
+func (c tenantCluster) GetCache() crcache.Cache              { return c.cache() }
 func (c tenantCluster) GetScheme() *runtime.Scheme           { return c.tenant.Endpoint.Scheme }
 func (c tenantCluster) GetClient() client.Client             { return New(c.tenant) }
-func (c tenantCluster) GetFieldIndexer() client.FieldIndexer { return tenantCache(c) }
+func (c tenantCluster) GetFieldIndexer() client.FieldIndexer { return c.cache() }
 func (c tenantCluster) GetRESTMapper() meta.RESTMapper       { return c.GetClient().RESTMapper() }
 func (c tenantCluster) GetAPIReader() client.Reader          { return APIReader(c.tenant) }
-func (c tenantCluster) Start(ctx context.Context) error      { return tenantCache(c).Start(ctx) }
+func (c tenantCluster) Start(ctx context.Context) error      { return c.cache().Start(ctx) }
 
 func (c tenantCluster) GetConfig() *rest.Config {
 	return c.tenant.Endpoint.ConfigAt(c.tenant.Cluster.Path().RequestPath())

@@ -4,7 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
+	"github.com/kcp-dev/logicalcluster/v3"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/runtime/internal/cache"
@@ -19,35 +23,29 @@ type CrossTenantReader struct {
 	Endpoints []*endpoint.Endpoint
 	Table     *tenant.Table
 	Filter    tenant.Filter
+	Scheme    *runtime.Scheme
+	Indexes   *cache.FieldIndexes
 }
 
 // List fills list, and returns the tenant of each item. It fails if any endpoint's informer is failing,
 // because a partial list would look complete.
 func (r CrossTenantReader) List(ctx context.Context, list client.ObjectList, opts []client.ListOption) ([]*tenant.Tenant, error) {
-	q, err := newQuery(opts)
+	kind, err := cache.KindOf(list, r.Scheme)
 	if err != nil {
 		return nil, err
 	}
-	var objects []client.Object
+	q, err := newQuery(kind, r.Indexes, opts)
+	if err != nil {
+		return nil, err
+	}
 	tenantOf := map[client.Object]*tenant.Tenant{}
 	for _, e := range r.Endpoints {
-		informer, err := healthyInformerFor(ctx, e, list)
-		if err != nil {
+		if err := r.find(ctx, q, e, tenantOf); err != nil {
 			return nil, fmt.Errorf("endpoint %s: %w", e.URL, err)
-		}
-		found, err := q.find(informer, e.Indexes, allClusters)
-		if err != nil {
-			return nil, err
-		}
-		for _, obj := range found {
-			if t := r.tenantIfVisible(e, informer, obj); t != nil {
-				objects = append(objects, obj)
-				tenantOf[obj] = t
-			}
 		}
 	}
 
-	objects, err = q.fillList(list, objects)
+	objects, err := q.fillList(list, slices.Collect(maps.Keys(tenantOf)))
 	if err != nil {
 		return nil, err
 	}
@@ -58,10 +56,40 @@ func (r CrossTenantReader) List(ctx context.Context, list client.ObjectList, opt
 	return tenants, nil
 }
 
-// tenantIfVisible returns the tenant of a cached object, or nil if the object must be left out. A cache
+// find adds each object behind an endpoint that matches the query to tenantOf, with its tenant.
+func (r CrossTenantReader) find(ctx context.Context, q query, e *endpoint.Endpoint, tenantOf map[client.Object]*tenant.Tenant) error {
+	informer, err := healthyInformerFor(ctx, e, q.kind)
+	if err != nil {
+		return err
+	}
+	cached, incomplete := q.findCached(informer, allClusters)
+	for _, obj := range cached {
+		cluster := cache.KeyOf(obj).Cluster
+		if t := r.tenantIfVisible(e, informer, cluster); t != nil && !incomplete.Has(cluster) {
+			tenantOf[obj] = t
+		}
+	}
+
+	for cluster := range incomplete {
+		t := r.tenantIfVisible(e, informer, cluster)
+		if t == nil {
+			continue
+		}
+		live, err := q.findLive(ctx, t)
+		if err != nil {
+			return fmt.Errorf("workspace %s, which is over the cache limit: %w", t.Path, err)
+		}
+		for _, obj := range live {
+			tenantOf[obj] = t
+		}
+	}
+	return nil
+}
+
+// tenantIfVisible returns the tenant in a cluster, or nil if its objects must be left out. A cache
 // can still hold the objects of a workspace that has unbound, moved to another shard or rejected the claim.
-func (r CrossTenantReader) tenantIfVisible(e *endpoint.Endpoint, informer *cache.Informer, obj client.Object) *tenant.Tenant {
-	t := r.Table.Get(tenant.NameOf(e.Export, cache.KeyOf(obj).Cluster))
+func (r CrossTenantReader) tenantIfVisible(e *endpoint.Endpoint, informer *cache.Informer, cluster logicalcluster.Name) *tenant.Tenant {
+	t := r.Table.Get(tenant.NameOf(e.Export, cluster))
 	if t == nil || !t.MatchesFilter(r.Filter) || t.Endpoint != e {
 		return nil
 	}
@@ -71,12 +99,8 @@ func (r CrossTenantReader) tenantIfVisible(e *endpoint.Endpoint, informer *cache
 	return t
 }
 
-// healthyInformerFor returns the informer for a list's kind, or an error if its content may be out of date.
-func healthyInformerFor(ctx context.Context, e *endpoint.Endpoint, list client.ObjectList) (*cache.Informer, error) {
-	kind, err := cache.KindOf(list, e.Scheme)
-	if err != nil {
-		return nil, err
-	}
+// healthyInformerFor returns the informer for a kind, or an error if its content may be out of date.
+func healthyInformerFor(ctx context.Context, e *endpoint.Endpoint, kind cache.Kind) (*cache.Informer, error) {
 	if e.CacheRule(kind).Never {
 		return nil, fmt.Errorf("%s is not cached; give it a CacheRule, or read it tenant by tenant", kind)
 	}

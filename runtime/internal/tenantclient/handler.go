@@ -9,13 +9,17 @@ import (
 	"time"
 
 	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/runtime/internal/async"
 	"github.com/bindery-kcp/bindery/runtime/internal/cache"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 )
 
-const minResyncPeriod = time.Second
+const (
+	minResyncPeriod    = time.Second
+	wholeObjectTimeout = 30 * time.Second
+)
 
 // A handlerRegistration connects a user's event handler to one tenant's objects. It calls the handler from
 // a dispatcher, so the handler may block or read from the cache without holding up any other tenant.
@@ -81,6 +85,9 @@ func (r *handlerRegistration) deliver(n notification) {
 	}
 
 	event := n.event
+	if event.NewIsPartial {
+		event = r.withWholeObject(event)
+	}
 	defer r.logPanic(event)
 	switch {
 	case event.Old == nil:
@@ -90,6 +97,23 @@ func (r *handlerRegistration) deliver(n notification) {
 	default:
 		r.handler.OnUpdate(event.Old, event.New)
 	}
+}
+
+// withWholeObject reads the partial object of an event from the server, for the handler's predicates and mappings.
+// If that fails, the handler still gets the event, with the object's metadata.
+func (r *handlerRegistration) withWholeObject(event cache.Event) cache.Event {
+	t := r.informer.tenant
+	ctx, cancel := context.WithTimeout(t.Lifetime.Context(), wholeObjectTimeout)
+	defer cancel()
+	whole, err := GetWhole(ctx, t, r.informer.shared, client.ObjectKeyFromObject(event.New))
+	if err != nil || whole.GetUID() != event.New.GetUID() {
+		return event
+	}
+	if isResync := event.Old == event.New; isResync {
+		event.Old = whole
+	}
+	event.New = whole
+	return event
 }
 
 // logPanic recovers from a panic in the user's handler. It must be deferred directly.

@@ -8,9 +8,9 @@ import (
 
 	"github.com/kcp-dev/logicalcluster/v3"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -24,64 +24,77 @@ const truncatedMarker = "continue-not-supported"
 // allClusters makes a query search every cluster of an informer.
 const allClusters logicalcluster.Name = ""
 
-// A query is a list request that is answered from the cache.
-type query struct{ *client.ListOptions }
+// A query is a list request with the semantics of a cache: its fields are those of IndexField, not the server's.
+type query struct {
+	*client.ListOptions
+	kind   cache.Kind
+	fields []fieldMatch
+}
 
-func newQuery(opts []client.ListOption) (query, error) {
-	q := query{ListOptions: new(client.ListOptions).ApplyOptions(opts)}
+// A fieldMatch requires that the function of an index returns a value.
+type fieldMatch struct {
+	field   string
+	value   string
+	extract client.IndexerFunc
+}
+
+func newQuery(kind cache.Kind, indexes *cache.FieldIndexes, opts []client.ListOption) (query, error) {
+	q := query{ListOptions: new(client.ListOptions).ApplyOptions(opts), kind: kind}
 	if q.Continue != "" {
 		return q, errors.New("the cache cannot continue a list; use APIReader to read in pages")
+	}
+	if q.FieldSelector == nil {
+		return q, nil
+	}
+	kind.Labels = "" // An index serves all informers of its kind.
+	for _, required := range q.FieldSelector.Requirements() {
+		if required.Operator == selection.NotEquals {
+			return q, fmt.Errorf("the cache can only match fields with =, and %q has !=", q.FieldSelector)
+		}
+		extract, err := indexes.Get(kind, required.Field)
+		if err != nil {
+			return q, err
+		}
+		q.fields = append(q.fields, fieldMatch{field: required.Field, value: required.Value, extract: extract})
 	}
 	return q, nil
 }
 
-// find returns the cached objects that match the query, in one cluster or in allClusters.
-func (q query) find(informer *cache.Informer, indexes *cache.FieldIndexes, cluster logicalcluster.Name) ([]client.Object, error) {
-	objects, err := q.findByFields(informer, indexes, cluster)
-	if err != nil {
-		return nil, err
+// findCached returns the cached objects that match the query, in one cluster or in allClusters. It also returns the
+// clusters in which a partial object may match. The objects of those must come from findLive.
+func (q query) findCached(informer *cache.Informer, cluster logicalcluster.Name) ([]client.Object, sets.Set[logicalcluster.Name]) {
+	selected := cache.Query{Cluster: cluster, Labels: q.LabelSelector}
+	if informer.Namespaced() {
+		selected.Namespace = q.Namespace
 	}
-	if q.Namespace != "" && informer.Namespaced() {
-		objects = keepIf(objects, func(obj client.Object) bool { return obj.GetNamespace() == q.Namespace })
-	}
-	if q.LabelSelector != nil {
-		objects = keepIf(objects, func(obj client.Object) bool { return q.LabelSelector.Matches(labels.Set(obj.GetLabels())) })
-	}
-	return objects, nil
-}
-
-// findByFields looks the selector's first field up in its index, and filters the result by the other fields.
-func (q query) findByFields(informer *cache.Informer, indexes *cache.FieldIndexes, cluster logicalcluster.Name) ([]client.Object, error) {
-	if q.FieldSelector == nil || q.FieldSelector.Empty() {
-		if cluster == allClusters {
-			return informer.ListAll(), nil
-		}
-		return informer.List(cluster), nil
+	otherFields := q.fields
+	if len(q.fields) > 0 {
+		first := q.fields[0]
+		selected.Field = first.field
+		selected.Value = first.value
+		selected.Extract = first.extract
+		otherFields = q.fields[1:]
 	}
 
 	var objects []client.Object
-	for i, required := range q.FieldSelector.Requirements() {
-		if required.Operator == selection.NotEquals {
-			return nil, fmt.Errorf("the cache can only match fields with =, and %q has !=", q.FieldSelector)
-		}
-		extract, err := indexes.Get(informer.Kind, required.Field)
-		if err != nil {
-			return nil, err
-		}
-		switch {
-		case i > 0:
-			objects = keepIf(objects, func(obj client.Object) bool { return slices.Contains(extract(obj), required.Value) })
-		case cluster == allClusters:
-			objects = informer.ByIndexInAllClusters(required.Field, required.Value, extract)
-		default:
-			objects = informer.ByIndex(cluster, required.Field, required.Value, extract)
+	incomplete := sets.New[logicalcluster.Name]()
+	for _, item := range informer.Select(selected) {
+		if item.IsPartial {
+			incomplete.Insert(informer.KeyOf(item.Object).Cluster)
+		} else if matchesAll(otherFields, item.Object) {
+			objects = append(objects, item.Object)
 		}
 	}
-	return objects, nil
+	return objects, incomplete
 }
 
-func keepIf(objects []client.Object, keep func(client.Object) bool) []client.Object {
-	return slices.DeleteFunc(objects, func(obj client.Object) bool { return !keep(obj) })
+func matchesAll(fields []fieldMatch, obj client.Object) bool {
+	for _, required := range fields {
+		if !slices.Contains(required.extract(obj), required.value) {
+			return false
+		}
+	}
+	return true
 }
 
 // fillList sorts objects, cuts them to the query's limit, and puts copies into list. It returns the

@@ -8,17 +8,13 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
-	"strconv"
 	"strings"
-	"time"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	"github.com/kcp-dev/logicalcluster/v3"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "sigs.k8s.io/json"
 )
@@ -93,7 +89,7 @@ func (s *Server) handle(req request) (answer any, err error) {
 		return s.create(req)
 	}
 	if req.key.name == "" {
-		return s.list(req), nil
+		return s.list(req)
 	}
 	stored := s.objects[req.key]
 	if stored == nil {
@@ -166,64 +162,6 @@ func (s *Server) deleteIfPreconditionsHold(req request, stored *unstructured.Uns
 	}
 	s.beginDeletion(req.key)
 	return nil
-}
-
-func (s *Server) list(req request) *unstructured.UnstructuredList {
-	list := &unstructured.UnstructuredList{}
-	list.SetGroupVersionKind(req.gvk.GroupVersion().WithKind(req.gvk.Kind + "List"))
-	list.SetResourceVersion(strconv.Itoa(len(s.history)))
-	for key, obj := range s.objects {
-		if req.selects(key, obj) {
-			list.Items = append(list.Items, *obj)
-		}
-	}
-	return list
-}
-
-// serveWatch sends the history after the request's resource version, and then each change. It ends at the
-// request's timeout, or when a failure matches it.
-func (s *Server) serveWatch(w http.ResponseWriter, req request) {
-	sent, _ := strconv.Atoi(req.URL.Query().Get("resourceVersion"))
-	seconds, _ := strconv.Atoi(req.URL.Query().Get("timeoutSeconds"))
-	timeout := time.After(time.Duration(cmp.Or(seconds, 3600)) * time.Second)
-	for {
-		s.mu.Lock()
-		// Like kcp, the Server accepts a resource version that it has not reached yet.
-		pending, changed, failing := s.history[min(sent, len(s.history)):], s.changed, s.failureFor(req.line) != 0
-		s.mu.Unlock()
-		if failing {
-			return
-		}
-		for _, c := range pending {
-			if req.selects(c.key, c.Object) {
-				_ = json.NewEncoder(w).Encode(c) // If the client is gone, its context ends the watch.
-			}
-		}
-		sent += len(pending)
-		_ = http.NewResponseController(w).Flush()
-		select {
-		case <-changed:
-		case <-timeout:
-			return
-		case <-req.Context().Done():
-			return
-		}
-	}
-}
-
-// selects reports whether an object belongs to the collection of a list or watch.
-func (r request) selects(key objectKey, obj *unstructured.Unstructured) bool {
-	inCluster := r.key.cluster == "*" || r.key.cluster == key.cluster
-	inNamespace := r.key.namespace == "" || r.key.namespace == key.namespace
-	if !inCluster || !inNamespace || r.key.resource != key.resource {
-		return false
-	}
-	byLabel, err := labels.Parse(r.URL.Query().Get("labelSelector"))
-	if err != nil || !byLabel.Matches(labels.Set(obj.GetLabels())) {
-		return false
-	}
-	byField, err := fields.ParseSelector(r.URL.Query().Get("fieldSelector"))
-	return err == nil && byField.Matches(fields.Set{"metadata.name": key.name})
 }
 
 func decode(body []byte, gvk schema.GroupVersionKind) (*unstructured.Unstructured, error) {

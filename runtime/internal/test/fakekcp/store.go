@@ -29,7 +29,9 @@ type objectKey struct {
 
 // A change is one entry in the Server's history. Its index plus one is its resource version.
 type change struct {
-	key    objectKey
+	key objectKey
+	// old is nil for a new object.
+	old    *unstructured.Unstructured
 	Type   watch.EventType            `json:"type"`
 	Object *unstructured.Unstructured `json:"object"`
 }
@@ -161,7 +163,7 @@ func (s *Server) beginDeletion(key objectKey) {
 
 func (s *Server) record(eventType watch.EventType, key objectKey, obj *unstructured.Unstructured) *unstructured.Unstructured {
 	obj.SetResourceVersion(strconv.Itoa(len(s.history) + 1))
-	s.history = append(s.history, change{key: key, Type: eventType, Object: obj})
+	s.history = append(s.history, change{key: key, old: s.objects[key], Type: eventType, Object: obj})
 	if eventType == watch.Deleted {
 		delete(s.objects, key)
 	} else {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/kcp-dev/logicalcluster/v3"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/runtime/internal/async"
@@ -32,10 +31,10 @@ type Env struct {
 }
 
 // New returns an Env, which is closed when the test ends. Call it inside a synctest bubble.
-func New(t testing.TB) *Env { return NewWithCacheRules(t, nil) }
+func New(t testing.TB) *Env { return NewWithCacheLimits(t, cache.Limits{}) }
 
-// NewWithCacheRules is New for an endpoint with cache rules.
-func NewWithCacheRules(t testing.TB, rules map[schema.GroupKind]cache.Rule) *Env {
+// NewWithCacheLimits is New for an endpoint that does not cache everything.
+func NewWithCacheLimits(t testing.TB, limits cache.Limits) *Env {
 	t.Helper()
 	e := &Env{Server: fakekcp.New(t), Table: &tenant.Table{}, Log: &fakekcp.Journal{}, t: t}
 	e.Fence = election.NewFence(e.Table.NotifyFenceChanged)
@@ -46,7 +45,7 @@ func NewWithCacheRules(t testing.TB, rules map[schema.GroupKind]cache.Rule) *Env
 		Credentials: transport.Credentials{Config: e.Server.Config()},
 		Scheme:      fakekcp.Scheme,
 		Indexes:     &cache.FieldIndexes{},
-		CacheRules:  rules,
+		CacheLimits: limits,
 		Handlers:    &async.Group{},
 	}
 	e.Endpoint = e.open(shared, endpoint.Address{URL: fakekcp.EndpointURL, Export: fakekcp.Export, ExportCluster: fakekcp.Provider})
