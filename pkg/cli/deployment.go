@@ -46,6 +46,8 @@ func (d *deploymentFlags) addFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&d.election.ReplicaCount, "replica-count", 0,
 		"divide the tenants among this many active replicas, 16 at most; implies --leader-elect")
 	flags.IntVar(&d.election.ReplicaIndex, "replica-index", 0, "index of this replica among --replica-count, from 0")
+	flags.BoolVar(&d.election.SplitCache, "split-cache", false,
+		"with --replica-count, cache only the objects of this replica's own tenants")
 }
 
 func (d *deploymentFlags) validate() error {
@@ -62,7 +64,9 @@ func (d *deploymentFlags) validate() error {
 	if d.election.ReplicaCount == 0 && d.election.ReplicaIndex != 0 {
 		errs.addf("--replica-index needs --replica-count")
 	}
-	if d.usesLeaderElection() {
+	if d.election.ReplicaCount == 0 && d.election.SplitCache {
+		errs.addf("--split-cache needs --replica-count")
+	} else if d.usesLeaderElection() {
 		errs.add(d.election.Validate())
 	}
 	return errs.join()

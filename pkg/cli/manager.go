@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/flowcontrol"
 	"k8s.io/klog/v2"
@@ -26,8 +27,9 @@ import (
 )
 
 const (
-	maxWorkers = 10_000
-	maxQPS     = 1e6
+	maxWorkers    = 10_000
+	maxQPS        = 1e6
+	maxCacheLimit = 1 << 40
 )
 
 // managerFlags configure the manager that "serve" and "dev" run.
@@ -40,6 +42,7 @@ type managerFlags struct {
 	logLevel      string
 	workspaces    []string
 	backends      []string
+	cacheLimit    resource.QuantityValue
 	qps           float32
 	burst         int
 	allowBreaking bool
@@ -71,6 +74,9 @@ func (f *managerFlags) addFlags(flags *pflag.FlagSet, providers []provider.Provi
 			"(default: the provider workspace's cluster ID)")
 	flags.DurationVar(&f.config.OrphanRetention, "orphan-retention", 7*24*time.Hour,
 		"how long to hold what an object or a tenant leaves in a backend if its deletion was not seen; 0 deletes it at once")
+	f.cacheLimit.Quantity = resource.MustParse("64Mi")
+	flags.Var(&f.cacheLimit, "tenant-cache-limit",
+		"most `bytes` that are cached for one tenant and kind; objects that do not fit are read from kcp; 0 for no limit")
 	flags.BoolVar(&f.config.KeepAllEvents, "keep-all-events", false, "turn off the aggregation and spam filtering of events")
 	flags.StringVar(&f.config.PprofBindAddress, "pprof-bind-address", "0", "`address` of /debug/pprof; 0 turns it off")
 	flags.BoolVar(&f.allowBreaking, "allow-breaking", false,
@@ -102,6 +108,9 @@ func (f *managerFlags) validate() error {
 	}
 	if f.config.OrphanRetention < 0 {
 		errs.addf("--orphan-retention cannot be negative")
+	}
+	if f.cacheLimit.Sign() < 0 || f.cacheLimit.CmpInt64(maxCacheLimit) > 0 {
+		errs.addf("--tenant-cache-limit must be from 0 to 1Ti")
 	}
 	qpsInRange := f.qps >= 0 && f.qps <= maxQPS // This is false for NaN.
 	if !qpsInRange || f.burst < 0 {
@@ -169,9 +178,9 @@ func (f *managerFlags) newManager(ctx context.Context, cfg *rest.Config) (*runti
 
 	config := f.config
 	config.Rest = rest.CopyConfig(cfg)
-	if config.OrphanRetention == 0 {
-		config.OrphanRetention = -1 // In runtime.Config, zero means the default, and a negative value means none.
-	}
+	// In runtime.Config, zero means the default, and a negative value means none.
+	config.OrphanRetention = cmp.Or(config.OrphanRetention, -1)
+	config.TenantCacheLimit = cmp.Or(f.cacheLimit.Value(), -1)
 	if f.qps > 0 {
 		// All clients share this limiter. With rest.Config.QPS, each would have its own.
 		burst := cmp.Or(f.burst, int(math.Ceil(2*float64(f.qps))))

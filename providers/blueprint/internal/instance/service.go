@@ -121,14 +121,15 @@ func controllerName(blueprint string) string { return "blueprint." + blueprint }
 // controller describes the controller for a catalog.
 func (s *Service) controller(c *Catalog) runtime.Controller[*unstructured.Unstructured] {
 	controller := runtime.Controller[*unstructured.Unstructured]{
-		Name:      controllerName(c.Latest.Name),
-		Export:    c.Latest.Name,
-		Kind:      c.Latest.Kind,
-		Prune:     len(c.ChildKinds) > 0,
-		OwnsIn:    map[string][]client.Object{},
-		Watches:   []runtime.Watch{{Channel: s.enqueue}},
-		Reconcile: s.reconcile,
-		Finalize:  s.finalize,
+		Name:       controllerName(c.Latest.Name),
+		Export:     c.Latest.Name,
+		Kind:       c.Latest.Kind,
+		ChildLabel: instanceLabel,
+		Prune:      len(c.ChildKinds) > 0,
+		OwnsIn:     map[string][]client.Object{},
+		Watches:    []runtime.Watch{{Channel: s.enqueue}},
+		Reconcile:  s.reconcile,
+		Finalize:   s.finalize,
 	}
 
 	for backend, kinds := range c.ChildKinds {

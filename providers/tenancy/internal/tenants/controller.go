@@ -73,9 +73,10 @@ func (c *Controller) Register(m *runtime.Manager) error {
 	}
 
 	_, tenantsErr := runtime.Register(m, runtime.Controller[*v1alpha1.Tenant]{
-		Name:   "tenancy-tenants",
-		Export: v1alpha1.Export,
-		Owns:   []client.Object{&corev1.Secret{}},
+		Name:       "tenancy-tenants",
+		Export:     v1alpha1.Export,
+		Owns:       []client.Object{&corev1.Secret{}},
+		ChildLabel: kubeconfigLabel,
 		Watches: []runtime.Watch{
 			{
 				Object:            &v1alpha1.Plan{},

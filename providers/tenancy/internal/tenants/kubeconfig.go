@@ -22,8 +22,12 @@ import (
 	"github.com/bindery-kcp/bindery/api/tenancy/v1alpha1"
 )
 
-// kubeconfigKey is the key of the kubeconfig in its Secret.
-const kubeconfigKey = "kubeconfig"
+const (
+	// kubeconfigKey is the key of the kubeconfig in its Secret.
+	kubeconfigKey = "kubeconfig"
+	// kubeconfigLabel is on that Secret, so that the parent's other Secrets need not be watched.
+	kubeconfigLabel = "tenancy.bindery.dev/kubeconfig"
+)
 
 // secretKey returns the key of the Secret, in the parent, that has the Tenant's kubeconfig.
 func (r *reconciliation) secretKey() client.ObjectKey {
@@ -81,7 +85,7 @@ func (r *reconciliation) secretIsUpToDate(
 		return false, err
 	}
 	if matchesRecord(cached) {
-		return true, nil
+		return true, r.ensureLabel(ctx, cached)
 	}
 
 	// The cache may lack a Secret that was written a moment ago.
@@ -101,6 +105,22 @@ func (r *reconciliation) secretIsUpToDate(
 	return false, nil
 }
 
+// ensureLabel puts kubeconfigLabel on the Tenant's Secret if that lacks it. The Secret keeps its kubeconfig.
+func (r *reconciliation) ensureLabel(ctx context.Context, secret *corev1.Secret) error {
+	if metav1.HasLabel(secret.ObjectMeta, kubeconfigLabel) || !metav1.IsControlledBy(secret, r.Object) {
+		return nil
+	}
+	return r.applySecret(ctx, secret.Data[kubeconfigKey])
+}
+
+func (r *reconciliation) applySecret(ctx context.Context, kubeconfig []byte) error {
+	key := r.secretKey()
+	return r.Apply(ctx, &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, Labels: map[string]string{kubeconfigLabel: "true"}},
+		Data:       map[string][]byte{kubeconfigKey: kubeconfig},
+	})
+}
+
 // renewKubeconfig issues a token, writes the Secret, and describes the new kubeconfig in the record.
 func (r *reconciliation) renewKubeconfig(ctx context.Context, account *corev1.ServiceAccount, server clientcmdapi.Cluster) error {
 	token, err := r.issueToken(ctx, account, server)
@@ -118,14 +138,10 @@ func (r *reconciliation) renewKubeconfig(ctx context.Context, account *corev1.Se
 		return err
 	}
 
-	key := r.secretKey()
-	err = r.Apply(ctx, &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name},
-		Data:       map[string][]byte{kubeconfigKey: kubeconfig},
-	})
+	err = r.applySecret(ctx, kubeconfig)
 	if apierrors.IsNotFound(err) {
 		return failedError("NamespaceMissing",
-			"The kubeconfig goes into the namespace %s of this workspace. Create that namespace.", key.Namespace)
+			"The kubeconfig goes into the namespace %s of this workspace. Create that namespace.", r.SecretNamespace)
 	}
 	if err != nil {
 		return err
