@@ -35,8 +35,8 @@ func results(t *testing.T, args ...string) (report.Results, string) {
 // This keeps the benchmark working. It checks counts, and no speed.
 func TestEverySubjectRunsAtATinySize(t *testing.T) {
 	t.Parallel()
-	all, tables := results(t, "--reading=2", "--writing=2", "--simulated=2", "--failovers=1")
-	if len(all) != 12 || strings.Count(tables, "Bindery, Register") != 3 || !strings.Contains(tables, "Failover") {
+	all, tables := results(t, "--reading=2", "--writing=2", "--simulated=8", "--failovers=1")
+	if len(all) != 17 || strings.Count(tables, "Bindery, Register") != 3 || !strings.Contains(tables, "Failover") {
 		t.Fatalf("%d results:\n%s", len(all), tables)
 	}
 	for _, r := range all {
@@ -46,12 +46,13 @@ func TestEverySubjectRunsAtATinySize(t *testing.T) {
 	}
 }
 
-func TestSimulatedTenantsCostNoRequestsAndNoGoroutines(t *testing.T) {
+func TestSimulatedTenantsCostOnlyPagesAndNoGoroutines(t *testing.T) {
 	t.Parallel()
 	all, tables := results(t, "--simulated=3,1000", "--subjects=register")
 	few, many := all[0].Runs[0], all[1].Runs[0]
+	const morePages = 20 // 1,000 bindings take 2 pages and 10,000 Widgets take 20, in place of one each.
 	// The last watch may or may not have been opened when the last object is reconciled.
-	if many.Requests > few.Requests+2 || many.Goroutines > few.Goroutines+2 || many.Goroutines > 150 || many.Stopped != "" {
+	if many.Requests > few.Requests+morePages+2 || many.Goroutines > few.Goroutines+2 || many.Goroutines > 150 || many.Stopped != "" {
 		t.Error(tables)
 	}
 }

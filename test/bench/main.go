@@ -27,7 +27,7 @@ type options struct {
 	subjects                    []string
 	runs, writingRuns, edits    int
 	failovers                   int
-	timeCap, writingTimeCap     time.Duration
+	timeCap, longTimeCap        time.Duration
 	memoryCapGB                 float64
 	store, out                  string
 	profile                     bool
@@ -57,15 +57,15 @@ func parse(args []string) (*options, error) {
 	o, flags := &options{}, pflag.NewFlagSet("bench", pflag.ExitOnError)
 	flags.IntSliceVar(&o.reading, "reading", []int{100, 300, 1000}, "sizes of the real fleets for the reading workload; 0 for none")
 	flags.IntSliceVar(&o.writing, "writing", []int{100, 300, 1000}, "sizes of the real fleets for the writing workload; 0 for none")
-	flags.IntSliceVar(&o.simulated, "simulated", []int{1000, 10_000, 100_000}, "sizes of the simulated fleets; 0 for none")
+	flags.IntSliceVar(&o.simulated, "simulated", []int{1000, 10_000, 100_000, 1_000_000}, "sizes of the simulated fleets; 0 for none")
 	flags.StringSliceVar(&o.subjects, "subjects", subject.Names, "what to run")
 	flags.IntVar(&o.runs, "runs", 3, "runs of the reading workload")
 	flags.IntVar(&o.writingRuns, "writing-runs", 1, "runs of the writing workload, each on a new copy of the fleet")
 	flags.IntVar(&o.edits, "edits", 400, "edits in each run")
 	flags.IntVar(&o.failovers, "failovers", 5, "clean stops of a leader, and as many crashes and runs of status, on each real fleet of the reading workload")
 	flags.DurationVar(&o.timeCap, "time-cap", 2*time.Minute, "stop a reading subject that has not reconciled every object by then")
-	flags.DurationVar(&o.writingTimeCap, "writing-time-cap", 10*time.Minute, "the same for a writing subject")
-	flags.Float64Var(&o.memoryCapGB, "memory-cap", 8, "stop a subject whose resident size passes this many GB")
+	flags.DurationVar(&o.longTimeCap, "writing-time-cap", 10*time.Minute, "the same for a writing subject, and for a fleet that only Register runs on")
+	flags.Float64Var(&o.memoryCapGB, "memory-cap", 16, "stop a subject whose resident size passes this many GB")
 	flags.StringVar(&o.store, "store", filepath.Join(cache, "fleet"), "folder that keeps the real fleets")
 	flags.StringVar(&o.out, "out", "bench-results", "folder for results, plot, logs and profiles; results that are there are kept")
 	flags.BoolVar(&o.profile, "profile", false, "write CPU and heap profiles")

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kcp-dev/logicalcluster/v3"
 	"k8s.io/client-go/rest"
 
 	"github.com/bindery-kcp/bindery/internal/survey"
@@ -30,6 +31,7 @@ const editPeriod = 20 * time.Millisecond
 type stage interface {
 	Access() (provider *rest.Config, endpoint string)
 	Edit(ctx context.Context, n int) error
+	ClusterOf(n int) logicalcluster.Name
 	Close()
 }
 
@@ -40,9 +42,27 @@ func (o *options) open(ctx context.Context, scene report.Scene) (stage, error) {
 	return fleet.Open(ctx, o.store, scene.Tenants, o.progress)
 }
 
+// maxComparedTenants is the largest fleet that the floor can hold on a machine with 24 GB.
+const maxComparedTenants = 300_000
+
+// takesPart reports whether a subject runs in a scene.
+func takesPart(name string, scene report.Scene) bool {
+	switch {
+	case scene.Tenants > maxComparedTenants:
+		return name == subject.Register
+	case name == subject.Split:
+		return scene.Simulated // On a real kcp, each run would wait for the Leases of the one before.
+	case name == subject.Unstructured || name == subject.UnstructuredFloor:
+		return !scene.Write
+	default:
+		return true
+	}
+}
+
 // play lets the subjects take turns, so that a drift of the machine hits all alike.
 func (o *options) play(ctx context.Context, scene report.Scene) ([]report.Result, error) {
-	results, runs := make([]report.Result, len(o.subjects)), o.runs
+	subjects := slices.DeleteFunc(slices.Clone(o.subjects), func(name string) bool { return !takesPart(name, scene) })
+	results, runs := make([]report.Result, len(subjects)), o.runs
 	if scene.Write {
 		runs = o.writingRuns
 	}
@@ -55,7 +75,7 @@ func (o *options) play(ctx context.Context, scene report.Scene) ([]report.Result
 	}
 	defer closeStage()
 	for run := range runs {
-		for i, name := range o.subjects {
+		for i, name := range subjects {
 			if results[i].Stopped() != "" {
 				continue
 			}
@@ -77,7 +97,7 @@ func (o *options) play(ctx context.Context, scene report.Scene) ([]report.Result
 			}
 		}
 	}
-	if i := slices.Index(o.subjects, subject.Register); i >= 0 && o.failovers > 0 && !scene.Write && !scene.Simulated {
+	if i := slices.Index(subjects, subject.Register); i >= 0 && o.failovers > 0 && !scene.Write && !scene.Simulated {
 		provider, _ := current.Access()
 		var err error
 		if results[i].Failover, err = failOver(ctx, provider, o.failovers); err != nil {
@@ -92,15 +112,23 @@ func (o *options) play(ctx context.Context, scene report.Scene) ([]report.Result
 
 func (o *options) measure(ctx context.Context, scene report.Scene, name string, on stage) (figures subject.Figures, err error) {
 	provider, endpoint := on.Access()
-	objects := scene.Tenants * api.ObjectsPerTenant
+	var objects []int
+	for n := range scene.Tenants * api.ObjectsPerTenant {
+		if subject.Serves(name, on.ClusterOf(n)) {
+			objects = append(objects, n)
+		}
+	}
 	job := subject.Job{
 		Subject: name, Host: provider.Host, Token: provider.BearerToken, CA: provider.CAData, Endpoint: endpoint,
-		Write: scene.Write, Objects: objects, Edits: min(o.edits, objects), MemoryCap: int64(o.memoryCapGB * 1e9),
+		Write: scene.Write, Objects: len(objects), Edits: min(o.edits, len(objects)), MemoryCap: int64(o.memoryCapGB * 1e9),
 	}
 	if o.profile {
 		job.Profile = filepath.Join(o.out, name)
 	}
-	limit := map[bool]time.Duration{false: o.timeCap, true: o.writingTimeCap}[scene.Write]
+	limit := o.timeCap
+	if scene.Write || scene.Tenants > maxComparedTenants {
+		limit = o.longTimeCap
+	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	errTimeCap := fmt.Errorf("time cap of %s", limit)
@@ -151,12 +179,12 @@ func startSubject(ctx context.Context, job subject.Job, logPath string) (answers
 }
 
 // edit changes n different objects at a steady pace, the same ones for every subject.
-func edit(ctx context.Context, on stage, objects, n int) error {
+func edit(ctx context.Context, on stage, objects []int, n int) error {
 	tick := time.NewTicker(editPeriod)
 	defer tick.Stop()
-	for _, object := range rand.New(rand.NewPCG(1, 1)).Perm(objects)[:n] {
+	for _, i := range rand.New(rand.NewPCG(1, 1)).Perm(len(objects))[:n] {
 		<-tick.C
-		if err := errors.Join(ctx.Err(), on.Edit(ctx, object)); err != nil {
+		if err := errors.Join(ctx.Err(), on.Edit(ctx, objects[i])); err != nil {
 			return err
 		}
 	}

@@ -29,20 +29,40 @@ import (
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
-// greetInGo is the sample Blueprint as a controller: the same child and status field, and nothing else.
-func greetInGo(m *runtime.Manager) error {
-	type request = runtime.Request[*unstructured.Unstructured]
-	_, err := runtime.Register(m, runtime.Controller[*unstructured.Unstructured]{
-		Name: "greetings", Export: "greetings", Kind: greetingKind, Owns: []client.Object{&corev1.ConfigMap{}}, Prune: true,
-		Reconcile: func(ctx context.Context, req request) (reconcile.Result, error) {
+type greetingRequest = runtime.Request[*unstructured.Unstructured]
+
+// greetingController is the sample Blueprint as a controller: the same child and status field, and nothing else.
+func greetingController() runtime.Controller[*unstructured.Unstructured] {
+	return runtime.Controller[*unstructured.Unstructured]{
+		Name:   "greetings",
+		Export: "greetings",
+		Kind:   greetingKind,
+		Owns:   []client.Object{&corev1.ConfigMap{}},
+		Prune:  true,
+		Reconcile: func(ctx context.Context, req greetingRequest) (reconcile.Result, error) {
 			who, _, _ := unstructured.NestedString(req.Object.Object, "spec", "who")
-			card := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: req.Object.GetName()}, Data: map[string]string{"text": "Hello, " + who, "workspace": req.Tenant.Path.String()}}
+			card := &corev1.ConfigMap{
+				ObjectMeta: metav1.ObjectMeta{Name: req.Object.GetName()},
+				Data:       map[string]string{"text": "Hello, " + who, "workspace": req.Tenant.Path.String()},
+			}
 			if err := req.Apply(ctx, card); err != nil {
 				return reconcile.Result{}, err
 			}
 			return reconcile.Result{}, unstructured.SetNestedField(req.Object.Object, card.Data["text"], "status", "text")
 		},
-	})
+	}
+}
+
+func greetInGo(m *runtime.Manager) error {
+	_, err := runtime.Register(m, greetingController())
+	return err
+}
+
+// greetInGoWithFinalizer sends as many writes as a Blueprint, which needs a finalizer to delete its children in order.
+func greetInGoWithFinalizer(m *runtime.Manager) error {
+	controller := greetingController()
+	controller.Finalize = func(context.Context, greetingRequest) (reconcile.Result, error) { return reconcile.Result{}, nil }
+	_, err := runtime.Register(m, controller)
 	return err
 }
 
@@ -136,7 +156,7 @@ func BenchmarkGreetings(b *testing.B) {
 	for _, subject := range []struct {
 		name  string
 		setup func(*runtime.Manager) error
-	}{{"Go", greetInGo}, {"Blueprint", setup}} {
+	}{{"Go", greetInGo}, {"GoWithFinalizer", greetInGoWithFinalizer}, {"Blueprint", setup}} {
 		b.Run(subject.name, func(b *testing.B) {
 			r := newRig(b)
 			_, stop := r.start(setup)

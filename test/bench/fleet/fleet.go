@@ -128,5 +128,8 @@ func (f *Fleet) Edit(ctx context.Context, n int) error {
 		Body(fmt.Appendf(nil, `{"spec":{"editedAt":%d}}`, time.Now().UnixNano())).Do(ctx).Error()
 }
 
+// ClusterOf returns the logical cluster of the nth Widget.
+func (f *Fleet) ClusterOf(n int) logicalcluster.Name { return logicalcluster.From(&f.widgets[n]) }
+
 // Close stops the server and removes the copy.
 func (f *Fleet) Close() { f.stop() }

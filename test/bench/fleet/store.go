@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"github.com/kcp-dev/logicalcluster/v3"
+	tenancyv1alpha1 "github.com/kcp-dev/sdk/apis/tenancy/v1alpha1"
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -24,7 +26,11 @@ import (
 	"github.com/bindery-kcp/bindery/test/bench/api"
 )
 
-const providerPath = "root:provider"
+const (
+	providerPath = "root:provider"
+	// bareType is a WorkspaceType without the default bindings, which kcp would spend much of its time on.
+	bareType = "bare"
+)
 
 // keep stores a fleet of the given size unless there is one, by growing the next smaller.
 func keep(ctx context.Context, store string, tenants int, progress io.Writer) error {
@@ -77,6 +83,9 @@ func grow(ctx context.Context, admin *rest.Config, have, want int, progress io.W
 	if err != nil {
 		return err
 	}
+	if err := root.Create(ctx, &tenancyv1alpha1.WorkspaceType{ObjectMeta: metav1.ObjectMeta{Name: bareType}}); client.IgnoreAlreadyExists(err) != nil {
+		return err
+	}
 	child := func(ctx context.Context, name string) (*rest.Config, error) {
 		if _, err := kcpclient.EnsureWorkspace(ctx, root, name); err != nil {
 			return nil, err
@@ -102,7 +111,11 @@ func grow(ctx context.Context, admin *rest.Config, have, want int, progress io.W
 		group.Go(func() error {
 			ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 			defer cancel()
-			cfg, err := child(ctx, fmt.Sprintf("tenant-%d", i))
+			name := fmt.Sprintf("tenant-%d", i)
+			if err := createBareWorkspace(ctx, root, name); err != nil {
+				return err
+			}
+			cfg, err := child(ctx, name)
 			if err != nil {
 				return err
 			}
@@ -120,7 +133,19 @@ func grow(ctx context.Context, admin *rest.Config, have, want int, progress io.W
 	return errors.Join(group.Wait(), parent.Err())
 }
 
+func createBareWorkspace(ctx context.Context, root client.Client, name string) error {
+	// kcp refuses the workspace until its own cache has the type.
+	return kcpclient.Poll(ctx, func(ctx context.Context) error {
+		workspace := &tenancyv1alpha1.Workspace{ObjectMeta: metav1.ObjectMeta{Name: name}}
+		workspace.Spec.Type = &tenancyv1alpha1.WorkspaceTypeReference{Name: bareType, Path: "root"}
+		return client.IgnoreAlreadyExists(root.Create(ctx, workspace))
+	})
+}
+
 func fill(ctx context.Context, c client.Client) error {
+	if err := c.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "default"}}); client.IgnoreAlreadyExists(err) != nil {
+		return err
+	}
 	for i := range api.ObjectsPerTenant {
 		err := kcpclient.Poll(ctx, func(ctx context.Context) error {
 			widget := &api.Widget{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: fmt.Sprintf("widget-%d", i)}}

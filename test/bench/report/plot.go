@@ -11,11 +11,15 @@ import (
 
 const panelWidth, panelHeight, panelPitch, left, top = 240, 220, 310, 60, 40
 
+var plotted = []string{subject.Floor, subject.Stock, subject.Register, subject.Builder}
+
 var colours = map[string]string{subject.Floor: "#777777", subject.Stock: "#d55e00", subject.Register: "#0072b2", subject.Builder: "#009e73"}
 
 // Plot draws the reading workload's cost against tenants, as SVG.
 func (rs Results) Plot() string {
-	rs = slices.DeleteFunc(slices.Clone(rs), func(r Result) bool { return r.Write || r.Stopped() != "" })
+	rs = slices.DeleteFunc(slices.Clone(rs), func(r Result) bool {
+		return r.Write || r.Stopped() != "" || !slices.Contains(plotted, r.Subject)
+	})
 	var svg strings.Builder
 	svg.WriteString(`<svg xmlns="http://www.w3.org/2000/svg" width="960" height="350" font-family="sans-serif" font-size="12">` + "\n")
 	svg.WriteString(`<rect width="960" height="350" fill="white"/>` + "\n")
@@ -24,7 +28,7 @@ func (rs Results) Plot() string {
 			fmt.Fprintf(&svg, `<g transform="translate(%d %d)">`+"\n%s</g>\n", left+i*panelPitch, top, rs.panel(f))
 		}
 	}
-	for i, name := range subject.Names {
+	for i, name := range plotted {
 		fmt.Fprintf(&svg, `<text x="%d" y="330" fill="%s" font-weight="bold">● %s</text>`+"\n", left+i*150, colours[name], labels[name])
 	}
 	svg.WriteString(`<text x="680" y="330">solid: real kcp; dashed: simulated</text>` + "\n</svg>\n")
@@ -61,7 +65,7 @@ func (rs Results) panel(f figure) string {
 		y := (1 - up.at(math.Pow(10, power))) * panelHeight
 		fmt.Fprintf(&svg, `<path d="M0 %.0fH%d" stroke="#ddd"/><text x="-6" y="%.0f" text-anchor="end">%s</text>`+"\n", y, panelWidth, y+4, number(math.Pow(10, power)))
 	}
-	for _, name := range subject.Names {
+	for _, name := range plotted {
 		for _, simulated := range []bool{false, true} {
 			var points strings.Builder
 			for _, r := range rs {

@@ -79,7 +79,7 @@ func (r Result) Stopped() (limit string) {
 type figure struct {
 	title, unit string
 	scale       float64
-	// ratio is set if the figure is also shown against the floor's.
+	// ratio is set if the figure is also shown against the baseline's.
 	ratio bool
 	of    func(subject.Figures) float64
 }
@@ -94,7 +94,7 @@ var (
 		{"p50", "ms", 1e3, false, func(f subject.Figures) float64 { return f.P50 }},
 		{"p99", "ms", 1e3, false, func(f subject.Figures) float64 { return f.P99 }},
 		liveMemory,
-		{"Peak RSS", "MB", 1e-6, false, func(f subject.Figures) float64 { return f.PeakRSS }},
+		{"Peak RSS", "MB", 1e-6, true, func(f subject.Figures) float64 { return f.PeakRSS }},
 		{"Goroutines", "", 1, false, func(f subject.Figures) float64 { return f.Goroutines }},
 		{"Requests", "", 1, false, func(f subject.Figures) float64 { return f.Requests }},
 	}
@@ -117,4 +117,12 @@ func (f figure) median(r Result) float64 {
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
-var labels = map[string]string{subject.Floor: "Floor", subject.Stock: "Stock", subject.Register: "Bindery, Register", subject.Builder: "Bindery, mcbuilder"}
+var labels = map[string]string{
+	subject.Floor:             "Floor",
+	subject.Stock:             "Stock",
+	subject.Register:          "Bindery, Register",
+	subject.Builder:           "Bindery, mcbuilder",
+	subject.UnstructuredFloor: "Floor, unstructured",
+	subject.Unstructured:      "Bindery, unstructured",
+	subject.Split:             "Bindery, one of four",
+}

@@ -8,7 +8,7 @@ import (
 	"github.com/bindery-kcp/bindery/test/bench/subject"
 )
 
-// Tables returns one Markdown table for each workload and kind of fleet, with medians and their ratios to the floor's.
+// Tables returns one Markdown table for each workload and kind of fleet, with medians and their ratios to the baseline's.
 func (rs Results) Tables() string {
 	var text strings.Builder
 	row := func(cells ...string) { fmt.Fprintf(&text, "| %s |\n", strings.Join(cells, " | ")) }
@@ -48,12 +48,12 @@ func (rs Results) cells(r Result) []string {
 		cells[0] = "stopped: " + limit
 		return cells
 	}
-	floor := slices.IndexFunc(rs, func(other Result) bool {
-		return other.Scene == r.Scene && other.Subject == subject.Floor && other.Stopped() == ""
+	baseline := slices.IndexFunc(rs, func(other Result) bool {
+		return other.Scene == r.Scene && other.Subject == subject.BaselineOf(r.Subject) && other.Stopped() == ""
 	})
 	for i, f := range figures {
-		if cells[i] = number(f.median(r)); f.ratio && floor >= 0 && r.Subject != subject.Floor {
-			cells[i] += fmt.Sprintf(" (%.2f×)", f.median(r)/f.median(rs[floor]))
+		if cells[i] = number(f.median(r)); f.ratio && baseline >= 0 {
+			cells[i] += fmt.Sprintf(" (%.2f×)", f.median(r)/f.median(rs[baseline]))
 		}
 	}
 	return cells

@@ -12,11 +12,13 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/kcp-dev/logicalcluster/v3"
 	"k8s.io/client-go/rest"
 
 	"github.com/bindery-kcp/bindery/test/bench/api"
@@ -66,6 +68,11 @@ func (s *Simulator) Edit(_ context.Context, n int) error {
 	return nil
 }
 
+// ClusterOf returns the logical cluster of the nth Widget.
+func (*Simulator) ClusterOf(n int) logicalcluster.Name {
+	return logicalcluster.Name(cluster(n / api.ObjectsPerTenant))
+}
+
 // Close stops the server.
 func (s *Simulator) Close() {
 	close(s.closing)
@@ -81,6 +88,10 @@ func (s *Simulator) serve(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.WriteString(w, document)
 		return
 	}
+	if strings.HasPrefix(path, "apis/coordination.k8s.io/v1/") {
+		grantLease(w, r)
+		return
+	}
 	c, ok := s.collections()[path]
 	switch query := r.URL.Query(); {
 	case !ok || r.Method != http.MethodGet:
@@ -90,7 +101,6 @@ func (s *Simulator) serve(w http.ResponseWriter, r *http.Request) {
 	case query.Get("watch") == "true":
 		s.watch(w, r, c.kind == "Widget")
 	case query.Get("limit") == "1":
-		c.size = 1
 		c.list(w, r, s.currentVersion())
 	default:
 		c.list(w, r, listVersion)
@@ -101,6 +111,15 @@ func (s *Simulator) currentVersion() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.version
+}
+
+// grantLease finds no Lease and accepts every write of one. Only one subject runs at a time.
+func grantLease(w http.ResponseWriter, r *http.Request) {
+	if r.Method == http.MethodGet {
+		refuse(w, http.StatusNotFound, "NotFound")
+		return
+	}
+	_, _ = io.Copy(w, r.Body)
 }
 
 func refuse(w http.ResponseWriter, code int, reason string) {
@@ -145,10 +164,21 @@ func (s *Simulator) collections() map[string]collection {
 	}
 }
 
+// page returns the range of the items that a list asks for. Like kcp, it ignores the limit with resourceVersion=0.
+func (c collection) page(query url.Values) (first, end int) {
+	first, _ = strconv.Atoi(query.Get("continue"))
+	limit, err := strconv.Atoi(query.Get("limit"))
+	if err != nil || query.Get("resourceVersion") == "0" {
+		return first, c.size
+	}
+	return first, min(first+limit, c.size)
+}
+
 // list compresses, as an API server does with a large answer.
 func (c collection) list(w http.ResponseWriter, r *http.Request, version int) {
+	first, end := c.page(r.URL.Query())
 	var body io.Writer = w
-	if c.size > 1 && strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
+	if end-first > 1 && strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
 		w.Header().Set("Content-Encoding", "gzip")
 		frames := bufio.NewWriterSize(w, 64<<10)
 		defer frames.Flush()
@@ -157,11 +187,15 @@ func (c collection) list(w http.ResponseWriter, r *http.Request, version int) {
 		body = packed
 	}
 	fmt.Fprintf(body, `{"apiVersion":%q,"items":[`, c.apiVersion)
-	for n := 0; n < c.size && r.Context().Err() == nil; n++ {
-		if n > 0 {
+	for n := first; n < end && r.Context().Err() == nil; n++ {
+		if n > first {
 			fmt.Fprint(body, ",")
 		}
 		fmt.Fprint(body, c.item(n))
 	}
-	fmt.Fprintf(body, `],"kind":"%sList","metadata":{"continue":"","resourceVersion":"%d"}}`+"\n", c.kind, version)
+	token := ""
+	if end < c.size {
+		token = strconv.Itoa(end)
+	}
+	fmt.Fprintf(body, `],"kind":"%sList","metadata":{"continue":%q,"resourceVersion":"%d"}}`+"\n", c.kind, token, version)
 }

@@ -10,11 +10,13 @@ import (
 	"github.com/kcp-dev/logicalcluster/v3"
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	kruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
@@ -41,6 +43,9 @@ func (r *run) floor(ctx context.Context) error {
 		cfg := rest.CopyConfig(r.config)
 		cfg.Host, cfg.APIPath, cfg.GroupVersion = r.Endpoint, "/clusters/*"+prefix, new(resource.GroupVersion())
 		cfg.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+		if _, isUnstructured := blank.(*unstructured.Unstructured); isUnstructured {
+			cfg.NegotiatedSerializer = dynamic.ConfigFor(cfg).NegotiatedSerializer
+		}
 		c, err := rest.RESTClientForConfigAndClient(cfg, httpClient)
 		if err != nil {
 			panic(err)
@@ -49,7 +54,11 @@ func (r *run) floor(ctx context.Context) error {
 	}
 	b := &bare{run: r, queue: workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedItemBasedRateLimiter[string]())}
 	_, bindings := follow(apisv1alpha1.SchemeGroupVersion.WithResource("apibindings"), "/apis", &apisv1alpha1.APIBinding{})
-	b.widgetsAPI, b.widgets = follow(api.GroupVersion.WithResource("widgets"), "/apis", &api.Widget{})
+	var widget kruntime.Object = &api.Widget{}
+	if r.Subject == UnstructuredFloor {
+		widget = &unstructured.Unstructured{}
+	}
+	b.widgetsAPI, b.widgets = follow(api.GroupVersion.WithResource("widgets"), "/apis", widget)
 	sources := []cache.SharedIndexInformer{b.widgets}
 	if r.Write {
 		b.coreAPI, b.children = follow(corev1.SchemeGroupVersion.WithResource("configmaps"), "/api", &corev1.ConfigMap{})
@@ -93,6 +102,10 @@ func (b *bare) work(ctx context.Context) {
 
 func (b *bare) reconcile(ctx context.Context, key string) error {
 	obj, _, err := b.widgets.GetStore().GetByKey(key)
+	if w, ok := obj.(*unstructured.Unstructured); ok {
+		b.reconciledUnstructured(w)
+		return nil
+	}
 	w, ok := obj.(*api.Widget)
 	if !ok {
 		return err

@@ -6,6 +6,7 @@ import (
 
 	"github.com/kcp-dev/multicluster-provider/apiexport"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kruntime "k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -38,7 +39,11 @@ func (r *run) stock(ctx context.Context) error {
 }
 
 func (r *run) bindery() (*runtime.Manager, error) {
-	m, err := runtime.NewManager(runtime.Config{Rest: r.config, Log: r.log, AddToScheme: []func(*kruntime.Scheme) error{api.AddToScheme}})
+	config := runtime.Config{Rest: r.config, Log: r.log, AddToScheme: []func(*kruntime.Scheme) error{api.AddToScheme}}
+	if r.Subject == Split {
+		config.LeaderElection = &runtime.LeaderElection{ReplicaCount: replicas, SplitCache: true}
+	}
+	m, err := runtime.NewManager(config)
 	if err != nil {
 		return nil, err
 	}
@@ -109,6 +114,28 @@ func (r *run) register(ctx context.Context) error {
 		controller.Owns = []client.Object{&corev1.ConfigMap{}}
 	}
 	if _, err := runtime.Register(m, controller); err != nil {
+		return err
+	}
+	return m.Start(ctx)
+}
+
+func (r *run) registerUnstructured(ctx context.Context) error {
+	m, err := r.bindery()
+	if err != nil {
+		return err
+	}
+	_, err = runtime.Register(m, runtime.Controller[*unstructured.Unstructured]{
+		Name:      "widgets",
+		Export:    api.Export,
+		Kind:      api.GroupVersion.WithKind("Widget"),
+		Workers:   workers,
+		SkipReady: true,
+		Reconcile: func(_ context.Context, req runtime.Request[*unstructured.Unstructured]) (reconcile.Result, error) {
+			r.reconciledUnstructured(req.Object)
+			return reconcile.Result{}, nil
+		},
+	})
+	if err != nil {
 		return err
 	}
 	return m.Start(ctx)

@@ -19,6 +19,9 @@ import (
 	"syscall"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/bindery-kcp/bindery/test/bench/api"
 )
 
@@ -55,18 +58,25 @@ func newMeter(job Job) *meter {
 }
 
 // reconciled is called when w needs no more work.
-func (m *meter) reconciled(w *api.Widget) {
+func (m *meter) reconciled(w *api.Widget) { m.count(w.UID, w.Spec.EditedAt) }
+
+func (m *meter) reconciledUnstructured(w *unstructured.Unstructured) {
+	editedAt, _, _ := unstructured.NestedInt64(w.Object, "spec", "editedAt")
+	m.count(w.GetUID(), editedAt)
+}
+
+func (m *meter) count(uid types.UID, editedAt int64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.objects != nil {
-		if m.objects[maphash.String(m.seed, string(w.UID))] = struct{}{}; len(m.objects) == m.job.Objects {
+		if m.objects[maphash.String(m.seed, string(uid))] = struct{}{}; len(m.objects) == m.job.Objects {
 			m.objects = nil
 			close(m.warm)
 		}
 		return
 	}
-	if _, known := m.latencies[w.Spec.EditedAt]; !known && w.Spec.EditedAt > m.editsFrom {
-		if m.latencies[w.Spec.EditedAt] = time.Since(time.Unix(0, w.Spec.EditedAt)); len(m.latencies) == m.job.Edits {
+	if _, known := m.latencies[editedAt]; !known && editedAt > m.editsFrom {
+		if m.latencies[editedAt] = time.Since(time.Unix(0, editedAt)); len(m.latencies) == m.job.Edits {
 			close(m.edited)
 		}
 	}

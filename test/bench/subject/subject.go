@@ -1,4 +1,4 @@
-// Package subject has the four programs that the benchmark compares, and the meter inside each.
+// Package subject has the programs that the benchmark compares, and the meter inside each.
 package subject
 
 import (
@@ -12,6 +12,7 @@ import (
 	"strconv"
 
 	"github.com/go-logr/logr"
+	"github.com/kcp-dev/logicalcluster/v3"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
@@ -20,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	crlog "sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/bindery-kcp/bindery/internal/leases"
 	"github.com/bindery-kcp/bindery/test/bench/api"
 )
 
@@ -29,10 +31,37 @@ const (
 	Stock    = "stock"
 	Register = "register"
 	Builder  = "mcbuilder"
+	// These two are Floor and Register with unstructured Widgets.
+	UnstructuredFloor = "floor-unstructured"
+	Unstructured      = "unstructured"
+	// Split is Register as the first of several active replicas, with SplitCache.
+	Split = "split"
 )
 
-// Names lists the subjects, the floor first.
-var Names = []string{Floor, Stock, Register, Builder}
+// Names lists the subjects. Each comes after its baseline.
+var Names = []string{Floor, Stock, Register, Builder, UnstructuredFloor, Unstructured, Split}
+
+// BaselineOf returns the subject with which another is compared, or "" for a floor.
+func BaselineOf(name string) string {
+	switch name {
+	case Floor, UnstructuredFloor:
+		return ""
+	case Unstructured:
+		return UnstructuredFloor
+	case Split:
+		return Register
+	default:
+		return Floor
+	}
+}
+
+// replicas is the number of replicas of which Split is one.
+const replicas = 4
+
+// Serves reports whether a subject reconciles the objects of a cluster.
+func Serves(name string, cluster logicalcluster.Name) bool {
+	return name != Split || leases.BucketOf(cluster)%replicas == 0
+}
 
 // workers is the same for every subject.
 const workers = 8
@@ -67,7 +96,15 @@ func Serve(ctx context.Context, in io.Reader, out, logs io.Writer) error {
 	if err := json.NewDecoder(in).Decode(&r.Job); err != nil {
 		return err
 	}
-	start := map[string]func(context.Context) error{Floor: r.floor, Stock: r.stock, Register: r.register, Builder: r.builder}[r.Subject]
+	start := map[string]func(context.Context) error{
+		Floor:             r.floor,
+		Stock:             r.stock,
+		Register:          r.register,
+		Builder:           r.builder,
+		UnstructuredFloor: r.floor,
+		Unstructured:      r.registerUnstructured,
+		Split:             r.register,
+	}[r.Subject]
 	if start == nil {
 		return fmt.Errorf("there is no subject %q", r.Subject)
 	}

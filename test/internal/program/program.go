@@ -130,6 +130,18 @@ func (d *Daemon) AwaitOutput(t testing.TB, parts ...string) {
 	kcptest.Eventually(t, func() error { return Contains(d.Output(), parts...) })
 }
 
+// PeakRSS returns the most memory that it has had resident, in bytes. It works only on Linux.
+func (d *Daemon) PeakRSS(t testing.TB) int {
+	t.Helper()
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", d.cmd.Process.Pid))
+	must(t, err)
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	var kilobytes int
+	_, err = fmt.Sscan(rest, &kilobytes)
+	must(t, err)
+	return kilobytes << 10
+}
+
 // Signal sends a signal, and returns the exit code.
 func (d *Daemon) Signal(t testing.TB, signal syscall.Signal) int {
 	t.Helper()
