@@ -14,6 +14,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -236,5 +238,34 @@ func TestAnUnlabelledObjectInAChildsWayIsSparedAndWaitedFor(t *testing.T) {
 		fakekcp.Advance(6 * time.Minute)
 		kcp.Get("a", widget)
 		expectEqual(t, "Ready", metav1.ConditionTrue, widget.Status.Conditions[0].Status)
+	})
+}
+
+func TestAChildLabelAndACacheRuleBothApply(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rule := CacheRule{
+			Kind:       schema.GroupKind{Kind: "ConfigMap"},
+			Labels:     labels.SelectorFromSet(labels.Set{"tier": "gold"}),
+			Namespaces: []string{"other"},
+		}
+		m, kcp := newFakeManager(t, Config{Cache: []CacheRule{rule}})
+		kcp.Put("a", fakekcp.NewWidget("w", "v"))
+		kcp.Put("a", &corev1.ConfigMap{ObjectMeta: fakekcp.Named("uncached")})
+		var lists fakekcp.Journal
+		mustRegister(t, m, Controller[*fakekcp.Widget]{
+			SkipReady:  true,
+			Owns:       []client.Object{&corev1.ConfigMap{}},
+			ChildLabel: childLabel,
+			Reconcile: func(ctx context.Context, req widgetRequest) (reconcile.Result, error) {
+				var list corev1.ConfigMapList
+				err := req.Client.List(ctx, &list, client.InNamespace("default"))
+				lists.Addf("%d listed, error %v", len(list.Items), err)
+				return reconcile.Result{}, nil
+			},
+		})
+		start(t, m)
+		lists.Expect(t, "1 listed, error <nil>")
+		expectEqual(t, "requests for all tenants' ConfigMaps",
+			kcp.Requests("/clusters/*/", "configmaps", childLabel, "gold"), kcp.Requests("/clusters/*/", "configmaps"))
 	})
 }

@@ -67,8 +67,8 @@ type Config struct {
 	GracePeriod time.Duration
 	// Cache limits which of the tenants' objects are cached.
 	Cache []CacheRule
-	// TenantCacheLimit is the most bytes that are cached for one tenant and kind, counted as JSON. Of the objects that
-	// do not fit, only the metadata is cached, and reads go to the server. Default: 64 MiB. If it is negative, there is none.
+	// TenantCacheLimit is the most bytes that are cached for one tenant and kind, counted as JSON. Past it, only the
+	// metadata of further objects is cached, and reads of them go to the server. Default: 64 MiB. A negative value means no limit.
 	TenantCacheLimit int64
 	// KeepAllEvents turns off the aggregation and spam filtering of Events.
 	KeepAllEvents bool
@@ -197,7 +197,7 @@ func (c Config) cacheLimits() cache.Limits {
 	limits := cache.Limits{Rules: c.cacheRules(), TenantBytes: max(0, c.TenantCacheLimit)}
 	if c.LeaderElection != nil && c.LeaderElection.SplitCache {
 		index, count := c.LeaderElection.ReplicaIndex, c.LeaderElection.ReplicaCount
-		limits.Tenants = func(cluster logicalcluster.Name) bool {
+		limits.IncludesCluster = func(cluster logicalcluster.Name) bool {
 			return election.ReplicaOf(leases.BucketOf(cluster), count) == index
 		}
 	}

@@ -65,7 +65,8 @@ type Controller[T client.Object] struct {
 	Finalizer string
 	// Deleted, if set, is called with the last state of an object that is gone, and is retried until it returns
 	// nil. After a failover it can be called again for the same object. It is not called for an object that was
-	// deleted while no replica was running, or that a restore of kcp has lost. If that matters, use Finalize.
+	// deleted while no replica was running, or that a restore of kcp has lost. Nor is it called if the watch has missed
+	// the deletion of an object that was past Config.TenantCacheLimit. If that matters, use Finalize.
 	Deleted func(context.Context, Request[T]) error
 	// SkipReady keeps the runtime from setting the Ready condition and observedGeneration. If several
 	// controllers reconcile the same kind, all but one must set it.

@@ -42,7 +42,7 @@ type managerFlags struct {
 	logLevel      string
 	workspaces    []string
 	backends      []string
-	cacheLimit    resource.QuantityValue
+	cacheLimit    byteSize
 	qps           float32
 	burst         int
 	allowBreaking bool
@@ -76,7 +76,7 @@ func (f *managerFlags) addFlags(flags *pflag.FlagSet, providers []provider.Provi
 		"how long to hold what an object or a tenant leaves in a backend if its deletion was not seen; 0 deletes it at once")
 	f.cacheLimit.Quantity = resource.MustParse("64Mi")
 	flags.Var(&f.cacheLimit, "tenant-cache-limit",
-		"most `bytes` that are cached for one tenant and kind; objects that do not fit are read from kcp; 0 for no limit")
+		"most `bytes` that are cached for one tenant and kind; further objects are read from kcp; 0 for no limit")
 	flags.BoolVar(&f.config.KeepAllEvents, "keep-all-events", false, "turn off the aggregation and spam filtering of events")
 	flags.StringVar(&f.config.PprofBindAddress, "pprof-bind-address", "0", "`address` of /debug/pprof; 0 turns it off")
 	flags.BoolVar(&f.allowBreaking, "allow-breaking", false,
@@ -170,8 +170,8 @@ func (f *managerFlags) setUpLogging(out io.Writer, flags *pflag.FlagSet) {
 
 // newManager returns a manager, not yet started, on which the chosen providers are set up.
 func (f *managerFlags) newManager(ctx context.Context, cfg *rest.Config) (*runtime.Manager, error) {
-	isExclusion := func(pattern string) bool { return strings.Contains(pattern, "!") && strings.Contains(pattern, ":") }
-	if slices.ContainsFunc(f.workspaces, isExclusion) && !f.config.RequireConfirmedPaths {
+	excludesPaths := func(pattern string) bool { return strings.Contains(pattern, "!") && strings.ContainsAny(pattern, ":*") }
+	if slices.ContainsFunc(f.workspaces, excludesPaths) && !f.config.RequireConfirmedPaths {
 		f.config.Log.Warn("A tenant can escape an exclusion in --workspaces by showing a path that cannot be confirmed",
 			"remedy", "pass --require-confirmed-paths, or exclude its cluster ID")
 	}

@@ -32,7 +32,7 @@ func (s *Supervisors) watchExport(ctx context.Context, name string, sink listwat
 		Locate: listwatch.Fixed(collection),
 		New:    listwatch.NewStruct[apisv1alpha1.APIExport],
 		Sink:   sink,
-		// They say when the export's spec was last changed.
+		// managedFields record when the export's spec was last changed.
 		KeepManagedFields: true,
 	}
 	reflector.Run(ctx)

@@ -99,7 +99,7 @@ func (i *Informer) wants(cluster logicalcluster.Name, namespace string) bool {
 }
 
 func (i *Informer) warnOverLimit(cluster logicalcluster.Name) {
-	telemetry.Warn(i.log, "A tenant's objects exceed the cache limit; those that do not fit are read from the server",
+	telemetry.Warn(i.log, "A tenant's objects exceed the cache limit; further ones are read from the server",
 		"cluster", cluster.String(), "limit", i.Limit)
 }
 

@@ -119,7 +119,7 @@ func (s *Informers) newInformer(kind Kind, factory objectFactory) *Informer {
 		Sink:      informerSink{i},
 		Retry:     async.NewSignal(),
 	}
-	if s.Tenants != nil || len(i.rule.Namespaces) > 0 {
+	if s.IncludesCluster != nil || len(i.rule.Namespaces) > 0 {
 		i.reflector.Wants = i.wants
 	}
 	i.OverLimit = i.warnOverLimit

@@ -32,7 +32,7 @@ type Kind struct {
 	// Labels and Namespace restrict an informer that Bindery runs for its own use.
 	Labels    string
 	Namespace string
-	// AllTenants exempts such an informer from Limits.Tenants.
+	// AllTenants exempts such an informer from Limits.IncludesCluster.
 	AllTenants bool
 }
 

@@ -13,13 +13,13 @@ type Limits struct {
 	Rules map[schema.GroupKind]Rule
 	// TenantBytes is the Limit of each Store.
 	TenantBytes int64
-	// Tenants, if set, selects the clusters whose objects are cached.
-	Tenants func(logicalcluster.Name) bool
+	// IncludesCluster, if set, selects the clusters whose objects are cached.
+	IncludesCluster func(logicalcluster.Name) bool
 }
 
 // Caches reports whether the objects of a cluster are cached.
 func (l Limits) Caches(cluster logicalcluster.Name) bool {
-	return l.Tenants == nil || l.Tenants(cluster)
+	return l.IncludesCluster == nil || l.IncludesCluster(cluster)
 }
 
 // A Rule says which objects of a kind are cached. Its zero value caches all.
@@ -39,4 +39,9 @@ func (r Rule) Covers(namespace string) bool {
 }
 
 // SelectorFor returns the label selector with which a kind is listed and watched.
-func (r Rule) SelectorFor(kind Kind) string { return cmp.Or(kind.Labels, r.Labels) }
+func (r Rule) SelectorFor(kind Kind) string {
+	if kind.Labels != "" && r.Labels != "" {
+		return kind.Labels + "," + r.Labels
+	}
+	return cmp.Or(kind.Labels, r.Labels)
+}

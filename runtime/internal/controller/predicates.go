@@ -2,6 +2,7 @@ package controller
 
 import (
 	"fmt"
+	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
@@ -10,10 +11,14 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/cache"
 )
 
+// partialRecheck is the delay for an update that predicates have refused without seeing all of its old state.
+// It keeps a reconciler that changes the status each time from running in a tight loop.
+const partialRecheck = 30 * time.Second
+
 // passesPredicates reports whether all predicates accept an event. If one panics, or would lack the fields of a
 // partial object, the event is accepted, because a needless reconcile is better than a missed one.
 func (c *controller) passesPredicates(predicates []predicate.Predicate, e cache.Event) bool {
-	if len(predicates) == 0 || hidesFields(e) {
+	if len(predicates) == 0 || mustSkipPredicates(e) {
 		return true
 	}
 	passes := true // This value remains if a predicate panics.
@@ -27,9 +32,10 @@ func (c *controller) passesPredicates(predicates []predicate.Predicate, e cache.
 	return passes
 }
 
-// hidesFields reports whether a partial object in an event could mislead a predicate. An update that keeps the
-// generation is exempt, so that predicates can still filter out the controller's own writes of the status.
-func hidesFields(e cache.Event) bool {
+// mustSkipPredicates reports whether a partial object in an event could mislead a predicate. An update that keeps the
+// generation is exempt, so that predicates can still filter out the controller's own writes of the status. If they refuse
+// such an update, it is reconciled after partialRecheck.
+func mustSkipPredicates(e cache.Event) bool {
 	if e.NewIsPartial {
 		return true
 	}

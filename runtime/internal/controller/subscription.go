@@ -84,12 +84,14 @@ func (s *tenantSubscription) Handle(event cache.Event) {
 
 	passes := c.passesPredicates(c.Predicates, event)
 	if needsTombstone && passes {
-		c.tombstones.add(req, obj, isStandby)
+		s.addTombstone(req, event, isStandby)
 	}
 	// Predicates cannot filter out three cases. An object that is being deleted must be finalized. One that is gone
 	// must be dequeued once more so that its backoff is forgotten. And a restore may have undone any earlier write.
 	if passes || isGone || isRestored || obj.GetDeletionTimestamp() != nil {
 		s.enqueue(req.NamespacedName, s.priorityOf(event))
+	} else if event.OldIsPartial {
+		c.queue.AddAfter(req, partialRecheck)
 	}
 }
 

@@ -13,7 +13,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
+	"github.com/bindery-kcp/bindery/runtime/internal/cache"
 	"github.com/bindery-kcp/bindery/runtime/internal/status"
+	"github.com/bindery-kcp/bindery/runtime/internal/telemetry"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenantclient"
 )
@@ -100,6 +102,17 @@ func (t *tombstones) dropTenant(name multicluster.ClusterName) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.objects.dropTenant(name)
+}
+
+// addTombstone arranges the call of the Deleted function. A partial object gets none, because that function would act
+// on an empty spec. The last state is partial only if the watch has missed the deletion.
+func (s *tenantSubscription) addTombstone(req request, deletion cache.Event, onStandby bool) {
+	if deletion.OldIsPartial {
+		log := tenant.RequestLogger(s.controller.log, s.tenant, req)
+		telemetry.Warn(log, "Deleted is not called for an object, because the cache limit has left only its metadata")
+		return
+	}
+	s.controller.tombstones.add(req, deletion.Old, onStandby)
 }
 
 func (s *tenantSubscription) enqueueTombstones() {

@@ -97,9 +97,21 @@ func (w *watcher) removeTenant(t *tenant.Tenant) {
 	}
 }
 
-// cannotMap reports whether the Map would lack the fields of a partial object.
+// cannotMap reports whether an event has no whole object to give to the Map.
 func (w *watcher) cannotMap(event cache.Event) bool {
-	return w.Map != nil && (event.OldIsPartial || event.NewIsPartial)
+	return w.Map != nil && len(wholeStates(event)) == 0
+}
+
+// wholeStates returns those of an event's old and new state that exist and are not partial.
+func wholeStates(event cache.Event) []client.Object {
+	var states []client.Object
+	if event.Old != nil && !event.OldIsPartial {
+		states = append(states, event.Old)
+	}
+	if event.New != nil && !event.NewIsPartial {
+		states = append(states, event.New)
+	}
+	return states
 }
 
 // enqueueScope enqueues all that a change in a workspace may affect.
@@ -121,18 +133,21 @@ func (w *watcher) handleEvent(ctx context.Context, t *tenant.Tenant, event cache
 		}
 		seen.scope.Cluster = t.Cluster
 	}
-	if ctx.Err() != nil || !c.passesPredicates(w.Predicates, event) {
+	hasPartialState := event.OldIsPartial || event.NewIsPartial
+	passes := hasPartialState || c.passesPredicates(w.Predicates, event)
+	if ctx.Err() != nil || !passes {
 		return
 	}
 	if event.Initial {
 		seen.priority = handler.LowPriority
 	}
 	// Both states are mapped, because an object that the old state referred to is affected too.
-	for _, obj := range [...]client.Object{event.Old, event.New} {
-		if obj != nil {
-			seen.object = obj
-			w.enqueueTargets(ctx, seen)
-		}
+	for _, obj := range wholeStates(event) {
+		seen.object = obj
+		w.enqueueTargets(ctx, seen)
+	}
+	if hasPartialState {
+		c.enqueueTarget(seen.scope, seen.priority)
 	}
 }
 

@@ -16,7 +16,7 @@ type watchSubscription struct {
 	tenant   *tenant.Tenant
 	informer *cache.Informer
 	events   async.Dispatcher[cache.Event]
-	// scopeIsQueued is set while events holds one that cannot be mapped. That one stands for all such events.
+	// scopeIsQueued is set while an event that cannot be mapped is queued. Later ones are dropped, since they would enqueue the same.
 	scopeIsQueued atomic.Bool
 
 	mu sync.Mutex

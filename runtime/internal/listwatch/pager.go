@@ -37,8 +37,8 @@ type pager[T Object] struct {
 	buffer    *bufio.Reader
 	// token asks for the next page. It is empty for the first.
 	token string
-	// readAhead counts the objects after token that have been added already, from a page that was cut off.
-	readAhead int
+	// alreadyAdded counts the objects after token that have been added already, from a page that was cut off.
+	alreadyAdded int
 }
 
 // list passes each object of the collection to add, once, and returns the resource version of the list.
@@ -66,15 +66,15 @@ func (p *pager[T]) readPageWithRetries(ctx context.Context) (metav1.ListMeta, er
 	for attempt := 1; ; attempt++ {
 		listMeta, err := p.readPage(ctx)
 		// Without a token there is no snapshot to go on with, so the list starts again.
-		canResume := p.token != "" && attempt < pageAttempts && mayPass(err)
+		canResume := p.token != "" && attempt < pageAttempts && isTransient(err)
 		if err == nil || !canResume || !async.Sleep(ctx, time.Duration(attempt)*pageRetryDelay) {
 			return listMeta, err
 		}
 	}
 }
 
-// mayPass reports whether the same request may succeed a moment later. An expired token, for one, stays expired.
-func mayPass(err error) bool {
+// isTransient reports whether the same request may succeed a moment later. An expired token, for one, stays expired.
+func isTransient(err error) bool {
 	refusal, isRefusal := errors.AsType[*apierrors.StatusError](err)
 	return !isRefusal || apierrors.IsTooManyRequests(err) || refusal.ErrStatus.Code >= http.StatusInternalServerError
 }
@@ -100,20 +100,20 @@ func (p *pager[T]) readPage(ctx context.Context) (metav1.ListMeta, error) {
 	count := 0
 	listMeta, err := decodePage(s, func() error {
 		count++
-		if count <= p.readAhead {
+		if count <= p.alreadyAdded {
 			return nil
 		}
 		if err := p.addIfWanted(s); err != nil {
 			return err
 		}
-		p.readAhead = count
+		p.alreadyAdded = count
 		return nil
 	})
 	if err != nil {
 		r.shrinkPages()
 		return metav1.ListMeta{}, err
 	}
-	p.readAhead -= count
+	p.alreadyAdded -= count
 	r.fitPages(count, s.InputOffset())
 	return listMeta, nil
 }

@@ -90,11 +90,11 @@ func (labelledOnly) ApplyToGet(*client.GetOptions) {}
 func (c cachedClient) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
 	from := c.sourceOf(list)
 	options := new(client.ListOptions).ApplyOptions(opts)
-	if label := from.cache.labels; label != "" && !requiresLabel(options.LabelSelector, label) {
-		return tenantCache{tenant: c.tenant}.listLive(ctx, list, opts)
-	}
 	if from.rule.Never || !from.rule.Covers(options.Namespace) {
 		return c.liveClient.List(ctx, list, opts...)
+	}
+	if label := from.cache.labels; label != "" && !requiresLabel(options.LabelSelector, label) {
+		return tenantCache{tenant: c.tenant}.listLive(ctx, list, opts)
 	}
 	if err := from.cache.List(ctx, list, opts...); err != nil || !from.isSuspect {
 		return err
