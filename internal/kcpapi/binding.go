@@ -19,7 +19,7 @@ type Binding struct {
 type bindingMetadata struct {
 	Name            string `json:"name"`
 	ResourceVersion string `json:"resourceVersion"`
-	// CreationTimestamp is in RFC 3339 and UTC, so it sorts as text.
+	// CreationTimestamp is in RFC 3339.
 	CreationTimestamp string `json:"creationTimestamp"`
 	Annotations       struct {
 		Cluster logicalcluster.Name `json:"kcp.io/cluster"`

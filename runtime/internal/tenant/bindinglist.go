@@ -1,8 +1,8 @@
 package tenant
 
 import (
+	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/kcp-dev/logicalcluster/v3"
 
@@ -20,7 +20,7 @@ type bindingList struct {
 
 type clusterAndTime struct {
 	cluster logicalcluster.Name
-	created string
+	created unixTime
 }
 
 // BeginList implements listwatch.Sink.
@@ -63,7 +63,7 @@ func (l *bindingList) keepAsItWas(cluster logicalcluster.Name, name string) {
 
 func (l *bindingList) Complete() {
 	// If two workspaces show the same path, the one that bound first must be the first to get it.
-	slices.SortStableFunc(l.boundAt, func(a, b clusterAndTime) int { return strings.Compare(a.created, b.created) })
+	slices.SortStableFunc(l.boundAt, func(a, b clusterAndTime) int { return cmp.Compare(a.created, b.created) })
 
 	w := l.watcher
 	w.mu.Lock()

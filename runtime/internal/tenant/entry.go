@@ -51,7 +51,7 @@ type entry struct {
 // bindingInfo is what is kept of one APIBinding.
 type bindingInfo struct {
 	name            string
-	created         string
+	created         unixTime
 	path            string
 	grants          *Grants
 	servesResources bool

@@ -1,12 +1,12 @@
 package tenant
 
 import (
+	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/kcp-dev/logicalcluster/v3"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
@@ -24,7 +24,7 @@ type Observation struct {
 	Trust     kcpapi.PathTrust
 	resolver  *pathResolver
 	// boundAt is when its binding was created. pathIsInitial is true if it had its path in the first list already.
-	boundAt       string
+	boundAt       unixTime
 	pathIsInitial bool
 	// Grants may be shared with other tenants, and must not be modified.
 	Grants *Grants
@@ -44,19 +44,15 @@ type Table struct {
 
 	mu     sync.RWMutex
 	byName map[multicluster.ClusterName]*Tenant
-	byPath map[pathKey]*Tenant
-	// exports holds every export that has had a tenant.
-	exports sets.Set[string]
+	// byPath has a map for every export that has had a tenant.
+	byPath map[string]tenantsByPath
 	// fallbacks holds the observations of an engaged tenant from endpoints other than its own, which occur
 	// while a workspace moves between shards. The first takes over when the tenant's endpoint loses it.
 	fallbacks   map[multicluster.ClusterName][]Observation
 	subscribers []*subscriber
 }
 
-type pathKey struct {
-	export string
-	path   logicalcluster.Path
-}
+type tenantsByPath map[logicalcluster.Path]*Tenant
 
 // Put records that an endpoint shows a tenant, and engages or updates that tenant. It does nothing, and returns
 // false, if another tenant of the export has a better claim to the path.
@@ -87,7 +83,7 @@ func (t *Table) Put(observed Observation) (accepted bool) {
 // claimPath reports whether an observed tenant may have its path. If so, it takes the path away from
 // a tenant that only claims it. current is the observed tenant's present entry, or nil.
 func (t *Table) claimPath(observed Observation, current *Tenant) bool {
-	holder := t.byPath[pathKey{export: observed.Endpoint.Export, path: observed.Path}]
+	holder := t.byPath[observed.Endpoint.Export][observed.Path]
 	if holder == nil || holder == current || !observed.PathKnown {
 		return true
 	}
@@ -171,7 +167,7 @@ func (t *Table) getByPath(export string, path logicalcluster.Path) *Tenant {
 	if cluster, isID := path.Name(); isID {
 		return t.byName[NameOf(export, cluster)]
 	}
-	return t.byPath[pathKey{export: export, path: path}]
+	return t.byPath[export][path]
 }
 
 // GetInAllExports is GetByPath for every export. The result is sorted by export.
@@ -179,7 +175,7 @@ func (t *Table) GetInAllExports(path logicalcluster.Path) []*Tenant {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	var tenants []*Tenant
-	for _, export := range sets.List(t.exports) {
+	for _, export := range slices.Sorted(maps.Keys(t.byPath)) {
 		if tenant := t.getByPath(export, path); tenant != nil {
 			tenants = append(tenants, tenant)
 		}
@@ -203,8 +199,7 @@ func (t *Table) List(export string) []*Tenant {
 func (t *Table) engage(name multicluster.ClusterName, observed Observation) {
 	if t.byName == nil {
 		t.byName = map[multicluster.ClusterName]*Tenant{}
-		t.byPath = map[pathKey]*Tenant{}
-		t.exports = sets.New[string]()
+		t.byPath = map[string]tenantsByPath{}
 		t.fallbacks = map[multicluster.ClusterName][]Observation{}
 	}
 	tenant := &Tenant{
@@ -216,16 +211,17 @@ func (t *Table) engage(name multicluster.ClusterName, observed Observation) {
 			PathKnown: observed.PathKnown,
 		},
 		Access:   Access{Endpoint: observed.Endpoint, Fence: t.FenceOf(observed.Cluster)},
-		Lifetime: newLifetime(),
 		resolver: observed.resolver,
 		boundAt:  observed.boundAt,
 	}
 	tenant.trust.Store(uint32(observed.Trust))
 	tenant.grants.Store(observed.Grants)
 
-	t.exports.Insert(tenant.Export)
+	if t.byPath[tenant.Export] == nil {
+		t.byPath[tenant.Export] = tenantsByPath{}
+	}
 	t.byName[name] = tenant
-	t.byPath[pathKey{export: tenant.Export, path: tenant.Path}] = tenant
+	t.byPath[tenant.Export][tenant.Path] = tenant
 	t.broadcast(Event{Type: Engaged, Tenant: tenant, Initial: observed.Initial})
 }
 
@@ -233,9 +229,9 @@ func (t *Table) disengage(tenant *Tenant) {
 	tenant.Lifetime.end()
 	delete(t.byName, tenant.Name)
 	// A new workspace may have the same path by now, and its entry must stay.
-	key := pathKey{export: tenant.Export, path: tenant.Path}
-	if t.byPath[key] == tenant {
-		delete(t.byPath, key)
+	byPath := t.byPath[tenant.Export]
+	if byPath[tenant.Path] == tenant {
+		delete(byPath, tenant.Path)
 	}
 	t.broadcast(Event{Type: Disengaged, Tenant: tenant})
 }

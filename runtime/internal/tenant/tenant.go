@@ -18,16 +18,20 @@ type Tenant struct {
 	Access
 	Lifetime Lifetime
 	grants   atomic.Pointer[Grants]
-	// trust holds a kcpapi.PathTrust. resolver checks the path, and is nil if there is no path to check.
-	trust    atomic.Uint32
+	// resolver checks the path, and is nil if there is no path to check.
 	resolver *pathResolver
-	// boundAt is when its binding was created, in RFC 3339.
-	boundAt string
+	// boundAt is when its binding was created.
+	boundAt unixTime
 	// schemasChangedAt is nil until the tenant's binding has moved to other schemas.
 	schemasChangedAt atomic.Pointer[time.Time]
+	// trust holds a kcpapi.PathTrust.
+	trust atomic.Uint32
 	// unbound is set before the tenant is disengaged, if a watch has reported the deletion of its last binding.
 	unbound atomic.Bool
 }
+
+// A unixTime is a time in seconds since 1970. It takes a third of the memory of a time.Time.
+type unixTime int64
 
 // Access says how a tenant's clients reach it, and what they may do.
 type Access struct {
@@ -44,8 +48,8 @@ func Standalone(e *endpoint.Endpoint) *Tenant {
 	t := &Tenant{
 		Identity: Identity{Cluster: e.SingleCluster, Path: e.SingleCluster.Path(), PathKnown: true},
 		Access:   Access{Endpoint: e},
-		Lifetime: Lifetime{ctx: e.Context()},
 	}
+	t.Lifetime.follow(e.Context())
 	t.grants.Store(&Grants{})
 	return t
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/kcp-dev/logicalcluster/v3"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -158,9 +159,10 @@ func (w *BindingWatcher) logUndecodable(binding *listwatch.Undecodable) {
 }
 
 func (w *BindingWatcher) infoOf(binding *kcpapi.Binding) bindingInfo {
+	created, _ := time.Parse(time.RFC3339, binding.Metadata.CreationTimestamp) // Only the server sets it.
 	return bindingInfo{
 		name:                  binding.Name(),
-		created:               binding.Metadata.CreationTimestamp,
+		created:               unixTime(created.Unix()),
 		path:                  binding.Path(),
 		grants:                w.share(grantsOf(binding)),
 		servesResources:       binding.ServesResources(),
