@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 
 	kcpcache "github.com/kcp-dev/apimachinery/v2/pkg/cache"
 	kcpinformers "github.com/kcp-dev/apimachinery/v2/third_party/informers"
 	"github.com/kcp-dev/logicalcluster/v3"
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	kruntime "k8s.io/apimachinery/pkg/runtime"
@@ -43,9 +45,6 @@ func (r *run) floor(ctx context.Context) error {
 		cfg := rest.CopyConfig(r.config)
 		cfg.Host, cfg.APIPath, cfg.GroupVersion = r.Endpoint, "/clusters/*"+prefix, new(resource.GroupVersion())
 		cfg.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
-		if _, isUnstructured := blank.(*unstructured.Unstructured); isUnstructured {
-			cfg.NegotiatedSerializer = dynamic.ConfigFor(cfg).NegotiatedSerializer
-		}
 		c, err := rest.RESTClientForConfigAndClient(cfg, httpClient)
 		if err != nil {
 			panic(err)
@@ -54,11 +53,13 @@ func (r *run) floor(ctx context.Context) error {
 	}
 	b := &bare{run: r, queue: workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedItemBasedRateLimiter[string]())}
 	_, bindings := follow(apisv1alpha1.SchemeGroupVersion.WithResource("apibindings"), "/apis", &apisv1alpha1.APIBinding{})
-	var widget kruntime.Object = &api.Widget{}
+	b.widgetsAPI, b.widgets = follow(api.GroupVersion.WithResource("widgets"), "/apis", &api.Widget{})
 	if r.Subject == UnstructuredFloor {
-		widget = &unstructured.Unstructured{}
+		b.widgets, err = unstructuredWidgets(r.Endpoint, httpClient)
+		if err != nil {
+			return err
+		}
 	}
-	b.widgetsAPI, b.widgets = follow(api.GroupVersion.WithResource("widgets"), "/apis", widget)
 	sources := []cache.SharedIndexInformer{b.widgets}
 	if r.Write {
 		b.coreAPI, b.children = follow(corev1.SchemeGroupVersion.WithResource("configmaps"), "/api", &corev1.ConfigMap{})
@@ -80,6 +81,22 @@ func (r *run) floor(ctx context.Context) error {
 	}
 	<-ctx.Done()
 	return nil
+}
+
+// unstructuredWidgets returns a wildcard informer that reads with client-go's dynamic client.
+func unstructuredWidgets(endpoint string, httpClient *http.Client) (cache.SharedIndexInformer, error) {
+	c, err := dynamic.NewForConfigAndClient(&rest.Config{Host: endpoint + "/clusters/*", QPS: -1}, httpClient)
+	if err != nil {
+		return nil, err
+	}
+	widgets := c.Resource(api.GroupVersion.WithResource("widgets"))
+	source := &cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, opts metav1.ListOptions) (kruntime.Object, error) {
+			return widgets.List(ctx, opts)
+		},
+		WatchFuncWithContext: widgets.Watch,
+	}
+	return kcpinformers.NewSharedIndexInformer(source, &unstructured.Unstructured{}, 0, cache.Indexers{}), nil
 }
 
 func (b *bare) enqueue(obj any) {
