@@ -5,14 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
+	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/kcp-dev/logicalcluster/v3"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/runtime/internal/children"
+	"github.com/bindery-kcp/bindery/runtime/internal/election"
 	"github.com/bindery-kcp/bindery/runtime/internal/endpoint"
 	"github.com/bindery-kcp/bindery/runtime/internal/orphans"
 	"github.com/bindery-kcp/bindery/runtime/internal/runnable"
@@ -34,8 +38,21 @@ func (m *Manager) BackendClient(name string) client.Client {
 	return tenantclient.NewLive(backend)
 }
 
+// discoveryTimeout limits each request of a discovery client, whose methods take no context.
+const discoveryTimeout = 30 * time.Second
+
+// BackendDiscovery returns a client for a backend's discovery. It has no cache.
+func (m *Manager) BackendDiscovery(name string) (discovery.DiscoveryInterface, error) {
+	if err := m.checkBackendExists(name); err != nil {
+		return nil, err
+	}
+	pool := m.backends[name].Endpoint.Pool
+	return discovery.NewDiscoveryClientForConfigAndClient(pool.Config, &http.Client{Transport: pool.HTTP.Transport, Timeout: discoveryTimeout})
+}
+
 func (m *Manager) openBackends(shared endpoint.Shared) error {
 	m.backends = map[string]*tenant.Tenant{}
+	m.backendTables = map[string]*tenant.Table{}
 	m.backendHealth = map[string]*children.Health{}
 	for name, cfg := range m.config.Backends {
 		ctx := logr.NewContext(context.Background(), m.log.WithValues("backend", name))
@@ -49,7 +66,16 @@ func (m *Manager) openBackends(shared endpoint.Shared) error {
 			return fmt.Errorf("backend %q: the credentials cannot be used: %w; fix its kubeconfig", name, err)
 		}
 		m.backends[name] = tenant.Standalone(e)
+		m.backendTables[name] = &tenant.Table{FenceOf: func(logicalcluster.Name) *election.Fence { return m.backends[name].Fence }}
+		m.backendTables[name].Put(tenant.Observation{Endpoint: e, Cluster: address.SingleCluster, Grants: &tenant.Grants{}})
 		m.backendHealth[name] = &children.Health{Name: name, Endpoint: e}
+	}
+	return nil
+}
+
+func (m *Manager) checkBackendExists(name string) error {
+	if m.backends[name] == nil {
+		return fmt.Errorf("there is no backend %q; add it to Config.Backends, or pass --backend %s=KUBECONFIG", name, name)
 	}
 	return nil
 }
@@ -58,8 +84,8 @@ func (m *Manager) openBackends(shared endpoint.Shared) error {
 func (m *Manager) backendsFor(ownsIn map[string][]client.Object) ([]children.Backend, error) {
 	var backends []children.Backend
 	for _, name := range slices.Sorted(maps.Keys(ownsIn)) {
-		if m.backends[name] == nil {
-			return nil, fmt.Errorf("there is no backend %q; add it to Config.Backends, or pass --backend %s=KUBECONFIG", name, name)
+		if err := m.checkBackendExists(name); err != nil {
+			return nil, err
 		}
 		kinds, err := m.kindsOf(ownsIn[name])
 		if err != nil {

@@ -41,6 +41,10 @@ type Controller[T client.Object] struct {
 	// OwnsIn lists the kinds of children in backends, by the backend's name in Config.Backends. The controller
 	// then adds its finalizer to each object, and deletes these children when it finalizes the object.
 	OwnsIn map[string][]client.Object
+	// AnyNamespace lets a child name another namespace than its owner's, and lets it be cluster-scoped. In a backend,
+	// such a child goes into that tenant's counterpart of the namespace, or gets a suffix to its name that no other
+	// tenant's child has. The controller then adds its finalizer to each object, and deletes these children itself.
+	AnyNamespace bool
 	// Prune deletes a child that this controller applied earlier, once a reconcile succeeds without applying
 	// it. It covers the kinds in Owns and OwnsIn.
 	Prune bool
@@ -60,7 +64,7 @@ type Controller[T client.Object] struct {
 	// Finalize, if set, is called for an object that is being deleted. The finalizer is removed once it
 	// returns no error and no requeue.
 	Finalize func(context.Context, Request[T]) (reconcile.Result, error)
-	// Finalizer is added to each object before its first reconcile, if Finalize or OwnsIn is set.
+	// Finalizer is added to each object before its first reconcile, if Finalize, OwnsIn or AnyNamespace is set.
 	// Default: "<Export>.finalizers.bindery.dev/<Name>", or "finalizers.bindery.dev/<Name>" for the provider workspace.
 	Finalizer string
 	// Deleted, if set, is called with the last state of an object that is gone, and is retried until it returns
@@ -151,6 +155,7 @@ func (c Controller[T]) toSpec(m *Manager) (controller.Spec, error) {
 		Kind:             kind,
 		Predicates:       c.Predicates,
 		ChildLabel:       c.ChildLabel,
+		AnyNamespace:     c.AnyNamespace,
 		Status:           accessor,
 		ManageReady:      !c.SkipReady && accessor.CanManageReady(),
 		Prune:            c.Prune,

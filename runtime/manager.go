@@ -50,6 +50,8 @@ type Manager struct {
 	// watches of the provider workspace subscribe to it.
 	providerTable tenant.Table
 	backends      map[string]*tenant.Tenant
+	// backendTables has a table for each backend, with that as its only tenant. Watches in backends subscribe to them.
+	backendTables map[string]*tenant.Table
 	backendHealth map[string]*children.Health
 	keepers       map[string]*orphans.Keeper
 

@@ -38,45 +38,6 @@ type Request[T client.Object] struct {
 	applySet *children.ApplySet
 }
 
-// A Backend gives access to the namespace in a backend cluster that holds an object's children.
-type Backend struct {
-	// Client reaches only Namespace. It has no cache.
-	Client    client.Client
-	Namespace string
-
-	// source is nil in a Backend that was built by hand.
-	source *backendSource
-}
-
-type backendSource struct {
-	backend     children.Backend
-	owner       children.Owner
-	destination children.Destination
-}
-
-// Children returns copies of the object's children in the backend, of the kinds in OwnsIn. It reads from the cache,
-// so it also answers while the backend is down, provided that the backend has been listed once. For a Backend that
-// was built by hand, it returns none.
-func (b Backend) Children(ctx context.Context) ([]client.Object, error) {
-	if b.source == nil {
-		return nil, nil
-	}
-	cached, err := b.source.backend.CachedChildren(ctx, b.source.owner)
-	for i, child := range cached {
-		cached[i], _ = child.DeepCopyObject().(client.Object)
-	}
-	return cached, err
-}
-
-// Err returns the cause once the backend has been unreachable for 30 s, and otherwise nil. Its cached children may
-// then be out of date. Objects are reconciled when that changes, and the runtime sets Ready to Unknown meanwhile.
-func (b Backend) Err() error {
-	if b.source == nil {
-		return nil
-	}
-	return b.source.backend.Health.Err()
-}
-
 // KeepAnnotation is "bindery.dev/keep". A child with this annotation is not pruned, whatever its value.
 // It is still deleted with its owner.
 const KeepAnnotation = children.KeepAnnotation
@@ -93,7 +54,7 @@ const KeepAnnotation = children.KeepAnnotation
 // and otherwise returns a conflict. So a password that was generated because its Secret seemed to be missing
 // never replaces an existing one.
 func (r Request[T]) Apply(ctx context.Context, obj client.Object) error {
-	return r.apply(ctx, children.InWorkspace(r.Object, r.Client, r.APIReader), obj)
+	return r.apply(ctx, r.applySetOrNew().InWorkspace(r.Object, r.Client, r.APIReader), obj)
 }
 
 // ApplyIn is like Apply, for a child in the backend of the given name. The child's kind must be in the
@@ -104,7 +65,7 @@ func (r Request[T]) ApplyIn(ctx context.Context, name string, obj client.Object)
 		return fmt.Errorf("the controller has no children in a backend %q; list their kinds in OwnsIn", name)
 	}
 	if backend.source != nil {
-		return r.apply(ctx, backend.source.destination, obj)
+		return r.apply(ctx, backend.source.Destination(obj.GetNamespace()), obj)
 	}
 	owner := children.Owner{Namespace: r.Object.GetNamespace(), Name: r.Object.GetName()}
 	return r.apply(ctx, children.InBackendNamespace(name, backend.Client, owner, backend.Namespace), obj)
@@ -119,12 +80,24 @@ func (r Request[T]) SkipBackend(name string) {
 }
 
 func (r Request[T]) apply(ctx context.Context, to children.Destination, obj client.Object) error {
-	applySet := r.applySet
-	if applySet == nil {
-		applySet = &children.ApplySet{Controller: "bindery"}
+	return toPublicError(r.applySetOrNew().Apply(ctx, to, obj))
+}
+
+func (r Request[T]) applySetOrNew() *children.ApplySet {
+	if r.applySet == nil {
+		return &children.ApplySet{Controller: "bindery"}
 	}
-	err := applySet.Apply(ctx, to, obj)
-	// Callers can only match the public error type.
+	return r.applySet
+}
+
+// IsChildOf reports whether an object in a tenant's workspace is a child of owner. Unlike metav1.IsControlledBy, it
+// also knows the children outside their owner's namespace, which cannot have an owner reference.
+func IsChildOf(obj, owner client.Object) bool {
+	return children.IsChildOf(obj, owner)
+}
+
+// toPublicError converts an error of package children, since callers can only match the public error type.
+func toPublicError(err error) error {
 	if waiting, ok := errors.AsType[*status.Error](err); ok {
 		return WaitingError{Reason: waiting.Reason, Message: waiting.Message, After: waiting.After}
 	}
@@ -171,17 +144,16 @@ func newReconcileRequest[T client.Object](m *Manager, controllerName string, cal
 	}
 
 	req.Backends = map[string]Backend{}
-	namespace := call.Owner.BackendNamespace()
 	for _, backend := range call.Backends {
-		req.Backends[backend.Name] = Backend{
-			Client:    call.ApplySet.TrackBackendReads(backend.NamespacedClient(namespace), backend.Name, namespace),
-			Namespace: namespace,
-			source: &backendSource{
-				backend:     backend,
-				owner:       call.Owner,
-				destination: backend.Destination(call.Owner, obj.GetUID(), call.Tenant.Path.String(), call.CheckOwner),
-			},
+		placement := children.Placement{
+			Backend:       backend,
+			Owner:         call.Owner,
+			OwnerUID:      obj.GetUID(),
+			WorkspacePath: call.Tenant.Path.String(),
+			CheckOwner:    call.CheckOwner,
+			AnyNamespace:  call.ApplySet.AnyNamespace,
 		}
+		req.Backends[backend.Name] = newBackend(placement, call.ApplySet, call.Owner.Namespace)
 	}
 	return req
 }

@@ -25,6 +25,9 @@ type Watch struct {
 	Export string
 	// ProviderWorkspace watches Object in the provider workspace instead.
 	ProviderWorkspace bool
+	// Backend watches Object in all namespaces of the backend of that name instead. The Request for Map then has no
+	// Tenant, and its clients reach the backend.
+	Backend string
 	// Predicates filter the events of Object. All must pass. They must not block or read from a client.
 	Predicates []predicate.Predicate
 
@@ -61,6 +64,8 @@ func (w Watch) validate() error {
 		return errors.New("each needs exactly one of Object, File and Channel")
 	case w.Object == nil && hasObjectOptions:
 		return errors.New("only a watch of an Object can have an Export, ProviderWorkspace or Predicates")
+	case w.Backend != "" && (w.Object == nil || w.Export != "" || w.ProviderWorkspace):
+		return errors.New("a watch in a Backend needs an Object, and has no Export or ProviderWorkspace")
 	case w.Channel != nil && w.Map != nil:
 		return errors.New("a Channel has no Map; send the Targets on it")
 	case w.Export != "" && w.ProviderWorkspace:
@@ -94,6 +99,10 @@ func (w Watch) toSpec(m *Manager, controllerName, controllerExport string) (cont
 	}
 	spec.Kind = kind
 	spec.Predicates = w.Predicates
+	if w.Backend != "" {
+		spec.Table = m.backendTables[w.Backend]
+		return spec, m.checkBackendExists(w.Backend)
+	}
 	if export := cmp.Or(w.Export, controllerExport); export != "" && !w.ProviderWorkspace {
 		spec.Table = &m.tenants
 		spec.Export = export
@@ -111,6 +120,9 @@ func (w Watch) toMapFunc(m *Manager, controllerName string) controller.MapFunc {
 		req := Request[client.Object]{ProviderClient: m.ProviderClient()}
 		if t != nil {
 			req = newRequest(m, controllerName, t, obj)
+		}
+		if w.Backend != "" {
+			req.Tenant = Tenant{}
 		}
 		mapped, err := w.Map(ctx, req)
 		var targets []controller.Target

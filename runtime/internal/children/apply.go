@@ -2,7 +2,6 @@ package children
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"reflect"
@@ -41,6 +40,8 @@ type Destination struct {
 	checkOwner func(context.Context) error
 	// ensureNamespace, if set, creates the children's namespace.
 	ensureNamespace func(context.Context) error
+	// beforeCreate, if set, may change a child that is about to be created.
+	beforeCreate func(ctx context.Context, child *unstructured.Unstructured) error
 }
 
 // Apply makes the stored child match the given one, and then overwrites the given one with what is stored.
@@ -225,33 +226,6 @@ func (a *applier) waiting(reason, explanation string) *status.Error {
 	}
 }
 
-func (a *applier) isUpToDate(stored *unstructured.Unstructured) bool {
-	// A different digest means that the reconciler asks for something else now, perhaps for fewer fields.
-	if recordOf(stored, a.set.Controller).digest != a.digest {
-		return false
-	}
-	if isSubset(a.desired.Object, stored.Object) || a.isKnownNoOp(stored) {
-		return true
-	}
-	// Others may have added items to a list, which only a real merge can tell from a difference.
-	merged, _, err := merge(stored, a.desired, "", "")
-	return err == nil && isSubset(merged.Object, stored.Object)
-}
-
-// isKnownNoOp reports whether the same patch has been sent for this version before, and changed nothing.
-// That happens when the server normalizes a value, such as 0.5 CPUs to 500m, which then never compares equal.
-func (a *applier) isKnownNoOp(stored *unstructured.Unstructured) bool {
-	if a.set.NoOpPatches == nil {
-		return false
-	}
-	_, found := a.set.NoOpPatches.Get(a.noOpKey(stored))
-	return found
-}
-
-func (a *applier) noOpKey(stored *unstructured.Unstructured) [sha256.Size]byte {
-	return sha256.Sum256(fmt.Append(nil, stored.GetUID(), stored.GetResourceVersion(), a.desired.Object))
-}
-
 // mergeInto returns base with the desired fields, and with a record of them.
 func (a *applier) mergeInto(base *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	controller := a.set.Controller
@@ -278,6 +252,11 @@ func (a *applier) create(ctx context.Context) (*unstructured.Unstructured, error
 	if a.to.creator != "" {
 		obj.SetAnnotations(withEntry(obj.GetAnnotations(), creatorAnnotation, string(a.to.creator)))
 	}
+	if a.to.beforeCreate != nil {
+		if err := a.to.beforeCreate(ctx, obj); err != nil {
+			return nil, err
+		}
+	}
 
 	fieldOwner := client.FieldOwner(fieldManager(a.set.Controller))
 	err = a.to.client.Create(ctx, obj, fieldOwner)
@@ -303,11 +282,27 @@ func (a *applier) noteWrite(before []metav1.ManagedFieldsEntry) {
 	})
 }
 
+// patch stores the desired fields. If the server refuses that, it tries without the defaults that may be in the way.
 func (a *applier) patch(ctx context.Context, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	obj, err := a.mergeInto(live)
+	merged, err := a.mergeInto(live)
 	if err != nil {
 		return nil, err
 	}
+	stored, refusal := a.sendPatch(ctx, live, merged)
+	for _, scopes := range refusedScopes(refusal) {
+		trimmed, hadDefaults := withoutDefaults(merged, a.desired, fieldManager(a.set.Controller), scopes)
+		if !hadDefaults {
+			continue
+		}
+		if stored, err := a.sendPatch(ctx, live, trimmed); !apierrors.IsInvalid(err) {
+			return stored, err
+		}
+	}
+	return stored, refusal
+}
+
+// sendPatch turns live into obj on the server, and overwrites obj with the answer.
+func (a *applier) sendPatch(ctx context.Context, live, obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	changes, err := client.MergeFromWithOptions(live, client.MergeFromWithOptimisticLock{}).Data(obj)
 	if err != nil {
 		return nil, err

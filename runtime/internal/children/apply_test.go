@@ -15,7 +15,7 @@ import (
 
 func inFakeWorkspace(objects ...client.Object) Destination {
 	c := fake.NewClientBuilder().WithObjects(objects...).Build()
-	return InWorkspace(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "owner", UID: "1"}}, c, c)
+	return new(ApplySet).InWorkspace(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "owner", UID: "1"}}, c, c)
 }
 
 func secret(value string) *corev1.Secret {

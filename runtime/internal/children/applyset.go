@@ -17,6 +17,8 @@ type ApplySet struct {
 	Controller string
 	// ChildLabel, if set, is a label key that each child in its owner's workspace must have.
 	ChildLabel string
+	// AnyNamespace allows children outside their owner's namespace, and cluster-scoped ones.
+	AnyNamespace bool
 	// WasBlocked is true if the owner's previous reconcile had a Blocker.
 	WasBlocked bool
 	// NoOpPatches, if set, remembers patches that changed nothing, so that they are not sent again. All
@@ -98,6 +100,11 @@ func (s *ApplySet) markApplied(key childKey) {
 		s.applied = sets.New[childKey]()
 	}
 	s.applied.Insert(key)
+}
+
+// Keep exempts a stored child in a backend from this reconcile's pruning.
+func (s *ApplySet) Keep(backend string, kind schema.GroupKind, key client.ObjectKey) {
+	s.markApplied(childKey{backend: backend, kind: kind, ObjectKey: key})
 }
 
 func (s *ApplySet) wasApplied(key childKey) bool {

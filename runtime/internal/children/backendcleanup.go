@@ -11,10 +11,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/runtime/internal/cache"
 	"github.com/bindery-kcp/bindery/runtime/internal/deletion"
+	"github.com/bindery-kcp/bindery/runtime/internal/listwatch"
 )
 
 var (
@@ -27,6 +29,12 @@ var (
 func (b Backend) DeleteChildren(
 	ctx context.Context, owner Owner, appliedBy string, evidence deletion.Evidence,
 ) (remaining []client.Object, err error) {
+	// Only the cache knows of children in other namespaces. Without an answer from it, they would be left behind.
+	for _, informer := range b.informers {
+		if err := informer.WaitUntilReadable(ctx); errors.Is(err, listwatch.ErrPending) {
+			return nil, err
+		}
+	}
 	listed, err := b.listChildren(ctx, owner)
 	if err != nil {
 		return nil, err
@@ -88,10 +96,42 @@ func (b Backend) listChildrenInAnyVersion(ctx context.Context, owner Owner, kind
 }
 
 func (b Backend) listChildrenOfKind(ctx context.Context, owner Owner, gvk schema.GroupVersionKind) ([]client.Object, error) {
+	mapping, err := b.Cluster.Endpoint.RESTMapping(ctx, gvk)
+	if err != nil {
+		return nil, err
+	}
+	if mapping.Scope.Name() == meta.RESTScopeNameRoot {
+		return b.listChildrenIn(ctx, owner, gvk, "")
+	}
+
+	var all []client.Object
+	for _, namespace := range b.namespacesOf(owner) {
+		listed, err := b.listChildrenIn(ctx, owner, gvk, namespace)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, listed...)
+	}
+	return all, nil
+}
+
+// namespacesOf returns the owner's namespace, and those in which the cache has its children. A list of all namespaces
+// would grow with the backend. A child that reaches the cache later enqueues its owner again.
+func (b Backend) namespacesOf(owner Owner) []string {
+	namespaces := sets.New(owner.BackendNamespace())
+	for _, informer := range b.informers {
+		for _, child := range cachedChildrenOf(informer, owner) {
+			namespaces.Insert(child.GetNamespace())
+		}
+	}
+	return sets.List(namespaces.Delete(""))
+}
+
+func (b Backend) listChildrenIn(ctx context.Context, owner Owner, gvk schema.GroupVersionKind, namespace string) ([]client.Object, error) {
 	list := &metav1.PartialObjectMetadataList{}
 	list.SetGroupVersionKind(gvk)
 	err := b.liveClient().List(ctx, list,
-		client.InNamespace(owner.BackendNamespace()),
+		client.InNamespace(namespace),
 		client.MatchingLabels{ownerKey: owner.labelValue()})
 	if err != nil {
 		return nil, err

@@ -170,7 +170,8 @@ func (b Backend) ReleaseChildren(ctx context.Context, owner Owner) error {
 
 // RequestDeletionOfChildren ends the retention of an owner's held children, in all kinds that informers watch.
 func RequestDeletionOfChildren(ctx context.Context, backend Backend, owner Owner) error {
-	for _, informer := range childInformers(backend.Cluster.Endpoint.Informers) {
+	backend.informers = childInformers(backend.Cluster.Endpoint.Informers)
+	for _, informer := range backend.informers {
 		backend.Kinds = append(backend.Kinds, informer.Kind)
 	}
 	listed, err := backend.listChildren(ctx, owner)

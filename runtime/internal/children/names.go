@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	"github.com/kcp-dev/logicalcluster/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,7 +21,7 @@ const (
 	// tenantKey is the same pair for a namespace and its BackendTenant.
 	tenantKey = "bindery.dev/tenant"
 	// workspaceKey and namespaceKey are annotations of a namespace. They name the tenant's workspace and the
-	// namespace there that it stands for.
+	// namespace there that it stands for. A child has namespaceKey too, if that is not its owner's namespace.
 	workspaceKey = "bindery.dev/workspace"
 	namespaceKey = "bindery.dev/namespace"
 )
@@ -53,18 +54,44 @@ type Owner struct {
 }
 
 // OwnerOf returns the owner in a child's annotation. It returns false if there is none, and for an object
-// outside that owner's backend namespace, such as a copy that someone has made.
+// that is not where Bindery would have put it, such as a copy that someone has made.
 func OwnerOf(child metav1.Object) (owner Owner, ok bool) {
 	if err := json.Unmarshal([]byte(child.GetAnnotations()[ownerKey]), &owner); err != nil {
 		return owner, false
 	}
-	return owner, child.GetNamespace() == owner.BackendNamespace()
+	if child.GetNamespace() == "" {
+		return owner, strings.HasSuffix(child.GetName(), owner.nameSuffix())
+	}
+	tenantNamespace := cmp.Or(child.GetAnnotations()[namespaceKey], owner.Namespace)
+	return owner, child.GetNamespace() == owner.BackendNamespace() || child.GetNamespace() == owner.NamespaceFor(tenantNamespace)
 }
 
 // BackendNamespace returns the namespace of the owner's children. Each namespace of each tenant has its own.
 func (o Owner) BackendNamespace() string {
-	return "bindery-" + hashOf(o.Installation, o.Export, o.Cluster.String(), o.Namespace)
+	return o.NamespaceFor(o.Namespace)
 }
+
+// NamespaceFor returns the namespace in a backend that stands for one of the tenant's namespaces.
+func (t BackendTenant) NamespaceFor(tenantNamespace string) string {
+	return "bindery-" + hashOf(t.Installation, t.Export, t.Cluster.String(), tenantNamespace)
+}
+
+// nameSuffix ends the name of each of the tenant's cluster-scoped children. It is appended even to a name that ends
+// like that already, so no name that one tenant asks for can become another's.
+func (t BackendTenant) nameSuffix() string {
+	return "-" + t.labelValue()[:16]
+}
+
+// namespaceOwnerKind is the Kind of the Owner whose children belong to a backend namespace, not to a tenant's object.
+const namespaceOwnerKind = "BackendNamespace.bindery.dev"
+
+// NamespaceOwner returns the Owner of the objects that belong to the counterpart of one of the tenant's namespaces.
+func (t BackendTenant) NamespaceOwner(tenantNamespace string) Owner {
+	return Owner{BackendTenant: t, Kind: namespaceOwnerKind, Namespace: tenantNamespace}
+}
+
+// IsNamespace reports whether the Owner comes from NamespaceOwner.
+func (o Owner) IsNamespace() bool { return o.Kind == namespaceOwnerKind }
 
 func (o Owner) labelValue() string {
 	return hashOf(o.Installation, o.Export, o.Cluster.String(), o.Namespace, o.Kind, o.Name)
@@ -80,7 +107,7 @@ func hashOf(parts ...string) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-func annotationValue[T Owner | BackendTenant](value T) string {
+func annotationValue[T Owner | BackendTenant | WorkspaceOwner](value T) string {
 	data, _ := json.Marshal(value) // A struct of strings always encodes.
 	return string(data)
 }

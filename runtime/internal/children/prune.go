@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -18,7 +20,7 @@ import (
 // KeepAnnotation exempts a child from pruning.
 const KeepAnnotation = "bindery.dev/keep"
 
-// controllerIndex is the name of the cache index on the UID in a child's controller reference.
+// controllerIndex is the name of the cache index on the UID of a child's WorkspaceOwner.
 const controllerIndex = "bindery.dev/controller"
 
 var noLongerApplied = deletion.Evidence{Reason: "Pruned", Message: "a reconcile of its owner succeeded without applying it"}
@@ -40,6 +42,40 @@ func (s *ApplySet) PruneInWorkspace(ctx context.Context, t *tenant.Tenant, owner
 	}
 	owned := informer.ByIndex(t.Cluster, controllerIndex, string(owner.GetUID()), controllerUID)
 	return s.prune(ctx, tenantclient.New(t), "", kind.GroupKind(), owned)
+}
+
+// DeleteOutsideNamespace deletes those of the owner's children of one kind, in its tenant's workspace, that the garbage
+// collector would not. It returns the children that a live list still showed.
+func DeleteOutsideNamespace(
+	ctx context.Context, t *tenant.Tenant, owner metav1.Object, kind cache.Kind, evidence deletion.Evidence,
+) (remaining []client.Object, err error) {
+	list := &metav1.PartialObjectMetadataList{}
+	list.SetGroupVersionKind(kind.GroupVersionKind)
+	var options []client.ListOption
+	if kind.Labels != "" {
+		options = append(options, client.HasLabels{kind.Labels})
+	}
+	err = tenantclient.APIReader(t).List(ctx, list, options...)
+	// A claim that the tenant has not accepted, or a kind that it has not bound, must not block a deletion for good.
+	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	for i := range list.Items {
+		child := &list.Items[i]
+		if child.Namespace == owner.GetNamespace() || !IsChildOf(child, owner) {
+			continue
+		}
+		child.SetGroupVersionKind(kind.GroupVersionKind)
+		remaining = append(remaining, child)
+		if err := deletion.Delete(ctx, tenantclient.New(t), child, evidence); err != nil {
+			return nil, err
+		}
+	}
+	return remaining, nil
 }
 
 // PruneInBackend is like PruneInWorkspace, for all kinds that the controller has in a backend.
@@ -81,8 +117,8 @@ func (s *ApplySet) isPrunable(backend string, kind schema.GroupKind, child clien
 }
 
 func controllerUID(obj client.Object) []string {
-	if ref := metav1.GetControllerOfNoCopy(obj); ref != nil {
-		return []string{string(ref.UID)}
+	if owner, ok := WorkspaceOwnerOf(obj); ok {
+		return []string{string(owner.UID)}
 	}
 	return nil
 }

@@ -49,7 +49,7 @@ func TestPruneDeletesOnlyWhatThisControllerNoLongerApplies(t *testing.T) {
 		owner, otherOwner := fakekcp.NewWidget("owner", ""), fakekcp.NewWidget("other", "")
 		owner.UID, otherOwner.UID = "1", "2"
 		in := func(of client.Object) Destination {
-			return InWorkspace(of, tenantclient.New(engaged), tenantclient.APIReader(engaged))
+			return new(ApplySet).InWorkspace(of, tenantclient.New(engaged), tenantclient.APIReader(engaged))
 		}
 		kept := configMap("kept")
 		kept.Annotations = map[string]string{KeepAnnotation: ""}
@@ -86,9 +86,9 @@ func TestTenantsChildrenStayApartInABackend(t *testing.T) {
 		env := faketenant.New(t)
 		backend := startBackend(t, env)
 		a, b := ownerIn("a"), ownerIn("b")
-		mustApply(t, &ApplySet{Controller: "c"}, backend.Destination(a, "", "root:a", nil), configMap("same"), configMap("dropped"))
-		mustApply(t, &ApplySet{Controller: "other"}, backend.Destination(a, "", "root:a", nil), configMap("shared"))
-		mustApply(t, &ApplySet{Controller: "c"}, backend.Destination(b, "", "root:b", nil), configMap("same"))
+		mustApply(t, &ApplySet{Controller: "c"}, Placement{Backend: backend, Owner: a, WorkspacePath: "root:a"}.Destination(""), configMap("same"), configMap("dropped"))
+		mustApply(t, &ApplySet{Controller: "other"}, Placement{Backend: backend, Owner: a, WorkspacePath: "root:a"}.Destination(""), configMap("shared"))
+		mustApply(t, &ApplySet{Controller: "c"}, Placement{Backend: backend, Owner: b, WorkspacePath: "root:b"}.Destination(""), configMap("same"))
 
 		// Another controller has made this object, and has copied a child's labels and annotations to it.
 		inherited := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: a.BackendNamespace(), Name: "same"}}
@@ -98,7 +98,7 @@ func TestTenantsChildrenStayApartInABackend(t *testing.T) {
 		env.Server.Put(fakekcp.SingleCluster, inherited)
 
 		set := &ApplySet{Controller: "c"}
-		mustApply(t, set, backend.Destination(a, "", "root:a", nil), configMap("same"))
+		mustApply(t, set, Placement{Backend: backend, Owner: a, WorkspacePath: "root:a"}.Destination(""), configMap("same"))
 		fakekcp.ExpectError(t, set.PruneInBackend(t.Context(), backend, a), "")
 		expectNames(t, env, fakekcp.SingleCluster, "configmaps", "inherited", "same", "same", "shared")
 
@@ -116,7 +116,7 @@ func TestTenantsChildrenStayApartInABackend(t *testing.T) {
 			expectNames(t, env, fakekcp.SingleCluster, "configmaps", step.wantLeft...)
 		}
 
-		copied := namespaceFor(a, "root:a")
+		copied := Placement{Owner: a, WorkspacePath: "root:a"}.newNamespace(a.Namespace)
 		copied.Name = "a-copy"
 		env.Server.Put(fakekcp.SingleCluster, copied)
 		namespaces, err := ListNamespacesOf(t.Context(), backend.liveClient(), a.BackendTenant)
@@ -157,7 +157,7 @@ func TestChildrenThatABackendRefuses(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			env := faketenant.New(t)
-			to := startBackend(t, env).Destination(ownerIn("a"), "", "root:a", nil)
+			to := Placement{Backend: startBackend(t, env), Owner: ownerIn("a")}.Destination("")
 			fakekcp.ExpectError(t, (&ApplySet{Controller: "c"}).Apply(t.Context(), to, child), wantErr)
 			if sent := env.Server.Requests("POST"); len(sent) > 0 {
 				t.Errorf("sent %q", sent)

@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
@@ -80,10 +83,31 @@ func (r *reconciliation) deleteBackendChildren(ctx context.Context) error {
 		}
 		remaining = append(remaining, inBackend...)
 	}
+	return waitForDeletion(remaining)
+}
+
+// deleteChildrenOutsideNamespace is deleteBackendChildren for those children in the tenant's workspace that cannot
+// have an owner reference.
+func (r *reconciliation) deleteChildrenOutsideNamespace(ctx context.Context) error {
+	if !r.controller.AnyNamespace || r.stored.GetNamespace() == "" {
+		return nil
+	}
+	var remaining []client.Object
+	for _, kind := range r.controller.Owns {
+		ofKind, err := children.DeleteOutsideNamespace(ctx, r.tenant, r.stored, kind, ownerIsBeingDeleted)
+		if err != nil {
+			return err
+		}
+		remaining = append(remaining, ofKind...)
+	}
+	return waitForDeletion(remaining)
+}
+
+// waitForDeletion returns a Waiting error that names one of the children, or nil if there are none.
+func waitForDeletion(remaining []client.Object) error {
 	if len(remaining) == 0 {
 		return nil
 	}
-
 	child := remaining[0]
 	return &status.Error{
 		Class:   status.Waiting,
@@ -141,9 +165,31 @@ func (h backendHandler) enqueueOwner(child client.Object, event cache.Event) {
 	if !ok {
 		return
 	}
-	if s := h.controller.subscription(tenant.NameOf(owner.Export, owner.Cluster)); s != nil {
-		s.enqueueBackendOwner(owner, s.priorityOf(event))
+	s := h.controller.subscription(tenant.NameOf(owner.Export, owner.Cluster))
+	if s == nil {
+		return
 	}
+	if owner.IsNamespace() && isDrift(event) {
+		// Any of the tenant's objects may be using that namespace, and sets it up again.
+		s.enqueueAll(enqueueOptions{priority: handler.LowPriority})
+	}
+	s.enqueueBackendOwner(owner, s.priorityOf(event))
+}
+
+// isDrift reports whether an event may show that somebody has edited or deleted an object. A new status, such as a
+// quota gets with each Pod, is no edit.
+func isDrift(event cache.Event) bool {
+	if event.Old == nil {
+		return false
+	}
+	return event.New == nil || !equality.Semantic.DeepEqual(withoutStatus(event.Old), withoutStatus(event.New))
+}
+
+func withoutStatus(obj client.Object) map[string]any {
+	fields, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(obj.DeepCopyObject()) // It was decoded from JSON.
+	delete(fields, "status")
+	unstructured.RemoveNestedField(fields, "metadata", "resourceVersion")
+	return fields
 }
 
 // enqueueBackendOwner enqueues an owner, unless it belongs to another installation or is of another kind.

@@ -552,7 +552,7 @@ func TestChildrenInABackendGoWithTheirOwner(t *testing.T) {
 				f := newFixture(t)
 				f.spec.Backends = []children.Backend{{Name: "compute", Cluster: f.Backend(), Kinds: []cache.Kind{configMaps}}}
 				f.spec.Reconcile = func(ctx context.Context, call Call) (reconcile.Result, error) {
-					to := call.Backends[0].Destination(call.Owner, call.Object.GetUID(), "root:a", call.CheckOwner)
+					to := children.Placement{Backend: call.Backends[0], Owner: call.Owner, OwnerUID: call.Object.GetUID(), CheckOwner: call.CheckOwner}.Destination("")
 					return reconcile.Result{}, call.ApplySet.Apply(ctx, to, &corev1.ConfigMap{ObjectMeta: fakekcp.Named("child")})
 				}
 				f.start()

@@ -20,7 +20,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/bindery-kcp/bindery/runtime/internal/cache"
-	"github.com/bindery-kcp/bindery/runtime/internal/children"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenantclient"
 	"github.com/bindery-kcp/bindery/runtime/internal/test/fakekcp"
@@ -34,7 +33,7 @@ func (f *fixture) applyChildren() {
 		f.calls.Addf("reconcile")
 		widget, _ := call.Object.(*fakekcp.Widget)
 		widget.Status.Value = "ours"
-		to := children.InWorkspace(widget, tenantclient.New(call.Tenant), tenantclient.APIReader(call.Tenant))
+		to := call.ApplySet.InWorkspace(widget, tenantclient.New(call.Tenant), tenantclient.APIReader(call.Tenant))
 		child := &corev1.ConfigMap{ObjectMeta: fakekcp.Named(widget.Name), Data: map[string]string{"value": "ours"}}
 		return reconcile.Result{}, call.ApplySet.Apply(ctx, to, child)
 	}

@@ -60,7 +60,7 @@ func (c *controller) Reconcile(ctx context.Context, req request) (reconcile.Resu
 	r := &reconciliation{
 		tenantSubscription: s,
 		req:                req,
-		applySet:           children.ApplySet{Controller: c.Name, ChildLabel: c.ChildLabel, NoOpPatches: c.noOpPatches},
+		applySet:           children.ApplySet{Controller: c.Name, ChildLabel: c.ChildLabel, AnyNamespace: c.AnyNamespace, NoOpPatches: c.noOpPatches},
 	}
 	r.trace.WriteHangs = func() {
 		if c.queue.NoteHanging(req) {
@@ -169,7 +169,10 @@ func (r *reconciliation) finalizeAndDeleteChildren(ctx context.Context, call Cal
 			return result, err
 		}
 	}
-	return reconcile.Result{}, r.deleteBackendChildren(ctx)
+	if err := r.deleteBackendChildren(ctx); err != nil {
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{}, r.deleteChildrenOutsideNamespace(ctx)
 }
 
 // callAndWriteStatus calls f with a copy of the object, and then stores the status that f has left in it.

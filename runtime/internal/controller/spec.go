@@ -30,8 +30,10 @@ type Spec struct {
 	Owns       []cache.Kind
 	// ChildLabel, if set, is the Labels of each kind in Owns.
 	ChildLabel string
-	Backends   []children.Backend
-	Watches    []Watch
+	// AnyNamespace allows children outside their owner's namespace, and cluster-scoped ones.
+	AnyNamespace bool
+	Backends     []children.Backend
+	Watches      []Watch
 
 	Status status.Accessor
 	// ManageReady makes the runtime maintain the Ready condition and observedGeneration.
@@ -57,7 +59,7 @@ type Spec struct {
 }
 
 // UsesFinalizer reports whether the controller puts its finalizer on objects.
-func (s Spec) UsesFinalizer() bool { return s.Finalize != nil || len(s.Backends) > 0 }
+func (s Spec) UsesFinalizer() bool { return s.Finalize != nil || len(s.Backends) > 0 || s.AnyNamespace }
 
 // A Func is one of the user's functions for an object.
 type Func func(context.Context, Call) (reconcile.Result, error)

@@ -3,13 +3,13 @@ package controller
 import (
 	"sync/atomic"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/bindery-kcp/bindery/runtime/internal/cache"
+	"github.com/bindery-kcp/bindery/runtime/internal/children"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 )
 
@@ -154,8 +154,7 @@ func (s *tenantSubscription) keysToEnqueue(opts enqueueOptions) []client.ObjectK
 	return keys
 }
 
-// A childHandler is the cache.Handler for a tenant's children. It enqueues the object that a child's
-// controller reference names.
+// A childHandler is the cache.Handler for a tenant's children. It enqueues each child's owner.
 type childHandler struct{ subscription *tenantSubscription }
 
 // Handle looks at both states, because the child may have moved from one owner to another.
@@ -176,17 +175,17 @@ func (h childHandler) Handle(event cache.Event) {
 
 func (h childHandler) enqueueOwner(child client.Object, priority int) {
 	s := h.subscription
-	ref := metav1.GetControllerOfNoCopy(child)
-	if ref == nil {
+	owner, ok := children.WorkspaceOwnerOf(child)
+	if !ok {
 		return
 	}
-	ownerKind := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind()
+	ownerKind := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind()
 	if ownerKind != s.controller.Kind.GroupKind() {
 		return
 	}
-	key := client.ObjectKey{Name: ref.Name}
+	key := client.ObjectKey{Name: owner.Name}
 	if s.informer.Namespaced() {
-		key.Namespace = child.GetNamespace()
+		key.Namespace = owner.Namespace
 	}
 	s.enqueue(key, priority)
 }

@@ -63,9 +63,9 @@ func (s *watchSubscription) finish(event cache.Event) (eventsWereDropped bool) {
 }
 
 func (s *watchSubscription) Handle(event cache.Event) {
-	// A change in the provider workspace can affect any tenant, so every replica handles it.
-	inProviderWorkspace := !s.tenant.Endpoint.IsVirtualWorkspace()
-	isOurs := inProviderWorkspace || s.tenant.Fence.IsOpen()
+	// A change in the provider workspace or in a backend can affect any tenant, so every replica handles it.
+	isOutsideTenants := !s.tenant.Endpoint.IsVirtualWorkspace()
+	isOurs := isOutsideTenants || s.tenant.Fence.IsOpen()
 	if isOurs && s.admit(event) {
 		s.events.Enqueue(event)
 	}

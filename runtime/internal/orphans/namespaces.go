@@ -37,8 +37,11 @@ func (k *Keeper) Left(ctx context.Context, record runnable.TenantRecord) error {
 		return err
 	}
 	withHeldChildren := sets.New[string]()
-	for owner := range heldChildren {
+	for owner, held := range heldChildren {
 		withHeldChildren.Insert(owner.BackendNamespace())
+		for _, child := range held {
+			withHeldChildren.Insert(child.GetNamespace())
+		}
 	}
 
 	evidence := deletion.Evidence{Reason: "TenantLeft", Message: "its tenant was seen unbinding, and live lists confirm that"}
