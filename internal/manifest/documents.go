@@ -17,6 +17,10 @@ import (
 // Documents calls visit for each document in r that is not empty, with the "file:line" at which it starts
 // and its content as JSON values. It stops at the first error.
 func Documents(name string, r io.Reader, visit func(source string, content any) error) error {
+	return documents(name, r, func(at position, content any) error { return visit(at.source, content) })
+}
+
+func documents(name string, r io.Reader, visit func(at position, content any) error) error {
 	data, err := readText(name, r)
 	if err != nil {
 		return err
@@ -33,10 +37,10 @@ func Documents(name string, r io.Reader, visit func(source string, content any) 
 	if content == nil {
 		return nil
 	}
-	return visit(name+":1", content)
+	return visit(jsonPosition(name, data), content)
 }
 
-func yamlDocuments(name string, data []byte, visit func(source string, content any) error) error {
+func yamlDocuments(name string, data []byte, visit func(at position, content any) error) error {
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	for {
 		var document yaml.Node
@@ -55,8 +59,7 @@ func yamlDocuments(name string, data []byte, visit func(source string, content a
 		if content == nil {
 			continue
 		}
-		source := fmt.Sprintf("%s:%d", name, document.Content[0].Line)
-		if err := visit(source, content); err != nil {
+		if err := visit(yamlPosition(name, document.Content[0]), content); err != nil {
 			return err
 		}
 	}

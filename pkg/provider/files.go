@@ -19,6 +19,28 @@ type Object struct {
 // ReadFile reads the Kubernetes objects in a YAML or JSON file. It accepts the same encodings and has the
 // same limits as the "publish" command. The name "-" stands for standard input.
 func ReadFile(name string) ([]Object, error) {
+	located, err := ReadFileWithLines(name)
+	var objects []Object
+	for _, obj := range located {
+		objects = append(objects, obj.Object)
+	}
+	return objects, err
+}
+
+// A LocatedObject is an Object that knows the lines of its fields.
+type LocatedObject struct {
+	Object
+	read manifest.Object
+}
+
+// SourceOf returns the "file:line" of a field such as spec.resources[0].id. For a field that the object lacks, it
+// returns that of the nearest field above it.
+func (o LocatedObject) SourceOf(field string) string {
+	return o.read.SourceOf(field)
+}
+
+// ReadFileWithLines is [ReadFile] for a command that points at the line of a mistake.
+func ReadFileWithLines(name string) ([]LocatedObject, error) {
 	if name == "-" {
 		return readObjects("standard input", os.Stdin)
 	}
@@ -30,14 +52,14 @@ func ReadFile(name string) ([]Object, error) {
 	return readObjects(name, file)
 }
 
-func readObjects(name string, file io.Reader) ([]Object, error) {
+func readObjects(name string, file io.Reader) ([]LocatedObject, error) {
 	found, err := manifest.Read(name, file)
 	if err != nil {
 		return nil, err
 	}
-	var objects []Object
+	var objects []LocatedObject
 	for _, obj := range found {
-		objects = append(objects, Object(obj))
+		objects = append(objects, LocatedObject{Object: Object{Unstructured: obj.Unstructured, Source: obj.Source}, read: obj})
 	}
 	return objects, nil
 }

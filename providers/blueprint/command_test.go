@@ -15,7 +15,7 @@ func TestCheckReportsEachBlueprintOfAFile(t *testing.T) {
 		"a misspelt field does not hide a valid neighbour": {
 			file:       valid + "---\n" + strings.Replace(valid, "resources:", "resorces:", 1),
 			wantOutput: "greetings 1.0.0 is valid\n",
-			wantErr:    `unknown field "spec.resorces"`,
+			wantErr:    "spec.resorces: there is no such field",
 		},
 		"another API version": {file: strings.Replace(valid, "bindery.dev/v1alpha1", "bindery.dev/v2", 1), wantErr: "apiVersion: it must be"},
 		"no Blueprint":        {file: "apiVersion: v1\nkind: ConfigMap\n", wantErr: "found no Blueprint"},

@@ -4,7 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/base64"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -12,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/yaml"
 
 	"github.com/bindery-kcp/bindery/pkg/provider"
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/graph"
@@ -30,7 +30,8 @@ func newRenderCommand() *cobra.Command {
 		Short: "Print the children of an instance",
 		Long: `Print the children of an instance.
 
-Put the ConfigMap of spec.config, and any required instances, into either file.
+Put the ConfigMap of spec.config, any required instances, and the objects that
+an externalRef reads into either file.
 Every readyWhen counts as true, and generated values are placeholders. A child
 that needs a field which only a server fills in is left out, with a note.`,
 		Example: "  bindery blueprint render webapp.yaml --instance shop.yaml --tenant root:acme",
@@ -84,6 +85,9 @@ func (o *renderOptions) renderInstance(
 	out io.Writer, g *graph.Graph, instance *unstructured.Unstructured, objects []provider.Object,
 ) error {
 	instance.SetNamespace(cmp.Or(instance.GetNamespace(), metav1.NamespaceDefault))
+	if g.IsClusterScoped() {
+		instance.SetNamespace("")
+	}
 	if err := g.DefaultAndValidate(instance); err != nil {
 		return err
 	}
@@ -92,7 +96,13 @@ func (o *renderOptions) renderInstance(
 		return err
 	}
 
-	renderer := g.NewRenderer(context.Background(), instance, o.tenantPath, "cluster-id", config)
+	p := printer{out: out, namespace: instance.GetNamespace(), objects: objects}
+	inputs := graph.Inputs{Path: o.tenantPath, Cluster: "cluster-id", Config: config, BackendNamespaceOf: p.backendNamespaceOf}
+	if err := p.printBackendNamespace(g, inputs); err != nil {
+		return err
+	}
+
+	renderer := g.NewRenderer(context.Background(), instance, inputs)
 	renderer.AssumeReady = true
 	for _, required := range g.Requires {
 		name, err := renderer.RequiredName(required)
@@ -102,13 +112,20 @@ func (o *renderOptions) renderInstance(
 		renderer.SetRequired(required, findRequired(g, name, objects))
 	}
 
-	if err := renderer.Run(printer{out: out, namespace: instance.GetNamespace()}); err != nil {
+	if err := renderer.Run(p); err != nil {
 		return err
 	}
 	for _, message := range renderer.Pending {
 		fmt.Fprintf(out, "# Left out: %+q\n", message)
 	}
-	return nil
+
+	status, failures := renderer.Status()
+	if len(status) > 0 {
+		text, err := json.Marshal(status)
+		fmt.Fprintf(out, "# Status: %s\n", text)
+		failures = append(failures, err)
+	}
+	return errors.Join(failures...)
 }
 
 // findConfig returns the data of the ConfigMap that spec.config names, or nil if the Blueprint has none.
@@ -139,52 +156,4 @@ func findRequired(g *graph.Graph, name string, objects []provider.Object) *unstr
 		}
 	}
 	return &unstructured.Unstructured{Object: map[string]any{}}
-}
-
-// A printer is a graph.Applier that prints children as YAML.
-type printer struct {
-	out io.Writer
-	// namespace is that of the instance.
-	namespace string
-}
-
-// SecretData returns a placeholder for each generated value, so that the output is the same every time.
-func (printer) SecretData(r *graph.Resource, _ string) (map[string][]byte, error) {
-	placeholders := map[string][]byte{}
-	for key := range r.Generate {
-		placeholders[key] = []byte("GENERATED")
-	}
-	return placeholders, nil
-}
-
-// Apply prints a child. It then changes the child as a server would, because later expressions may read it.
-func (p printer) Apply(r *graph.Resource, child *unstructured.Unstructured) error {
-	location := "tenant's workspace"
-	namespace := p.namespace
-	if r.InBackend() {
-		location = "backend"
-		namespace = "backend-namespace"
-	}
-
-	text, err := yaml.Marshal(child)
-	if err != nil {
-		return err
-	}
-	fmt.Fprintf(p.out, "---\n# %s, in the %s\n%s", r.ID, location, text)
-
-	child.SetNamespace(namespace)
-	return moveStringData(child)
-}
-
-// moveStringData moves a Secret's stringData into its data.
-func moveStringData(secret *unstructured.Unstructured) error {
-	stringData, _, _ := unstructured.NestedStringMap(secret.Object, "stringData")
-	for key, value := range stringData {
-		encoded := base64.StdEncoding.EncodeToString([]byte(value))
-		if err := unstructured.SetNestedField(secret.Object, encoded, "data", key); err != nil {
-			return err
-		}
-	}
-	delete(secret.Object, "stringData")
-	return nil
 }

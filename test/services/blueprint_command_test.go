@@ -33,10 +33,11 @@ func TestBlueprintCommands(t *testing.T) {
 	for _, c := range []struct{ args, want []string }{
 		{[]string{"check", sampleBlueprint, examples + "webapp.yaml", examples + "postgres.yaml", examples + "robots.yaml"},
 			[]string{"greetings 1.0.0 is valid\nwebapps 1.0.0 is valid\ndatabases 1.0.0 is valid\nrobots 1.0.0 is valid\n"}},
+		{[]string{"check", examples, "--crd=testdata/operators.yaml"}, []string{"wikis 1.0.0 is valid\nbackoffices 1.0.0 is valid\npostgresclusters 1.0.0 is valid\n"}},
 		{[]string{"check", written(t, "\ufeff"+file(t, sampleBlueprint, "\n", "\r\n"))}, []string{"is valid"}},
 		{[]string{"check", written(t, file(t, sampleBlueprint, "spec.who", "spec.whom", "card.data", "cart.data"))},
-			[]string{`file.yaml:1: Blueprint "greetings": spec.resources[0].template.data.text`, "spec.status.text"}},
-		{[]string{"check", written(t, file(t, sampleBlueprint, "target:", "targt:"))}, []string{`unknown field "spec.resources[0].targt"`}},
+			[]string{`: Blueprint "greetings": spec.resources[0].template.data.text`, "spec.status.text"}},
+		{[]string{"check", written(t, file(t, sampleBlueprint, "target:", "targt:"))}, []string{"spec.resources[0].targt: there is no such field"}},
 		{[]string{"check", examples + "instances.yaml"}, []string{"found no Blueprint"}},
 		{[]string{"render", sampleBlueprint, "--instance", written(t, greeting), "--tenant=root:acme"}, []string{"text: Hello, world\n  workspace: root:acme\n"}},
 		{[]string{"render", sampleBlueprint, "--instance", written(t, greeting[:len(greeting)-1]+", spec: {whom: x}}")}, []string{"spec.whom: there is no such field"}},

@@ -49,6 +49,10 @@ type BlueprintSpec struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
 	Backend string `json:"backend,omitempty"`
+	// BackendNamespace is what each namespace in the backend gets before any child. That of the version in service
+	// applies to all instances, also to those that pin another version.
+	// +optional
+	BackendNamespace *BackendNamespace `json:"backendNamespace,omitempty"`
 	// Config names a ConfigMap in the provider workspace. Expressions read its data as the variable "config".
 	// +optional
 	Config *ConfigMapReference `json:"config,omitempty"`
@@ -64,85 +68,17 @@ type BlueprintSpec struct {
 	Restarts Restarts `json:"restarts,omitzero"`
 }
 
-// API is the namespaced kind of a Blueprint's instances.
-type API struct {
-	// Group is the API group, such as apps.example.com.
-	// +kubebuilder:validation:MinLength=1
-	// +kubebuilder:validation:MaxLength=253
-	Group string `json:"group"`
-	// Version is the API version, such as v1.
-	// +kubebuilder:validation:MinLength=1
-	// +kubebuilder:validation:MaxLength=63
-	Version string `json:"version"`
-	// Kind is the name of the kind, in CamelCase.
-	// +kubebuilder:validation:MinLength=1
-	// +kubebuilder:validation:MaxLength=63
-	Kind string `json:"kind"`
-	// Plural is the resource name. Default: the kind's lower-case English plural.
+// BackendNamespace describes the namespaces in a backend. Its expressions can use tenant, config and bindery.
+type BackendNamespace struct {
+	// Labels are those of the namespace, such as pod-security.kubernetes.io/enforce.
 	// +optional
-	// +kubebuilder:validation:MaxLength=63
-	Plural string `json:"plural,omitempty"`
-	// Schema is the OpenAPI schema of an instance's spec. The field name lifecycle is reserved.
+	// +kubebuilder:validation:MaxProperties=64
+	Labels map[string]string `json:"labels,omitempty"`
+	// Objects are templates of the objects that the namespace has once, such as a ResourceQuota or a NetworkPolicy.
 	// +optional
-	// +kubebuilder:pruning:PreserveUnknownFields
-	Schema *runtime.RawExtension `json:"schema,omitempty"`
-}
-
-// Target is where a child goes.
-// +kubebuilder:validation:Enum=Tenant;Backend
-type Target string
-
-// A child goes into its instance's namespace in the tenant's workspace, or into the matching namespace in a backend.
-const (
-	TargetTenant  Target = "Tenant"
-	TargetBackend Target = "Backend"
-)
-
-// Resource describes one child of each instance, or several if it has ForEach.
-type Resource struct {
-	// ID is the name of the resource in expressions. Any resource that uses the ID depends on this one.
-	// +kubebuilder:validation:MinLength=1
-	// +kubebuilder:validation:MaxLength=63
-	ID string `json:"id"`
-	// Target is Tenant, the default, or Backend.
-	// +optional
-	Target Target `json:"target,omitempty"`
-	// Template is the object, with ${...} expressions in its values.
-	// +kubebuilder:pruning:PreserveUnknownFields
-	Template runtime.RawExtension `json:"template"`
-	// IncludeWhen is a list of conditions. Unless all are true, the resource is left out,
-	// and so is every resource that depends on it.
-	// +optional
-	// +kubebuilder:validation:items:MinLength=1
-	IncludeWhen []string `json:"includeWhen,omitempty"`
-	// ReadyWhen is a list of conditions that must all be true before the resources that depend on this one are created.
-	// They also decide the child's health, in place of kstatus. With ForEach, the variable "each" is one child.
-	// +optional
-	// +kubebuilder:validation:items:MinLength=1
-	ReadyWhen []string `json:"readyWhen,omitempty"`
-	// ForEach is a list of loops. Each maps one variable name to an expression that yields a list.
-	// One child is created for each combination of items.
-	// +optional
-	// +kubebuilder:validation:items:MinProperties=1
-	// +kubebuilder:validation:items:MaxProperties=1
-	ForEach []map[string]string `json:"forEach,omitempty"`
-	// Generate lists the keys of a Secret that get a random value, once.
-	// The template reads those values as the variable "generated".
-	// +optional
-	Generate map[string]Generated `json:"generate,omitempty"`
-	// Prunable lets Bindery delete a PersistentVolumeClaim, a generated Secret or another Blueprint's instance
-	// when it is no longer rendered. By default those are kept, because they hold data.
-	// +optional
-	Prunable bool `json:"prunable,omitempty"`
-}
-
-// Generated describes a random string of capital letters and digits.
-type Generated struct {
-	// Length is from 16 to 256. Default: 32.
-	// +optional
-	// +kubebuilder:validation:Minimum=16
-	// +kubebuilder:validation:Maximum=256
-	Length int32 `json:"length,omitempty"`
+	// +kubebuilder:validation:MaxItems=16
+	// +kubebuilder:validation:items:XPreserveUnknownFields
+	Objects []runtime.RawExtension `json:"objects,omitempty"`
 }
 
 // ConfigMapReference names a ConfigMap in the provider workspace.

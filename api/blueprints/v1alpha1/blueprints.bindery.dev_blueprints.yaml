@@ -61,6 +61,64 @@ spec:
               api:
                 description: API is the kind that tenants create.
                 properties:
+                  additionalPrinterColumns:
+                    description: |-
+                      AdditionalPrinterColumns are shown by "kubectl get" before the built-in columns. One with the name of a built-in
+                      column replaces that.
+                    items:
+                      description: PrinterColumn is a column of "kubectl get", as
+                        in a CRD.
+                      properties:
+                        description:
+                          description: Description says what the column shows.
+                          maxLength: 1024
+                          type: string
+                        format:
+                          description: Format is an OpenAPI format of the type.
+                          maxLength: 63
+                          type: string
+                        jsonPath:
+                          description: JSONPath selects the value in an instance,
+                            such as .spec.replicas.
+                          maxLength: 1024
+                          minLength: 1
+                          type: string
+                        name:
+                          description: Name is the column's heading.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        priority:
+                          description: Priority above 0 shows the column only with
+                            "-o wide".
+                          format: int32
+                          minimum: 0
+                          type: integer
+                        type:
+                          description: Type is integer, number, string, boolean or
+                            date.
+                          enum:
+                          - integer
+                          - number
+                          - string
+                          - boolean
+                          - date
+                          type: string
+                      required:
+                      - jsonPath
+                      - name
+                      - type
+                      type: object
+                    maxItems: 32
+                    type: array
+                  categories:
+                    description: Categories are the groups of kinds, such as all,
+                      in which kubectl lists this one.
+                    items:
+                      maxLength: 63
+                      type: string
+                    maxItems: 16
+                    type: array
                   group:
                     description: Group is the API group, such as apps.example.com.
                     maxLength: 253
@@ -76,9 +134,56 @@ spec:
                       lower-case English plural.'
                     maxLength: 63
                     type: string
+                  scale:
+                    description: Scale gives instances the scale subresource.
+                    properties:
+                      labelSelectorPath:
+                        description: LabelSelectorPath is a field that has a label
+                          selector as a string.
+                        maxLength: 1024
+                        type: string
+                      specReplicasPath:
+                        description: SpecReplicasPath is an integer in the spec, such
+                          as .spec.replicas.
+                        maxLength: 1024
+                        minLength: 1
+                        type: string
+                      statusReplicasPath:
+                        description: StatusReplicasPath is a field that the Blueprint's
+                          status defines, such as .status.replicas.
+                        maxLength: 1024
+                        minLength: 1
+                        type: string
+                    required:
+                    - specReplicasPath
+                    - statusReplicasPath
+                    type: object
                   schema:
                     description: Schema is the OpenAPI schema of an instance's spec.
                       The field name lifecycle is reserved.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  scope:
+                    description: Scope is Namespaced, the default, or Cluster. It
+                      cannot be changed later.
+                    enum:
+                    - Namespaced
+                    - Cluster
+                    type: string
+                  shortNames:
+                    description: ShortNames are other names of the kind for kubectl.
+                    items:
+                      maxLength: 63
+                      type: string
+                    maxItems: 16
+                    type: array
+                  simpleSchema:
+                    description: SimpleSchema is a short form of Schema, in the syntax
+                      of kro. Set one of the two.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  types:
+                    description: Types defines named types for SimpleSchema.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   version:
@@ -97,6 +202,26 @@ spec:
                   It can be left out if the server has only one backend.
                 maxLength: 253
                 type: string
+              backendNamespace:
+                description: |-
+                  BackendNamespace is what each namespace in the backend gets before any child. That of the version in service
+                  applies to all instances, also to those that pin another version.
+                properties:
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels are those of the namespace, such as pod-security.kubernetes.io/enforce.
+                    maxProperties: 64
+                    type: object
+                  objects:
+                    description: Objects are templates of the objects that the namespace
+                      has once, such as a ResourceQuota or a NetworkPolicy.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 16
+                    type: array
+                type: object
               config:
                 description: Config names a ConfigMap in the provider workspace. Expressions
                   read its data as the variable "config".
@@ -154,6 +279,92 @@ spec:
                   description: Resource describes one child of each instance, or several
                     if it has ForEach.
                   properties:
+                    allowClusterScoped:
+                      description: |-
+                        AllowClusterScoped is the provider's consent to a cluster-scoped child in a backend, which can affect the whole
+                        cluster. The child's name gets a suffix that differs for each tenant.
+                      type: boolean
+                    externalRef:
+                      description: ExternalRef refers to objects that Bindery did
+                        not make. They are read and watched, and never written.
+                      properties:
+                        apiVersion:
+                          description: APIVersion is that of the objects.
+                          maxLength: 317
+                          minLength: 1
+                          type: string
+                        kind:
+                          description: Kind is that of the objects.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        metadata:
+                          description: Metadata selects the objects. Its values may
+                            have expressions.
+                          properties:
+                            name:
+                              description: Name selects one object. The resources
+                                that depend on it wait until it exists.
+                              maxLength: 10000
+                              type: string
+                            namespace:
+                              description: 'Namespace is one of the tenant''s namespaces.
+                                Default: the instance''s.'
+                              maxLength: 10000
+                              type: string
+                            selector:
+                              description: Selector selects a list of objects, which
+                                may be empty.
+                              properties:
+                                matchExpressions:
+                                  description: matchExpressions is a list of label
+                                    selector requirements. The requirements are ANDed.
+                                  items:
+                                    description: |-
+                                      A label selector requirement is a selector that contains values, a key, and an operator that
+                                      relates the key and values.
+                                    properties:
+                                      key:
+                                        description: key is the label key that the
+                                          selector applies to.
+                                        type: string
+                                      operator:
+                                        description: |-
+                                          operator represents a key's relationship to a set of values.
+                                          Valid operators are In, NotIn, Exists and DoesNotExist.
+                                        type: string
+                                      values:
+                                        description: |-
+                                          values is an array of string values. If the operator is In or NotIn,
+                                          the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                          the values array must be empty. This array is replaced during a strategic
+                                          merge patch.
+                                        items:
+                                          type: string
+                                        type: array
+                                        x-kubernetes-list-type: atomic
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  description: |-
+                                    matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                    map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                    operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                  type: object
+                              type: object
+                              x-kubernetes-map-type: atomic
+                          type: object
+                      required:
+                      - apiVersion
+                      - kind
+                      - metadata
+                      type: object
                     forEach:
                       description: |-
                         ForEach is a list of loops. Each maps one variable name to an expression that yields a list.
@@ -208,6 +419,50 @@ spec:
                         minLength: 1
                         type: string
                       type: array
+                    replaceable:
+                      description: |-
+                        Replaceable lets Bindery delete the child and create it again when it cannot be changed in place.
+                        A child that holds data is never replaced.
+                      type: boolean
+                    restart:
+                      description: Restart says how to restart the child. Its patch
+                        must use bindery.restart, so that each request changes the
+                        child.
+                      properties:
+                        doneWhen:
+                          description: DoneWhen is a list of conditions that are all
+                            true once the change has taken effect. The child is the
+                            variable "self".
+                          items:
+                            minLength: 1
+                            type: string
+                          type: array
+                        patch:
+                          description: Patch has the fields to set.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - patch
+                      type: object
+                    stop:
+                      description: Stop says how to stop the child. Its patch has
+                        no expressions, and is undone when the instance starts again.
+                      properties:
+                        doneWhen:
+                          description: DoneWhen is a list of conditions that are all
+                            true once the change has taken effect. The child is the
+                            variable "self".
+                          items:
+                            minLength: 1
+                            type: string
+                          type: array
+                        patch:
+                          description: Patch has the fields to set.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - patch
+                      type: object
                     target:
                       description: Target is Tenant, the default, or Backend.
                       enum:
@@ -216,12 +471,11 @@ spec:
                       type: string
                     template:
                       description: Template is the object, with ${...} expressions
-                        in its values.
+                        in its values. Set either this or ExternalRef.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                   required:
                   - id
-                  - template
                   type: object
                 maxItems: 64
                 type: array

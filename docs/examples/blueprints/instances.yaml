@@ -19,3 +19,22 @@ metadata:
 spec:
   stages: [test, live]
   webhookKey: true
+---
+apiVersion: data.example.com/v1
+kind: PostgresCluster
+metadata:
+  name: ledger
+spec:
+  instances: 2
+---
+apiVersion: apps.example.com/v1
+kind: BackOffice
+metadata:
+  name: office
+spec:
+  image: example.com/office:1.0
+---
+apiVersion: apps.example.com/v1
+kind: Wiki
+metadata:
+  name: handbook

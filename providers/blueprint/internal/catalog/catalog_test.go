@@ -73,7 +73,16 @@ func TestResolve(t *testing.T) {
 			overlay: withChild("Nothing"),
 			wantErr: "the kind Nothing of example.com/v1 is unknown",
 		},
-		"a cluster-scoped kind":          {overlay: withChild("Global"), wantErr: "Global is cluster-scoped"},
+		"a cluster-scoped kind": {overlay: withChild("Global"), want: []publish.Claim{events, {Group: "example.com", Resource: "globals"}}},
+		"a kind that is only read": {
+			overlay: "resources: [{id: a, externalRef: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}}]",
+			want:    []publish.Claim{{Resource: "configmaps", Verbs: []string{"get", "list", "watch"}}, events},
+		},
+		"a kind that is written and read": {
+			overlay: "resources: [{id: a, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}}, " +
+				"{id: b, externalRef: {apiVersion: v1, kind: ConfigMap, metadata: {name: b}}}]",
+			want: []publish.Claim{{Resource: "configmaps"}, events},
+		},
 		"a kind that is offered already": {others: inService(t, sameKind), wantErr: "the Blueprint others offers it"},
 		"a revision alone is not in service": {
 			overlay: "requires: [{blueprint: databases}]",

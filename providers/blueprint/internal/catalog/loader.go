@@ -209,7 +209,7 @@ func compileRevision(revision v1alpha1.BlueprintRevisionSpec) (*graph.Graph, err
 		return nil, err
 	}
 	spec.Backend = revision.Backend
-	return graph.Compile(revision.Blueprint, spec)
+	return graph.CompileAccepted(revision.Blueprint, spec)
 }
 
 // newCatalog collects the versions of the named Blueprint. latest has the version in service of every Blueprint.
@@ -225,6 +225,7 @@ func newCatalog(
 		RequiredKinds: map[string]schema.GroupVersionKind{},
 		Backends:      map[string]string{},
 		ChildKinds:    map[string][]schema.GroupVersionKind{},
+		ExternalKinds: map[string][]schema.GroupVersionKind{},
 	}
 
 	var errs []error

@@ -92,7 +92,7 @@ func conditionMessage(err error) string {
 // status.version last. The loader follows status.version, so the previous version runs until every step has succeeded.
 func (r reconciler) reconcile(ctx context.Context, req request) (reconcile.Result, error) {
 	b := req.Object
-	g, err := graph.Compile(b.Name, b.Spec)
+	g, err := graph.CompileAccepted(b.Name, b.Spec)
 	if err != nil {
 		return reconcile.Result{}, stalled("Invalid", err)
 	}
@@ -104,6 +104,12 @@ func (r reconciler) reconcile(ctx context.Context, req request) (reconcile.Resul
 	existing, err := existingRevision(ctx, req.APIReader, revision)
 	if err != nil {
 		return reconcile.Result{}, err
+	}
+	if existing == nil {
+		// Only a new version has to pass every check.
+		if _, err := graph.Compile(b.Name, b.Spec); err != nil {
+			return reconcile.Result{}, stalled("Invalid", err)
+		}
 	}
 	if err := checkExportOwner(ctx, req); err != nil {
 		return reconcile.Result{}, err

@@ -64,17 +64,23 @@ func (r reconciler) resolve(
 
 	errs := checkOtherBlueprints(g, specs)
 	claims := []publish.Claim{{Resource: "events", Verbs: []string{"create", "patch"}}}
-	for _, resource := range g.Resources {
+	for _, resource := range g.AllResources() {
+		var found servedKind
 		var err error
-		if resource.InBackend() {
-			_, err = namespacedMapping(r.manager.BackendClient(backend), resource.Kind, "the backend "+backend)
-		} else {
-			var claim publish.Claim
-			claim, err = r.claimFor(resource.Kind, workspace, specs)
-			claims = append(claims, claim)
+		switch {
+		case !resource.InBackend():
+			found, err = r.kindInWorkspaces(resource.Kind, workspace, specs)
+			if resource.IsExternal() {
+				found.claim.Verbs = []string{"get", "list", "watch"}
+			}
+			claims = append(claims, found.claim)
+		case backend != "":
+			found, err = lookUpKind(r.manager.BackendClient(backend), resource.Kind, "the backend "+backend)
 		}
 		if err != nil {
-			errs = append(errs, fmt.Errorf("%s.template.kind: %w", resource.Field, err))
+			errs = append(errs, fmt.Errorf("%s: %w", resource.KindField(), err))
+		} else if err := g.CheckScope(resource, found.scope); err != nil {
+			errs = append(errs, err)
 		}
 	}
 	if len(errs) > 0 {
@@ -99,52 +105,63 @@ func checkOtherBlueprints(g *graph.Graph, specs specsByName) []error {
 	return errs
 }
 
-// uniqueClaims returns one claim for each resource, sorted. The last claim wins, so that a Blueprint with an Event
-// among its templates gets all verbs on events, and not only those of the default claim.
+// uniqueClaims returns one claim for each resource, sorted, with all the verbs that any of its claims has.
 func uniqueClaims(claims []publish.Claim) []publish.Claim {
 	byResource := map[schema.GroupResource]publish.Claim{}
 	for _, claim := range claims {
-		byResource[schema.GroupResource{Group: claim.Group, Resource: claim.Resource}] = claim
+		key := schema.GroupResource{Group: claim.Group, Resource: claim.Resource}
+		if earlier, isRepeated := byResource[key]; isRepeated {
+			claim.Verbs = unionOfVerbs(earlier.Verbs, claim.Verbs)
+		}
+		byResource[key] = claim
 	}
 	return slices.SortedFunc(maps.Values(byResource), func(a, b publish.Claim) int {
 		return cmp.Or(cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Group, b.Group))
 	})
 }
 
-// namespacedMapping looks a kind up by discovery, and fails unless it is namespaced. where names the server in errors.
-func namespacedMapping(c client.Client, kind schema.GroupVersionKind, where string) (*meta.RESTMapping, error) {
-	mapping, err := c.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
-	if meta.IsNoMatchError(err) {
-		return nil, fmt.Errorf("the kind %s of %s is unknown in %s", kind.Kind, kind.GroupVersion(), where)
+// unionOfVerbs takes nil for all verbs.
+func unionOfVerbs(a, b []string) []string {
+	if a == nil || b == nil {
+		return nil
 	}
-	if err != nil {
-		return nil, err
-	}
-	if mapping.Scope.Name() != meta.RESTScopeNameNamespace {
-		return nil, fmt.Errorf("%s is cluster-scoped, and children are kept in their instance's namespace", kind.Kind)
-	}
-	return mapping, nil
+	return sets.List(sets.New(a...).Insert(b...))
 }
 
-// claimFor returns the permission claim for children of a kind in tenants' workspaces.
-// The kind must be another Blueprint's, or be served in the provider workspace.
-func (r reconciler) claimFor(
-	kind schema.GroupVersionKind, workspace logicalcluster.Path, specs specsByName,
-) (publish.Claim, error) {
+// A servedKind is what a server says of a kind.
+type servedKind struct {
+	// claim asks for all verbs on the kind.
+	claim publish.Claim
+	scope v1alpha1.Scope
+}
+
+// lookUpKind finds a kind by discovery. where names the server in errors.
+func lookUpKind(c client.Client, kind schema.GroupVersionKind, where string) (servedKind, error) {
+	mapping, err := c.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
+	if meta.IsNoMatchError(err) {
+		return servedKind{}, fmt.Errorf("the kind %s of %s is unknown in %s", kind.Kind, kind.GroupVersion(), where)
+	}
+	if err != nil {
+		return servedKind{}, err
+	}
+	found := servedKind{claim: publish.Claim{Group: kind.Group, Resource: mapping.Resource.Resource}, scope: v1alpha1.ScopeNamespaced}
+	if mapping.Scope.Name() == meta.RESTScopeNameRoot {
+		found.scope = v1alpha1.ScopeCluster
+	}
+	return found, nil
+}
+
+// kindInWorkspaces finds a kind for tenants' workspaces. It must be another Blueprint's, or be served in the
+// provider workspace.
+func (r reconciler) kindInWorkspaces(kind schema.GroupVersionKind, workspace logicalcluster.Path, specs specsByName) (servedKind, error) {
 	for name, spec := range specs {
 		// A Blueprint goes on serving its earlier API versions.
 		if graph.KindOf(spec).GroupKind() == kind.GroupKind() {
-			export := workspace.Join(name).String()
-			return publish.Claim{Group: kind.Group, Resource: graph.PluralOf(spec), From: export}, nil
+			claim := publish.Claim{Group: kind.Group, Resource: graph.PluralOf(spec), From: workspace.Join(name).String()}
+			return servedKind{claim: claim, scope: spec.API.Scope}, nil
 		}
 	}
-
-	const where = "the provider workspace; bind the export that offers it there"
-	mapping, err := namespacedMapping(r.manager.ProviderClient(), kind, where)
-	if err != nil {
-		return publish.Claim{}, err
-	}
-	return publish.Claim{Group: kind.Group, Resource: mapping.Resource.Resource}, nil
+	return lookUpKind(r.manager.ProviderClient(), kind, "the provider workspace; bind the export that offers it there")
 }
 
 // specsInService returns, for each Blueprint, the spec of the version that its status names.

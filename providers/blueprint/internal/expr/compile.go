@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -19,7 +20,7 @@ import (
 func (s *Scope) Compile(field string, value any, want *Type) (*Template, error) {
 	c := compiler{
 		scope:     s,
-		template:  &Template{Variables: sets.New[string]()},
+		template:  &Template{Variables: sets.New[string](), TestedFields: sets.New[string]()},
 		rootField: field,
 	}
 	c.template.root = c.compileValue(field, value, want)
@@ -142,9 +143,13 @@ func (c *compiler) compilePart(field string, p part) node {
 func (c *compiler) compileExpression(field, source string) (node, *types.Type) {
 	checked, err := c.parseAndCheck(source)
 	if err != nil {
-		c.fail(field, "in ${%.100s}: %w", source, err)
+		c.fail(field, "in ${%.100s}: %w%s", source, err, c.shellHint(source))
 		return nil, types.DynType
 	}
+	if err := checkJSONForm(checked.OutputType()); err != nil {
+		c.fail(field, "in ${%.100s}: %w", source, err)
+	}
+	c.template.TestedFields.Insert(testedFields(checked.NativeRep())...)
 
 	variables := sets.New[string]()
 	for _, reference := range checked.NativeRep().ReferenceMap() {
@@ -166,6 +171,21 @@ func (c *compiler) compileExpression(field, source string) (node, *types.Type) {
 		c.fail(field, "%w", err)
 	}
 	return expressionNode(field, program, variables), checked.OutputType()
+}
+
+// shellVariable matches what a script or an environment file has between ${ and }, such as HOME, 1 or port:-80.
+var shellVariable = regexp.MustCompile(`^[#!]?([A-Za-z_]\w*|[@*])(\[[@*]\]|[:#%/^,=+?-].*)?$|^\d+[:#%/].*$`)
+
+// shellHint returns the end of an error message, which shows the escape if a failed expression looks like a shell variable.
+func (c *compiler) shellHint(source string) string {
+	match := shellVariable.FindStringSubmatch(source)
+	if match == nil {
+		return ""
+	}
+	if _, isDeclared := c.scope.variables[match[1]]; isDeclared {
+		return ""
+	}
+	return fmt.Sprintf("; if this is a variable of the shell, write ${%.110q}", "${"+source+"}")
 }
 
 func (c *compiler) parseAndCheck(source string) (*cel.Ast, error) {

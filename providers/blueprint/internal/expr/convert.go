@@ -7,13 +7,15 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/google/cel-go/common/types"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 )
 
 // FromSchema returns the type of the values that an OpenAPI schema allows. The name must be unique within a Scope.
 func FromSchema(name string, s *apiextensionsv1.JSONSchemaProps) *Type {
-	if ptr.Deref(s.XPreserveUnknownFields, false) || s.Nullable {
+	if ptr.Deref(s.XPreserveUnknownFields, false) || s.XEmbeddedResource || s.Nullable {
 		return nil
 	}
 
@@ -100,4 +102,16 @@ func fromStructLocked(t reflect.Type) *Type {
 		}
 	}
 	return object
+}
+
+// FromCRD returns the type of a custom kind's objects, given their schema. The name must be unique within a Scope.
+func FromCRD(name string, s *apiextensionsv1.JSONSchemaProps) *Type {
+	t := FromSchema(name, s)
+	if !t.is(types.StructKind) {
+		return nil
+	}
+	t.fields["apiVersion"] = String
+	t.fields["kind"] = String
+	t.fields["metadata"] = FromGoType(reflect.TypeFor[metav1.ObjectMeta]())
+	return t
 }

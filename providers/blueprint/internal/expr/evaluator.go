@@ -11,6 +11,7 @@ import (
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/common/types/traits"
 	"github.com/google/cel-go/interpreter"
+	"github.com/kubernetes-sigs/kro/pkg/cel/sentinels"
 )
 
 // bytesPerValue is added to the size of every value, so that a huge list of numbers or empty strings counts too.
@@ -20,8 +21,8 @@ const bytesPerValue = 8
 type Evaluator struct {
 	// Variables has the value of each variable.
 	Variables map[string]any
-	// SkipFailedFields leaves a field out of its object if it cannot be evaluated, instead of returning the error.
-	SkipFailedFields bool
+	// OnFailedField, if set, gets the error of each field that cannot be evaluated. The field is then left out.
+	OnFailedField func(error)
 
 	cost  uint64
 	size  uint64
@@ -77,6 +78,9 @@ func (e *Evaluator) evaluate(program cel.Program) (any, error) {
 
 // toJSON copies a CEL value into the Go types that an unstructured object holds.
 func (e *Evaluator) toJSON(value ref.Val) (any, error) {
+	if text, ok := textOf(value); ok {
+		value = types.String(text)
+	}
 	if err := e.addSize(len(stringOf(value))); err != nil {
 		return nil, err
 	}
@@ -102,6 +106,9 @@ func (e *Evaluator) toJSON(value ref.Val) (any, error) {
 	case traits.Lister:
 		return e.listToJSON(value)
 	}
+	if sentinels.IsOmit(value.Value()) {
+		return nil, nil
+	}
 	return nil, fmt.Errorf("JSON cannot hold this %s", value.Type().TypeName())
 }
 
@@ -116,7 +123,9 @@ func (e *Evaluator) listToJSON(list traits.Lister) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		result = append(result, item)
+		if item != nil {
+			result = append(result, item)
+		}
 	}
 	return result, nil
 }

@@ -3,6 +3,7 @@ package expr
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"regexp/syntax"
 	"strings"
 
@@ -29,8 +30,10 @@ const (
 	maxTotalBytes      = 128 << 20
 	// interruptCheckFrequency is how many iterations of a loop pass between two looks at the context.
 	interruptCheckFrequency = 100
-	// maxRangeLength limits the argument of lists.range.
+	// maxRangeLength limits the length that lists.range and random.seededString are given.
 	maxRangeLength = 10_000
+	// maxQuantityLength limits the characters of a quantity.
+	maxQuantityLength = 100
 	// maxComparisons limits the work of a function that takes quadratic time.
 	maxComparisons = 1_000_000
 )
@@ -41,17 +44,22 @@ var ErrLimit = errors.New("limit exceeded")
 // overLimit has a check for each function whose work can be far larger than its arguments.
 // CEL's own cost limit does not stop these, because it charges for a call only after the call has run.
 var overLimit = map[string]func(args []ref.Val) bool{
-	"lists.range":     rangeTooLong,
-	"replace":         replaceTooLarge,
-	"join":            joinTooLarge,
-	"split":           splitTooLarge,
-	"matches":         matchTooSlow,
-	"distinct":        setTooLarge,
-	"sets.contains":   setTooLarge,
-	"sets.equivalent": setTooLarge,
-	"sets.intersects": setTooLarge,
-	"indexOf":         comparesMoreThan(100 * maxComparisons),
-	"lastIndexOf":     comparesMoreThan(100 * maxComparisons),
+	"lists.range":         rangeTooLong,
+	"replace":             replaceTooLarge,
+	"join":                joinTooLarge,
+	"split":               splitTooLarge,
+	"matches":             matchTooSlow,
+	"find":                matchTooSlow,
+	"findAll":             findAllTooSlow,
+	"quantity":            quantityTooLarge,
+	"isQuantity":          quantityTooLarge,
+	"random.seededString": rangeTooLong,
+	"distinct":            setTooLarge,
+	"sets.contains":       setTooLarge,
+	"sets.equivalent":     setTooLarge,
+	"sets.intersects":     setTooLarge,
+	"indexOf":             comparesMoreThan(100 * maxComparisons),
+	"lastIndexOf":         comparesMoreThan(100 * maxComparisons),
 }
 
 func rangeTooLong(args []ref.Val) bool {
@@ -103,6 +111,19 @@ func matchTooSlow(args []ref.Val) bool {
 		return false // The function reports that.
 	}
 	return programSize(parsed)*max(len(stringOf(args[0])), 1000) > 20*maxComparisons
+}
+
+// findAllTooSlow allows for a pattern that reads to the end of the text for each match.
+func findAllTooSlow(args []ref.Val) bool {
+	return len(stringOf(args[0])) > maxSourceLength || matchTooSlow(args)
+}
+
+// longExponent matches a quantity such as 1e-999999999, which takes minutes to round.
+var longExponent = regexp.MustCompile(`[eE][+-]?\d{3}`)
+
+func quantityTooLarge(args []ref.Val) bool {
+	text := stringOf(args[0])
+	return len(text) > maxQuantityLength || longExponent.MatchString(text)
 }
 
 // programSize estimates the instructions of a regular expression, without compiling it.
@@ -179,8 +200,15 @@ type limitedCall struct {
 	binding *functions.Overload
 }
 
+// Function returns another name than that of the wrapped call. CEL would otherwise replace a call of find or findAll
+// with one that has its pattern compiled already, and no limit.
+func (c limitedCall) Function() string {
+	return "@limited." + c.InterpretableCall.Function()
+}
+
 // Eval implements interpreter.Interpretable.
 func (c limitedCall) Eval(variables interpreter.Activation) ref.Val {
+	function := c.InterpretableCall.Function()
 	args := make([]ref.Val, len(c.Args()))
 	for i, arg := range c.Args() {
 		args[i] = arg.Eval(variables)
@@ -189,8 +217,8 @@ func (c limitedCall) Eval(variables interpreter.Activation) ref.Val {
 		}
 	}
 
-	if overLimit[c.Function()](args) {
-		return types.WrapErr(fmt.Errorf("%w: the work of %s is too large", ErrLimit, c.Function()))
+	if overLimit[function](args) {
+		return types.WrapErr(fmt.Errorf("%w: the work of %s is too large", ErrLimit, function))
 	}
 
 	switch {

@@ -8,6 +8,7 @@ import (
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/common/types/traits"
 	"github.com/google/cel-go/interpreter"
+	kubernetes "k8s.io/apiserver/pkg/cel"
 )
 
 // CEL charges little for most functions, however large their arguments are. And a value can be far larger than the
@@ -70,6 +71,8 @@ func addDeepSize(value ref.Val, size *uint64) {
 		*size += uint64(len(value))
 	case types.Bytes:
 		*size += uint64(len(value))
+	case kubernetes.URL:
+		*size += uint64(len(value.String()))
 	case *types.Optional:
 		if value.HasValue() {
 			addDeepSize(value.GetValue(), size)

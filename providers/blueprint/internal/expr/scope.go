@@ -7,6 +7,8 @@ import (
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/ext"
+	kro "github.com/kubernetes-sigs/kro/pkg/cel/library"
+	kubernetes "k8s.io/apiserver/pkg/cel/library"
 )
 
 // A Scope is the set of variables that an expression may use.
@@ -26,6 +28,22 @@ var baseEnv = sync.OnceValues(func() (*cel.Env, error) {
 		ext.Sets(),
 		ext.Math(),
 		ext.TwoVarComprehensions(),
+		ext.Bindings(),
+		kubernetes.Lists(),
+		kubernetes.Regex(),
+		kubernetes.URLs(),
+		kubernetes.Quantity(),
+		kubernetes.IP(),
+		kubernetes.CIDR(),
+		kubernetes.SemverLib(),
+		// These come from kro, so that an imported definition computes the same values.
+		kro.JSON(),
+		kro.Hash(),
+		kro.Maps(),
+		kro.Lists(),
+		kro.Random(),
+		kro.Omit(),
+		backendNamespaceFunction,
 		orderedFunction,
 		cel.CrossTypeNumericComparisons(true),
 		cel.ParserExpressionSizeLimit(maxSourceLength),

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"errors"
+	"regexp"
 	"strings"
 )
 
@@ -72,3 +73,53 @@ func endOfString(source string, start int) int {
 	}
 	return len(source)
 }
+
+// RewriteExpressions returns a string with the source of each of its expressions changed by rewrite, which also gets
+// the literal text before and after the expression. A string that cannot be split is returned as it is.
+func RewriteExpressions(text string, rewrite func(before, source, after string) string) string {
+	parts, err := split(text)
+	if err != nil {
+		return text
+	}
+	literalAt := func(i int) string {
+		if i < 0 || i >= len(parts) || parts[i].isExpression {
+			return ""
+		}
+		return parts[i].text
+	}
+
+	var result strings.Builder
+	for i, p := range parts {
+		if p.isExpression {
+			result.WriteString("${" + rewrite(literalAt(i-1), p.text, literalAt(i+1)) + "}")
+		} else {
+			result.WriteString(p.text)
+		}
+	}
+	return result.String()
+}
+
+// RewriteVariables returns CEL source with each identifier that is neither a field nor a function changed by rewrite.
+func RewriteVariables(source string, rewrite func(name string) string) string {
+	var result strings.Builder
+	for i := 0; i < len(source); {
+		token := source[i : i+1]
+		if token == `"` || token == "'" {
+			token = source[i:min(endOfString(source, i)+1, len(source))]
+		} else if name := leadingWord.FindString(source[i:]); name != "" {
+			token = name
+			before := strings.TrimSpace(source[:i])
+			isField := strings.HasSuffix(before, ".") || strings.HasSuffix(before, ".?")
+			if isFunction := strings.HasPrefix(source[i+len(name):], "("); !isField && !isFunction {
+				result.WriteString(rewrite(name))
+				i += len(name)
+				continue
+			}
+		}
+		result.WriteString(token)
+		i += len(token)
+	}
+	return result.String()
+}
+
+var leadingWord = regexp.MustCompile(`^\w+`)

@@ -15,6 +15,9 @@ type Template struct {
 	Variables sets.Set[string]
 	// Type is the type of its value. It is known only if the whole template is one expression.
 	Type *Type
+	// TestedFields are those whose presence an expression asks for, with has() or with ".?". Each is the name of an
+	// Object type, a dot and the field. The name is empty if the object's type is not known.
+	TestedFields sets.Set[string]
 
 	root node
 }
@@ -28,9 +31,21 @@ type Error struct {
 	Variables sets.Set[string]
 }
 
-func (e *Error) Error() string { return e.Field + ": " + e.Err.Error() }
+func (e *Error) Error() string {
+	if e.Field == "" {
+		return e.Err.Error()
+	}
+	return e.Field + ": " + e.Err.Error()
+}
 
 func (e *Error) Unwrap() error { return e.Err }
+
+// IsMissingField reports whether an evaluation has failed on a field or an item that is not there.
+func (e *Error) IsMissingField() bool {
+	// CEL has no typed errors for these two cases.
+	message := e.Err.Error()
+	return strings.HasPrefix(message, "no such key") || strings.HasPrefix(message, "index out of")
+}
 
 // Errorf returns an *Error for a field.
 func Errorf(field, format string, args ...any) error {
@@ -72,7 +87,8 @@ func objectNode(keys []string, values []node) node {
 		object := make(map[string]any, len(keys))
 		for i, key := range keys {
 			value, err := values[i](e)
-			if err != nil && e.SkipFailedFields {
+			if err != nil && e.OnFailedField != nil {
+				e.OnFailedField(err)
 				continue
 			}
 			if err != nil {

@@ -40,7 +40,7 @@ func TestEvaluate(t *testing.T) {
 			want:       map[string]any{"b": "shop"},
 		},
 		"JSON has no infinity":          {template: "${1.0 / 0.0}", wantErr: "JSON cannot hold this double"},
-		"JSON has only string keys":     {template: "${{1: 2}}", wantErr: "must be strings"},
+		"JSON has only string keys":     {template: "${dyn({1: 2})}", wantErr: "must be strings"},
 		"an object cannot be formatted": {template: "a${free}", wantErr: "cannot be part of a string"},
 	}
 	for name, tc := range cases {
@@ -50,7 +50,9 @@ func TestEvaluate(t *testing.T) {
 				t.Fatal(err)
 			}
 			e := NewEvaluator(t.Context(), map[string]any{"name": "shop", "count": 2, "free": map[string]any{}})
-			e.SkipFailedFields = tc.skipFailed
+			if tc.skipFailed {
+				e.OnFailedField = func(error) {}
+			}
 
 			got, err := e.Value(template)
 			if (err == nil) != (tc.wantErr == "") || err != nil && !strings.Contains(err.Error(), tc.wantErr) {

@@ -101,6 +101,10 @@ func (t *Type) accepts(got *types.Type) bool {
 		got = got.Parameters()[0]
 	}
 
+	if isWrittenAsText(got) {
+		return t == String
+	}
+
 	switch got.Kind() {
 	case types.DynKind, types.NullTypeKind, types.TypeParamKind:
 		return true

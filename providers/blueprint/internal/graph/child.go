@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/expr"
 )
@@ -18,6 +19,7 @@ const defaultGeneratedLength = 32
 type childKey struct {
 	inBackend bool
 	kind      schema.GroupKind
+	namespace string
 	name      string
 }
 
@@ -109,8 +111,14 @@ func (rd *Renderer) checkChild(r *Resource, child *unstructured.Unstructured) er
 		}
 	}
 
+	namespace, err := rd.tenantNamespace(r, child.GetNamespace())
+	if err != nil {
+		return err
+	}
+	child.SetNamespace(namespace)
+
 	// Two templates for one object would overwrite each other on every reconcile.
-	key := childKey{inBackend: r.InBackend(), kind: r.Kind.GroupKind(), name: child.GetName()}
+	key := childKey{inBackend: r.InBackend(), kind: r.Kind.GroupKind(), namespace: namespace, name: child.GetName()}
 	if rd.rendered.Has(key) {
 		return expr.Errorf(r.Field+".template.metadata.name", "two children would be the %s %q", r.Kind.Kind, key.name)
 	}
@@ -121,7 +129,7 @@ func (rd *Renderer) checkChild(r *Resource, child *unstructured.Unstructured) er
 
 func checkChildName(r *Resource, name string) error {
 	if name == "" || len(name) > 253 || len(content.IsPathSegmentName(name)) > 0 {
-		return expr.Errorf(r.Field+".template.metadata.name", "it does not yield a valid name")
+		return expr.Errorf(r.contentField()+".metadata.name", "it does not yield a valid name")
 	}
 	return nil
 }
@@ -133,15 +141,11 @@ func (rd *Renderer) generateValues(applier Applier, r *Resource) (map[string]str
 		return nil, nil
 	}
 
-	value, err := rd.evaluator.Value(r.name)
+	key, err := rd.renderKey(r)
 	if err != nil {
 		return nil, err
 	}
-	name, _ := value.(string)
-	if err := checkChildName(r, name); err != nil {
-		return nil, err
-	}
-	existing, err := applier.SecretData(r, name)
+	existing, err := applier.SecretData(r, key)
 	if err != nil {
 		return nil, err
 	}
@@ -155,6 +159,17 @@ func (rd *Renderer) generateValues(applier Applier, r *Resource) (map[string]str
 	}
 	rd.evaluator.Variables["generated"] = values
 	return values, nil
+}
+
+func (rd *Renderer) renderKey(r *Resource) (key types.NamespacedName, err error) {
+	metadata, err := rd.evaluator.Value(r.key)
+	if err != nil {
+		return key, err
+	}
+	named := unstructured.Unstructured{Object: map[string]any{"metadata": metadata}}
+	key.Name = named.GetName()
+	key.Namespace, err = rd.tenantNamespace(r, named.GetNamespace())
+	return key, cmp.Or(err, checkChildName(r, key.Name))
 }
 
 func randomString(length int) string {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -38,16 +39,33 @@ type compiler struct {
 	*Graph
 	// variables are those that every resource may use. The variables of forEach are not among them.
 	variables map[string]*expr.Type
-	errs      []error
+	// crds define custom kinds, against which templates and expressions are then checked.
+	crds []*apiextensionsv1.CustomResourceDefinition
+	// isAccepted is set for a version that has been in service. It is spared the checks that were added since.
+	isAccepted bool
+	errs       []error
 }
 
 // Compile compiles one version of a Blueprint. Its error has every mistake that can be found without a server,
 // each on a line of its own that starts with the path of the field.
-func Compile(name string, spec v1alpha1.BlueprintSpec) (*Graph, error) {
-	c := &compiler{Graph: &Graph{Name: name, Spec: spec, secretVariables: sets.New("generated")}}
+func Compile(name string, spec v1alpha1.BlueprintSpec, crds ...*apiextensionsv1.CustomResourceDefinition) (*Graph, error) {
+	return (&compiler{crds: crds}).compile(name, spec)
+}
+
+// CompileAccepted is Compile for a version that has a revision. Whatever a release has accepted must go on working,
+// so it lets pass those mistakes that an earlier release did not look for.
+func CompileAccepted(name string, spec v1alpha1.BlueprintSpec) (*Graph, error) {
+	return (&compiler{isAccepted: true}).compile(name, spec)
+}
+
+func (c *compiler) compile(name string, spec v1alpha1.BlueprintSpec) (*Graph, error) {
+	c.Graph = &Graph{Name: name, Spec: spec, secretVariables: sets.New("generated"), testedFields: sets.New[string]()}
 	c.checkBlueprintName()
 	c.compileVersion()
 	c.checkConfigReference()
+	if strings.Contains(spec.Backend, "${") && !c.isAccepted {
+		c.fail("spec.backend", "it is the name of a backend, and cannot have an expression")
+	}
 	if !c.checkSize() {
 		return nil, errors.Join(c.errs...)
 	}
@@ -57,6 +75,7 @@ func Compile(name string, spec v1alpha1.BlueprintSpec) (*Graph, error) {
 	c.addError(c.compileRequirements())
 	c.addError(c.compileResources())
 	c.addError(c.compileStatus())
+	c.addError(c.compileBackendNamespace())
 	if len(c.errs) > 0 {
 		return nil, errors.Join(c.errs...)
 	}
@@ -69,10 +88,23 @@ func (c *compiler) addError(err error) {
 		return
 	}
 	if joined, ok := err.(interface{ Unwrap() []error }); ok {
-		c.errs = append(c.errs, joined.Unwrap()...)
+		for _, part := range joined.Unwrap() {
+			c.addError(part)
+		}
 		return
 	}
-	c.errs = append(c.errs, err)
+	isSpared := c.isAccepted && errors.Is(err, expr.ErrNoJSONForm)
+	if !isSpared {
+		c.errs = append(c.errs, err)
+	}
+}
+
+// compileTemplate compiles the value of a field, and records its mistakes.
+func (c *compiler) compileTemplate(scope *expr.Scope, field string, value any, want *expr.Type) *expr.Template {
+	template, err := scope.Compile(field, value, want)
+	c.addError(err)
+	maps.Copy(c.testedFields, template.TestedFields)
+	return template
 }
 
 // fail records a mistake in a field.
@@ -129,7 +161,8 @@ func (c *compiler) checkSize() bool {
 
 func (c *compiler) declareBuiltinVariables() {
 	c.variables = map[string]*expr.Type{
-		"tenant": tenantType,
+		"tenant":  tenantType,
+		"bindery": expr.Object("bindery", map[string]*expr.Type{"backendNamespace": expr.String, "spec": nil}),
 		"schema": expr.Object("schema", map[string]*expr.Type{
 			"apiVersion": expr.String,
 			"kind":       expr.String,
@@ -140,6 +173,11 @@ func (c *compiler) declareBuiltinVariables() {
 	if c.Spec.Config != nil {
 		c.variables["config"] = expr.Map(expr.String)
 	}
+}
+
+// IsReservedName reports whether no resource or loop variable may have a name.
+func IsReservedName(name string) bool {
+	return reservedNames.Has(name)
 }
 
 // checkVariableName reports whether a new variable may have the given name, and records a mistake if not.
@@ -188,8 +226,7 @@ func (c *compiler) compileRequirement(scope *expr.Scope, field string, spec v1al
 	if r.ID != "" && r.Name == "" {
 		c.fail(field+".name", "it is needed if id is set, so that the id always refers to the same instance")
 	}
-	r.name, err = scope.Compile(field+".name", r.Name, expr.String)
-	c.addError(err)
+	r.name = c.compileTemplate(scope, field+".name", r.Name, expr.String)
 
 	if r.ID != "" && c.checkVariableName(field+".id", r.ID) {
 		c.variables[r.ID] = nil // The schema of the other Blueprint is not known here.
@@ -221,6 +258,6 @@ func (c *compiler) compileStatus() error {
 	if err != nil {
 		return err
 	}
-	c.status, err = scope.Compile("spec.status", fields, nil)
-	return err
+	c.status = c.compileTemplate(scope, "spec.status", fields, nil)
+	return nil
 }

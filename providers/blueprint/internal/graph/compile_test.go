@@ -95,11 +95,11 @@ func TestMistakesNameTheirField(t *testing.T) {
 			withResource("kind: Service", ""),
 			"a workspace has no Service; set the target to Backend",
 		},
-		"a cluster-scoped kind": {withResource("kind: Namespace", ""), "Namespace is cluster-scoped"},
+		"a cluster-scoped kind": {withResource("kind: PersistentVolume", "target: Backend"), "set allowClusterScoped"},
 		"a computed kind":       {withResource("kind: '${x}'", ""), "template: it needs an apiVersion and a kind"},
 		"no name":               {withResource("metadata: '${x}'", ""), "template.metadata.name: it is missing"},
-		"a namespace": {
-			withResource("metadata: {name: a, namespace: '${schema.spec.text}'}", ""),
+		"a number as a namespace": {
+			withResource("metadata: {name: a, namespace: '${schema.spec.count}'}", ""),
 			"metadata.namespace: ",
 		},
 		"readyWhen is no bool":    {withResource("", "readyWhen: ['${1}']"), "readyWhen[0]: it must be bool"},

@@ -3,26 +3,19 @@ package graph
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
-	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/kube-openapi/pkg/validation/strfmt"
-	"k8s.io/kube-openapi/pkg/validation/validate"
-	kjson "sigs.k8s.io/json"
+	"k8s.io/client-go/util/jsonpath"
 
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
-	"github.com/bindery-kcp/bindery/providers/blueprint/internal/expr"
 )
 
 type props = apiextensionsv1.JSONSchemaProps
@@ -32,8 +25,6 @@ var (
 	apiVersionPattern = regexp.MustCompile(`^v[1-9]\d*((alpha|beta)[1-9]\d*)?$`)
 	pluralWithS       = regexp.MustCompile(`[aeiou]y$`)
 	pluralWithES      = regexp.MustCompile(`(x|ch|sh)$`)
-
-	openAPITypes = sets.New("", "object", "array", "string", "integer", "number", "boolean")
 )
 
 // KindOf returns the kind of a Blueprint's instances.
@@ -74,6 +65,57 @@ func (c *compiler) compileAPI() {
 		root.Required = []string{"spec"}
 	}
 	c.CRD = newCRD(c.Kind, plural, &root)
+	c.CRD.Spec.Names.ShortNames = c.Spec.API.ShortNames
+	c.CRD.Spec.Names.Categories = c.Spec.API.Categories
+	if c.IsClusterScoped() {
+		c.CRD.Spec.Scope = apiextensionsv1.ClusterScoped
+	}
+	c.addPrinterColumns()
+	c.addScale()
+}
+
+// addPrinterColumns puts the Blueprint's columns before the built-in ones, and drops a built-in one of the same name.
+func (c *compiler) addPrinterColumns() {
+	version := &c.CRD.Spec.Versions[0]
+	builtIn := version.AdditionalPrinterColumns
+	var columns []apiextensionsv1.CustomResourceColumnDefinition
+	for i, column := range c.Spec.API.AdditionalPrinterColumns {
+		// A server accepts a path that cannot be parsed, and then shows no column at all.
+		if err := jsonpath.New("").Parse("{" + column.JSONPath + "}"); err != nil {
+			c.fail(fmt.Sprintf("spec.api.additionalPrinterColumns[%d].jsonPath", i), "%v", err)
+		}
+		columns = append(columns, apiextensionsv1.CustomResourceColumnDefinition{
+			Name:        column.Name,
+			Type:        column.Type,
+			Format:      column.Format,
+			Description: column.Description,
+			Priority:    column.Priority,
+			JSONPath:    column.JSONPath,
+		})
+		builtIn = slices.DeleteFunc(builtIn, func(other apiextensionsv1.CustomResourceColumnDefinition) bool {
+			return strings.EqualFold(other.Name, column.Name)
+		})
+	}
+	version.AdditionalPrinterColumns = slices.Concat(columns, builtIn)
+}
+
+func (c *compiler) addScale() {
+	scale := c.Spec.API.Scale
+	if scale == nil {
+		return
+	}
+	c.CRD.Spec.Versions[0].Subresources.Scale = (*apiextensionsv1.CustomResourceSubresourceScale)(scale)
+
+	// A server accepts a path to a field that does not exist, and then drops what is scaled.
+	replicas := c.rootSchema()
+	for name := range strings.SplitSeq(strings.TrimPrefix(scale.SpecReplicasPath, "."), ".") {
+		if replicas != nil {
+			replicas = schemaOfField(replicas, name)
+		}
+	}
+	if replicas == nil || replicas.Type != "integer" {
+		c.fail("spec.api.scale.specReplicasPath", "it must be the path of an integer in the schema, such as .spec.replicas")
+	}
 }
 
 func (c *compiler) checkAPINames(plural string) {
@@ -121,96 +163,5 @@ func newCRD(kind schema.GroupVersionKind, plural string, root *props) *apiextens
 			Names:    apiextensionsv1.CustomResourceDefinitionNames{Kind: kind.Kind, Plural: plural},
 			Versions: []apiextensionsv1.CustomResourceDefinitionVersion{version},
 		},
-	}
-}
-
-// compileSpecSchema returns the schema of an instance's spec: the author's schema, plus the field lifecycle.
-func (c *compiler) compileSpecSchema() props {
-	const field = "spec.api.schema"
-	errorsBefore := len(c.errs)
-
-	spec := props{Type: "object"}
-	if given := c.Spec.API.Schema; given != nil {
-		strictErrs, err := kjson.UnmarshalStrict(given.Raw, &spec)
-		switch {
-		case err != nil:
-			c.fail(field, "%v", err)
-		case len(strictErrs) > 0:
-			c.fail(field, "%v", strictErrs[0])
-		}
-	}
-	if _, taken := spec.Properties["lifecycle"]; taken {
-		c.fail(field+".properties.lifecycle", "that field is reserved for Bindery; choose another name")
-	}
-	if spec.Type != "object" || spec.AdditionalProperties != nil {
-		c.fail(field, "it must have the type object, and named properties")
-	}
-
-	if spec.Properties == nil {
-		spec.Properties = map[string]props{}
-	}
-	spec.Properties["lifecycle"] = lifecycleSchema()
-	c.checkStructural(field, spec)
-
-	// Expressions are not checked against a wrong schema, which would only add misleading errors.
-	if len(c.errs) == errorsBefore {
-		c.specType = expr.FromSchema("schema.spec", &spec)
-	}
-
-	// If an empty spec is valid, make it the default, so that an instance without a spec gets the fields' defaults.
-	emptyIsValid := len(spec.Required) == 0 && len(spec.XValidations) == 0
-	if emptyIsValid && spec.Default == nil {
-		spec.Default = &apiextensionsv1.JSON{Raw: []byte("{}")}
-	}
-	return spec
-}
-
-// checkStructural checks that the schema of the spec is a structural schema, as a CRD requires.
-func (c *compiler) checkStructural(field string, spec props) {
-	s, err := toStructural(spec)
-	if err != nil {
-		c.fail(field, "%v", err)
-		return
-	}
-
-	// Validate it below a root, because special rules apply to fields named kind or metadata at the root.
-	root := &structural.Structural{
-		Generic:    structural.Generic{Type: "object"},
-		Properties: map[string]structural.Structural{"spec": *s},
-	}
-	for _, problem := range structural.ValidateStructural(nil, root) {
-		c.fail(field+strings.TrimPrefix(problem.Field, "properties[spec]"), "%s", problem.ErrorBody())
-	}
-	c.checkTypesAndDefaults(field, s)
-}
-
-func toStructural(s props) (*structural.Structural, error) {
-	var internal apiextensions.JSONSchemaProps
-	err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(&s, &internal, nil)
-	if err != nil {
-		return nil, err
-	}
-	return structural.NewStructural(&internal)
-}
-
-// checkTypesAndDefaults checks, recursively, that each type exists and that each default fits its schema.
-func (c *compiler) checkTypesAndDefaults(field string, s *structural.Structural) {
-	if s == nil {
-		return
-	}
-	if !openAPITypes.Has(s.Type) {
-		c.fail(field+".type", "%q is not a type of OpenAPI", s.Type)
-	}
-	if s.Default.Object != nil && s.Type != "object" {
-		if err := validate.AgainstSchema(s.ToKubeOpenAPI(), s.Default.Object, strfmt.Default); err != nil {
-			oneLine := strings.Join(strings.Fields(err.Error()), " ")
-			c.fail(field+".default", "%s", oneLine)
-		}
-	}
-
-	c.checkTypesAndDefaults(field+".items", s.Items)
-	for _, name := range slices.Sorted(maps.Keys(s.Properties)) {
-		property := s.Properties[name]
-		c.checkTypesAndDefaults(field+".properties."+name, &property)
 	}
 }

@@ -1,8 +1,11 @@
 package graph
 
 import (
+	"slices"
+
 	"github.com/Masterminds/semver/v3"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
@@ -17,6 +20,8 @@ const (
 	maxResources = 64
 	// maxForEachChildren limits the children of one resource.
 	maxForEachChildren = 100
+	// MaxSelected limits the objects that the selector of one externalRef matches.
+	MaxSelected = 100
 	// maxChildren limits the children of one instance.
 	maxChildren = 256
 	// maxDefinitionBytes limits the size of a Blueprint's spec, as JSON.
@@ -35,9 +40,14 @@ type Graph struct {
 	// Resources are sorted so that each comes after the resources that it depends on.
 	Resources []*Resource
 	Requires  []Requirement
+	// NamespaceObjects are the entries of spec.backendNamespace.objects. They have no ID.
+	NamespaceObjects []*Resource
 
-	specType *expr.Type
-	status   *expr.Template
+	namespaceLabels *expr.Template
+	// testedFields are the fields whose presence any expression asks for, as in expr.Template.
+	testedFields sets.Set[string]
+	specType     *expr.Type
+	status       *expr.Template
 	// secretVariables are the variables that hold secret data. Their values must not appear in any message.
 	secretVariables sets.Set[string]
 }
@@ -58,16 +68,21 @@ type Resource struct {
 	Field string
 	// Kind is the kind of its children.
 	Kind schema.GroupVersionKind
+	// Scope is empty for a kind of which only its server knows that.
+	Scope v1alpha1.Scope
+	// StopAction and RestartAction are nil unless the resource has stop and restart.
+	StopAction    *Action
+	RestartAction *Action
 	// Sensitive is set if the resource is a Secret, or if its expressions read one.
 	Sensitive bool
 
-	// content is the decoded template, or nil if that has no valid kind.
+	// content is the decoded template or externalRef, or nil if that has no valid kind.
 	content map[string]any
 	// childType is the type of one child, or nil for a kind that is not built into Kubernetes.
 	childType *expr.Type
 	template  *expr.Template
-	// name is the template of metadata.name alone. It is set only for a Secret with generated values.
-	name        *expr.Template
+	// key is the template of the name and the namespace alone. It is set only for a Secret with generated values.
+	key         *expr.Template
 	includeWhen []*expr.Template
 	readyWhen   []*expr.Template
 	forEach     []loop
@@ -86,16 +101,68 @@ func (r *Resource) InBackend() bool {
 	return r.Target == v1alpha1.TargetBackend
 }
 
+// IsExternal reports whether the resource refers to objects that Bindery only reads.
+func (r *Resource) IsExternal() bool {
+	return r.ExternalRef != nil
+}
+
+// NamesNamespace reports whether the resource's objects may be in another namespace than their instance.
+func (r *Resource) NamesNamespace() bool {
+	_, found, _ := unstructured.NestedFieldNoCopy(r.content, "metadata", "namespace")
+	return found
+}
+
+// KindField returns the path of the resource's kind in the Blueprint.
+func (r *Resource) KindField() string {
+	return r.contentField() + ".kind"
+}
+
+func (r *Resource) contentField() string {
+	switch {
+	case r.IsExternal():
+		return r.Field + ".externalRef"
+	case r.ID == "":
+		return r.Field // An object of the backend namespace is its own template.
+	default:
+		return r.Field + ".template"
+	}
+}
+
+// isList reports whether the resource's ID names a list of objects.
+func (r *Resource) isList() bool {
+	return len(r.ForEach) > 0 || (r.IsExternal() && r.ExternalRef.Metadata.Selector != nil)
+}
+
 func (r *Resource) isSecret() bool {
 	return r.Kind.GroupKind() == schema.GroupKind{Kind: "Secret"}
 }
 
 // variableType returns the type of the variable that the resource's ID names, given the type of one child.
 func (r *Resource) variableType(child *expr.Type) *expr.Type {
-	if len(r.ForEach) > 0 {
+	if r.isList() {
 		return expr.List(child)
 	}
 	return child
+}
+
+// IsClusterScoped reports whether instances are cluster-scoped.
+func (g *Graph) IsClusterScoped() bool {
+	return g.Spec.API.Scope == v1alpha1.ScopeCluster
+}
+
+// AllResources returns Resources and NamespaceObjects.
+func (g *Graph) AllResources() []*Resource {
+	return slices.Concat(g.Resources, g.NamespaceObjects)
+}
+
+// Resource returns the resource with an ID, or nil.
+func (g *Graph) Resource(id string) *Resource {
+	for _, r := range g.Resources {
+		if r.ID == id {
+			return r
+		}
+	}
+	return nil
 }
 
 // rootSchema returns the OpenAPI schema of an instance.

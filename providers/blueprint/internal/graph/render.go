@@ -3,23 +3,28 @@ package graph
 import (
 	"context"
 	"errors"
+	"maps"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/expr"
 )
 
-// An Applier receives the children that a Renderer produces.
+// An Applier receives the children that a Renderer produces. Each namespace that it is given is one of the tenant's,
+// even for a backend, and is empty for the instance's own.
 type Applier interface {
 	// SecretData returns the data of an existing Secret of the resource. It is empty if there is no such Secret.
-	SecretData(r *Resource, name string) (map[string][]byte, error)
+	SecretData(r *Resource, key types.NamespacedName) (map[string][]byte, error)
+	// Read returns the objects that a resource's externalRef selects. It may stop after one more than MaxSelected.
+	Read(r *Resource, query Query) ([]*unstructured.Unstructured, error)
 	// Apply creates or updates a child, and replaces its content with the object that the server has stored.
 	Apply(r *Resource, child *unstructured.Unstructured) error
 }
 
-// A Child is an object that has been applied.
+// A Child is an object that has been applied, or that an externalRef has selected.
 type Child struct {
 	*unstructured.Unstructured
 	Resource *Resource
@@ -39,6 +44,10 @@ type Renderer struct {
 
 	graph     *Graph
 	evaluator *expr.Evaluator
+	inputs    Inputs
+	// namespace is the instance's. tenantNamespaces has the tenant's name for each backend namespace that is known so far.
+	namespace        string
+	tenantNamespaces map[string]string
 	// blocked has the IDs of the resources that are pending or not ready. Their dependents wait.
 	blocked sets.Set[string]
 	// excluded has the IDs of the resources that includeWhen leaves out. Their dependents are left out too.
@@ -47,36 +56,59 @@ type Renderer struct {
 	rendered sets.Set[childKey]
 }
 
-// NewRenderer returns a Renderer for an instance in the workspace with the given path and logical cluster.
-// config is the data of the Blueprint's ConfigMap. NewRenderer may change the instance's spec.
-// The Renderer fails once ctx has ended.
-func (g *Graph) NewRenderer(
-	ctx context.Context, instance *unstructured.Unstructured, path, cluster string, config map[string]string,
-) *Renderer {
-	spec := instance.Object["spec"]
+// Inputs are what expressions can read beside the instance and other objects.
+type Inputs struct {
+	// Path and Cluster are those of the tenant's workspace.
+	Path    string
+	Cluster string
+	// Config is the data of the Blueprint's ConfigMap.
+	Config map[string]string
+	// BackendNamespaceOf returns the backend's counterpart of one of the tenant's namespaces.
+	BackendNamespaceOf func(tenantNamespace string) string
+}
+
+func (in Inputs) variables() map[string]any {
+	return map[string]any{
+		"tenant": map[string]any{"path": in.Path, "cluster": in.Cluster},
+		"config": in.Config,
+	}
+}
+
+// NewRenderer returns a Renderer for an instance, whose spec it may change. The Renderer fails once ctx has ended.
+func (g *Graph) NewRenderer(ctx context.Context, instance *unstructured.Unstructured, inputs Inputs) *Renderer {
+	rd := &Renderer{
+		graph:            g,
+		inputs:           inputs,
+		namespace:        instance.GetNamespace(),
+		tenantNamespaces: map[string]string{},
+		blocked:          sets.New[string](),
+		excluded:         sets.New[string](),
+		rendered:         sets.New[childKey](),
+	}
+
+	spec, _ := instance.Object["spec"].(map[string]any)
 	if spec == nil {
 		spec = map[string]any{}
 	}
+	specSchema := schemaOfField(g.rootSchema(), "spec")
 	// After a schema change, an object from a watch can lack the new defaults until it is next written.
-	setDefaults("spec", spec, schemaOfField(g.rootSchema(), "spec"))
+	setDefaults("spec", spec, specSchema)
+	g.addLeftOutObjects("schema.spec", spec, specSchema)
+	g.specType.CoerceNumbers(spec)
+	ownSpec := maps.Clone(spec)
+	delete(ownSpec, "lifecycle")
 
-	variables := map[string]any{
-		"schema": map[string]any{
-			"apiVersion": instance.GetAPIVersion(),
-			"kind":       instance.GetKind(),
-			"metadata":   instance.Object["metadata"],
-			"spec":       g.specType.CoerceNumbers(spec),
-		},
-		"tenant": map[string]any{"path": path, "cluster": cluster},
-		"config": config,
+	variables := inputs.variables()
+	variables["schema"] = map[string]any{
+		"apiVersion": instance.GetAPIVersion(),
+		"kind":       instance.GetKind(),
+		"metadata":   instance.Object["metadata"],
+		"spec":       spec,
 	}
-	return &Renderer{
-		graph:     g,
-		evaluator: expr.NewEvaluator(ctx, variables),
-		blocked:   sets.New[string](),
-		excluded:  sets.New[string](),
-		rendered:  sets.New[childKey](),
-	}
+	variables["bindery"] = expr.WithBackendNamespaces(
+		map[string]any{"spec": ownSpec, "backendNamespace": rd.backendNamespaceOf(rd.namespace)}, rd.backendNamespaceOf)
+	rd.evaluator = expr.NewEvaluator(ctx, variables)
+	return rd
 }
 
 // RequiredName returns the name of the instance that a requirement asks for. It is empty if any instance will do.
@@ -126,12 +158,7 @@ func (rd *Renderer) markPending(r *Resource, waitsFor string) {
 // such as a status that is still to be written. If so, it also returns the path of the expression.
 func missingData(r *Resource, err error) (field string, missing bool) {
 	failure, ok := errors.AsType[*expr.Error](err)
-	if !ok {
-		return "", false
-	}
-	// CEL has no typed errors for these two cases.
-	message := failure.Err.Error()
-	if !strings.HasPrefix(message, "no such key") && !strings.HasPrefix(message, "index out of") {
+	if !ok || !failure.IsMissingField() {
 		return "", false
 	}
 
@@ -145,7 +172,7 @@ func missingData(r *Resource, err error) (field string, missing bool) {
 	}
 
 	// Waiting does not add fields to the built-in variables. Any other variable is another object.
-	variables.Delete("schema", "tenant", "config", "generated")
+	variables.Delete("schema", "tenant", "config", "generated", "bindery")
 	return failure.Field, variables.Len() > 0
 }
 
@@ -155,12 +182,16 @@ func (rd *Renderer) redact(err error) error {
 	if !ok || errors.Is(err, expr.ErrLimit) || !rd.graph.usesSecret(failure.Variables) {
 		return err
 	}
+	return withheld(failure)
+}
+
+func withheld(failure *expr.Error) error {
 	return expr.Errorf(failure.Field, "it cannot be evaluated; the cause is withheld, since it reads a Secret")
 }
 
-func (rd *Renderer) allTrue(conditions []*expr.Template) (bool, error) {
+func allTrue(evaluator *expr.Evaluator, conditions []*expr.Template) (bool, error) {
 	for _, condition := range conditions {
-		value, err := rd.evaluator.Value(condition)
+		value, err := evaluator.Value(condition)
 		if err != nil {
 			return false, err
 		}
@@ -171,9 +202,9 @@ func (rd *Renderer) allTrue(conditions []*expr.Template) (bool, error) {
 	return true, nil
 }
 
-// applyResource renders and applies the children of one resource, and makes them available to later expressions.
+// applyResource renders and applies the children of one resource, or reads its external objects.
 func (rd *Renderer) applyResource(applier Applier, r *Resource) error {
-	included, err := rd.allTrue(r.includeWhen)
+	included, err := allTrue(rd.evaluator, r.includeWhen)
 	if err != nil {
 		return err
 	}
@@ -181,33 +212,38 @@ func (rd *Renderer) applyResource(applier Applier, r *Resource) error {
 		rd.excluded.Insert(r.ID)
 		return nil
 	}
+	if r.IsExternal() {
+		return rd.readExternal(applier, r)
+	}
 
 	// Render all children first, so that a forEach with one bad item applies nothing.
 	children, err := rd.renderChildren(applier, r)
 	if err != nil {
 		return err
 	}
-	objects := make([]any, len(children))
-	for i, child := range children {
+	for _, child := range children {
 		if err := applier.Apply(r, child); err != nil {
 			return err
 		}
+	}
+	return rd.record(r, children)
+}
+
+// record makes a resource's objects available to later expressions, evaluates readyWhen, and adds them to Children.
+func (rd *Renderer) record(r *Resource, children []*unstructured.Unstructured) error {
+	objects := make([]any, len(children))
+	for i, child := range children {
 		objects[i] = child.Object
 	}
-
-	if len(r.forEach) > 0 {
+	if r.isList() {
 		rd.evaluator.Variables[r.ID] = objects
 	} else {
 		rd.evaluator.Variables[r.ID] = objects[0]
 	}
-	return rd.recordChildren(r, children)
-}
 
-// recordChildren evaluates readyWhen for each applied child, and adds the child to Children.
-func (rd *Renderer) recordChildren(r *Resource, children []*unstructured.Unstructured) error {
 	for _, child := range children {
 		rd.evaluator.Variables["each"] = child.Object
-		ready, err := rd.allTrue(r.readyWhen)
+		ready, err := allTrue(rd.evaluator, r.readyWhen)
 		// A field that the child does not have yet only means that the child is not ready.
 		_, missing := missingData(r, err)
 		if err != nil && !missing {
@@ -220,32 +256,4 @@ func (rd *Renderer) recordChildren(r *Resource, children []*unstructured.Unstruc
 		}
 	}
 	return nil
-}
-
-// Status evaluates the status fields that the Blueprint defines, and leaves out those that cannot be evaluated yet.
-// Call it last, after Run.
-func (rd *Renderer) Status() map[string]any {
-	// Type checking alone does not hide the data of Secrets, because dyn() gets around it.
-	for name := range rd.graph.secretVariables {
-		switch value := rd.evaluator.Variables[name].(type) {
-		case []any:
-			for i := range value {
-				value[i] = metadataOnly(value[i])
-			}
-		case map[string]any:
-			rd.evaluator.Variables[name] = metadataOnly(value)
-		}
-	}
-
-	rd.evaluator.SkipFailedFields = true
-	value, _ := rd.evaluator.Value(rd.graph.status) // With SkipFailedFields, an object does not fail.
-	fields, _ := value.(map[string]any)
-	return fields
-}
-
-// metadataOnly returns a Secret without its data.
-func metadataOnly(secret any) any {
-	fields, _ := secret.(map[string]any)
-	metadata, _ := fields["metadata"].(map[string]any)
-	return map[string]any{"apiVersion": "v1", "kind": "Secret", "metadata": metadata}
 }

@@ -9,13 +9,25 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kruntime "k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 )
 
 // A fakeApplier keeps the children by name.
 type fakeApplier map[string]*unstructured.Unstructured
 
-func (f fakeApplier) SecretData(_ *Resource, name string) (map[string][]byte, error) {
+func (f fakeApplier) Read(_ *Resource, query Query) ([]*unstructured.Unstructured, error) {
+	var found []*unstructured.Unstructured
+	for _, obj := range f {
+		if obj.GetNamespace() == query.Namespace && query.Matches(obj) {
+			found = append(found, obj.DeepCopy())
+		}
+	}
+	return found, nil
+}
+
+func (f fakeApplier) SecretData(_ *Resource, key types.NamespacedName) (map[string][]byte, error) {
+	name := key.Name
 	if f[name] == nil {
 		return nil, nil
 	}
@@ -37,11 +49,16 @@ func render(t *testing.T, overlay, spec string, applied fakeApplier) (*Renderer,
 		t.Fatal(err)
 	}
 	instance := &unstructured.Unstructured{}
-	text := "{apiVersion: example.com/v1, kind: App, metadata: {name: app}, spec: " + spec + "}"
+	text := "{apiVersion: example.com/v1, kind: App, metadata: {name: app, namespace: home}, spec: " + spec + "}"
 	if err := yaml.Unmarshal([]byte(text), instance); err != nil {
 		t.Fatal(err)
 	}
-	renderer := g.NewRenderer(t.Context(), instance, "root:acme", "abc", map[string]string{"size": "big"})
+	renderer := g.NewRenderer(t.Context(), instance, Inputs{
+		Path:               "root:acme",
+		Cluster:            "abc",
+		Config:             map[string]string{"size": "big"},
+		BackendNamespaceOf: func(namespace string) string { return "backend-" + namespace },
+	})
 	return renderer, renderer.Run(applied)
 }
 
@@ -52,6 +69,15 @@ func mustRender(t *testing.T, overlay, spec string, applied fakeApplier) *Render
 		t.Fatal(err)
 	}
 	return renderer
+}
+
+func mustStatus(t *testing.T, renderer *Renderer) map[string]any {
+	t.Helper()
+	fields, failures := renderer.Status()
+	if len(failures) > 0 {
+		t.Errorf("the status fails: %v", failures)
+	}
+	return fields
 }
 
 func checkEqual(t *testing.T, what string, want, got any) {
@@ -110,7 +136,7 @@ func TestOrderWaitingAndExclusion(t *testing.T) {
 	checkEqual(t, "pending", wantPending, renderer.Pending)
 
 	wantStatus := map[string]any{"cells": int64(4), "nested": map[string]any{"there": "early"}}
-	checkEqual(t, "status", wantStatus, renderer.Status())
+	checkEqual(t, "status", wantStatus, mustStatus(t, renderer))
 }
 
 func TestGeneratedValuesAreStableAndStayOutOfTheStatus(t *testing.T) {
@@ -121,8 +147,8 @@ func TestGeneratedValuesAreStableAndStayOutOfTheStatus(t *testing.T) {
 	var values []string
 	for range 2 {
 		renderer := mustRender(t, overlay, "{}", applied)
-		checkEqual(t, "status", map[string]any{"name": "a"}, renderer.Status())
-		data, err := applied.SecretData(nil, "a")
+		checkEqual(t, "status", map[string]any{"name": "a"}, mustStatus(t, renderer))
+		data, err := applied.SecretData(nil, types.NamespacedName{Name: "a"})
 		if err != nil {
 			t.Fatal(err)
 		}

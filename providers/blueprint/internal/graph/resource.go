@@ -3,42 +3,19 @@ package graph
 import (
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/expr"
 )
 
-var (
-	validTargets = sets.New("", v1alpha1.TargetTenant, v1alpha1.TargetBackend)
-
-	// workspaceGroups are the API groups of Kubernetes that a kcp workspace serves in full.
-	workspaceGroups = sets.New("rbac.authorization.k8s.io", "coordination.k8s.io", "events.k8s.io")
-	// workspaceCoreKinds are the namespaced kinds of the core group that a kcp workspace serves.
-	workspaceCoreKinds = sets.New("ConfigMap", "Secret", "ServiceAccount", "ResourceQuota", "Event")
-
-	clusterScopedKinds = sets.New(
-		"Namespace", "Node", "PersistentVolume", "ClusterRole", "ClusterRoleBinding",
-		"StorageClass", "PriorityClass", "IngressClass",
-	)
-)
-
-// servedInWorkspace reports whether a kcp workspace serves one of Kubernetes' built-in kinds.
-func servedInWorkspace(kind schema.GroupVersionKind) bool {
-	if kind.Group == "" {
-		return workspaceCoreKinds.Has(kind.Kind)
-	}
-	return workspaceGroups.Has(kind.Group)
-}
+var validTargets = sets.New("", v1alpha1.TargetTenant, v1alpha1.TargetBackend)
 
 // compileResources declares all resources before it compiles any, so that one may refer to a later one.
 func (c *compiler) compileResources() error {
@@ -75,11 +52,17 @@ func (c *compiler) declareResource(r *Resource) {
 	if !validTargets.Has(r.Target) {
 		c.fail(r.Field+".target", "it must be Tenant or Backend")
 	}
-	c.decodeTemplate(r)
+	c.decodeContent(r)
+	if r.IsExternal() {
+		c.checkExternalRef(r)
+	}
+	if r.Replaceable && r.HoldsData() {
+		c.fail(r.Field+".replaceable", "this %s holds data, so it is never replaced", r.Kind.Kind)
+	}
 
 	if r.isSecret() {
 		c.secretVariables.Insert(r.ID)
-		if len(r.ForEach) > 0 {
+		if r.isList() {
 			c.secretVariables.Insert("each")
 		}
 	}
@@ -87,52 +70,30 @@ func (c *compiler) declareResource(r *Resource) {
 	c.variables[r.ID] = r.variableType(r.childType)
 }
 
-// decodeTemplate sets the resource's kind, content and child type.
-func (c *compiler) decodeTemplate(r *Resource) {
-	field := r.Field + ".template"
-	var template unstructured.Unstructured
-	_ = json.Unmarshal(r.Template.Raw, &template.Object) // A template that is not an object is reported as having no kind.
+// decodeContent sets the resource's kind, content, scope and child type.
+func (c *compiler) decodeContent(r *Resource) {
+	field := r.contentField()
+	text := r.Template.Raw
+	if r.IsExternal() {
+		text, _ = json.Marshal(r.ExternalRef) // A struct of strings always encodes.
+	}
+	var content unstructured.Unstructured
+	_ = json.Unmarshal(text, &content.Object) // A template that is not an object is reported as having no kind.
 
-	r.Kind = template.GroupVersionKind()
-	hasExpression := strings.Contains(template.GetAPIVersion()+template.GetKind(), "${")
+	r.Kind = content.GroupVersionKind()
+	hasExpression := strings.Contains(content.GetAPIVersion()+content.GetKind(), "${")
 	if r.Kind.Kind == "" || r.Kind.Version == "" || hasExpression {
 		c.fail(field, "it needs an apiVersion and a kind, without expressions")
 		return
 	}
-	c.resolveKind(r)
-
-	if template.GetName() == "" {
+	if content.GetName() == "" && !r.IsExternal() {
 		c.fail(field+".metadata.name", "it is missing")
 	}
-	if namespace := template.GetNamespace(); namespace != "" && namespace != "${schema.metadata.namespace}" {
-		c.fail(field+".metadata.namespace", "children are kept in their instance's namespace; leave it out")
+	if namespace := content.GetNamespace(); namespace == "" || namespace == "${schema.metadata.namespace}" {
+		unstructured.RemoveNestedField(content.Object, "metadata", "namespace")
 	}
-	unstructured.RemoveNestedField(template.Object, "metadata", "namespace")
-	r.content = template.Object
-}
-
-// resolveKind checks the resource's kind as far as is possible without a server.
-// For one of Kubernetes' built-in kinds, it also sets the child type.
-func (c *compiler) resolveKind(r *Resource) {
-	field := r.Field + ".template.kind"
-	builtin, err := clientgoscheme.Scheme.New(r.Kind)
-	if err != nil {
-		if clientgoscheme.Scheme.IsGroupRegistered(r.Kind.Group) {
-			c.fail(field, "the kind %s is unknown in %s", r.Kind.Kind, r.Kind.GroupVersion())
-		}
-		if r.Kind.GroupKind() == c.Kind.GroupKind() && !r.InBackend() {
-			c.fail(field, "an instance cannot have a child of its own kind")
-		}
-		return
-	}
-
-	r.childType = expr.FromGoType(reflect.TypeOf(builtin))
-	switch {
-	case clusterScopedKinds.Has(r.Kind.Kind):
-		c.fail(field, "%s is cluster-scoped, and children are kept in their instance's namespace", r.Kind.Kind)
-	case !r.InBackend() && !servedInWorkspace(r.Kind):
-		c.fail(field, "a workspace has no %s; set the target to Backend", r.Kind.Kind)
-	}
+	r.content = content.Object
+	c.resolveKind(r)
 }
 
 // compileResource compiles the expressions of a resource. It records mistakes in the Blueprint, and returns only
@@ -146,6 +107,15 @@ func (c *compiler) compileResource(scope *expr.Scope, r *Resource) error {
 		r.includeWhen = append(r.includeWhen, condition)
 	}
 
+	if r.IsExternal() {
+		r.template = c.compileField(scope, r, ".externalRef", r.content, externalRefType)
+		r.Sensitive = r.isSecret() || c.usesSecret(r.dependencies)
+		return nil
+	}
+	if err := c.compileActions(r); err != nil {
+		return err
+	}
+
 	loopVariables := c.compileForEach(scope, r)
 	scope, err := scope.With(loopVariables)
 	if err != nil {
@@ -156,7 +126,8 @@ func (c *compiler) compileResource(scope *expr.Scope, r *Resource) error {
 		// The name is compiled before "generated" is in scope. The existing values are read from the Secret
 		// of that name, so the name cannot depend on them.
 		template := unstructured.Unstructured{Object: r.content}
-		r.name = c.compileField(scope, r, ".template.metadata.name", template.GetName(), expr.String)
+		key := map[string]any{"name": template.GetName(), "namespace": template.GetNamespace()}
+		r.key = c.compileField(scope, r, ".template.metadata", key, expr.Map(expr.String))
 		c.checkGenerate(r)
 		scope, err = scope.With(map[string]*expr.Type{"generated": expr.Map(expr.String)})
 		if err != nil {
@@ -171,8 +142,7 @@ func (c *compiler) compileResource(scope *expr.Scope, r *Resource) error {
 
 // compileField compiles one field of a resource, and adds the variables that it uses to the resource's dependencies.
 func (c *compiler) compileField(scope *expr.Scope, r *Resource, path string, value any, want *expr.Type) *expr.Template {
-	template, err := scope.Compile(r.Field+path, value, want)
-	c.addError(err)
+	template := c.compileTemplate(scope, r.Field+path, value, want)
 	maps.Copy(r.dependencies, template.Variables)
 	return template
 }
@@ -180,7 +150,7 @@ func (c *compiler) compileField(scope *expr.Scope, r *Resource, path string, val
 // compileReadyWhen must run before the resource's other fields are compiled: only readyWhen may use the
 // resource's own ID, and anywhere else that ID has to remain among the dependencies, to be reported as a cycle.
 func (c *compiler) compileReadyWhen(scope *expr.Scope, r *Resource) error {
-	if len(r.ForEach) > 0 {
+	if r.isList() {
 		var err error
 		scope, err = scope.With(map[string]*expr.Type{"each": r.childType})
 		if err != nil {

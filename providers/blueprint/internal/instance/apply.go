@@ -1,19 +1,19 @@
 package instance
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/graph"
 	"github.com/bindery-kcp/bindery/runtime"
 )
@@ -25,10 +25,10 @@ type applier struct {
 }
 
 // SecretData implements graph.Applier.
-func (a *applier) SecretData(resource *graph.Resource, name string) (map[string][]byte, error) {
-	c, namespace := a.clientFor(a.backendOf(resource))
+func (a *applier) SecretData(resource *graph.Resource, key client.ObjectKey) (map[string][]byte, error) {
+	c, namespace := a.clientFor(a.backendOf(resource), key.Namespace)
 	secret := newObject(resource.Kind)
-	if err := c.Get(a.ctx, client.ObjectKey{Namespace: namespace, Name: name}, secret); err != nil {
+	if err := c.Get(a.ctx, client.ObjectKey{Namespace: namespace, Name: key.Name}, secret); err != nil {
 		return nil, client.IgnoreNotFound(err)
 	}
 	return decode[corev1.Secret](secret).Data, nil
@@ -36,33 +36,100 @@ func (a *applier) SecretData(resource *graph.Resource, name string) (map[string]
 
 // Apply implements graph.Applier.
 func (a *applier) Apply(resource *graph.Resource, child *unstructured.Unstructured) error {
-	a.setMetadata(resource, child)
-	a.setRestartAnnotation(child)
-	// This has to be read before the apply, which replaces child with the stored object.
-	templateSetsStopField := stopFieldValue(child) != nil
-
-	backend := a.backendOf(resource)
-	if backend != noBackend && !slices.Contains(a.catalog.ChildKinds[backend], resource.Kind) {
-		return backendUnavailable(fmt.Errorf("the instance is in the backend %q, which does not serve %s", backend, resource.Kind))
+	if err := a.checkBackendServes(resource); err != nil {
+		return err
 	}
-	var err error
-	if backend == noBackend {
-		err = a.request.Apply(a.ctx, child)
-	} else {
-		err = a.ApplyIn(a.ctx, backend, child)
+	if resource.InBackend() {
+		if err := a.prepareBackend(a.ctx, resource, child); err != nil {
+			return err
+		}
+	}
+	a.setMetadata(resource, child)
+	if err := a.setRestartRequest(a.ctx, resource, child); err != nil {
+		return err
+	}
+	if resource.Kind.GroupKind() == graph.JobKind {
+		return a.applyJob(resource, child)
+	}
+	return a.applyChild(resource, child)
+}
+
+// applyChild stores a rendered child, and overwrites it with what is stored.
+func (a *applier) applyChild(resource *graph.Resource, child *unstructured.Unstructured) error {
+	// The runtime gives child new content, and leaves the old as it is.
+	rendered := &unstructured.Unstructured{Object: child.Object}
+	err := a.store(resource, child)
+	if apierrors.IsInvalid(err) {
+		err = a.replaceIfImmutable(resource, rendered, err)
 	}
 	if err != nil {
 		return explainRejection(resource, child.GetName(), err)
 	}
+
 	if a.holdsData(resource) {
 		a.childrenWithData = append(a.childrenWithData, child)
 	}
-
-	stored := existingChild{Unstructured: child, backend: backend}
+	if dropped := droppedFields(rendered, child); len(dropped) > 0 {
+		a.droppedFields[child] = dropped
+	}
+	stored := existingChild{Unstructured: child, backend: a.backendOf(resource)}
 	if err := a.adoptVolumeClaims(a.ctx, stored); err != nil {
 		return err
 	}
-	return a.startIfStopped(a.ctx, stored, templateSetsStopField)
+	return a.startIfStopped(a.ctx, stored, rendered)
+}
+
+func (a *applier) store(resource *graph.Resource, child *unstructured.Unstructured) error {
+	if resource.InBackend() {
+		return a.ApplyIn(a.ctx, a.backend, child)
+	}
+	return a.request.Apply(a.ctx, child)
+}
+
+func (r *reconciliation) checkBackendServes(resource *graph.Resource) error {
+	if resource.InBackend() && !r.catalog.hasKind(r.backend, resource) {
+		return backendUnavailable(fmt.Errorf("the instance is in the backend %q, which does not serve %s", r.backend, resource.Kind))
+	}
+	return nil
+}
+
+// prepareBackend sets up the namespace that a rendered child goes into, or checks that it may go into none.
+func (r *reconciliation) prepareBackend(ctx context.Context, resource *graph.Resource, child *unstructured.Unstructured) error {
+	tenantNamespace := cmp.Or(child.GetNamespace(), r.Object.GetNamespace())
+	// The scope of a custom kind was checked in one backend only, and may have changed since.
+	if resource.Scope != v1alpha1.ScopeNamespaced && isClusterScoped(r.Backends[r.backend].Client, child) {
+		if err := r.graph.CheckScope(resource, v1alpha1.ScopeCluster); err != nil {
+			return err
+		}
+		tenantNamespace = r.Object.GetNamespace()
+	}
+	if r.readyNamespaces.Has(tenantNamespace) || !r.catalog.setsUpNamespaces() {
+		return nil
+	}
+
+	// The version in service decides, so that no tenant can escape a new quota by pinning an old version.
+	latest := r.catalog.Latest
+	inputs, err := r.inputsFor(ctx, latest)
+	if err != nil {
+		return err
+	}
+	backend := r.Backends[r.backend].In(tenantNamespace)
+	namespace, err := latest.RenderBackendNamespace(ctx, inputs, backend.Namespace)
+	if err != nil {
+		return err
+	}
+	var objects []client.Object
+	for _, obj := range namespace.Objects {
+		objects = append(objects, obj)
+	}
+	if err := backend.SetUpNamespace(ctx, namespace.Labels, objects...); err != nil {
+		if apierrors.IsConflict(err) {
+			return err
+		}
+		return runtime.RetryError{Reason: "NamespaceNotReady", Message: "The provider cannot set up the namespace for this instance.", Err: err}
+	}
+	r.readyNamespaces.Insert(tenantNamespace)
+	return nil
 }
 
 // setMetadata sets the labels and annotations that Bindery keeps on a rendered child.
@@ -76,6 +143,7 @@ func (r *reconciliation) setMetadata(resource *graph.Resource, child *unstructur
 
 	// A template may copy the instance's annotations, and a tenant must not set a workload's replicas that way.
 	unstructured.RemoveNestedField(child.Object, "metadata", "annotations", beforeStopAnnotation)
+	unstructured.RemoveNestedField(child.Object, "metadata", "annotations", undoStopAnnotation)
 
 	unstructured.RemoveNestedField(child.Object, "metadata", "annotations", backendAnnotation)
 	if resource.InBackend() && r.catalog.hasSeveralBackends() {
@@ -83,18 +151,19 @@ func (r *reconciliation) setMetadata(resource *graph.Resource, child *unstructur
 	}
 }
 
-// holdsData reports whether pruning a child of the resource would lose data. That is so for a volume, for a Secret
-// with generated values, and for an instance of another Blueprint, which may own either of those.
+// holdsData reports whether pruning a child of the resource would lose data. That is also so for an instance of
+// another Blueprint, which may own a volume.
 func (r *reconciliation) holdsData(resource *graph.Resource) bool {
-	kind := resource.Kind.GroupKind()
-	isVolume := kind == schema.GroupKind{Kind: "PersistentVolumeClaim"}
-	return isVolume || len(resource.Generate) > 0 || r.catalog.BlueprintKinds.Has(kind)
+	return resource.HoldsData() || r.catalog.BlueprintKinds.Has(resource.Kind.GroupKind())
 }
 
 // explainRejection turns a server's rejection of a child into the reason ChildRefused, and returns other errors as
 // they are. The tenant reads the message, so it names the rejected fields but not their values. The full error goes
 // to the log, unless it may quote a Secret.
 func explainRejection(resource *graph.Resource, name string, err error) error {
+	if _, isExplained := errors.AsType[runtime.StalledError](err); isExplained {
+		return err
+	}
 	statusErr, ok := errors.AsType[*apierrors.StatusError](err)
 	isRejection := apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err)
 	if !ok || !isRejection {
@@ -107,20 +176,25 @@ func explainRejection(resource *graph.Resource, name string, err error) error {
 		return err
 	}
 
-	causes := []string{string(statusErr.ErrStatus.Reason)}
-	if details := statusErr.ErrStatus.Details; details != nil {
+	return refusal(resource, err, "ChildRefused", fmt.Sprintf("The server refuses the %s %q of the resource %s: %s.",
+		resource.Kind.Kind, name, resource.ID, rejectedFields(statusErr)))
+}
+
+// rejectedFields returns the reason of a rejection, and the fields that it is about.
+func rejectedFields(rejection *apierrors.StatusError) string {
+	causes := []string{string(rejection.ErrStatus.Reason)}
+	if details := rejection.ErrStatus.Details; details != nil {
 		for _, cause := range details.Causes {
 			causes = append(causes, fmt.Sprintf("%s (%s)", cause.Field, cause.Type))
 		}
 	}
+	return strings.Join(causes, ", ")
+}
 
-	stalled := runtime.StalledError{
-		Reason: "ChildRefused",
-		Message: fmt.Sprintf("The server refuses the %s %q of the resource %s: %s.",
-			resource.Kind.Kind, name, resource.ID, strings.Join(causes, ", ")),
-	}
+func refusal(resource *graph.Resource, cause error, reason, message string) error {
+	stalled := runtime.StalledError{Reason: reason, Message: message}
 	if !resource.Sensitive {
-		stalled.Err = err
+		stalled.Err = cause
 	}
 	return stalled
 }

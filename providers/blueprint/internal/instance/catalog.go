@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/graph"
 )
 
@@ -24,21 +25,24 @@ type Catalog struct {
 	MissingBackends []string
 	// ChildKinds has the kinds of the children of all versions, by backend. The key "" is the tenant's workspace.
 	ChildKinds map[string][]schema.GroupVersionKind
+	// ExternalKinds is like ChildKinds, for the objects that are only read.
+	ExternalKinds map[string][]schema.GroupVersionKind
 	// RequiredKinds has, by name, the kind of each required Blueprint that is in service.
 	RequiredKinds map[string]schema.GroupVersionKind
 	// BlueprintKinds has the kinds of all Blueprints in service.
 	BlueprintKinds sets.Set[schema.GroupKind]
 }
 
-// AddVersion adds a version that runs in the given backend to ByVersion, Backends and ChildKinds.
+// AddVersion adds a version that runs in the given backend to ByVersion, Backends, ChildKinds and ExternalKinds.
 func (c *Catalog) AddVersion(g *graph.Graph, backend string) {
 	c.ByVersion[g.Spec.Version] = g
 	c.Backends[g.Spec.Version] = backend
-	for _, r := range g.Resources {
-		if r.InBackend() {
-			c.addChildKind(backend, r.Kind)
-		} else {
-			c.addChildKind(noBackend, r.Kind)
+	for _, r := range g.AllResources() {
+		switch {
+		case !r.InBackend():
+			c.addKind(noBackend, r)
+		case backend != noBackend:
+			c.addKind(backend, r)
 		}
 	}
 }
@@ -47,19 +51,53 @@ func (c *Catalog) AddVersion(g *graph.Graph, backend string) {
 // It is needed because an instance stays in its backend when a later version names another.
 func (c *Catalog) AddBackend(backend string, serves func(schema.GroupVersionKind) bool) {
 	for _, version := range slices.Sorted(maps.Keys(c.ByVersion)) {
-		for _, r := range c.ByVersion[version].Resources {
-			isKnown := slices.Contains(c.ChildKinds[backend], r.Kind)
-			if r.InBackend() && !isKnown && serves(r.Kind) {
-				c.addChildKind(backend, r.Kind)
+		for _, r := range c.ByVersion[version].AllResources() {
+			if r.InBackend() && !c.hasKind(backend, r) && serves(r.Kind) {
+				c.addKind(backend, r)
 			}
 		}
 	}
 }
 
-func (c *Catalog) addChildKind(backend string, kind schema.GroupVersionKind) {
-	if !slices.Contains(c.ChildKinds[backend], kind) {
-		c.ChildKinds[backend] = append(c.ChildKinds[backend], kind)
+func (c *Catalog) hasKind(backend string, r *graph.Resource) bool {
+	if r.IsExternal() {
+		return slices.Contains(c.ExternalKinds[backend], r.Kind)
 	}
+	return slices.Contains(c.ChildKinds[backend], r.Kind)
+}
+
+func (c *Catalog) addKind(backend string, r *graph.Resource) {
+	switch {
+	case c.hasKind(backend, r):
+	case r.IsExternal():
+		c.ExternalKinds[backend] = append(c.ExternalKinds[backend], r.Kind)
+	default:
+		c.ChildKinds[backend] = append(c.ChildKinds[backend], r.Kind)
+	}
+	// A backend that is only read is in use too.
+	if _, isInUse := c.ChildKinds[backend]; !isInUse && backend != noBackend {
+		c.ChildKinds[backend] = nil
+	}
+}
+
+// anyVersion reports whether any version meets a condition.
+func (c *Catalog) anyVersion(condition func(*graph.Graph) bool) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(c.ByVersion)), condition)
+}
+
+// mayLeaveNamespace reports whether any child may be outside its instance's namespace.
+func (c *Catalog) mayLeaveNamespace() bool {
+	return c.anyVersion(func(g *graph.Graph) bool {
+		return slices.ContainsFunc(g.Resources, func(r *graph.Resource) bool {
+			mayBeClusterScoped := r.Scope != v1alpha1.ScopeNamespaced && (r.AllowClusterScoped || !r.InBackend())
+			return !r.IsExternal() && (mayBeClusterScoped || r.NamesNamespace())
+		})
+	})
+}
+
+// setsUpNamespaces reports whether a namespace in a backend may have, or may need, a version's backendNamespace.
+func (c *Catalog) setsUpNamespaces() bool {
+	return c.anyVersion(func(g *graph.Graph) bool { return g.Spec.BackendNamespace != nil })
 }
 
 // backendsInUse returns the backends that can have children of the Blueprint's instances, sorted.

@@ -1,6 +1,7 @@
 package instance
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -11,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bindery-kcp/bindery/runtime"
 )
 
 // These labels are stored on children, so they must never change.
@@ -34,12 +37,30 @@ func (r *reconciliation) nameHash() string {
 	return hex.EncodeToString(sum[:16])
 }
 
-// clientFor returns the client and the namespace for the instance's children in a backend, or in noBackend.
-func (r *reconciliation) clientFor(backend string) (client.Client, string) {
+// clientFor returns the client and the namespace for the objects in one of the tenant's namespaces, in a backend or
+// in noBackend. An empty tenantNamespace stands for the instance's.
+func (r *reconciliation) clientFor(backend, tenantNamespace string) (client.Client, string) {
+	tenantNamespace = cmp.Or(tenantNamespace, r.Object.GetNamespace())
 	if backend == noBackend {
-		return r.Client, r.Object.GetNamespace()
+		return r.Client, tenantNamespace
 	}
-	return r.Backends[backend].Client, r.Backends[backend].Namespace
+	counterpart := r.Backends[backend].In(tenantNamespace)
+	return counterpart.Client, counterpart.Namespace
+}
+
+// clientOf returns a client that reaches a stored child.
+func (r *reconciliation) clientOf(child existingChild) client.Client {
+	c, namespace := r.clientFor(child.backend, "")
+	if child.backend == noBackend || child.GetNamespace() == namespace {
+		return c
+	}
+	return r.manager.BackendClient(child.backend)
+}
+
+// isClusterScoped returns false for a kind that the client does not know. A request for that kind then says so.
+func isClusterScoped(c client.Client, obj client.Object) bool {
+	namespaced, err := c.IsObjectNamespaced(obj)
+	return err == nil && !namespaced
 }
 
 func anyKind(schema.GroupVersionKind) bool { return true }
@@ -64,15 +85,44 @@ func (r *reconciliation) listChildren(
 			all = append(all, children...)
 		}
 	}
-	return all, nil
+	elsewhere, err := r.childrenElsewhereInBackend(ctx, include)
+	return append(all, elsewhere...), err
+}
+
+// childrenElsewhereInBackend returns, from the cache, the children that are outside the instance's namespace there.
+func (r *reconciliation) childrenElsewhereInBackend(
+	ctx context.Context, include func(schema.GroupVersionKind) bool,
+) ([]existingChild, error) {
+	if !r.catalog.mayLeaveNamespace() {
+		return nil, nil
+	}
+	backend := r.Backends[r.backend]
+	cached, err := backend.Children(ctx)
+	// A kind that cannot be listed must not block a deletion. The runtime looks again before it lets the instance go.
+	if r.Object.GetDeletionTimestamp() != nil {
+		err = nil
+	}
+	var children []existingChild
+	for _, obj := range cached {
+		child, ok := obj.(*unstructured.Unstructured)
+		if ok && child.GetNamespace() != backend.Namespace && include(child.GroupVersionKind()) {
+			children = append(children, existingChild{Unstructured: child, backend: r.backend})
+		}
+	}
+	return children, err
 }
 
 func (r *reconciliation) listChildrenOfKind(
 	ctx context.Context, backend string, kind schema.GroupVersionKind,
 ) ([]existingChild, error) {
-	c, namespace := r.clientFor(backend)
-	list := &unstructured.UnstructuredList{}
-	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+	c, namespace := r.clientFor(backend, "")
+	list := newList(kind)
+	if backend == noBackend && r.catalog.mayLeaveNamespace() {
+		namespace = metav1.NamespaceAll
+	}
+	if backend != noBackend && isClusterScoped(c, newObject(kind)) {
+		return nil, nil // childrenElsewhereInBackend finds those.
+	}
 	err := c.List(ctx, list, client.InNamespace(namespace), client.MatchingLabels{instanceLabel: r.nameHash()})
 
 	// A claim that the tenant has not accepted must not block a deletion. kcp's garbage collector removes
@@ -97,7 +147,7 @@ func (r *reconciliation) listChildrenOfKind(
 // does not prove that, because another controller may copy a child's labels to objects of its own.
 func (r *reconciliation) isDirectChild(obj *unstructured.Unstructured, backend string) bool {
 	if backend == noBackend {
-		return metav1.IsControlledBy(obj, r.Object)
+		return runtime.IsChildOf(obj, r.Object)
 	}
 	// An owner reference cannot point to another cluster, so a child in a backend has no controller.
 	return metav1.GetControllerOf(obj) == nil

@@ -23,6 +23,7 @@ const dataAnnotation = "blueprints.bindery.dev/data"
 func withoutOwnAnnotations(instance *unstructured.Unstructured) *unstructured.Unstructured {
 	visible := instance.DeepCopy()
 	unstructured.RemoveNestedField(visible.Object, "metadata", "annotations", dataAnnotation)
+	unstructured.RemoveNestedField(visible.Object, "metadata", "annotations", jobsAnnotation)
 	unstructured.RemoveNestedField(visible.Object, "metadata", "annotations", backendAnnotation)
 	return visible
 }
@@ -32,8 +33,9 @@ func shortHash(text string) string {
 	return fmt.Sprintf("%x", sum[:4])
 }
 
-// rememberChildren stores on the instance which children hold its data, and which backend it is in. It records an
-// Event for each such child that is not the one from before. If isComplete is false, some children were not applied.
+// rememberChildren stores on the instance which children hold its data, which Jobs have run, and which backend it is
+// in. It records an Event for each child with data that is not the one from before. If isComplete is false, some
+// children were not applied.
 func (r *reconciliation) rememberChildren(ctx context.Context, isComplete bool) error {
 	stored := r.Object.GetAnnotations()
 	before, _ := labels.ConvertSelectorToLabelsMap(stored[dataAnnotation]) // What cannot be read is replaced.
@@ -45,13 +47,16 @@ func (r *reconciliation) rememberChildren(ctx context.Context, isComplete bool) 
 	var replaced []*unstructured.Unstructured
 	for _, child := range r.childrenWithData {
 		key := shortHash(child.GetKind() + "/" + child.GetName())
+		if child.GetNamespace() != r.Object.GetNamespace() && child.GetNamespace() != r.Backends[r.backend].Namespace {
+			key = shortHash(key + "/" + child.GetNamespace())
+		}
 		after[key] = shortHash(string(child.GetUID()))
 		if before.Has(key) && before[key] != after[key] {
 			replaced = append(replaced, child)
 		}
 	}
 
-	desired := map[string]string{dataAnnotation: after.String()}
+	desired := map[string]string{dataAnnotation: after.String(), jobsAnnotation: r.jobsAnnotationValue(isComplete)}
 	if r.catalog.hasSeveralBackends() {
 		desired[backendAnnotation] = r.backend
 	}

@@ -91,7 +91,11 @@ func TestAggregateHealth(t *testing.T) {
 	}
 	for name, tc := range cases {
 		t.Run(name, func(t *testing.T) {
-			got, message := aggregateHealth(tc.children, tc.pending)
+			var observed []observedChild
+			for _, child := range tc.children {
+				observed = append(observed, observedChild{Child: child})
+			}
+			got, message := aggregateHealth(observed, tc.pending)
 			checkEqual(t, "health", tc.want, got)
 			checkEqual(t, "message", tc.wantMessage, message)
 		})
@@ -119,7 +123,7 @@ func TestChildrenWithDataAreNotPruned(t *testing.T) {
 	for name, tc := range cases {
 		t.Run(name, func(t *testing.T) {
 			catalog := &Catalog{BlueprintKinds: sets.New(database.GroupKind())}
-			r := newReconciliation(nil, catalog, request{Object: newObject(database)})
+			r := &reconciliation{catalog: catalog, request: request{Object: newObject(database)}}
 			child := newObject(tc.resource.Kind)
 			child.SetAnnotations(map[string]string{beforeStopAnnotation: "1000"})
 

@@ -21,7 +21,7 @@ var instanceIsBeingDeleted = runtime.Evidence{Reason: "OwnerDeleted", Message: "
 // finalize deletes the children of one resource at a time, in reverse dependency order.
 // Afterwards, the runtime and kcp's garbage collector remove the data that other versions left behind.
 func (s *Service) finalize(ctx context.Context, req request) (reconcile.Result, error) {
-	r := newReconciliation(s.manager, s.Catalog(), req)
+	r := s.newReconciliation(req)
 	if err := r.findBackendToFinalize(ctx); err != nil {
 		return reconcile.Result{}, err
 	}
@@ -67,9 +67,11 @@ func (r *reconciliation) childrenToDelete(ctx context.Context) ([]existingChild,
 	if err != nil {
 		return nil, err
 	}
-	// With "kubectl delete --cascade=orphan", the children in the tenant's workspace stay.
+	// With "kubectl delete --cascade=orphan", the children in the instance's own namespace stay.
 	if slices.Contains(r.Object.GetFinalizers(), metav1.FinalizerOrphanDependents) {
-		children = slices.DeleteFunc(children, func(child existingChild) bool { return child.backend == noBackend })
+		children = slices.DeleteFunc(children, func(child existingChild) bool {
+			return child.backend == noBackend && metav1.IsControlledBy(child, r.Object)
+		})
 	}
 	for _, child := range children {
 		if err := r.adoptVolumeClaims(ctx, child); err != nil {
@@ -108,8 +110,7 @@ func (r *reconciliation) deleteChild(ctx context.Context, child existingChild) e
 		// The cache may not show yet that the garbage collector has orphaned the child.
 		options = append(options, client.Preconditions{ResourceVersion: new(child.GetResourceVersion())})
 	}
-	c, _ := r.clientFor(child.backend)
-	if err := runtime.Delete(ctx, c, child.Unstructured, instanceIsBeingDeleted, options...); err != nil {
+	if err := runtime.Delete(ctx, r.clientOf(child), child.Unstructured, instanceIsBeingDeleted, options...); err != nil {
 		return err
 	}
 	r.Eventf(corev1.EventTypeNormal, "Deleting", "Deleted the %s %q.", child.GetKind(), child.GetName())

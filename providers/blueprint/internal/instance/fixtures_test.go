@@ -68,9 +68,10 @@ func newCatalog(t *testing.T, overlay string, versions ...string) *Catalog {
 	t.Helper()
 	const api = `api: {group: example.com, version: v1, kind: App, schema: {type: object, properties: {who: {type: string}}}}`
 	c := &Catalog{
-		ByVersion:  map[string]*graph.Graph{},
-		Backends:   map[string]string{},
-		ChildKinds: map[string][]schema.GroupVersionKind{},
+		ByVersion:     map[string]*graph.Graph{},
+		Backends:      map[string]string{},
+		ChildKinds:    map[string][]schema.GroupVersionKind{},
+		ExternalKinds: map[string][]schema.GroupVersionKind{},
 	}
 	for _, version := range versions {
 		spec := v1alpha1.BlueprintSpec{Version: version}

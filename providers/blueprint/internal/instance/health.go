@@ -1,58 +1,135 @@
 package instance
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	kstatus "github.com/fluxcd/cli-utils/pkg/kstatus/status"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/json"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/graph"
 )
 
-// maxCauses is how many unhealthy children and pending resources a message names.
+// maxCauses is how many children, resources or fields a message names.
 const maxCauses = 3
 
-// childHealth returns the health of one child and, unless that is Healthy, the cause.
-// If the child's resource has readyWhen, that decides whether it is ready. Otherwise kstatus decides.
-func childHealth(child graph.Child) (v1alpha1.Health, string) {
+var podKind = schema.GroupKind{Kind: "Pod"}
+
+// An observedChild has all that the health of a child is judged by.
+type observedChild struct {
+	graph.Child
+	// awaitsStatus is set if the child has no status, although its kind has the status subresource.
+	awaitsStatus bool
+	// droppedFields are those of its template that its server has not stored.
+	droppedFields []string
+}
+
+func (r *reconciliation) observe(children []graph.Child) ([]observedChild, error) {
+	var all []observedChild
+	for _, child := range children {
+		observed := observedChild{Child: child, droppedFields: r.droppedFields[child.Unstructured]}
+		status, _ := child.Object["status"].(map[string]any)
+		isJudgedByStatus := len(child.Resource.ReadyWhen) == 0 && !child.Resource.IsExternal()
+		if isJudgedByStatus && len(status) == 0 && !clientgoscheme.Scheme.Recognizes(child.Resource.Kind) {
+			var err error
+			observed.awaitsStatus, err = r.hasStatusSubresource(child.Resource)
+			if err != nil {
+				return nil, err
+			}
+		}
+		all = append(all, observed)
+	}
+	return all, nil
+}
+
+func describe(obj *unstructured.Unstructured) string {
+	return fmt.Sprintf("%s %q", obj.GetKind(), obj.GetName())
+}
+
+// joinSome joins the first maxCauses of the parts, and says how many more there are.
+func joinSome(parts []string, separator string) string {
+	if omitted := len(parts) - maxCauses; omitted > 0 {
+		parts = append(slices.Clone(parts[:maxCauses]), fmt.Sprintf("and %d more", omitted))
+	}
+	return strings.Join(parts, separator)
+}
+
+// judgeStatus is kstatus, with corrections. kstatus tells whether an object has been acted on, and so calls a running
+// Job, a failed Pod and an object that no operator has looked at current.
+func judgeStatus(child observedChild) (kstatus.Status, string) {
 	result, err := kstatus.Compute(child.Unstructured)
 	if err != nil {
-		result = &kstatus.Result{Status: kstatus.InProgressStatus, Message: "its status cannot be read"}
+		return kstatus.InProgressStatus, "its status cannot be read"
+	}
+	kind := child.GroupVersionKind().GroupKind()
+	switch {
+	case child.awaitsStatus:
+		return kstatus.InProgressStatus, "it has no status yet"
+	case kind == graph.JobKind && !hasFinished(child.Unstructured):
+		return kstatus.InProgressStatus, "it has not finished"
+	case kind == podKind && decode[corev1.PodStatus](child.Unstructured, "status").Phase == corev1.PodFailed:
+		return kstatus.FailedStatus, "its phase is Failed"
+	case hasOutdatedReady(child.Unstructured):
+		return kstatus.InProgressStatus, "its Ready condition is about an earlier spec"
+	default:
+		return result.Status, result.Message
+	}
+}
+
+func hasOutdatedReady(obj *unstructured.Unstructured) bool {
+	field, _, _ := unstructured.NestedFieldNoCopy(obj.Object, "status", "conditions")
+	conditions, _ := field.([]any)
+	for _, item := range conditions {
+		condition, _ := item.(map[string]any)
+		observed, _ := condition["observedGeneration"].(int64)
+		if condition["type"] == "Ready" && observed > 0 && observed < obj.GetGeneration() {
+			return true
+		}
+	}
+	return false
+}
+
+// childHealth returns the health of one child and, unless that is Healthy, the cause.
+// If the child's resource has readyWhen, that decides whether it is ready. Otherwise its status decides.
+func childHealth(child observedChild) (v1alpha1.Health, string) {
+	name := describe(child.Unstructured)
+	resource := cmp.Or(child.Resource, &graph.Resource{})
+	if len(child.droppedFields) > 0 {
+		fields := joinSome(child.droppedFields, ", ")
+		if resource.Sensitive {
+			fields = "a field" // The keys of a map may come from a Secret.
+		}
+		return v1alpha1.HealthDegraded, fmt.Sprintf("%s lacks %.300s, which its server has dropped as unknown", name, fields)
 	}
 
-	ready := result.Status == kstatus.CurrentStatus
-	hasReadyWhen := child.Resource != nil && len(child.Resource.ReadyWhen) > 0
-	if hasReadyWhen {
+	status, message := judgeStatus(child)
+	hasReadyWhen := len(resource.ReadyWhen) > 0
+	ready := status == kstatus.CurrentStatus
+	if hasReadyWhen || resource.IsExternal() {
 		ready = !child.NotReady
 	}
-	if ready {
-		return v1alpha1.HealthHealthy, ""
-	}
-
-	name := fmt.Sprintf("%s %q", child.GetKind(), child.GetName())
 	switch {
-	case result.Status == kstatus.FailedStatus:
-		return v1alpha1.HealthDegraded, fmt.Sprintf("%s has failed: %.200s", name, result.Message)
+	case ready:
+		return v1alpha1.HealthHealthy, ""
+	case status == kstatus.FailedStatus:
+		return v1alpha1.HealthDegraded, fmt.Sprintf("%s has failed: %.200s", name, message)
 	case hasReadyWhen:
 		return v1alpha1.HealthProgressing, name + " is not ready"
 	default:
-		return v1alpha1.HealthProgressing, fmt.Sprintf("%s is not ready: %.200s", name, result.Message)
+		return v1alpha1.HealthProgressing, fmt.Sprintf("%s is not ready: %.200s", name, message)
 	}
 }
 
 // aggregateHealth returns the health of an instance, given its children and its pending resources,
 // and a message that names the worst causes first.
-func aggregateHealth(children []graph.Child, pending []string) (v1alpha1.Health, string) {
+func aggregateHealth(children []observedChild, pending []string) (v1alpha1.Health, string) {
 	var failed, notReady []string
 	for _, child := range children {
 		health, cause := childHealth(child)
@@ -68,10 +145,7 @@ func aggregateHealth(children []graph.Child, pending []string) (v1alpha1.Health,
 	if len(causes) == 0 {
 		return v1alpha1.HealthHealthy, "All children are ready."
 	}
-	if omitted := len(causes) - maxCauses; omitted > 0 {
-		causes = append(causes[:maxCauses], fmt.Sprintf("and %d more", omitted))
-	}
-	message := strings.Join(causes, "; ") + "."
+	message := joinSome(causes, "; ") + "."
 
 	if len(failed) > 0 {
 		return v1alpha1.HealthDegraded, message
@@ -83,9 +157,9 @@ func aggregateHealth(children []graph.Child, pending []string) (v1alpha1.Health,
 // It never reports Healthy, because it does not know whether a child is missing.
 func (r *reconciliation) setHealthFromExisting(ctx context.Context) {
 	existing, err := r.listChildren(ctx, anyKind)
-	var children []graph.Child
+	var children []observedChild
 	for _, child := range existing {
-		children = append(children, graph.Child{Unstructured: child.Unstructured})
+		children = append(children, observedChild{Child: graph.Child{Unstructured: child.Unstructured}})
 	}
 	health, _ := aggregateHealth(children, nil)
 
@@ -97,41 +171,4 @@ func (r *reconciliation) setHealthFromExisting(ctx context.Context) {
 	default:
 		r.status.Health = health
 	}
-}
-
-// MarkUnknown sets the health of one tenant's instances to Unknown, if the Blueprint has spec.unknownOnShutdown.
-// It is called when this replica shuts down and no other replica takes the tenant over.
-func (s *Service) MarkUnknown(ctx context.Context, c client.Client) error {
-	catalog := s.Catalog()
-	if catalog == nil || !catalog.Latest.Spec.UnknownOnShutdown {
-		return nil
-	}
-
-	list := &unstructured.UnstructuredList{}
-	list.SetGroupVersionKind(catalog.Latest.Kind)
-	errs := []error{c.List(ctx, list)}
-	for _, instance := range list.Items {
-		errs = append(errs, markInstanceUnknown(ctx, c, &instance))
-	}
-	return errors.Join(errs...)
-}
-
-func markInstanceUnknown(ctx context.Context, c client.Client, instance *unstructured.Unstructured) error {
-	status := decode[v1alpha1.InstanceStatus](instance, "status")
-	meta.SetStatusCondition(&status.Conditions, metav1.Condition{
-		Type:               "Ready",
-		Status:             metav1.ConditionUnknown,
-		Reason:             "ProviderStopped",
-		Message:            "The provider is not running.",
-		ObservedGeneration: status.ObservedGeneration,
-	})
-
-	patch, err := json.Marshal(map[string]v1alpha1.InstanceStatus{
-		"status": {Health: v1alpha1.HealthUnknown, Conditions: status.Conditions},
-	})
-	if err != nil {
-		return err
-	}
-	err = c.Status().Patch(ctx, instance, client.RawPatch(types.MergePatchType, patch))
-	return client.IgnoreNotFound(err)
 }

@@ -31,7 +31,8 @@ func TestAnInstanceWaitsForABackendThatItMayBeIn(t *testing.T) {
 			catalog := newCatalog(t, webApp, "1.0.0")
 			catalog.AddBackend("other", func(schema.GroupVersionKind) bool { return true })
 			catalog.MissingBackends = tc.missing
-			r := newReconciliation(nil, catalog, newFixture(t, catalog).request())
+			f := newFixture(t, catalog)
+			r := f.service.newReconciliation(f.request())
 			r.status.InstalledVersion = tc.installed
 			checkEqual(t, "it waits", tc.wantWait, r.checkSearchIsConclusive(tc.search) != nil)
 		})

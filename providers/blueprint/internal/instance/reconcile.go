@@ -13,6 +13,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kruntime "k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -29,11 +32,15 @@ const fallbackRequeue = 10 * time.Hour
 type manager interface {
 	Namespace() string
 	TenantClient(runtime.Tenant) (client.Client, error)
+	BackendClient(name string) client.Client
+	BackendDiscovery(name string) (discovery.DiscoveryInterface, error)
+	ProviderConfig() *rest.Config
 }
 
 // A reconciliation is the state of one reconcile of one instance.
 type reconciliation struct {
 	request
+	service   *Service
 	manager   manager
 	catalog   *Catalog
 	lifecycle v1alpha1.Lifecycle
@@ -49,6 +56,12 @@ type reconciliation struct {
 	backend string
 	// childrenWithData are the children applied so far that hold data.
 	childrenWithData []*unstructured.Unstructured
+	// droppedFields has, for each child applied so far, the fields of its template that its server has not stored.
+	droppedFields map[*unstructured.Unstructured][]string
+	// finishedJobs are those among the Jobs rendered so far that have run.
+	finishedJobs jobRecords
+	// readyNamespaces are the tenant's namespaces whose counterparts in the backend have been set up.
+	readyNamespaces sets.Set[string]
 
 	// graph is the version that is being applied. It is nil until chooseVersion has found one.
 	graph *graph.Graph
@@ -67,15 +80,20 @@ func decode[T any](obj *unstructured.Unstructured, path ...string) T {
 	return result
 }
 
-func newReconciliation(m manager, catalog *Catalog, req request) *reconciliation {
+func (s *Service) newReconciliation(req request) *reconciliation {
+	catalog := s.Catalog()
 	status := decode[v1alpha1.InstanceStatus](req.Object, "status")
 	r := &reconciliation{
-		request:        req,
-		manager:        m,
-		catalog:        catalog,
-		lifecycle:      decode[v1alpha1.Lifecycle](req.Object, "spec", "lifecycle"),
-		status:         status,
-		previousHealth: status.Health,
+		request:         req,
+		service:         s,
+		manager:         s.manager,
+		catalog:         catalog,
+		lifecycle:       decode[v1alpha1.Lifecycle](req.Object, "spec", "lifecycle"),
+		status:          status,
+		previousHealth:  status.Health,
+		droppedFields:   map[*unstructured.Unstructured][]string{},
+		finishedJobs:    jobRecords{},
+		readyNamespaces: sets.New[string](),
 	}
 	if inUse := catalog.backendsInUse(); len(inUse) == 1 && !catalog.hasSeveralBackends() {
 		r.backend = inUse[0]
@@ -84,7 +102,7 @@ func newReconciliation(m manager, catalog *Catalog, req request) *reconciliation
 }
 
 func (s *Service) reconcile(ctx context.Context, req request) (reconcile.Result, error) {
-	r := newReconciliation(s.manager, s.Catalog(), req)
+	r := s.newReconciliation(req)
 	result, err := r.run(ctx)
 	if statusErr := r.setStatus(); statusErr != nil {
 		return result, statusErr
@@ -149,9 +167,14 @@ func (r *reconciliation) run(ctx context.Context) (reconcile.Result, error) {
 		return reconcile.Result{}, err
 	}
 
-	r.blueprintStatus = renderer.Status()
-	health, message := aggregateHealth(renderer.Children, renderer.Pending)
-	untilRestartTimeout := r.updateRestart(renderer)
+	r.setBlueprintStatus(renderer)
+	observed, err := r.observe(renderer.Children)
+	if err != nil {
+		r.status.Health = v1alpha1.HealthUnknown
+		return reconcile.Result{}, err
+	}
+	health, message := aggregateHealth(observed, renderer.Pending)
+	untilRestartTimeout := r.updateRestart(ctx, observed, renderer.Pending)
 	r.status.Health = health
 
 	if r.downgradeErr != nil {
@@ -165,6 +188,34 @@ func (r *reconciliation) run(ctx context.Context) (reconcile.Result, error) {
 	r.recordInstalledVersion()
 	r.reportHealth(message)
 	return reconcile.Result{RequeueAfter: untilRestartTimeout}, nil
+}
+
+// statusFailedCondition is there, and true, while a field of the Blueprint's status fails to evaluate. It is a
+// condition of its own, because the application is no less ready for that.
+const statusFailedCondition = "StatusFailed"
+
+func (r *reconciliation) setBlueprintStatus(renderer *graph.Renderer) {
+	var failures []error
+	r.blueprintStatus, failures = renderer.Status()
+	if len(failures) == 0 {
+		meta.RemoveStatusCondition(&r.status.Conditions, statusFailedCondition)
+		return
+	}
+
+	message := fmt.Sprintf("A field of the status is left out, at %.500s.", failures[0])
+	if more := len(failures) - 1; more > 0 {
+		message += fmt.Sprintf(" So are %d more.", more)
+	}
+	if !meta.IsStatusConditionTrue(r.status.Conditions, statusFailedCondition) {
+		r.Eventf(corev1.EventTypeWarning, statusFailedCondition, "%s", message)
+	}
+	meta.SetStatusCondition(&r.status.Conditions, metav1.Condition{
+		Type:               statusFailedCondition,
+		Status:             metav1.ConditionTrue,
+		Reason:             "ExpressionFailed",
+		Message:            message,
+		ObservedGeneration: r.Object.GetGeneration(),
+	})
 }
 
 // reportHealth sets Ready to false unless the instance is healthy, and emits an event if its health has changed.
@@ -195,12 +246,12 @@ func (r *reconciliation) applyChildren(ctx context.Context) (*graph.Renderer, er
 		return nil, err
 	}
 	r.backend = cmp.Or(r.backend, r.catalog.Backends[r.graph.Spec.Version])
-	config, err := r.readConfig(ctx)
+	inputs, err := r.inputsFor(ctx, r.graph)
 	if err != nil {
 		return nil, err
 	}
 
-	renderer := r.graph.NewRenderer(ctx, withoutOwnAnnotations(r.Object), r.Tenant.Path.String(), r.Tenant.Cluster.String(), config)
+	renderer := r.graph.NewRenderer(ctx, withoutOwnAnnotations(r.Object), inputs)
 	for _, requirement := range r.graph.Requires {
 		if err := r.resolveRequirement(ctx, renderer, requirement); err != nil {
 			return nil, err
@@ -217,18 +268,24 @@ func (r *reconciliation) applyChildren(ctx context.Context) (*graph.Renderer, er
 	return renderer, rememberErr
 }
 
-// readConfig returns the data of the ConfigMap that spec.config names, or nil if the version has none.
-func (r *reconciliation) readConfig(ctx context.Context) (map[string]string, error) {
-	if r.graph.Spec.Config == nil {
-		return nil, nil
+// inputsFor returns the inputs of a version, with the data of the ConfigMap that its spec.config names.
+func (r *reconciliation) inputsFor(ctx context.Context, g *graph.Graph) (graph.Inputs, error) {
+	inputs := graph.Inputs{
+		Path:               r.Tenant.Path.String(),
+		Cluster:            r.Tenant.Cluster.String(),
+		BackendNamespaceOf: func(namespace string) string { return r.Backends[r.backend].In(namespace).Namespace },
+	}
+	if g.Spec.Config == nil {
+		return inputs, nil
 	}
 	var config corev1.ConfigMap
-	if err := r.ProviderClient.Get(ctx, configKey(r.graph, r.manager.Namespace()), &config); err != nil {
-		return nil, runtime.RetryError{
+	if err := r.ProviderClient.Get(ctx, configKey(g, r.manager.Namespace()), &config); err != nil {
+		return inputs, runtime.RetryError{
 			Reason:  "ConfigMissing",
 			Message: "The provider's configuration cannot be read.",
 			Err:     err,
 		}
 	}
-	return config.Data, nil
+	inputs.Config = config.Data
+	return inputs, nil
 }

@@ -97,7 +97,7 @@ func TestFinalizeDeletesInReverseOrder(t *testing.T) {
 		_, err := f.service.finalize(t.Context(), f.request())
 		checkEqual(t, "outcome", want.outcome, fmt.Sprint(err))
 
-		children, err := newReconciliation(nil, f.service.Catalog(), f.request()).listChildren(t.Context(), anyKind)
+		children, err := f.service.newReconciliation(f.request()).listChildren(t.Context(), anyKind)
 		must(t, err)
 		var remaining []string
 		for _, child := range children {

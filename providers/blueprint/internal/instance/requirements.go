@@ -33,7 +33,11 @@ func (r *reconciliation) resolveRequirement(ctx context.Context, renderer *graph
 
 	candidates := &unstructured.UnstructuredList{}
 	candidates.SetGroupVersionKind(kind)
-	if err := c.List(ctx, candidates, client.InNamespace(r.Object.GetNamespace())); err != nil {
+	namespace := r.Object.GetNamespace()
+	if isClusterScoped(c, newObject(kind)) {
+		namespace = ""
+	}
+	if err := c.List(ctx, candidates, client.InNamespace(namespace)); err != nil {
 		return err
 	}
 	match, problem := findRequired(candidates.Items, required, name)

@@ -2,6 +2,7 @@ package instance
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,7 +25,7 @@ const (
 	defaultRestartsKept          = 3
 )
 
-// beginRestart records a new value of spec.lifecycle.restart in the status. setRestartAnnotation then rolls it out.
+// beginRestart records a new value of spec.lifecycle.restart in the status. setRestartRequest then rolls it out.
 func (r *reconciliation) beginRestart() {
 	request := r.lifecycle.Restart
 	if request == "" || request == r.status.LastRestart {
@@ -41,15 +42,21 @@ func (r *reconciliation) beginRestart() {
 	r.Eventf(corev1.EventTypeNormal, "Restarting", "Restarting, as asked for by %q.", request)
 }
 
-// setRestartAnnotation puts the last restart request into a rendered workload's Pod template.
-// A new value replaces the Pods, as "kubectl rollout restart" does.
-func (r *reconciliation) setRestartAnnotation(child *unstructured.Unstructured) {
-	if !workloadOf(child).rollsOut || r.status.LastRestart == "" {
-		return
+// setRestartRequest puts the last restart request into a rendered child: as its resource's restart says, or else into
+// a workload's Pod template. A new value there replaces the Pods, as "kubectl rollout restart" does.
+func (r *reconciliation) setRestartRequest(ctx context.Context, resource *graph.Resource, child *unstructured.Unstructured) error {
+	request := fmt.Sprintf("%.63s", r.status.LastRestart)
+	switch {
+	case request == "":
+	case resource.RestartAction != nil:
+		patch, err := resource.RestartAction.Patch(ctx, request)
+		child.Object = merged(child.Object, patch)
+		return err
+	case workloadOf(child).rollsOut:
+		// This fails only for a malformed template, which the API server then rejects with a better message.
+		_ = unstructured.SetNestedField(child.Object, request, "spec", "template", "metadata", "annotations", restartAnnotation)
 	}
-	value := fmt.Sprintf("%.63s", r.status.LastRestart)
-	// This fails only for a malformed template, which the API server then rejects with a better message.
-	_ = unstructured.SetNestedField(child.Object, value, "spec", "template", "metadata", "annotations", restartAnnotation)
+	return nil
 }
 
 func (r *reconciliation) restartInProgress() bool {
@@ -58,20 +65,31 @@ func (r *reconciliation) restartInProgress() bool {
 
 // updateRestart finishes the restart in progress if the workloads are ready, have failed or have run out of time.
 // It returns the time until the restart times out, or 0 if none is in progress any more.
-func (r *reconciliation) updateRestart(renderer *graph.Renderer) time.Duration {
+func (r *reconciliation) updateRestart(ctx context.Context, children []observedChild, pending []string) time.Duration {
 	if !r.restartInProgress() {
 		return 0
 	}
 
-	// The children are copied without their Resource, so that only kstatus decides.
-	// A readyWhen expression may still be true because of the old Pods.
-	var restarted []graph.Child
-	for _, child := range renderer.Children {
-		if workloadOf(child.Unstructured).rollsOut {
-			restarted = append(restarted, graph.Child{Unstructured: child.Unstructured})
+	var restarted []observedChild
+	unfinished := slices.Clone(pending)
+	for _, child := range children {
+		action := child.Resource.RestartAction
+		switch {
+		case action != nil:
+			if !action.IsDone(ctx, child.Unstructured, r.status.LastRestart) {
+				unfinished = append(unfinished, describe(child.Unstructured)+" has not restarted yet")
+			}
+			restarted = append(restarted, child)
+		case workloadOf(child.Unstructured).rollsOut && !child.Resource.IsExternal():
+			// Without its Resource, only the status decides. A readyWhen may still be true because of the old Pods.
+			restarted = append(restarted, observedChild{Child: graph.Child{Unstructured: child.Unstructured}})
 		}
 	}
-	health, message := aggregateHealth(restarted, renderer.Pending)
+	if len(restarted) == 0 && len(pending) == 0 {
+		r.finishRestart(v1alpha1.RestartFailed, "The provider offers no way to restart this instance, so nothing was done.")
+		return 0
+	}
+	health, message := aggregateHealth(restarted, unfinished)
 
 	timeout := time.Duration(cmp.Or(r.graph.Spec.Restarts.TimeoutSeconds, defaultRestartTimeoutSeconds)) * time.Second
 	remaining := timeout - time.Since(r.status.Restarts[0].StartedAt.Time)

@@ -16,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
@@ -32,13 +33,16 @@ type Service struct {
 	catalog atomic.Pointer[Catalog]
 	// enqueue is a source of the controller. An empty Target enqueues every instance.
 	enqueue chan runtime.Target
+	readers readers
+	// statusKinds has, for a statusKind, whether it has the status subresource.
+	statusKinds *cache.Expiring
 	// registration is the running controller, or nil.
 	registration *runtime.Registration
 }
 
 // New returns a Service. Its controller starts with the first call of Update.
 func New(m *runtime.Manager) *Service {
-	return &Service{manager: m, enqueue: make(chan runtime.Target, 1)}
+	return &Service{manager: m, enqueue: make(chan runtime.Target, 1), statusKinds: cache.NewExpiring()}
 }
 
 // Catalog returns the current catalog, or nil before the first call of Update.
@@ -89,6 +93,8 @@ func (s *Service) enqueueAll() {
 func sameWatches(a, b *Catalog, defaultNamespace string) bool {
 	return a.Latest.Kind == b.Latest.Kind &&
 		reflect.DeepEqual(a.ChildKinds, b.ChildKinds) &&
+		reflect.DeepEqual(a.ExternalKinds, b.ExternalKinds) &&
+		a.mayLeaveNamespace() == b.mayLeaveNamespace() &&
 		maps.Equal(a.RequiredKinds, b.RequiredKinds) &&
 		configKeys(a, defaultNamespace).Equal(configKeys(b, defaultNamespace))
 }
@@ -115,30 +121,47 @@ func newObject(kind schema.GroupVersionKind) *unstructured.Unstructured {
 	return obj
 }
 
+func newList(kind schema.GroupVersionKind) *unstructured.UnstructuredList {
+	list := &unstructured.UnstructuredList{}
+	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+	return list
+}
+
 // controllerName is stored in finalizers and in annotations on children, so it must never change.
 func controllerName(blueprint string) string { return "blueprint." + blueprint }
 
 // controller describes the controller for a catalog.
 func (s *Service) controller(c *Catalog) runtime.Controller[*unstructured.Unstructured] {
 	controller := runtime.Controller[*unstructured.Unstructured]{
-		Name:       controllerName(c.Latest.Name),
-		Export:     c.Latest.Name,
-		Kind:       c.Latest.Kind,
-		ChildLabel: instanceLabel,
-		Prune:      len(c.ChildKinds) > 0,
-		OwnsIn:     map[string][]client.Object{},
-		Watches:    []runtime.Watch{{Channel: s.enqueue}},
-		Reconcile:  s.reconcile,
-		Finalize:   s.finalize,
+		Name:         controllerName(c.Latest.Name),
+		Export:       c.Latest.Name,
+		Kind:         c.Latest.Kind,
+		ChildLabel:   instanceLabel,
+		AnyNamespace: c.mayLeaveNamespace(),
+		Prune:        len(c.ChildKinds) > 0,
+		OwnsIn:       map[string][]client.Object{},
+		Watches:      []runtime.Watch{{Channel: s.enqueue}},
+		Reconcile:    s.reconcile,
+		Finalize:     s.finalize,
+	}
+	if len(c.ExternalKinds) > 0 {
+		controller.Deleted = s.forget
 	}
 
 	for backend, kinds := range c.ChildKinds {
+		var objects []client.Object
 		for _, kind := range kinds {
-			if backend == noBackend {
-				controller.Owns = append(controller.Owns, newObject(kind))
-			} else {
-				controller.OwnsIn[backend] = append(controller.OwnsIn[backend], newObject(kind))
-			}
+			objects = append(objects, newObject(kind))
+		}
+		if backend == noBackend {
+			controller.Owns = objects
+		} else {
+			controller.OwnsIn[backend] = objects
+		}
+	}
+	for backend, kinds := range c.ExternalKinds {
+		for _, kind := range kinds {
+			controller.Watches = append(controller.Watches, s.readers.watch(backend, kind))
 		}
 	}
 
@@ -150,6 +173,12 @@ func (s *Service) controller(c *Catalog) runtime.Controller[*unstructured.Unstru
 		controller.Watches = append(controller.Watches, watch)
 	}
 	return controller
+}
+
+// forget frees what the Service remembers of an instance that is gone, even if its finalizer was removed by hand.
+func (s *Service) forget(_ context.Context, req request) error {
+	s.readers.forget(targetOf(req))
+	return nil
 }
 
 // watchConfigMaps enqueues every instance when one of the given ConfigMaps in the provider workspace changes.

@@ -13,8 +13,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// ownerKey is the label and the annotation by which the runtime knows a child in a backend.
-const ownerKey = "bindery.dev/owner"
+const (
+	// ownerKey is the label and the annotation by which the runtime knows a child in a backend.
+	ownerKey = "bindery.dev/owner"
+	// namespaceKey is an annotation that such a child also has if it is outside its owner's namespace.
+	namespaceKey = "bindery.dev/namespace"
+)
 
 // adoptVolumeClaims makes the claims of a StatefulSet in a backend children of the instance, so that the runtime
 // deletes them with it. It does nothing for any other child.
@@ -31,9 +35,9 @@ func (r *reconciliation) adoptVolumeClaims(ctx context.Context, child existingCh
 		return nil
 	}
 
-	c, namespace := r.clientFor(child.backend)
+	c := r.clientOf(child)
 	var claims corev1.PersistentVolumeClaimList
-	err := c.List(ctx, &claims, client.InNamespace(namespace), client.MatchingLabels(set.Spec.Selector.MatchLabels))
+	err := c.List(ctx, &claims, client.InNamespace(set.Namespace), client.MatchingLabels(set.Spec.Selector.MatchLabels))
 	for i := 0; err == nil && i < len(claims.Items); i++ {
 		if claim := &claims.Items[i]; isClaimOf(&set, claim.Name) && claim.Labels[ownerKey] == "" {
 			err = copyOwnerMark(ctx, c, &set, claim)
@@ -62,5 +66,8 @@ func copyOwnerMark(ctx context.Context, c client.Client, from *appsv1.StatefulSe
 	patch := client.MergeFrom(to.DeepCopy())
 	to.Labels = labels.Merge(to.Labels, labels.Set{ownerKey: from.Labels[ownerKey]})
 	to.Annotations = labels.Merge(to.Annotations, labels.Set{ownerKey: from.Annotations[ownerKey]})
+	if namespace := from.Annotations[namespaceKey]; namespace != "" {
+		to.Annotations[namespaceKey] = namespace
+	}
 	return client.IgnoreNotFound(c.Patch(ctx, to, patch))
 }

@@ -3,14 +3,9 @@ package instance
 import (
 	"context"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
 )
 
 // beforeStopAnnotation has, as JSON, the value that a workload's stop field had before the instance was stopped.
@@ -50,24 +45,6 @@ func stopFieldValue(obj *unstructured.Unstructured) any {
 	return value
 }
 
-// stop stops all workloads of the instance. It patches the existing children and renders nothing,
-// so it also works for an instance that cannot be rendered.
-func (r *reconciliation) stop(ctx context.Context) error {
-	children, err := r.listChildren(ctx, isWorkload)
-	if err != nil {
-		return err
-	}
-	for _, child := range children {
-		if err := r.stopWorkload(ctx, child); err != nil {
-			return err
-		}
-	}
-
-	r.finishRestart(v1alpha1.RestartFailed, "The instance was stopped.")
-	r.status.Health = v1alpha1.HealthStopped
-	return waiting("Stopped", "The instance is stopped, and keeps its data.")
-}
-
 func (r *reconciliation) stopWorkload(ctx context.Context, child existingChild) error {
 	current := stopFieldValue(child.Unstructured)
 	stopValue := workloadOf(child.Unstructured).stopValue
@@ -87,37 +64,20 @@ func (r *reconciliation) stopWorkload(ctx context.Context, child existingChild) 
 	return r.patchStopField(ctx, child, stopValue, &saved)
 }
 
-// startIfStopped undoes stopWorkload for a child that has just been applied. If the template sets the stop field,
+// startWorkload undoes stopWorkload for a child that has just been applied. If the template sets the stop field,
 // the apply has already restored it. Otherwise the saved value is restored, which an autoscaler may have chosen.
-func (r *reconciliation) startIfStopped(ctx context.Context, child existingChild, templateSetsStopField bool) error {
-	saved := child.GetAnnotations()[beforeStopAnnotation]
-	if saved == "" || !isWorkload(child.GroupVersionKind()) {
-		return nil
-	}
-
+func (r *reconciliation) startWorkload(ctx context.Context, child existingChild, rendered *unstructured.Unstructured) error {
 	value := stopFieldValue(child.Unstructured)
-	if !templateSetsStopField {
+	if stopFieldValue(rendered) == nil {
+		saved := child.GetAnnotations()[beforeStopAnnotation]
 		_ = json.Unmarshal([]byte(saved), &value) // If the annotation is not JSON, the current value stays.
 	}
-	if err := r.patchStopField(ctx, child, value, nil); err != nil {
-		return err
-	}
-	r.Eventf(corev1.EventTypeNormal, "Started", "Started the %s %q.", child.GetKind(), child.GetName())
-	return nil
+	return r.patchStopField(ctx, child, value, nil)
 }
 
 // patchStopField sets a workload's stop field and its beforeStopAnnotation in one write. A nil annotation removes it.
 func (r *reconciliation) patchStopField(ctx context.Context, child existingChild, value any, annotation *string) error {
-	patch, err := json.Marshal(map[string]any{
-		"metadata": map[string]any{
-			"resourceVersion": child.GetResourceVersion(),
-			"annotations":     map[string]*string{beforeStopAnnotation: annotation},
-		},
-		"spec": map[string]any{workloadOf(child.Unstructured).stopField: value},
-	})
-	if err != nil {
-		return err
-	}
-	c, _ := r.clientFor(child.backend)
-	return c.Patch(ctx, child.Unstructured, client.RawPatch(types.MergePatchType, patch))
+	patch := annotationPatch(beforeStopAnnotation, annotation)
+	patch["spec"] = map[string]any{workloadOf(child.Unstructured).stopField: value}
+	return mergePatch(ctx, r.clientOf(child), child.Unstructured, patch)
 }
