@@ -2,6 +2,7 @@ version: "2"
 
 run:
   timeout: 20m
+  build-tags: [certmanager]
 
 linters:
   default: standard
@@ -63,6 +64,29 @@ linters:
             - github.com/bindery-kcp/bindery/pkg/publish
             - github.com/bindery-kcp/bindery/api/blueprints
             - github.com/bindery-kcp/bindery/providers/blueprint
+            - github.com/bindery-kcp/bindery/providers/internal
+          deny:
+            - {pkg: github.com/bindery-kcp/bindery, desc: "a provider gets nothing that an outside author could not, and knows no other"}
+        sync:
+          files: ["${base-path}/providers/sync/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/bindery-kcp/bindery/runtime$
+            - github.com/bindery-kcp/bindery/pkg/provider
+            - github.com/bindery-kcp/bindery/pkg/publish
+            - github.com/bindery-kcp/bindery/api/sync
+            - github.com/bindery-kcp/bindery/providers/sync
+            - github.com/bindery-kcp/bindery/providers/internal
+          deny:
+            - {pkg: github.com/bindery-kcp/bindery, desc: "a provider gets nothing that an outside author could not, and knows no other"}
+        shared:
+          files: ["${base-path}/providers/internal/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/bindery-kcp/bindery/runtime$
+            - github.com/bindery-kcp/bindery/pkg/provider
+            - github.com/bindery-kcp/bindery/pkg/publish
+            - github.com/bindery-kcp/bindery/providers/internal
           deny:
             - {pkg: github.com/bindery-kcp/bindery, desc: "a provider gets nothing that an outside author could not, and knows no other"}
         capacity:

@@ -8,7 +8,7 @@ RELEASED := test/surface/released
 PROTO := capacity/gateway/v1/gateway.proto
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # Each of these packages gets its deepcopy code and its CRDs beside its types.
-APIS := api/blueprints/v1alpha1 api/capacity/v1alpha1 api/tenancy/v1alpha1 docs/examples/passwords/v1alpha1 test/e2e/api test/bench/api
+APIS := api/blueprints/v1alpha1 api/capacity/v1alpha1 api/sync/v1alpha1 api/tenancy/v1alpha1 docs/examples/passwords/v1alpha1 test/e2e/api test/bench/api
 GENERATED := api $(APIS) docs/reference $(RELEASED)
 # The packages whose tests start no server. Those that need one are in test and docs/examples.
 UNIT_TESTED := ./api/... ./cmd/... ./internal/... ./pkg/... ./providers/... ./runtime/... ./test/surface
@@ -19,10 +19,10 @@ MODULES := . test/bench
 export GOLANGCI_LINT_CACHE := $(CURDIR)/$(TOOLS)/lint-cache
 
 .DEFAULT_GOAL := help
-.PHONY: help build dist kcp run test test-unit test-library test-bench soak bench lint generate verify
+.PHONY: help build dist kcp run test test-unit test-library test-bench test-cert-manager soak bench lint generate verify
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Write bin/bindery
 	go build -o bin/bindery ./cmd/bindery
@@ -57,6 +57,9 @@ test-library:
 test-bench:
 	cd test/bench && go test -race -count=1 -p 1 -timeout 30m ./...
 
+test-cert-manager: kcp $(TOOLS)/cert-manager ## Serve the real cert-manager's API to tenants
+	go test -count=1 -tags certmanager -run CertManager ./test/services
+
 soak: kcp ## Break things at random under real replicas. SEED=1 and DURATION=10m can be changed
 	go test -count=1 -timeout 0 -v ./test/soak -seed $(or $(SEED),1) -duration $(or $(DURATION),10m)
 
@@ -87,3 +90,6 @@ $(TOOLS)/%: test/tools/%/go.mod test/tools/%/go.sum
 # Helm links most of kubectl. Their module has the root's versions of what they share, so that the go command compiles it once.
 $(KUBECTL): $(wildcard test/tools/helm/go.* test/tools/helm/kubectl/*)
 	cd test/tools/helm && go build -o $(CURDIR)/$@ ./kubectl
+
+$(TOOLS)/cert-manager: $(wildcard test/tools/cert-manager/*)
+	cd test/tools/cert-manager && go build -o $(CURDIR)/$@ .

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -45,6 +46,9 @@ type Controller[T client.Object] struct {
 	// such a child goes into that tenant's counterpart of the namespace, or gets a suffix to its name that no other
 	// tenant's child has. The controller then adds its finalizer to each object, and deletes these children itself.
 	AnyNamespace bool
+	// ChildCRDs define the custom kinds among the children. Apply then merges their lists by x-kubernetes-list-type,
+	// and so keeps the items that others have added.
+	ChildCRDs []*apiextensionsv1.CustomResourceDefinition
 	// Prune deletes a child that this controller applied earlier, once a reconcile succeeds without applying
 	// it. It covers the kinds in Owns and OwnsIn.
 	Prune bool
@@ -75,6 +79,9 @@ type Controller[T client.Object] struct {
 	// SkipReady keeps the runtime from setting the Ready condition and observedGeneration. If several
 	// controllers reconcile the same kind, all but one must set it.
 	SkipReady bool
+	// ConditionType, if set, is the condition that the runtime sets in place of Ready. It then leaves Stalled and
+	// observedGeneration alone. Use it if those come from somewhere else, such as an operator in a backend.
+	ConditionType string
 
 	// Workers is the number of reconciles that can run at once. Default: Config.Workers, or 8.
 	Workers int
@@ -158,6 +165,7 @@ func (c Controller[T]) toSpec(m *Manager) (controller.Spec, error) {
 		AnyNamespace:     c.AnyNamespace,
 		Status:           accessor,
 		ManageReady:      !c.SkipReady && accessor.CanManageReady(),
+		ConditionType:    c.ConditionType,
 		Prune:            c.Prune,
 		Finalizer:        cmp.Or(c.Finalizer, finalizer.Default(c.Export, c.Name)),
 		Installation:     m.config.Installation,
@@ -178,6 +186,10 @@ func (c Controller[T]) toSpec(m *Manager) (controller.Spec, error) {
 		spec.Filter = m.config.filter()
 	}
 
+	spec.ChildSchemas, err = children.SchemasOf(c.ChildCRDs)
+	if err != nil {
+		return controller.Spec{}, fmt.Errorf("in ChildCRDs: %w", err)
+	}
 	spec.Owns, err = m.kindsOf(c.Owns)
 	if err != nil {
 		return controller.Spec{}, fmt.Errorf("in Owns: %w", err)

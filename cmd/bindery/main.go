@@ -6,9 +6,10 @@ import (
 	"github.com/bindery-kcp/bindery/pkg/cli"
 	"github.com/bindery-kcp/bindery/providers/blueprint"
 	"github.com/bindery-kcp/bindery/providers/capacity"
+	"github.com/bindery-kcp/bindery/providers/sync"
 	"github.com/bindery-kcp/bindery/providers/tenancy"
 )
 
 func main() {
-	cli.Main(blueprint.Provider(), capacity.Provider(), tenancy.Provider())
+	cli.Main(blueprint.Provider(), capacity.Provider(), sync.Provider(), tenancy.Provider())
 }

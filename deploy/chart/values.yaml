@@ -22,7 +22,7 @@ endpoints:
   hosts: {}
 # Required: the path of the provider workspace, such as root:provider.
 workspace: ""
-# Default: all that the program has.
+# Default: blueprint, capacity and tenancy. To run sync, name it here with the others that you want.
 providers: []
 # Any other flags of "serve", as in a --config file, such as {log-level: debug}.
 settings: {}

@@ -147,3 +147,10 @@ groups:
     annotations:
       summary: A deleted Tenant may still have a working kubeconfig, or a workspace.
       description: Look for WorkspaceRecords in the state Ending.
+  - alert: BinderySchemaIsHeld
+    expr: max by (namespace, job) (bindery_sync_schemas_held) > 0
+    for: 1h
+    labels: {severity: warning}
+    annotations:
+      summary: An operator's new schema has breaking changes, so tenants still have the old one.
+      description: Read status.held of the SyncedResources, and then run "bindery sync accept".

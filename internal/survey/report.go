@@ -24,6 +24,8 @@ type Report struct {
 	Orphans []orphan.Orphan `json:"orphans,omitempty"`
 	// Backends are those that the leader uses. The caller fills them in too.
 	Backends []backendreport.Report `json:"backends,omitempty"`
+	// Offers are the providers' own objects in the provider workspace. The caller fills them in too.
+	Offers []Offer `json:"offers,omitempty"`
 }
 
 // An ExportReport describes one export. Error is set if the report is incomplete.

@@ -206,3 +206,14 @@ func checkError(t *testing.T, err error, want string) {
 		t.Fatalf("got the error %v, want one with %q", err, want)
 	}
 }
+
+func TestAnOptInProviderIsADefaultOnlyInDev(t *testing.T) {
+	providers := []provider.Provider{{Name: "old"}, {Name: "new", OptIn: true}}
+	for isDev, want := range map[bool][]string{false: {"old"}, true: {"old", "new"}} {
+		f := providerFlags{optsIntoAll: isDev}
+		f.addFlags(pflag.NewFlagSet("", pflag.ContinueOnError), providers)
+		if !slices.Equal(f.names, want) {
+			t.Errorf("in dev: %t; got %v, want %v", isDev, f.names, want)
+		}
+	}
+}

@@ -53,6 +53,7 @@ func (a *app) devCommand() *cobra.Command {
 		"download and run the official kcp release of this `version`, such as "+launcher.DefaultRelease)
 	flags.StringVar(&o.release.Mirror, "kcp-mirror", launcher.OfficialMirror,
 		"`URL` to download kcp from, with a folder for each release")
+	o.manager.providers.optsIntoAll = true
 	o.manager.addFlags(flags, a.providers)
 	a.validators[cmd] = o.validate
 	return cmd
@@ -79,6 +80,9 @@ func (a *app) dev(ctx context.Context, o *devOptions, flags *pflag.FlagSet) erro
 	defer kcp.Stop(devServerGrace)
 
 	providers := o.manager.providers.chosen
+	if len(o.manager.config.Backends) > 0 {
+		providers = withoutBackendSamples(providers)
+	}
 	if err := writeSampleFiles(dir, providers, flags); err != nil {
 		return err
 	}
@@ -88,6 +92,10 @@ func (a *app) dev(ctx context.Context, o *devOptions, flags *pflag.FlagSet) erro
 	env := &devEnvironment{providers: providers, kubeconfig: filepath.Join(dir, "admin.kubeconfig")}
 	if err := env.createWorkspaces(setupCtx, kcp.Admin); err != nil {
 		return err
+	}
+	if env.hasSampleBackend() {
+		o.manager.config.Backends[devBackend] = env.configs[devBackend]
+		o.manager.config.ReloadBackend = nil // It has no kubeconfig of its own.
 	}
 	env.manager, err = o.newManager(ctx, env.configs[devProvider], dir)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/kcp-dev/logicalcluster/v3"
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
@@ -22,6 +23,11 @@ import (
 
 // populate creates the providers' samples, binds the sample tenants, and waits until the manager serves them.
 func (e *devEnvironment) populate(ctx context.Context) error {
+	if e.hasSampleBackend() {
+		if err := e.createSamples(ctx, devBackend, samplesInBackend); err != nil {
+			return err
+		}
+	}
 	if err := e.createSamples(ctx, devProvider, samplesInProvider); err != nil {
 		return err
 	}
@@ -78,6 +84,25 @@ func (e *devEnvironment) waitUntilServed(ctx context.Context, export string, ten
 	})
 }
 
+func needsSampleBackend(p provider.Provider) bool { return len(p.Samples.InBackend) > 0 }
+
+func (e *devEnvironment) hasSampleBackend() bool {
+	return slices.ContainsFunc(e.providers, needsSampleBackend)
+}
+
+// withoutBackendSamples is for a user with backends of their own. Beside those, the sample backend would keep a
+// Blueprint from choosing the only one.
+func withoutBackendSamples(providers []provider.Provider) []provider.Provider {
+	providers = slices.Clone(providers)
+	for i, p := range providers {
+		if needsSampleBackend(p) {
+			providers[i].Samples = provider.Samples{}
+		}
+	}
+	return providers
+}
+
+func samplesInBackend(s provider.Samples) []client.Object  { return s.InBackend }
 func samplesInProvider(s provider.Samples) []client.Object { return s.InProvider }
 func samplesInTenant(s provider.Samples) []client.Object   { return s.InTenant }
 

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/kcp-dev/logicalcluster/v3"
 	"golang.org/x/sync/errgroup"
@@ -21,6 +22,8 @@ import (
 const (
 	devProvider     = "provider"
 	devProviderPath = "root:" + devProvider
+	// devBackend is also the name of the backend that this workspace stands in for.
+	devBackend = "sample"
 )
 
 var devTenants = []string{"tenant-a", "tenant-b"}
@@ -44,8 +47,12 @@ func (e *devEnvironment) createWorkspaces(ctx context.Context, admin *rest.Confi
 		return err
 	}
 
+	toCreate := []string{devProvider}
+	if e.hasSampleBackend() {
+		toCreate = append(toCreate, devBackend)
+	}
 	e.configs = map[string]*rest.Config{"root": admin}
-	for _, name := range append([]string{devProvider}, devTenants...) {
+	for _, name := range slices.Concat(toCreate, devTenants) {
 		cfg, _, err := kcpapi.WorkspaceConfig(admin, "root:"+name)
 		if err != nil {
 			return err
@@ -53,7 +60,6 @@ func (e *devEnvironment) createWorkspaces(ctx context.Context, admin *rest.Confi
 		e.configs[name] = cfg
 	}
 
-	toCreate := []string{devProvider}
 	if e.tenantCreator() == nil {
 		toCreate = append(toCreate, devTenants...)
 	}

@@ -85,7 +85,7 @@ func (a *app) doctor(ctx context.Context, o *doctorOptions, flags *pflag.FlagSet
 			}
 			rules, checks := requirementsOf(deployment, running, exports)
 			if !providersGiven && len(o.exports) == 0 {
-				checks = append(checks, checksOf(providersWithoutExports(o.providers.chosen))...)
+				checks = append(checks, checksOf(providersWithoutExports(o.providers.all))...)
 			}
 			return rules, checks
 		},
@@ -141,7 +141,8 @@ func checksOf(providers []provider.Provider) []provider.Check {
 	var checks []provider.Check
 	for _, p := range providers {
 		for _, check := range p.Checks {
-			checks = append(checks, provider.Check{Name: p.Name + ": " + check.Name, Run: check.Run})
+			check.Name = p.Name + ": " + check.Name
+			checks = append(checks, check)
 		}
 	}
 	return checks

@@ -41,6 +41,8 @@ func validateProviders(providers []provider.Provider) error {
 type providerFlags struct {
 	all   []provider.Provider
 	names []string
+	// optsIntoAll puts the providers with OptIn into the default too.
+	optsIntoAll bool
 
 	// chosen are the providers that names selects, in the order of all. validate sets it.
 	chosen []provider.Provider
@@ -48,7 +50,12 @@ type providerFlags struct {
 
 func (f *providerFlags) addFlags(flags *pflag.FlagSet, all []provider.Provider) {
 	f.all = all
-	flags.StringSliceVar(&f.names, "providers", providerNames(all), "`names` of the providers to run")
+	byDefault := slices.DeleteFunc(slices.Clone(all), func(p provider.Provider) bool { return p.OptIn && !f.optsIntoAll })
+	usage := "`names` of the providers to run"
+	if len(byDefault) < len(all) {
+		usage += ", among " + strings.Join(providerNames(all), ", ")
+	}
+	flags.StringSliceVar(&f.names, "providers", providerNames(byDefault), usage)
 	for _, p := range all {
 		if p.Flags != nil {
 			p.Flags(flags)

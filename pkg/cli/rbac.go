@@ -24,6 +24,7 @@ type rbacOptions struct {
 	parent       bool
 	confirmPaths bool
 	exports      []string
+	backendFor   []string
 
 	users           []string
 	groups          []string
@@ -43,6 +44,7 @@ func (a *app) rbacCommand() *cobra.Command {
 			"rbac --config bindery.yaml --publish=false --user bindery",
 			"rbac --parent --user bindery",
 			"rbac --confirm-paths --user bindery",
+			"rbac --backend-for offer.yaml --service-account default:bindery",
 		),
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error { return a.printRBAC(o) },
@@ -55,6 +57,8 @@ func (a *app) rbacCommand() *cobra.Command {
 		"print the rules for a workspace in which a provider creates child workspaces, instead of the provider workspace")
 	flags.BoolVar(&o.confirmPaths, "confirm-paths", false,
 		"print the rules for a workspace whose children are tenants, which let \"serve\" confirm their paths")
+	flags.StringArrayVar(&o.backendFor, "backend-for", nil,
+		"print the rules for a backend, as the objects in this `file` need them; can be repeated")
 	flags.StringVar(&o.roleName, "role-name", rbac.DefaultRole, "`name` of the roles and their bindings")
 	flags.StringSliceVar(&o.exports, "export", nil,
 		"also allow serving the exports of these `names`, in addition to the providers' own")
@@ -76,6 +80,9 @@ func (o *rbacOptions) validate() error {
 	}
 	if o.confirmPaths && (o.parent || len(o.serviceAccounts) > 0) {
 		errs.addf("--confirm-paths goes with --user or --group, and not with --parent or --service-account")
+	}
+	if len(o.backendFor) > 0 && (o.parent || o.confirmPaths) {
+		errs.addf("--backend-for does not go with --parent or --confirm-paths")
 	}
 	chosen := o.providers.chosen
 	if o.parent && len(chosen) > 0 && len(parentRules(chosen)) == 0 {
@@ -111,6 +118,13 @@ func (a *app) printRBAC(o *rbacOptions) error {
 	}
 
 	rules := o.rules()
+	if len(o.backendFor) > 0 {
+		inBackend, err := backendRules(o.providers.all, o.backendFor)
+		if err != nil {
+			return err
+		}
+		rules = permissions.Rules{ClusterWide: inBackend}
+	}
 	objects := roleObjects("ClusterRole", metav1.ObjectMeta{Name: name}, rules.ClusterWide, subjects)
 	for _, namespace := range slices.Sorted(maps.Keys(rules.ByNamespace)) {
 		objectMeta := metav1.ObjectMeta{Namespace: namespace, Name: name}
@@ -182,4 +196,33 @@ func parentRules(providers []provider.Provider) []rbacv1.PolicyRule {
 		rules = append(rules, p.ParentRBAC...)
 	}
 	return rules
+}
+
+// backendRules returns what the providers need in a backend for the objects in the files.
+func backendRules(providers []provider.Provider, files []string) ([]rbacv1.PolicyRule, error) {
+	var objects []provider.Object
+	for _, file := range files {
+		inFile, err := provider.ReadFile(file)
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, inFile...)
+	}
+
+	var rules []rbacv1.PolicyRule
+	for _, p := range providers {
+		if p.BackendRBAC == nil {
+			continue
+		}
+		ofProvider, err := p.BackendRBAC(objects)
+		if err != nil {
+			return nil, err
+		}
+		rules = append(rules, ofProvider...)
+	}
+	if len(rules) == 0 {
+		return nil, fmt.Errorf("%s: found no object for which a provider knows the rules in a backend", strings.Join(files, ", "))
+	}
+	namespaces := rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"namespaces"}, Verbs: []string{"list", "create", "patch", "delete"}}
+	return append(rules, namespaces), nil
 }

@@ -110,6 +110,15 @@ func (a *app) report(ctx context.Context, workspace *survey.Workspace, o *status
 	if err != nil && !apierrors.IsForbidden(err) {
 		return report, fmt.Errorf("reading the reports of backends: %w", err)
 	}
+	for _, p := range a.providers {
+		for _, kind := range p.StatusKinds {
+			offers, err := workspace.Offers(ctx, kind)
+			if err != nil {
+				return report, fmt.Errorf("reading the %s objects: %w", kind.Kind, err)
+			}
+			report.Offers = append(report.Offers, offers...)
+		}
+	}
 	return report, nil
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/bindery-kcp/bindery/internal/backendreport"
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/internal/survey"
+	"github.com/bindery-kcp/bindery/internal/terminal"
 )
 
 func formatReport(report survey.Report, output string) string {
@@ -27,6 +28,9 @@ func formatReport(report survey.Report, output string) string {
 		return string(text)
 	}
 	text := formatTables(report)
+	if len(report.Offers) > 0 {
+		text += "\n" + formatOffers(report.Offers)
+	}
 	if len(report.Backends) > 0 {
 		text += "\n" + formatBackends(report.Backends)
 	}
@@ -34,6 +38,21 @@ func formatReport(report survey.Report, output string) string {
 		text += "\n" + formatOrphans(report.Orphans)
 	}
 	return text
+}
+
+func formatOffers(offers []survey.Offer) string {
+	var out strings.Builder
+	table := tabwriter.NewWriter(&out, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(table, "KIND\tNAME\tSTATE")
+	for _, offer := range offers {
+		state := "Ready"
+		if !offer.Ready {
+			state = fmt.Sprintf("%s: %.200s", cmp.Or(offer.Reason, "NoStatus"), offer.Message)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\n", offer.Kind, offer.Name, terminal.Line(state))
+	}
+	_ = table.Flush() // It writes to memory.
+	return out.String()
 }
 
 func formatBackends(backends []backendreport.Report) string {

@@ -8,6 +8,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	kruntime "k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
 	"github.com/bindery-kcp/bindery/pkg/publish"
@@ -18,6 +19,10 @@ import (
 type Provider struct {
 	// Name selects the provider in --providers. It consists of lower-case letters, digits and dashes.
 	Name string
+
+	// OptIn leaves the provider out of the default of --providers, except in "dev". Set it for a provider that you add
+	// to a released program, so that its installations go on starting with the RBAC that they have.
+	OptIn bool
 
 	// Exports are the APIs that tenants can bind. The "serve" and "dev" commands publish and serve them.
 	Exports []publish.Export
@@ -47,6 +52,13 @@ type Provider struct {
 	// ParentRBAC lists the rules that the provider needs in each workspace in which it creates child
 	// workspaces, with its own credentials and not through a claim. "rbac --parent" prints them.
 	ParentRBAC []rbacv1.PolicyRule
+
+	// BackendRBAC returns the rules that the provider needs in a backend in order to serve the given objects,
+	// beside those for namespaces. "rbac --backend-for" reads the objects from files, and prints the rules.
+	BackendRBAC func([]Object) ([]rbacv1.PolicyRule, error)
+
+	// StatusKinds are cluster-scoped kinds among CRDs. "status" lists their objects, with their Ready conditions.
+	StatusKinds []schema.GroupVersionKind
 
 	// Flags adds the provider's flags to "serve", "dev", "doctor" and "rbac". Start their names with Name,
 	// because a later release of Bindery may take any other name. A flag's value is never logged if its

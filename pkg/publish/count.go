@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/kcp-dev/logicalcluster/v3"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
@@ -24,6 +25,15 @@ type Holding struct {
 // every endpoint, and returns an error unless the endpoints are known and all of them answer. So an empty
 // result without an error proves that there are no objects.
 func Count(ctx context.Context, cfg *rest.Config, export string) ([]Holding, error) {
+	return count(ctx, cfg, export, func(schema.GroupResource) bool { return true })
+}
+
+// CountResource is [Count] for one of the export's resources.
+func CountResource(ctx context.Context, cfg *rest.Config, export string, resource schema.GroupResource) ([]Holding, error) {
+	return count(ctx, cfg, export, func(other schema.GroupResource) bool { return other == resource })
+}
+
+func count(ctx context.Context, cfg *rest.Config, export string, includes func(schema.GroupResource) bool) ([]Holding, error) {
 	workspace, err := survey.Open(cfg)
 	if err != nil {
 		return nil, err
@@ -36,6 +46,9 @@ func Count(ctx context.Context, cfg *rest.Config, export string) ([]Holding, err
 	counts := map[*survey.Tenant]int{}
 	errs := []error{found.ConfirmTenants(ctx)}
 	for _, resource := range kcpapi.ExportedResources(found.APIExport) {
+		if !includes(resource) {
+			continue
+		}
 		err := found.EachObject(ctx, resource.WithVersion(""), func(obj survey.Object) { counts[obj.Tenant]++ })
 		errs = append(errs, err)
 	}

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/bindery-kcp/bindery/providers/internal/offline"
 )
 
 const checkedBlueprint = `apiVersion: blueprints.bindery.dev/v1alpha1
@@ -55,7 +57,7 @@ func writeFile(t *testing.T, folder, name, text string) string {
 }
 
 func TestCheckPointsAtTheLine(t *testing.T) {
-	crds, err := readCRDs([]string{"../../test/services/testdata/operators.yaml"})
+	crds, err := offline.ReadCRDs([]string{"../../test/services/testdata/operators.yaml"})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/kro"
+	"github.com/bindery-kcp/bindery/providers/internal/offline"
 )
 
 func newImportCommand() *cobra.Command {
@@ -29,7 +30,7 @@ command prints no Blueprint, and names the lines.`,
 }
 
 func importDefinitions(out io.Writer, path string) error {
-	objects, err := readObjects(path)
+	objects, err := offline.ReadObjects(path)
 	if err != nil {
 		return err
 	}

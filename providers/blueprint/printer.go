@@ -16,6 +16,7 @@ import (
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
 	"github.com/bindery-kcp/bindery/pkg/provider"
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/graph"
+	"github.com/bindery-kcp/bindery/providers/internal/external"
 )
 
 // A printer is a graph.Applier that prints children as YAML.
@@ -61,7 +62,7 @@ func (p printer) printBackendNamespace(g *graph.Graph, inputs graph.Inputs) erro
 }
 
 // Read returns the objects in the files that the query selects. An object without a namespace counts as in any.
-func (p printer) Read(r *graph.Resource, query graph.Query) ([]*unstructured.Unstructured, error) {
+func (p printer) Read(r *graph.Resource, query external.Query) ([]*unstructured.Unstructured, error) {
 	var found []*unstructured.Unstructured
 	for _, obj := range p.objects {
 		isInNamespace := obj.GetNamespace() == "" || obj.GetNamespace() == cmp.Or(query.Namespace, p.namespace)

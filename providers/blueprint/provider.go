@@ -22,6 +22,7 @@ import (
 	"github.com/bindery-kcp/bindery/pkg/provider"
 	"github.com/bindery-kcp/bindery/pkg/publish"
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/catalog"
+	"github.com/bindery-kcp/bindery/providers/internal/offering"
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
@@ -40,7 +41,7 @@ func Provider() provider.Provider {
 		RBAC:          slices.Concat(provider.ExportRules(), provider.EventRules(), blueprintRules()),
 		NamespaceRBAC: provider.RecordRules(),
 		Setup:         func(_ context.Context, m *runtime.Manager) error { return catalog.Setup(m) },
-		Checks:        []provider.Check{{Name: "Blueprints are ready", Run: checkBlueprints, SkipIfForbidden: true}},
+		Checks:        []provider.Check{offering.ReadyCheck(v1alpha1.GroupVersion.WithKind("Blueprint"))},
 		Commands:      func() []*cobra.Command { return []*cobra.Command{newCommand()} },
 		Samples:       samples(),
 	}

@@ -23,10 +23,10 @@ import (
 
 func TestReadmeTourAndGuides(t *testing.T) {
 	t.Parallel()
-	// The second terminal has the checkout's bin and docs, and the data is beside those, so that a developer's own stays as it is.
+	// The second terminal has the checkout's bin, docs and providers, and the data is beside those, so that a developer's own stays as it is.
 	checkout, home := program.Checkout(t), t.TempDir()
 	data := filepath.Join(home, ".bindery")
-	for _, name := range []string{"bin", "docs"} {
+	for _, name := range []string{"bin", "docs", "providers"} {
 		must(t, os.Symlink(filepath.Join(checkout, name), filepath.Join(home, name)))
 	}
 	first, second := newTerminal(t, checkout, "BINDERY_DIR="+data, "GOBIN="+home), newTerminal(t, home)
@@ -37,13 +37,14 @@ func TestReadmeTourAndGuides(t *testing.T) {
 		t.Fatalf("the README has commands that this test does not run: %q", readme)
 	}
 	first.run(blocks(t, "README.md", "Install")...)
-	must(t, second.run("./bindery version").Is(0, "Providers: blueprint, capacity, tenancy\n"))
+	must(t, second.run("./bindery version").Is(0, "Providers: blueprint, capacity, sync, tenancy\n"))
 	d, tour := first.serve(run)
 	must(t, second.run(blocks(t, "README.md", "First steps")...).Is(0, "root:tenant-a", "root:tenant-b", "Healthy"))
 	must(t, second.run(tour).Is(0, "greeting.demo.example.com/welcome", "Purchased", "root:acme"))
 	must(t, second.run(blocks(t, "docs/tenancy.md", "A first one")...).Is(0, "root:initech"))
 	must(t, second.run(blocks(t, "docs/capacity.md", "Buying")...).Is(0, "endsAt"))
 	must(t, second.run(blocks(t, "docs/blueprints.md", "A first one")...).Is(0, "is bound"))
+	must(t, second.run(blocks(t, "docs/sync.md", "A first one")...).Is(0, "backups is valid", "backups-", "Done"))
 	const admin = "export KUBECONFIG=$PWD/.bindery/admin.kubeconfig"
 	second.run(admin, "bin/bindery doctor --workspace root:provider")
 	must(t, second.run(admin, "kubectl --context tenant-a explain reservation.spec.purchase").Is(0, "turns the hold into a Contract"))

@@ -15,7 +15,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -71,12 +73,14 @@ var greetingKind = schema.GroupVersionKind{Group: "demo.example.com", Version: "
 // A rig is a provider workspace whose manager runs in this process. kcp runs in another, so it is not measured.
 type rig struct {
 	*testing.B
-	provider *kcptest.Workspace
-	writes   atomic.Int64
+	provider    *kcptest.Workspace
+	addToScheme []func(*kruntime.Scheme) error
+	backends    map[string]*rest.Config
+	writes      atomic.Int64
 }
 
 func newRig(b *testing.B) *rig {
-	r := &rig{B: b, provider: kcptest.Shared(b).Workspace(b)}
+	r := &rig{B: b, provider: kcptest.Shared(b).Workspace(b), addToScheme: blueprint.Provider().AddToScheme}
 	must(b, publish.Install(b.Context(), r.provider.Config, blueprint.Provider().CRDs...))
 	return r
 }
@@ -84,7 +88,12 @@ func newRig(b *testing.B) *rig {
 func setup(m *runtime.Manager) error { return blueprint.Provider().Setup(context.Background(), m) }
 
 func (r *rig) start(setup func(*runtime.Manager) error) (m *runtime.Manager, stop func()) {
-	m, err := runtime.NewManager(runtime.Config{Rest: counted(r.provider.Config, &r.writes), AddToScheme: blueprint.Provider().AddToScheme, Log: slog.New(slog.DiscardHandler)})
+	m, err := runtime.NewManager(runtime.Config{
+		Rest:        counted(r.provider.Config, &r.writes),
+		AddToScheme: r.addToScheme,
+		Backends:    r.backends,
+		Log:         slog.New(slog.DiscardHandler),
+	})
 	must(r, err)
 	must(r, setup(m))
 	return m, kcptest.Run(r, m)

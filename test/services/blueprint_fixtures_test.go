@@ -52,12 +52,19 @@ func (o *operator) offer(text string) object {
 // backend returns the namespace that a tenant of one export has there.
 func (p *place) backend() *place {
 	p.t.Helper()
+	return p.backendOf("")
+}
+
+// backendOf returns the counterpart of one of the tenant's namespaces, or of any if tenantNamespace is empty.
+func (p *place) backendOf(tenantNamespace string) *place {
+	p.t.Helper()
 	cluster := placeOf(p.t, &kcptest.Workspace{Config: kcptest.Backend(p.t)})
 	kcptest.Eventually(p.t, func() error {
 		var all corev1.NamespaceList
 		err := cluster.client.List(p.t.Context(), &all)
 		for _, namespace := range all.Items {
-			if namespace.Annotations["bindery.dev/workspace"] == p.Path.String() {
+			isWanted := tenantNamespace == "" || namespace.Annotations["bindery.dev/namespace"] == tenantNamespace
+			if isWanted && namespace.Annotations["bindery.dev/workspace"] == p.Path.String() {
 				cluster.namespace = namespace.Name
 				return nil
 			}

@@ -14,6 +14,7 @@ import (
 	tenancyapi "github.com/bindery-kcp/bindery/api/tenancy/v1alpha1"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
 	"github.com/bindery-kcp/bindery/providers/blueprint"
+	syncprovider "github.com/bindery-kcp/bindery/providers/sync"
 	"github.com/bindery-kcp/bindery/test/internal/program"
 )
 
@@ -90,7 +91,9 @@ func checkMonitoring(t *testing.T, provider *place, pods []*pod) {
 		tenant.Bind(t, &kcptest.Export{Name: export, Provider: provider.Workspace})
 	}
 	tenant.apply("---\n{apiVersion: " + capacityAPI + ", kind: Discovery, metadata: {name: failing}, spec: {selector: {matchLabels: {'no label': x}}}}")
-	addresses := []string{startReplicaWithBackend(t)}
+	syncAddress := program.FreeAddress(t)
+	newOperator(t, syncprovider.Provider).replica("--metrics-bind-address=" + syncAddress)
+	addresses := []string{startReplicaWithBackend(t), syncAddress}
 	for _, p := range pods {
 		addresses = append(addresses, p.addresses["metrics"])
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/bindery-kcp/bindery/pkg/provider"
 	"github.com/bindery-kcp/bindery/providers/blueprint"
 	"github.com/bindery-kcp/bindery/providers/capacity"
+	"github.com/bindery-kcp/bindery/providers/sync"
 	"github.com/bindery-kcp/bindery/providers/tenancy"
 )
 
@@ -29,7 +30,7 @@ type kind struct {
 }
 
 func builtIn() []provider.Provider {
-	return []provider.Provider{blueprint.Provider(), capacity.Provider(), tenancy.Provider()}
+	return []provider.Provider{blueprint.Provider(), capacity.Provider(), sync.Provider(), tenancy.Provider()}
 }
 
 func allKinds() (kinds []kind) {

@@ -229,7 +229,7 @@ func (a *applier) waiting(reason, explanation string) *status.Error {
 // mergeInto returns base with the desired fields, and with a record of them.
 func (a *applier) mergeInto(base *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	controller := a.set.Controller
-	merged, paths, err := merge(base, a.desired, recordOf(base, controller).paths, fieldManager(controller))
+	merged, paths, err := a.set.merge(base, a.desired, recordOf(base, controller).paths, fieldManager(controller))
 	if err != nil {
 		return nil, err
 	}
@@ -290,7 +290,7 @@ func (a *applier) patch(ctx context.Context, live *unstructured.Unstructured) (*
 	}
 	stored, refusal := a.sendPatch(ctx, live, merged)
 	for _, scopes := range refusedScopes(refusal) {
-		trimmed, hadDefaults := withoutDefaults(merged, a.desired, fieldManager(a.set.Controller), scopes)
+		trimmed, hadDefaults := a.set.withoutDefaults(merged, a.desired, scopes)
 		if !hadDefaults {
 			continue
 		}

@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -19,6 +20,8 @@ type ApplySet struct {
 	ChildLabel string
 	// AnyNamespace allows children outside their owner's namespace, and cluster-scoped ones.
 	AnyNamespace bool
+	// Schemas, if set, has the schemas of custom kinds.
+	Schemas managedfields.TypeConverter
 	// WasBlocked is true if the owner's previous reconcile had a Blocker.
 	WasBlocked bool
 	// NoOpPatches, if set, remembers patches that changed nothing, so that they are not sent again. All

@@ -35,11 +35,11 @@ func refusedScopes(refusal error) (tries [][]string) {
 
 // withoutDefaults returns merged without the fields in scopes that neither the reconciler nor anybody else has
 // asked for. It returns false if there are none.
-func withoutDefaults(merged, desired *unstructured.Unstructured, manager string, scopes []string) (*unstructured.Unstructured, bool) {
+func (s *ApplySet) withoutDefaults(merged, desired *unstructured.Unstructured, scopes []string) (*unstructured.Unstructured, bool) {
 	if len(merged.GetManagedFields()) == 0 {
 		return nil, false // A default cannot be told from somebody else's field then.
 	}
-	mergedValue, desiredValue, err := toTypedValues(merged, desired)
+	mergedValue, desiredValue, err := s.toTypedValues(merged, desired)
 	if err != nil {
 		return nil, false
 	}
@@ -50,7 +50,8 @@ func withoutDefaults(merged, desired *unstructured.Unstructured, manager string,
 	}
 
 	defaults := fieldpath.NewSet()
-	for path := range withParents(all).Difference(withParents(wanted)).Difference(ownedByOthers(merged, manager)).All() {
+	unasked := withParents(all).Difference(withParents(wanted)).Difference(ownedByOthers(merged, fieldManager(s.Controller)))
+	for path := range unasked.All() {
 		if slices.ContainsFunc(scopes, func(scope string) bool { return isInScope(path, scope) }) {
 			defaults.Insert(path.Copy())
 		}

@@ -26,10 +26,10 @@ var (
 
 // merge returns live with the fields of desired. It also removes each field in previousPaths that is no
 // longer desired, unless a field manager other than manager owns it. paths lists the fields of desired.
-func merge(
+func (s *ApplySet) merge(
 	live, desired *unstructured.Unstructured, previousPaths, manager string,
 ) (merged *unstructured.Unstructured, paths string, err error) {
-	liveValue, desiredValue, err := toTypedValues(live, desired)
+	liveValue, desiredValue, err := s.toTypedValues(live, desired)
 	if err != nil {
 		return nil, "", err
 	}
@@ -58,8 +58,8 @@ func merge(
 }
 
 // toTypedValues converts both objects with the same schema: the first of convertersFor that fits both.
-func toTypedValues(live, desired *unstructured.Unstructured) (liveValue, desiredValue *typed.TypedValue, err error) {
-	for _, converter := range convertersFor(desired.GroupVersionKind()) {
+func (s *ApplySet) toTypedValues(live, desired *unstructured.Unstructured) (liveValue, desiredValue *typed.TypedValue, err error) {
+	for _, converter := range s.convertersFor(desired.GroupVersionKind()) {
 		desiredValue, err = converter.ObjectToTyped(desired)
 		if err != nil {
 			continue
@@ -74,14 +74,18 @@ func toTypedValues(live, desired *unstructured.Unstructured) (liveValue, desired
 
 // convertersFor returns the schemas to try for a kind. Those of Kubernetes' own kinds know the keys of
 // lists, such as a container's name. The deduced schema fits any object, and treats a list as one value.
-func convertersFor(gvk schema.GroupVersionKind) []managedfields.TypeConverter {
+func (s *ApplySet) convertersFor(gvk schema.GroupVersionKind) []managedfields.TypeConverter {
 	deduced := managedfields.NewDeducedTypeConverter()
 	// Secrets and ConfigMaps have no lists, so they do not justify loading the large built-in schemas.
 	hasNoLists := gvk.GroupKind() == secretKind || gvk.Kind == "ConfigMap"
-	if hasNoLists || !clientgoscheme.Scheme.Recognizes(gvk) {
+	switch {
+	case !hasNoLists && clientgoscheme.Scheme.Recognizes(gvk):
+		return []managedfields.TypeConverter{builtInConverter(), deduced}
+	case !hasNoLists && s.Schemas != nil:
+		return []managedfields.TypeConverter{s.Schemas, deduced}
+	default:
 		return []managedfields.TypeConverter{deduced}
 	}
-	return []managedfields.TypeConverter{builtInConverter(), deduced}
 }
 
 // obsoleteFields returns the fields that were applied before, are not desired now, and have no other owner.

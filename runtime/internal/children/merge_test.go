@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
@@ -58,13 +59,40 @@ func TestMerge(t *testing.T) {
 		},
 	} {
 		t.Run(reason, func(t *testing.T) {
-			_, previousPaths, err := merge(object(t, c.previous), object(t, c.previous), "", "us")
+			_, previousPaths, err := new(ApplySet).merge(object(t, c.previous), object(t, c.previous), "", "us")
 			fakekcp.ExpectError(t, err, "")
-			got, _, err := merge(object(t, c.live), object(t, c.desired), previousPaths, "us")
+			got, _, err := new(ApplySet).merge(object(t, c.live), object(t, c.desired), previousPaths, "us")
 			fakekcp.ExpectError(t, err, "")
 			if diff := cmp.Diff(object(t, c.want), got); diff != "" {
 				t.Error(diff)
 			}
 		})
+	}
+}
+
+func TestACRDsListTypeDecidesWhetherOthersItemsStay(t *testing.T) {
+	var crd apiextensionsv1.CustomResourceDefinition
+	fakekcp.ExpectError(t, yaml.Unmarshal([]byte(`
+spec:
+  group: a.io
+  names: {kind: A}
+  versions:
+  - name: v1
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          set: {type: array, x-kubernetes-list-type: set, items: {type: string}}
+          atomic: {type: array, items: {type: string}}`), &crd), "")
+	schemas, err := SchemasOf([]*apiextensionsv1.CustomResourceDefinition{&crd})
+	fakekcp.ExpectError(t, err, "")
+
+	withLists := func(set, atomic string) *unstructured.Unstructured {
+		return object(t, "{apiVersion: a.io/v1, kind: A, metadata: {name: a}, set: "+set+", atomic: "+atomic+"}")
+	}
+	got, _, err := (&ApplySet{Schemas: schemas}).merge(withLists("[ours, theirs]", "[ours, theirs]"), withLists("[ours]", "[ours]"), "", "us")
+	fakekcp.ExpectError(t, err, "")
+	if diff := cmp.Diff(withLists("[ours, theirs]", "[ours]"), got); diff != "" {
+		t.Error(diff)
 	}
 }

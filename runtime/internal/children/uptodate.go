@@ -19,7 +19,7 @@ func (a *applier) isUpToDate(stored *unstructured.Unstructured) bool {
 		return true
 	}
 	// Others may have added items to a list, which only a real merge can tell from a difference.
-	merged, _, err := merge(stored, a.desired, "", "")
+	merged, _, err := a.set.merge(stored, a.desired, "", "")
 	return err == nil && (isSubset(merged.Object, stored.Object) || isSubset(asStored(merged), stored.Object))
 }
 

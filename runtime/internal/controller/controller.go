@@ -101,7 +101,7 @@ func newController(spec Spec, log logr.Logger) *controller {
 			TenantOf:         func(req request) string { return req.ClusterName.String() },
 			Limiter:          workqueue.NewTypedItemExponentialFailureRateLimiter[request](initialRetryDelay, queue.MaxRetryDelay),
 		}),
-		ready:             &status.ReadyUpdater{Accessor: spec.Status},
+		ready:             &status.ReadyUpdater{Accessor: spec.Status, Type: spec.ConditionType},
 		fights:            fights{recent: lru.New(rememberedWrites)},
 		noOpPatches:       lru.New(rememberedNoOpPatches),
 		successes:         initReconcileCounters(spec),

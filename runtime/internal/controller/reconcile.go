@@ -60,7 +60,13 @@ func (c *controller) Reconcile(ctx context.Context, req request) (reconcile.Resu
 	r := &reconciliation{
 		tenantSubscription: s,
 		req:                req,
-		applySet:           children.ApplySet{Controller: c.Name, ChildLabel: c.ChildLabel, AnyNamespace: c.AnyNamespace, NoOpPatches: c.noOpPatches},
+		applySet: children.ApplySet{
+			Controller:   c.Name,
+			ChildLabel:   c.ChildLabel,
+			AnyNamespace: c.AnyNamespace,
+			Schemas:      c.ChildSchemas,
+			NoOpPatches:  c.noOpPatches,
+		},
 	}
 	r.trace.WriteHangs = func() {
 		if c.queue.NoteHanging(req) {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/kcp-dev/logicalcluster/v3"
+	"k8s.io/apimachinery/pkg/util/managedfields"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -38,8 +39,12 @@ type Spec struct {
 	Status status.Accessor
 	// ManageReady makes the runtime maintain the Ready condition and observedGeneration.
 	ManageReady bool
-	Prune       bool
-	Finalizer   string
+	// ConditionType is the Type of the status.ReadyUpdater.
+	ConditionType string
+	// ChildSchemas is that of the children.ApplySet.
+	ChildSchemas managedfields.TypeConverter
+	Prune        bool
+	Finalizer    string
 	// Installation keeps this installation's children apart from others' in a backend. It may be empty.
 	Installation string
 	// Retention is how long the children in backends are held after their owner has vanished.

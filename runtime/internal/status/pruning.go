@@ -35,7 +35,7 @@ func (u *ReadyUpdater) ObserveStored(answer client.Object) {
 	if !ok {
 		return
 	}
-	ready, index := u.conditionsOf(content).find(readyType)
+	ready, index := u.conditionsOf(content).find(u.conditionType())
 	_, hasGeneration, _ := unstructured.NestedFieldNoCopy(content.Object, "status", "observedGeneration")
 	u.recordPruned(prunedFields{
 		conditions:          index == notFound,

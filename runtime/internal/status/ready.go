@@ -17,14 +17,18 @@ const (
 // reconciler sets Ready itself, that takes precedence over the runtime's Outcome.
 type ReadyUpdater struct {
 	Accessor
+	// Type, if set, is maintained in place of Ready. Stalled and observedGeneration are then left alone.
+	Type    string
 	pruning pruningTracker
 }
+
+func (u *ReadyUpdater) conditionType() string { return cmp.Or(u.Type, readyType) }
 
 // ClearPreviousReady removes the Ready condition from the copy that the reconciler is about to get, so that SetReady
 // can tell afterwards whether the reconciler has set it. A Ready with one of the runtime's fixed messages stays.
 func (u *ReadyUpdater) ClearPreviousReady(obj client.Object) {
 	conditions := u.conditionsOf(obj)
-	ready, index := conditions.find(readyType)
+	ready, index := conditions.find(u.conditionType())
 	if index != notFound && !hasRuntimeMessage(ready) {
 		conditions.remove(index)
 	}
@@ -37,14 +41,14 @@ func (u *ReadyUpdater) SetReady(stored, obj client.Object, outcome Outcome) erro
 	if pruned.conditions {
 		return nil
 	}
-	previous, previousIndex := u.conditionsOf(stored).find(readyType)
+	previous, previousIndex := u.conditionsOf(stored).find(u.conditionType())
 	conditions := u.conditionsOf(obj)
-	ready, index := conditions.find(readyType)
+	ready, index := conditions.find(u.conditionType())
 
 	wroteObject := obj.GetResourceVersion() != stored.GetResourceVersion()
 	stalled := false
 	if index == notFound || isCarriedOver(ready, previous, wroteObject, outcome) {
-		ready = metav1.Condition{Type: readyType, Status: outcome.Status, Reason: outcome.Reason, Message: outcome.Message}
+		ready = metav1.Condition{Type: u.conditionType(), Status: outcome.Status, Reason: outcome.Reason, Message: outcome.Message}
 		stalled = outcome.Stalled
 	}
 
@@ -58,6 +62,9 @@ func (u *ReadyUpdater) SetReady(stored, obj client.Object, outcome Outcome) erro
 		ready.LastTransitionTime = metav1.Now().Rfc3339Copy()
 	}
 
+	if u.Type != "" {
+		return conditions.set(ready, index, previousIndex)
+	}
 	if !pruned.observedGeneration {
 		u.setObservedGeneration(obj, stored.GetGeneration())
 	}
@@ -110,7 +117,7 @@ func (u *ReadyUpdater) removeRuntimeStalled(stored, obj client.Object) {
 		return
 	}
 	storedStalled, _ := u.conditionsOf(stored).find(stalledType)
-	storedReady, _ := u.conditionsOf(stored).find(readyType)
+	storedReady, _ := u.conditionsOf(stored).find(u.conditionType())
 	unchanged := equalConditions(stalled, storedStalled)
 	mirrorsReady := stalled.Reason == storedReady.Reason && stalled.Message == storedReady.Message
 	if unchanged && mirrorsReady && stalled.Status == metav1.ConditionTrue {
@@ -120,7 +127,7 @@ func (u *ReadyUpdater) removeRuntimeStalled(stored, obj client.Object) {
 
 // ReadyMatches reports whether obj's Ready condition has the reason and message of an outcome.
 func (u *ReadyUpdater) ReadyMatches(obj client.Object, outcome Outcome) bool {
-	ready, _ := u.conditionsOf(obj).find(readyType)
+	ready, _ := u.conditionsOf(obj).find(u.conditionType())
 	return ready.Reason == outcome.Reason && ready.Message == outcome.Message
 }
 

@@ -83,3 +83,16 @@ func TestFieldsThatTheServerPrunesAreNotSentForAWhile(t *testing.T) {
 		})
 	}
 }
+
+func TestAnotherTypeLeavesReadyAndTheGenerationAlone(t *testing.T) {
+	updater := &ReadyUpdater{Accessor: AccessorFor(&fakekcp.Widget{}, fakekcp.WidgetKind), Type: "Synced"}
+	stored := &fakekcp.Widget{}
+	stored.Generation = 2
+	stored.Status.Conditions = []metav1.Condition{{Type: readyType, Status: metav1.ConditionTrue, Reason: "Operators"}}
+	obj, _ := stored.DeepCopyObject().(*fakekcp.Widget)
+	updater.ClearPreviousReady(obj)
+	fakekcp.ExpectError(t, updater.SetReady(stored, obj, Failed(&Error{Class: Stalled, Reason: "Invalid"}, "ref")), "")
+	if got := conditionsText(obj); got != "Ready=True/Operators Synced=False/Invalid" || obj.Status.ObservedGeneration != 0 {
+		t.Errorf("got %s, and the generation %d", got, obj.Status.ObservedGeneration)
+	}
+}

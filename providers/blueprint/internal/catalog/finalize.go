@@ -2,16 +2,15 @@ package catalog
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
 	"github.com/bindery-kcp/bindery/pkg/publish"
+	"github.com/bindery-kcp/bindery/providers/internal/offering"
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
@@ -25,7 +24,7 @@ func (r reconciler) finalize(ctx context.Context, req request) (reconcile.Result
 
 	wasPublished := req.Object.Status.Version != ""
 	if wasPublished && !owned {
-		return reconcile.Result{}, unavailable(fmt.Errorf(
+		return reconcile.Result{}, offering.Unavailable(fmt.Errorf(
 			"the deletion waits, because the instances cannot be counted without the export and its label %s; "+
 				"restore those, or remove this Blueprint's finalizer", v1alpha1.BlueprintLabel))
 	}
@@ -67,7 +66,7 @@ func (c collectionDeleter) Delete(ctx context.Context, obj client.Object, _ ...c
 func (r reconciler) checkNoInstances(ctx context.Context, export string) error {
 	tenants, err := publish.Count(ctx, r.manager.ProviderConfig(), export)
 	if err != nil {
-		return unavailable(fmt.Errorf("the deletion waits, because the instances cannot be counted: %w", err))
+		return offering.Unavailable(fmt.Errorf("the deletion waits, because the instances cannot be counted: %w", err))
 	}
 
 	instances := 0
@@ -88,18 +87,5 @@ func (r reconciler) checkNoOrphans(ctx context.Context, req request) error {
 	if len(r.manager.Backends()) == 0 {
 		return nil
 	}
-	var reports corev1.ConfigMapList
-	err := req.APIReader.List(ctx, &reports, client.InNamespace(r.manager.Namespace()), client.HasLabels{"bindery.dev/orphan"})
-	if err != nil {
-		return unavailable(fmt.Errorf("the deletion waits, because the orphans cannot be counted: %w", err))
-	}
-	for _, report := range reports.Items {
-		var orphan struct{ Export, Kind string }
-		err := json.Unmarshal([]byte(report.Data["orphan.json"]), &orphan)
-		if err == nil && orphan.Export == req.Object.Name && orphan.Kind != "" {
-			message := `The deletion waits while a backend holds the data of lost instances. "bindery orphans list" shows them.`
-			return runtime.WaitingError{Reason: "OrphansRemain", Message: message, After: retryInterval}
-		}
-	}
-	return nil
+	return offering.CheckNoOrphans(ctx, req.APIReader, r.manager.Namespace(), req.Object.Name, "")
 }

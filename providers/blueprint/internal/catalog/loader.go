@@ -23,6 +23,7 @@ import (
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/graph"
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/instance"
+	"github.com/bindery-kcp/bindery/providers/internal/offering"
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
@@ -91,7 +92,7 @@ func (l *loader) run(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		case <-l.changed:
-		case <-time.After(retryInterval): // A backend may serve a kind by now that it did not before.
+		case <-time.After(offering.RetryInterval): // A backend may serve a kind by now that it did not before.
 		}
 	}
 }

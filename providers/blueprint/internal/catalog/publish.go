@@ -14,6 +14,7 @@ import (
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
 	"github.com/bindery-kcp/bindery/pkg/publish"
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/graph"
+	"github.com/bindery-kcp/bindery/providers/internal/offering"
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
@@ -21,7 +22,7 @@ import (
 func (r reconciler) publish(
 	ctx context.Context, req request, g *graph.Graph, claims []publish.Claim, revisions []v1alpha1.BlueprintRevision,
 ) error {
-	live, err := liveSchema(ctx, req.APIReader, g.Name, g.Kind.GroupKind())
+	live, err := offering.LiveSchema(ctx, req.APIReader, g.Name, g.Kind.GroupKind())
 	if err != nil {
 		return err
 	}
@@ -41,18 +42,18 @@ func (r reconciler) publish(
 	case err == nil:
 		return nil
 	case errors.Is(err, publish.ErrVersionInUse):
-		return stalled("BreakingChange", fmt.Errorf("spec.api: %w", err)) // No annotation overrides this.
+		return offering.Stalled("BreakingChange", fmt.Errorf("spec.api: %w", err)) // No annotation overrides this.
 	case errors.Is(err, publish.ErrBreaking):
-		return stalled("BreakingChange", fmt.Errorf("spec.api: if this change is intended, annotate the Blueprint %s=%s: %w",
+		return offering.Stalled("BreakingChange", fmt.Errorf("spec.api: if this change is intended, annotate the Blueprint %s=%s: %w",
 			v1alpha1.AllowBreakingAnnotation, g.Spec.Version, err))
 	case errors.Is(err, publish.ErrNotInForce):
 		// The export has been written. Bindings that are slow to follow do not hold back the version.
 		req.Eventf(corev1.EventTypeWarning, "NotInForce", "%.900s", err)
 		return nil
 	case apierrors.IsInvalid(err):
-		return stalled("Invalid", fmt.Errorf("spec.api: %w", err))
+		return offering.Stalled("Invalid", fmt.Errorf("spec.api: %w", err))
 	default:
-		return runtime.RetryError{Reason: "PublishFailed", Message: err.Error(), After: retryInterval}
+		return runtime.RetryError{Reason: "PublishFailed", Message: err.Error(), After: offering.RetryInterval}
 	}
 }
 

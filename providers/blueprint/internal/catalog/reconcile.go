@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
-	"time"
 
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
@@ -20,17 +18,11 @@ import (
 
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/graph"
+	"github.com/bindery-kcp/bindery/providers/internal/offering"
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
 type request = runtime.Request[*v1alpha1.Blueprint]
-
-const (
-	// retryInterval is how often a Blueprint is retried while it waits for something that is not watched.
-	retryInterval = 15 * time.Second
-
-	reasonUnavailable = "Unavailable"
-)
 
 // clients is the part of *runtime.Manager that the reconciler uses.
 type clients interface {
@@ -65,27 +57,12 @@ func unavailableBlueprints(ctx context.Context, req runtime.Request[client.Objec
 	var targets []runtime.Target
 	for _, b := range blueprints.Items {
 		ready := meta.FindStatusCondition(b.Status.Conditions, "Ready")
-		isUnavailable := ready != nil && ready.Reason == reasonUnavailable
+		isUnavailable := ready != nil && ready.Reason == offering.ReasonUnavailable
 		if isUnavailable && b.Name != req.Object.GetName() {
 			targets = append(targets, runtime.Target{Name: b.Name})
 		}
 	}
 	return targets, nil
-}
-
-// stalled reports a problem that only an edit of the Blueprint can fix.
-func stalled(reason string, err error) error {
-	return runtime.StalledError{Reason: reason, Message: conditionMessage(err)}
-}
-
-// unavailable reports that something which the Blueprint needs is missing for now.
-func unavailable(err error) error {
-	return runtime.RetryError{Reason: reasonUnavailable, Message: conditionMessage(err), After: retryInterval}
-}
-
-// conditionMessage puts a whole error on one line. Nothing is hidden, because tenants cannot read a Blueprint.
-func conditionMessage(err error) string {
-	return strings.ReplaceAll(err.Error(), "\n", "; ")
 }
 
 // reconcile puts the Blueprint's version into service. It publishes the export, then creates the revision, and sets
@@ -94,7 +71,7 @@ func (r reconciler) reconcile(ctx context.Context, req request) (reconcile.Resul
 	b := req.Object
 	g, err := graph.CompileAccepted(b.Name, b.Spec)
 	if err != nil {
-		return reconcile.Result{}, stalled("Invalid", err)
+		return reconcile.Result{}, offering.Stalled("Invalid", err)
 	}
 
 	revision, err := newRevision(b)
@@ -108,7 +85,7 @@ func (r reconciler) reconcile(ctx context.Context, req request) (reconcile.Resul
 	if existing == nil {
 		// Only a new version has to pass every check.
 		if _, err := graph.Compile(b.Name, b.Spec); err != nil {
-			return reconcile.Result{}, stalled("Invalid", err)
+			return reconcile.Result{}, offering.Stalled("Invalid", err)
 		}
 	}
 	if err := checkExportOwner(ctx, req); err != nil {
@@ -122,7 +99,7 @@ func (r reconciler) reconcile(ctx context.Context, req request) (reconcile.Resul
 	}
 	revision.Spec.Backend, err = chooseBackend(r.manager.Backends(), g, acceptedBackend)
 	if err != nil {
-		return reconcile.Result{}, unavailable(err)
+		return reconcile.Result{}, offering.Unavailable(err)
 	}
 
 	claims, err := r.resolve(ctx, req.Tenant.Path, g, revision.Spec.Backend)
@@ -197,7 +174,7 @@ func existingRevision(
 		return nil, client.IgnoreNotFound(err)
 	}
 	if existing.Spec.Definition != want.Spec.Definition {
-		return nil, stalled("VersionExists", fmt.Errorf(
+		return nil, offering.Stalled("VersionExists", fmt.Errorf(
 			"spec.version: %s has been published with another spec; give this one a new version", want.Spec.Version))
 	}
 	return &existing, nil
@@ -225,5 +202,5 @@ func checkExportOwner(ctx context.Context, req request) error {
 	name := req.Object.Name
 	message := fmt.Sprintf("metadata.name: an APIExport %q exists, and was not made for this Blueprint; "+
 		"choose another name, or label the export %s=%s to let the Blueprint adopt it", name, v1alpha1.BlueprintLabel, name)
-	return runtime.WaitingError{Reason: "ExportTaken", Message: message, After: retryInterval}
+	return runtime.WaitingError{Reason: "ExportTaken", Message: message, After: offering.RetryInterval}
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
 	"github.com/bindery-kcp/bindery/pkg/publish"
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/graph"
+	"github.com/bindery-kcp/bindery/providers/internal/offering"
 )
 
 // specsByName has one spec for each Blueprint.
@@ -32,19 +33,7 @@ func chooseBackend(available []string, g *graph.Graph, accepted string) (string,
 		return "", nil
 	}
 
-	wanted := cmp.Or(accepted, g.Spec.Backend)
-	switch {
-	case slices.Contains(available, wanted):
-		return wanted, nil
-	case wanted != "":
-		return "", fmt.Errorf("spec.backend: there is no %q; start the server with --backend %s=KUBECONFIG", wanted, wanted)
-	case len(available) == 1:
-		return available[0], nil
-	case len(available) == 0:
-		return "", errors.New("spec.backend: there is none; start the server with --backend NAME=KUBECONFIG")
-	default:
-		return "", fmt.Errorf("spec.backend: it must be one of %s", strings.Join(available, ", "))
-	}
+	return offering.ChooseBackend(available, cmp.Or(accepted, g.Spec.Backend))
 }
 
 // resolve checks that the kinds and Blueprints that a version refers to exist, and returns the permission claims
@@ -58,7 +47,7 @@ func (r reconciler) resolve(
 	}
 	specs[g.Name] = g.Spec
 	if cycle := findCycle(specs, []string{g.Name}, sets.New[string]()); cycle != nil {
-		return nil, unavailable(fmt.Errorf(
+		return nil, offering.Unavailable(fmt.Errorf(
 			"spec: it depends on itself, through its requires or its children: %s", strings.Join(cycle, " needs ")))
 	}
 
@@ -84,9 +73,9 @@ func (r reconciler) resolve(
 		}
 	}
 	if len(errs) > 0 {
-		return nil, unavailable(errors.Join(errs...))
+		return nil, offering.Unavailable(errors.Join(errs...))
 	}
-	return uniqueClaims(claims), nil
+	return offering.UniqueClaims(claims), nil
 }
 
 // checkOtherBlueprints checks that no other Blueprint offers g's kind, and that those which g requires are in service.
@@ -105,29 +94,6 @@ func checkOtherBlueprints(g *graph.Graph, specs specsByName) []error {
 	return errs
 }
 
-// uniqueClaims returns one claim for each resource, sorted, with all the verbs that any of its claims has.
-func uniqueClaims(claims []publish.Claim) []publish.Claim {
-	byResource := map[schema.GroupResource]publish.Claim{}
-	for _, claim := range claims {
-		key := schema.GroupResource{Group: claim.Group, Resource: claim.Resource}
-		if earlier, isRepeated := byResource[key]; isRepeated {
-			claim.Verbs = unionOfVerbs(earlier.Verbs, claim.Verbs)
-		}
-		byResource[key] = claim
-	}
-	return slices.SortedFunc(maps.Values(byResource), func(a, b publish.Claim) int {
-		return cmp.Or(cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Group, b.Group))
-	})
-}
-
-// unionOfVerbs takes nil for all verbs.
-func unionOfVerbs(a, b []string) []string {
-	if a == nil || b == nil {
-		return nil
-	}
-	return sets.List(sets.New(a...).Insert(b...))
-}
-
 // A servedKind is what a server says of a kind.
 type servedKind struct {
 	// claim asks for all verbs on the kind.
@@ -137,10 +103,7 @@ type servedKind struct {
 
 // lookUpKind finds a kind by discovery. where names the server in errors.
 func lookUpKind(c client.Client, kind schema.GroupVersionKind, where string) (servedKind, error) {
-	mapping, err := c.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
-	if meta.IsNoMatchError(err) {
-		return servedKind{}, fmt.Errorf("the kind %s of %s is unknown in %s", kind.Kind, kind.GroupVersion(), where)
-	}
+	mapping, err := offering.LookUpKind(c, kind, where)
 	if err != nil {
 		return servedKind{}, err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/graph"
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/instance"
+	"github.com/bindery-kcp/bindery/providers/internal/offering"
 )
 
 // syncRetired runs a controller for each export that a deleted Blueprint has left behind, until that export is
@@ -48,7 +49,7 @@ func (l *loader) syncRetired(ctx context.Context, blueprints map[string]*graph.G
 }
 
 func (l *loader) retire(ctx context.Context, export *apisv1alpha1.APIExport) error {
-	schemas, err := schemasOf(ctx, l.manager.ProviderReader(), export)
+	schemas, err := offering.SchemasOf(ctx, l.manager.ProviderReader(), export)
 	// A Blueprint's export has one kind. If it has others too, some other program has taken it over.
 	if err != nil || len(schemas) != 1 {
 		return err

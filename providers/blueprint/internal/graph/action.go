@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
-	"github.com/bindery-kcp/bindery/providers/blueprint/internal/expr"
+	"github.com/bindery-kcp/bindery/providers/internal/expr"
 )
 
 // restartType is that of the variable bindery in a resource's restart.

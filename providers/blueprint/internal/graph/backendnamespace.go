@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
-	"github.com/bindery-kcp/bindery/providers/blueprint/internal/expr"
+	"github.com/bindery-kcp/bindery/providers/internal/expr"
 )
 
 // compileBackendNamespace compiles spec.backendNamespace. Instances share a namespace, so its expressions see none.

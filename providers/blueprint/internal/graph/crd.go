@@ -9,13 +9,13 @@ import (
 
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/util/jsonpath"
 
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
+	"github.com/bindery-kcp/bindery/providers/internal/offering"
 )
 
 type props = apiextensionsv1.JSONSchemaProps
@@ -23,8 +23,6 @@ type props = apiextensionsv1.JSONSchemaProps
 var (
 	kindPattern       = regexp.MustCompile(`^[A-Z][a-zA-Z0-9]{0,50}$`)
 	apiVersionPattern = regexp.MustCompile(`^v[1-9]\d*((alpha|beta)[1-9]\d*)?$`)
-	pluralWithS       = regexp.MustCompile(`[aeiou]y$`)
-	pluralWithES      = regexp.MustCompile(`(x|ch|sh)$`)
 )
 
 // KindOf returns the kind of a Blueprint's instances.
@@ -37,18 +35,7 @@ func PluralOf(spec v1alpha1.BlueprintSpec) string {
 	if spec.API.Plural != "" {
 		return spec.API.Plural
 	}
-
-	// apimachinery's guess is wrong for these endings: it gives "gatewaies" and "boxs".
-	singular := strings.ToLower(spec.API.Kind)
-	if pluralWithS.MatchString(singular) {
-		return singular + "s"
-	}
-	if pluralWithES.MatchString(singular) {
-		return singular + "es"
-	}
-
-	guessed, _ := meta.UnsafeGuessKindToResource(KindOf(spec))
-	return guessed.Resource
+	return offering.Plural(spec.API.Kind)
 }
 
 // compileAPI checks spec.api, and builds the CRD of the instances from it.

@@ -8,31 +8,14 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	kruntime "k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
-	"github.com/bindery-kcp/bindery/providers/blueprint/internal/expr"
+	"github.com/bindery-kcp/bindery/providers/internal/expr"
+	"github.com/bindery-kcp/bindery/providers/internal/external"
 )
 
 var externalRefType = expr.FromGoType(reflect.TypeFor[v1alpha1.ExternalRef]())
-
-// A Query is a rendered externalRef.
-type Query struct {
-	// Namespace is one of the tenant's namespaces. It is empty for the instance's own.
-	Namespace string
-	// Name is empty if Selector is set.
-	Name     string
-	Selector labels.Selector
-}
-
-// Matches reports whether the Query selects an object that is in its namespace.
-func (q Query) Matches(obj metav1.Object) bool {
-	if q.Selector != nil {
-		return q.Selector.Matches(labels.Set(obj.GetLabels()))
-	}
-	return obj.GetName() == q.Name
-}
 
 func (c *compiler) checkExternalRef(r *Resource) {
 	metadata := r.ExternalRef.Metadata
@@ -69,8 +52,8 @@ func (rd *Renderer) readExternal(applier Applier, r *Resource) error {
 	switch {
 	case err != nil:
 		return err
-	case len(found) > MaxSelected:
-		return expr.Errorf(r.Field+".externalRef.metadata.selector", "%w: it matches more than %d objects", expr.ErrLimit, MaxSelected)
+	case len(found) > external.MaxSelected:
+		return expr.Errorf(r.Field+".externalRef.metadata.selector", "%w: it matches more than %d objects", expr.ErrLimit, external.MaxSelected)
 	case len(found) == 0 && query.Selector == nil:
 		rd.markPending(r, rd.describe(r, query.Name))
 		return nil
@@ -94,29 +77,29 @@ func (rd *Renderer) describe(r *Resource, name string) string {
 	return "the " + r.Kind.Kind + " " + strconv.Quote(name)
 }
 
-func (rd *Renderer) renderQuery(r *Resource) (Query, error) {
+func (rd *Renderer) renderQuery(r *Resource) (external.Query, error) {
 	field := r.Field + ".externalRef.metadata"
 	value, err := rd.evaluator.Value(r.template)
 	if err != nil {
-		return Query{}, err
+		return external.Query{}, err
 	}
 	fields, _ := value.(map[string]any)
 	var ref v1alpha1.ExternalRef
 	if err := kruntime.DefaultUnstructuredConverter.FromUnstructured(fields, &ref); err != nil {
-		return Query{}, expr.Errorf(field, "its values must be strings")
+		return external.Query{}, expr.Errorf(field, "its values must be strings")
 	}
 
-	query := Query{Name: ref.Metadata.Name}
+	query := external.Query{Name: ref.Metadata.Name}
 	query.Namespace, err = rd.tenantNamespace(r, ref.Metadata.Namespace)
 	if err != nil {
-		return Query{}, err
+		return external.Query{}, err
 	}
 	if !r.isList() {
 		return query, checkChildName(r, query.Name)
 	}
 	// The error would quote the values, which may come from a Secret.
 	if query.Selector, err = metav1.LabelSelectorAsSelector(ref.Metadata.Selector); err != nil {
-		return Query{}, expr.Errorf(field+".selector", "it does not yield a valid label selector")
+		return external.Query{}, expr.Errorf(field+".selector", "it does not yield a valid label selector")
 	}
 	return query, nil
 }

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
-	"github.com/bindery-kcp/bindery/providers/blueprint/internal/expr"
+	"github.com/bindery-kcp/bindery/providers/internal/expr"
 )
 
 const (
@@ -20,8 +20,6 @@ const (
 	maxResources = 64
 	// maxForEachChildren limits the children of one resource.
 	maxForEachChildren = 100
-	// MaxSelected limits the objects that the selector of one externalRef matches.
-	MaxSelected = 100
 	// maxChildren limits the children of one instance.
 	maxChildren = 256
 	// maxDefinitionBytes limits the size of a Blueprint's spec, as JSON.

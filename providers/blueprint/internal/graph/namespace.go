@@ -4,7 +4,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
-	"github.com/bindery-kcp/bindery/providers/blueprint/internal/expr"
+	"github.com/bindery-kcp/bindery/providers/internal/expr"
 )
 
 // backendNamespaceOf returns the backend's counterpart of one of the tenant's namespaces, and remembers the pair.

@@ -10,7 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/bindery-kcp/bindery/providers/blueprint/internal/expr"
+	"github.com/bindery-kcp/bindery/providers/internal/expr"
+	"github.com/bindery-kcp/bindery/providers/internal/external"
 )
 
 // An Applier receives the children that a Renderer produces. Each namespace that it is given is one of the tenant's,
@@ -18,8 +19,8 @@ import (
 type Applier interface {
 	// SecretData returns the data of an existing Secret of the resource. It is empty if there is no such Secret.
 	SecretData(r *Resource, key types.NamespacedName) (map[string][]byte, error)
-	// Read returns the objects that a resource's externalRef selects. It may stop after one more than MaxSelected.
-	Read(r *Resource, query Query) ([]*unstructured.Unstructured, error)
+	// Read returns the objects that a resource's externalRef selects. It may stop after one more than external.MaxSelected.
+	Read(r *Resource, query external.Query) ([]*unstructured.Unstructured, error)
 	// Apply creates or updates a child, and replaces its content with the object that the server has stored.
 	Apply(r *Resource, child *unstructured.Unstructured) error
 }

@@ -11,12 +11,14 @@ import (
 	kruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
+
+	"github.com/bindery-kcp/bindery/providers/internal/external"
 )
 
 // A fakeApplier keeps the children by name.
 type fakeApplier map[string]*unstructured.Unstructured
 
-func (f fakeApplier) Read(_ *Resource, query Query) ([]*unstructured.Unstructured, error) {
+func (f fakeApplier) Read(_ *Resource, query external.Query) ([]*unstructured.Unstructured, error) {
 	var found []*unstructured.Unstructured
 	for _, obj := range f {
 		if obj.GetNamespace() == query.Namespace && query.Matches(obj) {

@@ -16,7 +16,7 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/validate"
 	kjson "sigs.k8s.io/json"
 
-	"github.com/bindery-kcp/bindery/providers/blueprint/internal/expr"
+	"github.com/bindery-kcp/bindery/providers/internal/expr"
 )
 
 var openAPITypes = sets.New("", "object", "array", "string", "integer", "number", "boolean")

@@ -3,7 +3,7 @@ package graph
 import (
 	"errors"
 
-	"github.com/bindery-kcp/bindery/providers/blueprint/internal/expr"
+	"github.com/bindery-kcp/bindery/providers/internal/expr"
 )
 
 // Status evaluates the status fields that the Blueprint defines, and leaves out those that cannot be evaluated.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/graph"
+	"github.com/bindery-kcp/bindery/providers/internal/external"
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
@@ -32,6 +33,15 @@ func (a *applier) SecretData(resource *graph.Resource, key client.ObjectKey) (ma
 		return nil, client.IgnoreNotFound(err)
 	}
 	return decode[corev1.Secret](secret).Data, nil
+}
+
+// Read implements graph.Applier.
+func (a *applier) Read(resource *graph.Resource, query external.Query) ([]*unstructured.Unstructured, error) {
+	if err := a.checkBackendServes(resource); err != nil {
+		return nil, err
+	}
+	ref := external.Reference{ID: resource.ID, Backend: a.backendOf(resource), Kind: resource.Kind}
+	return a.service.readers.Read(a.ctx, a.request, ref, query)
 }
 
 // Apply implements graph.Applier.

@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/graph"
+	"github.com/bindery-kcp/bindery/providers/internal/external"
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
@@ -33,7 +34,7 @@ type Service struct {
 	catalog atomic.Pointer[Catalog]
 	// enqueue is a source of the controller. An empty Target enqueues every instance.
 	enqueue chan runtime.Target
-	readers readers
+	readers external.Readers
 	// statusKinds has, for a statusKind, whether it has the status subresource.
 	statusKinds *cache.Expiring
 	// registration is the running controller, or nil.
@@ -145,7 +146,7 @@ func (s *Service) controller(c *Catalog) runtime.Controller[*unstructured.Unstru
 		Finalize:     s.finalize,
 	}
 	if len(c.ExternalKinds) > 0 {
-		controller.Deleted = s.forget
+		controller.Deleted = s.readers.Forget
 	}
 
 	for backend, kinds := range c.ChildKinds {
@@ -161,7 +162,7 @@ func (s *Service) controller(c *Catalog) runtime.Controller[*unstructured.Unstru
 	}
 	for backend, kinds := range c.ExternalKinds {
 		for _, kind := range kinds {
-			controller.Watches = append(controller.Watches, s.readers.watch(backend, kind))
+			controller.Watches = append(controller.Watches, s.readers.Watch(backend, kind))
 		}
 	}
 
@@ -173,12 +174,6 @@ func (s *Service) controller(c *Catalog) runtime.Controller[*unstructured.Unstru
 		controller.Watches = append(controller.Watches, watch)
 	}
 	return controller
-}
-
-// forget frees what the Service remembers of an instance that is gone, even if its finalizer was removed by hand.
-func (s *Service) forget(_ context.Context, req request) error {
-	s.readers.forget(targetOf(req))
-	return nil
 }
 
 // watchConfigMaps enqueues every instance when one of the given ConfigMaps in the provider workspace changes.

@@ -106,18 +106,3 @@ resources:
 	f.instance.SetUID("that-of-a-copy")
 	runToItsEnd()
 }
-
-func TestOnlyTheReadersOfAnObjectAreReconciled(t *testing.T) {
-	var r readers
-	here, there := location{namespace: "here"}, location{namespace: "there"}
-	shop := targetOf(request{Object: parse(t, "{kind: App, metadata: {name: shop}}")})
-	login := parse(t, "{kind: Secret, metadata: {name: login}}")
-
-	r.add(shop, here, "input", graph.Query{Name: "login"})
-	checkEqual(t, "readers", 1, len(r.instancesReading(here, login)))
-	checkEqual(t, "readers of another object", 0, len(r.instancesReading(here, parse(t, "{kind: Secret, metadata: {name: b}}"))))
-	r.add(shop, there, "input", graph.Query{Name: "login"})
-	checkEqual(t, "readers of the earlier place", 0, len(r.instancesReading(here, login)))
-	r.forget(shop)
-	checkEqual(t, "what is left", 0, len(r.queries)+len(r.locations))
-}

@@ -16,9 +16,10 @@ import (
 	kubeyaml "sigs.k8s.io/yaml"
 
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
-	"github.com/bindery-kcp/bindery/providers/blueprint/internal/expr"
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/graph"
-	"github.com/bindery-kcp/bindery/providers/blueprint/internal/offline"
+	"github.com/bindery-kcp/bindery/providers/blueprint/internal/lint"
+	"github.com/bindery-kcp/bindery/providers/internal/expr"
+	"github.com/bindery-kcp/bindery/providers/internal/offline"
 )
 
 const (
@@ -179,7 +180,7 @@ func checkPrinted(text []byte) []*expr.Error {
 	if err := kubeyaml.Unmarshal(text, &printed); err != nil {
 		return offline.Mistakes(err)
 	}
-	_, mistakes := offline.Check(&printed)
+	_, mistakes := lint.Check(&printed)
 	for _, mistake := range mistakes {
 		for _, prefixes := range toDefinition {
 			if rest, found := strings.CutPrefix(mistake.Field, prefixes.blueprint); found {

@@ -22,7 +22,7 @@ type Template struct {
 	root node
 }
 
-// An Error is a mistake in one field of a Blueprint, or a failure to evaluate that field.
+// An Error is a mistake in one field of a Blueprint or a SyncedResource, or a failure to evaluate that field.
 type Error struct {
 	// Field is the path of the field, such as spec.resources[0].template.data.text.
 	Field string

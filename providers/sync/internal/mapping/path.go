@@ -1,0 +1,96 @@
+package mapping
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	kruntime "k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
+)
+
+// everyItem is the step of a path that stands for all items of a list.
+const everyItem = "[*]"
+
+// A path leads to a field, such as spec.users[*].name. Its last step is the name of a field.
+type path []string
+
+var stepPattern = regexp.MustCompile(`^([^.\[\]\s]+)((?:\[\*\])*)$`)
+
+func parsePath(text string) (path, error) {
+	// The key of a label or an annotation may have dots in it.
+	for _, field := range []string{"labels", "annotations"} {
+		if key, found := strings.CutPrefix(text, "metadata."+field+"."); found {
+			return path{"metadata", field, key}, nil
+		}
+	}
+
+	var steps path
+	for part := range strings.SplitSeq(text, ".") {
+		match := stepPattern.FindStringSubmatch(part)
+		if match == nil || strings.HasSuffix(text, everyItem) {
+			return nil, fmt.Errorf("%q is not the path of a field, such as spec.size or spec.users[*].name", text)
+		}
+		steps = append(steps, match[1])
+		steps = append(steps, slices.Repeat([]string{everyItem}, len(match[2])/len(everyItem))...)
+	}
+	return steps, nil
+}
+
+func (p path) String() string {
+	return strings.ReplaceAll(strings.Join(p, "."), "."+everyItem, everyItem)
+}
+
+func (p path) hasPrefix(prefix path) bool {
+	return len(p) >= len(prefix) && slices.Equal(p[:len(prefix)], prefix)
+}
+
+// remove removes the field from a JSON value, in place.
+func (p path) remove(value any) {
+	p.set(value, nil)
+}
+
+// set gives the field a copy of a value, in place, and creates the objects on the way. nil removes the field.
+func (p path) set(value, to any) {
+	if items, isList := value.([]any); isList && p[0] == everyItem {
+		for _, item := range items {
+			p[1:].set(item, to)
+		}
+	}
+	fields, isObject := value.(map[string]any)
+	if !isObject {
+		return
+	}
+
+	name := p[0]
+	switch {
+	case len(p) == 1 && to == nil:
+		delete(fields, name)
+	case len(p) == 1:
+		fields[name] = kruntime.DeepCopyJSONValue(to)
+	default:
+		if fields[name] == nil && to != nil && !slices.Contains(p, everyItem) {
+			fields[name] = map[string]any{}
+		}
+		p[1:].set(fields[name], to)
+	}
+}
+
+// schemaIn returns the schema of the field. It returns nil and true for a field of an object that allows any.
+func (p path) schemaIn(s *props) (found *props, exists bool) {
+	if len(p) == 0 {
+		return s, true
+	}
+	if property, ok := s.Properties[p[0]]; ok {
+		return p[1:].schemaIn(&property)
+	}
+	switch {
+	case p[0] == everyItem && s.Items != nil && s.Items.Schema != nil:
+		return p[1:].schemaIn(s.Items.Schema)
+	case p[0] != everyItem && s.AdditionalProperties != nil && s.AdditionalProperties.Schema != nil:
+		return p[1:].schemaIn(s.AdditionalProperties.Schema)
+	default:
+		return nil, ptr.Deref(s.XPreserveUnknownFields, false)
+	}
+}
