@@ -40,6 +40,16 @@ func (b Backend) Children(ctx context.Context) ([]client.Object, error) {
 	return cached, err
 }
 
+// IsChild reports whether an object from the backend has the mark that ApplyIn gives this object's children. A Backend
+// that was built by hand knows no owner, and returns true.
+func (b Backend) IsChild(obj client.Object) bool {
+	if b.source == nil {
+		return true
+	}
+	owner, isMarked := children.OwnerOf(obj)
+	return isMarked && owner == b.source.Owner
+}
+
 // Err returns the cause once the backend has been unreachable for 30 s, and otherwise nil. Its cached children may
 // then be out of date. Objects are reconciled when that changes, and the runtime sets Ready to Unknown meanwhile.
 func (b Backend) Err() error {

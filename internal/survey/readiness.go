@@ -63,8 +63,17 @@ func (obj Object) Failure(waitLimit time.Duration) (reason string, hasCondition 
 	return "", true
 }
 
-// readyCondition returns the fields of an object's Ready condition, or nil if it has none.
-func readyCondition(obj Object) map[string]any { return findCondition(obj, "Ready") }
+// syncedCondition is Bindery's own condition on an object of the sync service, whose Ready is its operator's.
+const syncedCondition = "sync.bindery.dev/Synced"
+
+// readyCondition returns the fields of the condition that says whether an object is ready, or nil if it has none.
+func readyCondition(obj Object) map[string]any {
+	ready, synced := findCondition(obj, "Ready"), findCondition(obj, syncedCondition)
+	if synced != nil && (ready == nil || !isReady(synced, obj.GetGeneration())) {
+		return synced
+	}
+	return ready
+}
 
 func findCondition(obj Object, conditionType string) map[string]any {
 	field, _, _ := unstructured.NestedFieldNoCopy(obj.Object, "status", "conditions")

@@ -24,7 +24,7 @@ func (a *app) printTour(env *devEnvironment) {
 	for _, p := range env.tenantProviders() {
 		steps = append(steps, tourOf(p))
 	}
-	steps = append(steps, fmt.Sprintf("# See what the operator sees\n%s status --kubeconfig %s --workspace %s",
+	steps = append(steps, fmt.Sprintf("# See the provider's view of its tenants\n%s status --kubeconfig %s --workspace %s",
 		terminal.ShellWord(programPath()), kubeconfig, devProviderPath))
 
 	a.printf("Ready: serving %s to root:%s. In another terminal, try:\n\n%s\n\n"+

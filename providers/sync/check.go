@@ -119,7 +119,14 @@ func checkOne(obj *unstructured.Unstructured, crds []*apiextensionsv1.CustomReso
 		return nil, offline.Mistakes(err)
 	}
 
-	for _, mistake := range offline.ValidateCRD(offer.CRD) {
+	refusals := offline.ValidateCRD(offer.CRD)
+	if len(refusals) == 0 {
+		return offer, nil
+	}
+	if inSource := offline.ValidateCRD(crds[index]); len(inSource) > 0 {
+		return nil, offline.Mistakes(expr.Errorf("spec.source", "the given CRD for it is not valid: %w", inSource[0]))
+	}
+	for _, mistake := range refusals {
 		field := "spec.projection"
 		if strings.Contains(mistake.Field, "openAPIV3Schema") {
 			field = "spec.source"

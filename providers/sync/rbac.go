@@ -7,20 +7,13 @@ import (
 	"slices"
 
 	rbacv1 "k8s.io/api/rbac/v1"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/bindery-kcp/bindery/api/sync/v1alpha1"
 	"github.com/bindery-kcp/bindery/pkg/provider"
 	"github.com/bindery-kcp/bindery/providers/internal/offering"
 	"github.com/bindery-kcp/bindery/providers/internal/offline"
 	"github.com/bindery-kcp/bindery/providers/sync/internal/mapping"
-)
-
-var (
-	readVerbs  = []string{"get", "list", "watch"}
-	writeVerbs = []string{"get", "list", "watch", "create", "patch", "delete"}
 )
 
 // backendRules returns the RBAC that the SyncedResources among the objects need in their backend. It takes the plural
@@ -50,14 +43,8 @@ func backendRules(objects []provider.Object) ([]rbacv1.PolicyRule, error) {
 		if len(mistakes) > 0 {
 			return nil, fmt.Errorf("%s: SyncedResource %q: %w", obj.Source, obj.GetName(), mistakes[0])
 		}
-		allow(schema.GroupKind{Group: apiextensionsv1.GroupName, Kind: "CustomResourceDefinition"}, readVerbs)
-		allow(schema.GroupKind{Group: spec.Source.Group, Kind: spec.Source.Kind}, writeVerbs)
-		for _, related := range spec.Related {
-			verbs := readVerbs
-			if related.From == v1alpha1.FromTenant {
-				verbs = writeVerbs
-			}
-			allow(mapping.KindOf(related.RelatedKind).GroupKind(), verbs)
+		for _, right := range mapping.RightsFor(spec) {
+			allow(right.Kind, right.Verbs)
 		}
 	}
 	return rules, nil

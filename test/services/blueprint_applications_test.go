@@ -318,3 +318,50 @@ func TestChildrenOutsideTheInstancesNamespace(t *testing.T) {
 		})
 	}
 }
+
+func TestInstancesOfOneNameLeaveEachOthersChildrenAlone(t *testing.T) {
+	o := serving(t)
+	o.offer(blueprintOf(`
+  resources:
+  - id: data
+    target: Backend
+    template: {apiVersion: v1, kind: Secret, metadata: {name: "${schema.metadata.namespace}", namespace: shared}}
+    generate: {password: {length: 16}}`))
+	tenant := o.tenant("cases")
+	tenant.apply("---\n{apiVersion: v1, kind: Namespace, metadata: {name: shared}}")
+	shared := *tenant
+	shared.namespace = "shared"
+	tenant.apply(aCase).says("Reconciled", "")
+	namesake := shared.apply(aCase).says("Reconciled", "")
+	data := tenant.backendOf("shared").object("v1", "Secret", "default")
+	before := data.get(objectUID)
+
+	namesake.remove()
+	namesake.await(name, gone)
+	data.is(objectUID, before)
+}
+
+func TestARestartRunsAJobAgain(t *testing.T) {
+	o := serving(t)
+	o.offer(blueprintOf(`
+  resources:
+  - id: run
+    target: Backend
+    template:
+      apiVersion: batch/v1
+      kind: Job
+      metadata: {name: run}
+      spec:
+        template:
+          metadata: {annotations: {restart: "${schema.spec.?lifecycle.restart}"}}
+          spec: {restartPolicy: Never, containers: [{name: a, image: a}]}`))
+	tenant := o.tenant("cases")
+	instance := tenant.apply(aCase).says("Progressing", "")
+	job := tenant.backend().object("batch/v1", "Job", "run")
+	job.finish()
+	instance.says("Reconciled", "").merge("spec: {lifecycle: {restart: again}}")
+	job.await("{.spec.template.metadata.annotations.restart}", "again")
+	instance.says("Progressing", "").is("{.status.restarts[0].state}", "InProgress")
+	job.finish()
+	instance.await("{.status.restarts[0].state}", "Succeeded")
+}

@@ -58,7 +58,11 @@ func (p *place) apply(text string) (last object) {
 			if last.read() != nil {
 				return p.client.Create(p.t.Context(), obj.DeepCopy())
 			}
-			last.Object["spec"] = obj.Object["spec"]
+			for field, value := range obj.Object {
+				if field != "metadata" {
+					last.Object[field] = value
+				}
+			}
 			return p.client.Update(p.t.Context(), last.Unstructured)
 		})
 	}

@@ -23,7 +23,7 @@ spec:
   export: data
   source: {group: operator.example.com, kind: Database}
   projection: {group: data.example.com}
-  hide: [spec.class]
+  hide: [spec.class, status.node]
   set: {spec.class: small}
 `
 

@@ -137,6 +137,14 @@ spec: {policyName: secret-policy.operator.example.com, validationActions: [Deny]
 	tenant.backend().secret("orders-connection", map[string]string{"size": "1"})
 	db.synced("NameTaken", "orders-connection")
 	tenant.object("v1", "Secret", "orders-connection").is("{.data.size}", "bWluZQ==")
+
+	t.Log("one name cannot go both ways")
+	tenant.secret("third-connection", map[string]string{"size": "mine"})
+	second.merge("spec: {passwordSecret: third-connection}")
+	second.synced("Reconciled", "")
+	tenant.database("third", "size: 1").synced("NameTaken", "is an input of another object")
+	second.merge("spec: {passwordSecret: orders-connection}")
+	second.synced("NameTaken", "of its own")
 }
 
 func TestAnUpgradeOfTheOperatorGoesThroughTheGate(t *testing.T) {
@@ -159,7 +167,7 @@ func TestAnUpgradeOfTheOperatorGoesThroughTheGate(t *testing.T) {
 	resource.says("BreakingChange", "bindery sync accept databases").await("{.status.held.findings}", `.*spec\.size.*spec\.zone.*`)
 	db.merge("spec: {size: 2}")
 	s.copyOf(db).await("{.spec.size}", "2")
-	db.synced("Reconciled", "").is("{.spec.zone}", "north")
+	db.synced("FieldsDropped", "spec.zone").is("{.spec.zone}", "north")
 	must(t, program.RunAs(t, s.credentials, "status").Is(0, "SyncedResource", "BreakingChange"))
 	must(t, program.Contains(program.RunAs(t, s.credentials, "doctor", "--providers=sync").Stdout, "databases is BreakingChange"))
 
@@ -167,11 +175,44 @@ func TestAnUpgradeOfTheOperatorGoesThroughTheGate(t *testing.T) {
 	must(t, program.RunAs(t, s.Config, "sync", "accept", "databases", "--id=stale").Is(1, "have changed"))
 	must(t, program.RunAs(t, s.Config, "sync", "accept", "databases").Is(0, "Accepted: ", "spec.zone"))
 	resource.says("Reconciled", "").is("{.status.held}", "")
-	db.await("{.spec.zone}", "")
+	db.await("{.spec.zone}", "").synced("Reconciled", "")
 
 	t.Log("the next breaking one is held again")
 	s.installCRD(file(t, "testdata/databases.yaml", zone, region, "maximum: 10", "maximum: 3"))
 	resource.says("BreakingChange", "")
+
+	t.Log("a held upgrade that drops the version in service says that it stops the service")
+	upgraded := file(t, "testdata/databases.yaml", zone, region, "maximum: 10", "maximum: 3", "name: v1", "name: v2")
+	s.installCRD(upgraded + "  - {name: v1, served: false, storage: false, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}\n")
+	resource.says("BreakingChange", "no longer serves v1")
+	db.merge("spec: {size: 3}")
+	db.synced("BackendUnavailable", "")
+	must(t, program.RunAs(t, s.Config, "sync", "accept", "databases").Is(0))
+	db.synced("Reconciled", "")
+	tenant.backend().object(s.group+"/v2", "Database", "orders").is("{.spec.size}", "3")
+}
+
+func TestRightsInTheBackendFollowTheSpec(t *testing.T) {
+	s := newSyncer(t)
+	resource, _ := s.serve(plainSyncedDatabases)
+	tenant := s.tenant("data")
+	tenant.secret("password", map[string]string{"value": "first"})
+	db := tenant.database("orders", "size: 1, passwordSecret: password").synced("Reconciled", "")
+
+	t.Log("a spec waits for its rights")
+	s.apply(s.inOwnGroup(syncedDatabases)).says("Unavailable", "may not get secrets")
+	s.backendCredentials(syncedDatabases)
+	resource.says("Reconciled", "")
+	must(t, program.RunAs(t, tenant.Config, "bind", s.Path.String()+":data", "--accept-claims").Is(0))
+	password := tenant.backend().object("v1", "Secret", "password").await(name, "password")
+
+	t.Log("a kind that is no longer related loses its copies, and then needs no rights")
+	s.offer(s.inOwnGroup(plainSyncedDatabases))
+	password.await(name, gone)
+	resource.await("{.status.served.relatedKinds[*].from}", "Backend")
+	s.backendCredentials(plainSyncedDatabases)
+	db.remove()
+	db.await(name, gone)
 }
 
 func TestClusterScopedKindsDoNotCollide(t *testing.T) {

@@ -324,8 +324,8 @@ spec:
                   a later spec or schema cannot be published.
                 properties:
                   relatedKinds:
-                    description: RelatedKinds are all that a served spec has had.
-                      They stay watched, so that their copies can be removed.
+                    description: RelatedKinds lists the related kinds in service,
+                      and earlier ones whose copies may still have to be removed.
                     items:
                       description: RelatedKind is a namespaced kind whose objects
                         are copied in one direction.

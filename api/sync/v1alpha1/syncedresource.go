@@ -169,7 +169,7 @@ type Served struct {
 	// Schema is the name of the APIResourceSchema.
 	// +kubebuilder:validation:MaxLength=253
 	Schema string `json:"schema"`
-	// RelatedKinds are all that a served spec has had. They stay watched, so that their copies can be removed.
+	// RelatedKinds lists the related kinds in service, and earlier ones whose copies may still have to be removed.
 	// +optional
 	// +kubebuilder:validation:MaxItems=256
 	RelatedKinds []RelatedKind `json:"relatedKinds,omitempty"`

@@ -20,7 +20,7 @@ import (
 func (s *Scope) Compile(field string, value any, want *Type) (*Template, error) {
 	c := compiler{
 		scope:     s,
-		template:  &Template{Variables: sets.New[string](), TestedFields: sets.New[string]()},
+		template:  &Template{Variables: sets.New[string](), PresenceChecks: sets.New[string](), Selections: sets.New[string]()},
 		rootField: field,
 	}
 	c.template.root = c.compileValue(field, value, want)
@@ -149,7 +149,7 @@ func (c *compiler) compileExpression(field, source string) (node, *types.Type) {
 	if err := checkJSONForm(checked.OutputType()); err != nil {
 		c.fail(field, "in ${%.100s}: %w", source, err)
 	}
-	c.template.TestedFields.Insert(testedFields(checked.NativeRep())...)
+	c.template.addFields(checked.NativeRep())
 
 	variables := sets.New[string]()
 	for _, reference := range checked.NativeRep().ReferenceMap() {

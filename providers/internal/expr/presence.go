@@ -8,10 +8,9 @@ import (
 	"github.com/google/cel-go/common/types"
 )
 
-// testedFields returns the entries of Template.TestedFields for one checked expression.
-func testedFields(checked *ast.AST) []string {
-	var fields []string
-	add := func(object ast.Expr, field string) {
+// addFields adds the fields that a checked expression uses to PresenceChecks and Selections.
+func (t *Template) addFields(checked *ast.AST) {
+	keyOf := func(object ast.Expr, field string) string {
 		objectType := checked.GetType(object.ID())
 		if objectType.TypeName() == types.OptionalType.TypeName() {
 			objectType = objectType.Parameters()[0]
@@ -20,11 +19,11 @@ func testedFields(checked *ast.AST) []string {
 		if objectType.Kind() == types.StructKind {
 			name = strings.TrimPrefix(objectType.TypeName(), "@")
 		}
-		fields = append(fields, name+"."+field)
+		return name + "." + field
 	}
 	addLiteral := func(object, field ast.Expr) {
 		if field.Kind() == ast.LiteralKind {
-			add(object, stringOf(field.AsLiteral()))
+			t.PresenceChecks.Insert(keyOf(object, stringOf(field.AsLiteral())))
 		}
 	}
 
@@ -34,7 +33,9 @@ func testedFields(checked *ast.AST) []string {
 			selection := e.AsSelect()
 			isOptional := checked.GetType(selection.Operand().ID()).TypeName() == types.OptionalType.TypeName()
 			if selection.IsTestOnly() || isOptional {
-				add(selection.Operand(), selection.FieldName())
+				t.PresenceChecks.Insert(keyOf(selection.Operand(), selection.FieldName()))
+			} else {
+				t.Selections.Insert(keyOf(selection.Operand(), selection.FieldName()))
 			}
 			return
 		}
@@ -46,5 +47,4 @@ func testedFields(checked *ast.AST) []string {
 			addLiteral(call.Args()[1], call.Args()[0])
 		}
 	}))
-	return fields
 }

@@ -99,6 +99,23 @@ func RewriteExpressions(text string, rewrite func(before, source, after string) 
 	return result.String()
 }
 
+// ReplaceInLiterals is strings.ReplaceAll for the parts of a string that are outside its expressions.
+func ReplaceInLiterals(text, old, replacement string) string {
+	parts, err := split(text)
+	if err != nil {
+		return text
+	}
+	var result strings.Builder
+	for _, p := range parts {
+		if p.isExpression {
+			result.WriteString("${" + p.text + "}")
+		} else {
+			result.WriteString(strings.ReplaceAll(p.text, old, replacement))
+		}
+	}
+	return result.String()
+}
+
 // RewriteVariables returns CEL source with each identifier that is neither a field nor a function changed by rewrite.
 func RewriteVariables(source string, rewrite func(name string) string) string {
 	var result strings.Builder

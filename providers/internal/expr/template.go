@@ -15,9 +15,11 @@ type Template struct {
 	Variables sets.Set[string]
 	// Type is the type of its value. It is known only if the whole template is one expression.
 	Type *Type
-	// TestedFields are those whose presence an expression asks for, with has() or with ".?". Each is the name of an
+	// PresenceChecks are the fields whose presence an expression asks for, with has() or with ".?". Each is the name of an
 	// Object type, a dot and the field. The name is empty if the object's type is not known.
-	TestedFields sets.Set[string]
+	PresenceChecks sets.Set[string]
+	// Selections are the fields that an expression reads and fails without, in the same form.
+	Selections sets.Set[string]
 
 	root node
 }

@@ -289,7 +289,7 @@ func (a *applier) patch(ctx context.Context, live *unstructured.Unstructured) (*
 		return nil, err
 	}
 	stored, refusal := a.sendPatch(ctx, live, merged)
-	for _, scopes := range refusedScopes(refusal) {
+	for _, scopes := range scopesToReset(refusal) {
 		trimmed, hadDefaults := a.set.withoutDefaults(merged, a.desired, scopes)
 		if !hadDefaults {
 			continue

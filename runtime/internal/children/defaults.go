@@ -14,9 +14,9 @@ import (
 // for example, and is then refused when strategy.type becomes Recreate. This file removes such defaults from a patch,
 // and the server fills in those that still apply.
 
-// refusedScopes returns the parts of an object in which to look for a default that has made a patch invalid. The
+// scopesToReset returns the parts of an object in which to look for a default that has made a patch invalid. The
 // first try is the refused fields themselves, and the second the objects that hold them.
-func refusedScopes(refusal error) (tries [][]string) {
+func scopesToReset(refusal error) (tries [][]string) {
 	statusErr, ok := errors.AsType[*apierrors.StatusError](refusal)
 	if !ok || !apierrors.IsInvalid(refusal) || statusErr.ErrStatus.Details == nil {
 		return nil

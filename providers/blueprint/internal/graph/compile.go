@@ -41,9 +41,9 @@ type compiler struct {
 	variables map[string]*expr.Type
 	// crds define custom kinds, against which templates and expressions are then checked.
 	crds []*apiextensionsv1.CustomResourceDefinition
-	// isAccepted is set for a version that has been in service. It is spared the checks that were added since.
-	isAccepted bool
-	errs       []error
+	// hasRevision is set for a version that has been in service. It is spared the checks that were added since.
+	hasRevision bool
+	errs        []error
 }
 
 // Compile compiles one version of a Blueprint. Its error has every mistake that can be found without a server,
@@ -55,15 +55,21 @@ func Compile(name string, spec v1alpha1.BlueprintSpec, crds ...*apiextensionsv1.
 // CompileAccepted is Compile for a version that has a revision. Whatever a release has accepted must go on working,
 // so it lets pass those mistakes that an earlier release did not look for.
 func CompileAccepted(name string, spec v1alpha1.BlueprintSpec) (*Graph, error) {
-	return (&compiler{isAccepted: true}).compile(name, spec)
+	return (&compiler{hasRevision: true}).compile(name, spec)
 }
 
 func (c *compiler) compile(name string, spec v1alpha1.BlueprintSpec) (*Graph, error) {
-	c.Graph = &Graph{Name: name, Spec: spec, secretVariables: sets.New("generated"), testedFields: sets.New[string]()}
+	c.Graph = &Graph{
+		Name:            name,
+		Spec:            spec,
+		secretVariables: sets.New("generated"),
+		presenceChecks:  sets.New[string](),
+		selections:      sets.New[string](),
+	}
 	c.checkBlueprintName()
 	c.compileVersion()
 	c.checkConfigReference()
-	if strings.Contains(spec.Backend, "${") && !c.isAccepted {
+	if strings.Contains(spec.Backend, "${") && !c.hasRevision {
 		c.fail("spec.backend", "it is the name of a backend, and cannot have an expression")
 	}
 	if !c.checkSize() {
@@ -93,8 +99,8 @@ func (c *compiler) addError(err error) {
 		}
 		return
 	}
-	isSpared := c.isAccepted && errors.Is(err, expr.ErrNoJSONForm)
-	if !isSpared {
+	isIgnored := c.hasRevision && errors.Is(err, expr.ErrNoJSONForm)
+	if !isIgnored {
 		c.errs = append(c.errs, err)
 	}
 }
@@ -103,7 +109,8 @@ func (c *compiler) addError(err error) {
 func (c *compiler) compileTemplate(scope *expr.Scope, field string, value any, want *expr.Type) *expr.Template {
 	template, err := scope.Compile(field, value, want)
 	c.addError(err)
-	maps.Copy(c.testedFields, template.TestedFields)
+	maps.Copy(c.presenceChecks, template.PresenceChecks)
+	maps.Copy(c.selections, template.Selections)
 	return template
 }
 
@@ -245,6 +252,13 @@ func (c *compiler) compileStatus() error {
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		if IsBuiltinStatusField(name) || name == "lifecycle" {
 			c.fail("spec.status."+name, "that field is reserved for Bindery; choose another name")
+		}
+	}
+
+	if scale := c.Spec.API.Scale; scale != nil {
+		name, _, _ := strings.Cut(strings.TrimPrefix(scale.StatusReplicasPath, ".status."), ".")
+		if _, exists := fields[name]; !exists {
+			c.fail("spec.api.scale.statusReplicasPath", "it must be the path of a field in spec.status, such as .status.replicas")
 		}
 	}
 

@@ -23,13 +23,14 @@ api:
 
 func TestAnObjectThatIsLeftOutGetsItsDefaults(t *testing.T) {
 	cases := map[string]struct{ source, want string }{
-		"at any depth":                                {"string(schema.spec.ingress.tls.enabled)", "false"},
-		"in the items of a list":                      {"schema.spec.ports[0].probe.path", "/"},
-		"not if its presence is tested":               {"string(has(schema.spec.ingress))", "false"},
-		"nor if it is selected as an optional":        {"string(schema.spec.?ingress.tls.enabled.orValue(true))", "true"},
-		"nor if that is done in a loop":               {"string(schema.spec.ports.exists(port, has(port.probe)))", "false"},
-		"nor if it would lack a required field":       {"string('daily' in json.marshal(bindery.spec).split('\"'))", "false"},
-		"the spec can be passed on without lifecycle": {"bindery.spec.map(key, key).join(' ')", "ingress ports"},
+		"at any depth":                                 {"string(schema.spec.ingress.tls.enabled)", "false"},
+		"in the items of a list":                       {"schema.spec.ports[0].probe.path", "/"},
+		"not if its presence is tested":                {"string(has(schema.spec.ingress))", "false"},
+		"nor if it is selected as an optional":         {"string(schema.spec.?ingress.tls.enabled.orValue(true))", "true"},
+		"nor if that is done in a loop":                {"string(schema.spec.ports.exists(port, has(port.probe)))", "false"},
+		"nor if it would lack a required field":        {"string('daily' in json.marshal(bindery.spec).split('\"'))", "false"},
+		"not in a parent that is only passed on whole": {"json.marshal(schema.spec.ports)", "[{}]"},
+		"the spec can be passed on without lifecycle":  {"bindery.spec.map(key, key).join(' ')", "ingress ports"},
 	}
 	for name, tc := range cases {
 		t.Run(name, func(t *testing.T) {
@@ -109,6 +110,7 @@ func TestMistakesInResourcesAndTheAPI(t *testing.T) {
 		"backendNamespace: {labels: {bindery.dev/tenant: x}}":                                   "one of Bindery's own",
 		"backendNamespace: {labels: {a: '${schema.spec.text}'}}":                                "undeclared reference to 'schema'",
 		"api: {scale: {specReplicasPath: .spec.text, statusReplicasPath: .status.count}}":       "the path of an integer",
+		"api: {scale: {specReplicasPath: .spec.count, statusReplicasPath: .status.none}}":       "a field in spec.status",
 		"api: {additionalPrinterColumns: [{name: A, type: string, jsonPath: '.spec['}]}":        "additionalPrinterColumns[0].jsonPath",
 		"api: {simpleSchema: {a: string}}":                                                      "either this or simpleSchema",
 		"api: {schema: null, simpleSchema: {a: {b: strng}}}":                                    "spec.api.simpleSchema.a.b: unknown type",

@@ -42,10 +42,11 @@ type Graph struct {
 	NamespaceObjects []*Resource
 
 	namespaceLabels *expr.Template
-	// testedFields are the fields whose presence any expression asks for, as in expr.Template.
-	testedFields sets.Set[string]
-	specType     *expr.Type
-	status       *expr.Template
+	// presenceChecks and selections are those of all its expr.Templates.
+	presenceChecks sets.Set[string]
+	selections     sets.Set[string]
+	specType       *expr.Type
+	status         *expr.Template
 	// secretVariables are the variables that hold secret data. Their values must not appear in any message.
 	secretVariables sets.Set[string]
 }

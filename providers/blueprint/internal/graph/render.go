@@ -94,7 +94,7 @@ func (g *Graph) NewRenderer(ctx context.Context, instance *unstructured.Unstruct
 	specSchema := schemaOfField(g.rootSchema(), "spec")
 	// After a schema change, an object from a watch can lack the new defaults until it is next written.
 	setDefaults("spec", spec, specSchema)
-	g.addLeftOutObjects("schema.spec", spec, specSchema)
+	g.addLeftOutObjects("schema.spec", spec, specSchema, g.selections.Has("bindery.spec"))
 	g.specType.CoerceNumbers(spec)
 	ownSpec := maps.Clone(spec)
 	delete(ownSpec, "lifecycle")

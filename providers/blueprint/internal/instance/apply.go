@@ -15,6 +15,7 @@ import (
 
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/graph"
+	"github.com/bindery-kcp/bindery/providers/internal/dropped"
 	"github.com/bindery-kcp/bindery/providers/internal/external"
 	"github.com/bindery-kcp/bindery/runtime"
 )
@@ -79,8 +80,8 @@ func (a *applier) applyChild(resource *graph.Resource, child *unstructured.Unstr
 	if a.holdsData(resource) {
 		a.childrenWithData = append(a.childrenWithData, child)
 	}
-	if dropped := droppedFields(rendered, child); len(dropped) > 0 {
-		a.droppedFields[child] = dropped
+	if fields := dropped.Fields(rendered, child); len(fields) > 0 {
+		a.droppedFields[child] = fields
 	}
 	stored := existingChild{Unstructured: child, backend: a.backendOf(resource)}
 	if err := a.adoptVolumeClaims(a.ctx, stored); err != nil {
@@ -181,8 +182,8 @@ func explainRejection(resource *graph.Resource, name string, err error) error {
 	}
 	// The runtime tells the tenant of a denial by its own webhook or policy, and retries. It does not quote one of a Secret.
 	isDenial := strings.Contains(err.Error(), "denied the request") || strings.Contains(err.Error(), "denied request")
-	runtimeKeepsSecrets := !resource.Sensitive || resource.Kind.Kind == "Secret"
-	if isDenial && runtimeKeepsSecrets && !resource.InBackend() {
+	runtimeRedactsMessage := !resource.Sensitive || resource.Kind.Kind == "Secret"
+	if isDenial && runtimeRedactsMessage && !resource.InBackend() {
 		return err
 	}
 

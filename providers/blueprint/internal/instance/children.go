@@ -144,11 +144,12 @@ func (r *reconciliation) listChildrenOfKind(
 }
 
 // isDirectChild reports whether an object with the instance's label was applied for the instance. The label alone
-// does not prove that, because another controller may copy a child's labels to objects of its own.
+// does not prove that: an instance of the same name in another namespace has the same label, and another controller
+// may copy a child's labels to objects of its own.
 func (r *reconciliation) isDirectChild(obj *unstructured.Unstructured, backend string) bool {
 	if backend == noBackend {
 		return runtime.IsChildOf(obj, r.Object)
 	}
 	// An owner reference cannot point to another cluster, so a child in a backend has no controller.
-	return metav1.GetControllerOf(obj) == nil
+	return metav1.GetControllerOf(obj) == nil && r.Backends[backend].IsChild(obj)
 }

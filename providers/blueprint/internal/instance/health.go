@@ -61,8 +61,8 @@ func joinSome(parts []string, separator string) string {
 	return strings.Join(parts, separator)
 }
 
-// judgeStatus is kstatus, with corrections. kstatus tells whether an object has been acted on, and so calls a running
-// Job, a failed Pod and an object that no operator has looked at current.
+// judgeStatus is kstatus, with corrections. kstatus tells whether an object has been acted on, and so reports Current
+// for a running Job, a failed Pod, and an object without a status.
 func judgeStatus(child observedChild) (kstatus.Status, string) {
 	result, err := kstatus.Compute(child.Unstructured)
 	if err != nil {

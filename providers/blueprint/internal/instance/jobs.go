@@ -61,7 +61,7 @@ func (r *reconciliation) jobsAnnotationValue(isComplete bool) string {
 	if !isComplete {
 		records = r.storedJobRecords()
 	}
-	maps.Copy(records, r.finishedJobs)
+	maps.Copy(records, r.jobRecords)
 	maps.DeleteFunc(records, func(_ string, record jobRecord) bool { return record.Outcome == "" })
 	if len(records) == 0 {
 		return ""
@@ -76,7 +76,7 @@ func (a *applier) applyJob(resource *graph.Resource, job *unstructured.Unstructu
 	wanted := jobRecord{Instance: shortHash(string(a.Object.GetUID())), Template: templateHash(job)}
 	recorded := a.storedJobRecords()[key]
 	if hasRun := recorded.Instance == wanted.Instance && recorded.Template == wanted.Template; hasRun {
-		a.finishedJobs[key] = recorded
+		a.jobRecords[key] = recorded
 		return a.keepFinishedJob(job, recorded)
 	}
 
@@ -85,7 +85,7 @@ func (a *applier) applyJob(resource *graph.Resource, job *unstructured.Unstructu
 		return err
 	}
 	// While the Job runs, this record has no outcome, and so drops the one of an earlier template.
-	a.finishedJobs[key] = wanted.withOutcome(decode[batchv1.Job](job))
+	a.jobRecords[key] = wanted.withOutcome(decode[batchv1.Job](job))
 	return nil
 }
 
@@ -128,7 +128,8 @@ func (a *applier) keepFinishedJob(job *unstructured.Unstructured, record jobReco
 		return err
 	}
 	// The tenant can write the record, so it alone does not show that a Job is this instance's.
-	isOurs := err == nil && stored.GetUID() == record.UID && stored.GetLabels()[instanceLabel] == a.nameHash()
+	isOurs := err == nil && stored.GetUID() == record.UID && stored.GetLabels()[instanceLabel] == a.nameHash() &&
+		a.Backends[a.backend].IsChild(stored)
 	if !isOurs {
 		job.SetNamespace(namespace)
 		job.SetUID(record.UID)

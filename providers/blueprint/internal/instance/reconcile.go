@@ -58,8 +58,8 @@ type reconciliation struct {
 	childrenWithData []*unstructured.Unstructured
 	// droppedFields has, for each child applied so far, the fields of its template that its server has not stored.
 	droppedFields map[*unstructured.Unstructured][]string
-	// finishedJobs are those among the Jobs rendered so far that have run.
-	finishedJobs jobRecords
+	// jobRecords has a record for each Job that has been rendered so far.
+	jobRecords jobRecords
 	// readyNamespaces are the tenant's namespaces whose counterparts in the backend have been set up.
 	readyNamespaces sets.Set[string]
 
@@ -92,7 +92,7 @@ func (s *Service) newReconciliation(req request) *reconciliation {
 		status:          status,
 		previousHealth:  status.Health,
 		droppedFields:   map[*unstructured.Unstructured][]string{},
-		finishedJobs:    jobRecords{},
+		jobRecords:      jobRecords{},
 		readyNamespaces: sets.New[string](),
 	}
 	if inUse := catalog.backendsInUse(); len(inUse) == 1 && !catalog.hasSeveralBackends() {
@@ -204,7 +204,7 @@ func (r *reconciliation) setBlueprintStatus(renderer *graph.Renderer) {
 
 	message := fmt.Sprintf("A field of the status is left out, at %.500s.", failures[0])
 	if more := len(failures) - 1; more > 0 {
-		message += fmt.Sprintf(" So are %d more.", more)
+		message += fmt.Sprintf(" Other fields that have failed: %d.", more)
 	}
 	if !meta.IsStatusConditionTrue(r.status.Conditions, statusFailedCondition) {
 		r.Eventf(corev1.EventTypeWarning, statusFailedCondition, "%s", message)

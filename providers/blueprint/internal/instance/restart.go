@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -80,7 +81,8 @@ func (r *reconciliation) updateRestart(ctx context.Context, children []observedC
 				unfinished = append(unfinished, describe(child.Unstructured)+" has not restarted yet")
 			}
 			restarted = append(restarted, child)
-		case workloadOf(child.Unstructured).rollsOut && !child.Resource.IsExternal():
+		case child.Resource.IsExternal():
+		case workloadOf(child.Unstructured).rollsOut || isJobFor(child.Unstructured, r.status.LastRestart):
 			// Without its Resource, only the status decides. A readyWhen may still be true because of the old Pods.
 			restarted = append(restarted, observedChild{Child: graph.Child{Unstructured: child.Unstructured}})
 		}
@@ -104,6 +106,12 @@ func (r *reconciliation) updateRestart(ctx context.Context, children []observedC
 		return remaining
 	}
 	return 0
+}
+
+// isJobFor reports whether a child is a Job that runs anew for a restart request, which its Pod template has in an annotation.
+func isJobFor(child *unstructured.Unstructured, request string) bool {
+	annotations, _, _ := unstructured.NestedStringMap(child.Object, "spec", "template", "metadata", "annotations")
+	return child.GetAPIVersion() == "batch/v1" && slices.Contains(slices.Collect(maps.Values(annotations)), request)
 }
 
 // finishRestart gives the restart in progress, if there is one, its final state.

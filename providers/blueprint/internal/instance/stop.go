@@ -15,6 +15,7 @@ import (
 
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/graph"
+	"github.com/bindery-kcp/bindery/providers/internal/dropped"
 )
 
 // undoStopAnnotation has the merge patch that undoes a resource's stop.patch. It is stored on children, so it must
@@ -154,9 +155,9 @@ func (r *reconciliation) applyStopPatch(ctx context.Context, child existingChild
 	if err := mergePatch(ctx, r.clientOf(child), child.Unstructured, patch); err != nil {
 		return err
 	}
-	if dropped := droppedFields(&unstructured.Unstructured{Object: patch}, child.Unstructured); len(dropped) > 0 {
+	if fields := dropped.Fields(&unstructured.Unstructured{Object: patch}, child.Unstructured); len(fields) > 0 {
 		r.status.Health = v1alpha1.HealthUnknown
-		return waiting("NotStopped", fmt.Sprintf("The %s has no field %s, with which the provider stops it.", describe(child.Unstructured), dropped[0]))
+		return waiting("NotStopped", fmt.Sprintf("The %s has no field %s, with which the provider stops it.", describe(child.Unstructured), fields[0]))
 	}
 	return nil
 }

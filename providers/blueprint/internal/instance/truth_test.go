@@ -41,12 +41,6 @@ func TestChildHealth(t *testing.T) {
 	}
 }
 
-func TestDroppedFieldsAreThoseWithAValue(t *testing.T) {
-	rendered := parse(t, `{kind: A, stringData: {a: b}, spec: {gone: 1, zero: 0, empty: {a: ""}, list: [{kept: a, gone: b}], longer: [{a: 1}]}}`)
-	stored := parse(t, `{kind: A, spec: {list: [{kept: c}], longer: [{b: 1}, {a: 1}]}}`)
-	checkEqual(t, "dropped", []string{"spec.gone", "spec.list[0].gone"}, droppedFields(rendered, stored))
-}
-
 func TestAStopIsReportedAsItWent(t *testing.T) {
 	one := []string{"A"}
 	for want, reports := range map[string][]stopReport{

@@ -89,7 +89,11 @@ func (t *translator) followNamespaces() {
 		if path == ".metadata.namespace" {
 			return text
 		}
-		return inBackendNamespace(path, text, namespaces)
+		text = inBackendNamespace(path, text, namespaces)
+		if strings.Contains(text, ".${schema.metadata.namespace}") {
+			t.note("%q has the tenant's name for its namespace. If it is a host name in the backend, use bindery.backendNamespace.", text)
+		}
+		return text
 	}
 	for _, r := range t.resources {
 		if r.Target == inBackend {
@@ -111,9 +115,7 @@ func inBackendNamespace(path, text string, namespaces sets.Set[string]) string {
 		if isNamespaceField && text == namespace {
 			return counterpart
 		}
-		if !strings.Contains(text, "${") {
-			text = strings.ReplaceAll(text, "."+namespace+".svc", "."+counterpart+".svc")
-		}
+		text = expr.ReplaceInLiterals(text, "."+namespace+".svc", "."+counterpart+".svc")
 	}
 
 	return expr.RewriteExpressions(text, func(before, source, after string) string {

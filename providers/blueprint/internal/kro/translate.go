@@ -61,6 +61,7 @@ func Translate(obj *unstructured.Unstructured) (Result, []*expr.Error) {
 	t.repair()
 	t.renameReservedVariables()
 	t.chooseTargets()
+	t.copyInputsToBackend()
 	t.followNamespaces()
 	t.followClusterScopedNames()
 	t.checkMetadata()
@@ -88,7 +89,7 @@ func (t *translator) chooseTargets() {
 		switch {
 		case kind.Group == t.schema.Group || kind.Group == defaultGroup:
 			r.Target = inTenant
-			t.note("%q is taken for another definition, which you must import too. "+
+			t.note("%q is assumed to come from another definition, which you must import too. "+
 				"Each Blueprint has its own namespaces in the backend, so its objects cannot find this one's by name.", kind.Kind)
 		case kind.GroupKind() == schema.GroupKind{Kind: "Namespace"}:
 			r.Target = inTenant

@@ -174,7 +174,7 @@ func (l *loader) findServices(ctx context.Context) (map[string]service, error) {
 
 	var errs []error
 	held := 0
-	// unsettled are the exports in which a kind without a status.served may be about to get one.
+	// unsettled are the exports with a SyncedResource that is not served yet. Their kinds must not be retired.
 	unsettled := sets.New[string]()
 	for _, resource := range resources.Items {
 		if resource.Status.Held != nil {

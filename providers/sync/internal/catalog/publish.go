@@ -48,9 +48,7 @@ func (r reconciler) publish(ctx context.Context, req request, offer *mapping.Off
 		held := heldFor(result.Breaks)
 		if req.Object.Annotations[v1alpha1.AcceptAnnotation] != held.ID {
 			req.Object.Status.Held = held
-			return "", offering.Stalled("BreakingChange", fmt.Errorf(
-				"the new schema is held, because it has breaking changes: %d; read status.held, and then run \"bindery sync accept %s\"",
-				len(result.Breaks), req.Object.Name))
+			return "", offering.Stalled("BreakingChange", heldError(req.Object.Name, offer.LostVersion))
 		}
 		options.Accept = idsOf(result.Breaks)
 		result, err = options.Apply(ctx, r.manager.ProviderConfig(), export)
@@ -89,6 +87,14 @@ func wasPublishedHere(export *apisv1alpha1.APIExport, schemaName string) bool {
 		}
 	}
 	return false
+}
+
+func heldError(name, lostVersion string) error {
+	err := fmt.Errorf(`the new schema is held, because it has breaking changes; read status.held, and then run "bindery sync accept %s"`, name)
+	if lostVersion != "" {
+		return fmt.Errorf("no object is synced, because the backend no longer serves %s; %w", lostVersion, err)
+	}
+	return err
 }
 
 func heldFor(breaks []publish.Break) *v1alpha1.Held {

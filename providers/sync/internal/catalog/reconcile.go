@@ -9,16 +9,11 @@ import (
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	kruntime "k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/bindery-kcp/bindery/api/sync/v1alpha1"
-	"github.com/bindery-kcp/bindery/pkg/publish"
 	"github.com/bindery-kcp/bindery/providers/internal/offering"
 	"github.com/bindery-kcp/bindery/providers/sync/internal/mapping"
 	"github.com/bindery-kcp/bindery/runtime"
@@ -55,7 +50,7 @@ func (r reconciler) reconcile(ctx context.Context, req request) (reconcile.Resul
 		return reconcile.Result{}, err
 	}
 
-	relatedKinds := withRelatedKinds(served.RelatedKinds, resource.Spec.Related)
+	relatedKinds, isPruning := r.relatedKinds(ctx, offer.Spec, served)
 	claims, err := r.claimsFor(relatedKinds, siblings.Items)
 	if err != nil {
 		return reconcile.Result{}, err
@@ -69,6 +64,9 @@ func (r reconciler) reconcile(ctx context.Context, req request) (reconcile.Resul
 		req.Eventf(corev1.EventTypeNormal, "Published", "The schema %s is in service.", schemaName)
 	}
 	resource.Status.Served = &v1alpha1.Served{Spec: offer.Spec, Schema: schemaName, RelatedKinds: relatedKinds}
+	if isPruning {
+		return reconcile.Result{RequeueAfter: offering.RetryInterval}, nil
+	}
 	return reconcile.Result{}, nil
 }
 
@@ -100,8 +98,11 @@ func (r reconciler) newOffer(ctx context.Context, spec v1alpha1.SyncedResourceSp
 			return nil, offering.Unavailable(fmt.Errorf("%s.kind: %w", related.Field, err))
 		}
 		if found.Scope.Name() != meta.RESTScopeNameNamespace {
-			return nil, offering.Stalled("Invalid", fmt.Errorf("%s.kind: %s is cluster-scoped, so it is no tenant's own", related.Field, related.Kind))
+			return nil, offering.Stalled("Invalid", fmt.Errorf("%s.kind: %s is cluster-scoped, and related kinds must be namespaced", related.Field, related.Kind))
 		}
+	}
+	if err := checkRights(ctx, backend, spec); err != nil {
+		return nil, offering.Unavailable(err)
 	}
 	return offer, nil
 }
@@ -120,24 +121,6 @@ func changedIdentity(before, after v1alpha1.SyncedResourceSpec) string {
 	default:
 		return ""
 	}
-}
-
-func readCRD(ctx context.Context, backend client.Client, spec v1alpha1.SyncedResourceSpec) (*apiextensionsv1.CustomResourceDefinition, error) {
-	kind := schema.GroupKind{Group: spec.Source.Group, Kind: spec.Source.Kind}
-	stored := &unstructured.Unstructured{}
-	stored.SetGroupVersionKind(crdKind)
-	found, err := backend.RESTMapper().RESTMapping(kind)
-	if err == nil {
-		err = backend.Get(ctx, client.ObjectKey{Name: found.Resource.GroupResource().String()}, stored)
-	}
-	if meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
-		return nil, fmt.Errorf("the backend %s has no CRD for %s; install the operator there", spec.Backend, kind)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("reading its CRD from the backend %s: %w", spec.Backend, err)
-	}
-	crd := &apiextensionsv1.CustomResourceDefinition{}
-	return crd, kruntime.DefaultUnstructuredConverter.FromUnstructured(stored.Object, crd)
 }
 
 // checkExport keeps a SyncedResource from changing somebody else's export, or a kind that a sibling has in it.
@@ -162,38 +145,4 @@ func checkExport(ctx context.Context, req request, offer *mapping.Offer, sibling
 		}
 	}
 	return nil
-}
-
-func withRelatedKinds(kinds []v1alpha1.RelatedKind, related []v1alpha1.Related) []v1alpha1.RelatedKind {
-	kinds = slices.Clone(kinds)
-	for _, entry := range related {
-		if !slices.Contains(kinds, entry.RelatedKind) {
-			kinds = append(kinds, entry.RelatedKind)
-		}
-	}
-	return kinds
-}
-
-// claimsFor returns the permission claims for related kinds. An export has one claim for each resource, so each gets
-// the verbs that the siblings need too.
-func (r reconciler) claimsFor(own []v1alpha1.RelatedKind, siblings []v1alpha1.SyncedResource) ([]publish.Claim, error) {
-	kinds := slices.Clone(own)
-	for _, sibling := range siblings {
-		kinds = append(kinds, sibling.Status.Served.RelatedKinds...)
-	}
-
-	claims := []publish.Claim{{Resource: "events", Verbs: []string{"create", "patch"}}}
-	for _, related := range kinds {
-		const where = "the provider workspace; bind the export that offers it there"
-		found, err := offering.LookUpKind(r.manager.ProviderClient(), mapping.KindOf(related), where)
-		if err != nil {
-			return nil, offering.Unavailable(fmt.Errorf("spec.related: %w", err))
-		}
-		claim := publish.Claim{Group: found.Resource.Group, Resource: found.Resource.Resource}
-		if related.From == v1alpha1.FromTenant {
-			claim.Verbs = []string{"get", "list", "watch"}
-		}
-		claims = append(claims, claim)
-	}
-	return offering.UniqueClaims(claims), nil
 }

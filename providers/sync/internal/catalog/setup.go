@@ -34,7 +34,7 @@ func Setup(m *runtime.Manager) error {
 		Reconcile:         r.reconcile,
 		Finalize:          r.finalize,
 		Watches:           watches,
-		// Those of one export take their claims from each other's status, so they are published one after the other.
+		// SyncedResources that share an export read each other's status for its claims, so they are published one at a time.
 		Workers: 1,
 		Timeout: 5 * time.Minute,
 	})

@@ -130,7 +130,6 @@ func (c *copier) addRelatedKinds(controller *runtime.Controller[*unstructured.Un
 	controller.Prune = true
 	controller.Deleted = c.readers.Forget
 
-	watched := sets.New[schema.GroupVersionKind]()
 	for _, related := range kinds {
 		kind := mapping.KindOf(related)
 		if related.From == v1alpha1.FromTenant {
@@ -139,6 +138,11 @@ func (c *copier) addRelatedKinds(controller *runtime.Controller[*unstructured.Un
 		} else {
 			controller.Owns = append(controller.Owns, newObject(kind))
 		}
+	}
+
+	watched := sets.New[schema.GroupVersionKind]()
+	for _, related := range c.Related {
+		kind := mapping.KindOf(related.RelatedKind)
 		// One side has the originals, and the other may have a copy that another object has made.
 		if !watched.Has(kind) {
 			controller.Watches = append(controller.Watches, c.readers.Watch("", kind), c.readers.Watch(backend, kind))

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -98,10 +100,14 @@ func (r *reconciliation) copyDown(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	sent := *copied // ApplyIn gives its argument new content, and leaves the old as it is.
 	if err := r.applyInBackend(ctx, copied); err != nil {
 		return err
 	}
 	r.inputs.BackendObject = copied
+	if refusal, hasDropped := r.ExplainDropped(&sent, copied); hasDropped {
+		return runtime.RetryError{Reason: refusal.Reason, Message: refusal.Message}
+	}
 	return nil
 }
 
@@ -112,6 +118,9 @@ func (r *reconciliation) applyInBackend(ctx context.Context, copied *unstructure
 		// The runtime's message has the kind and the name that the copy has in the backend.
 		waiting.Message = "The provider has another object of this name, or is still deleting one."
 		return waiting
+	}
+	if meta.IsNoMatchError(err) || apierrors.IsNotFound(err) || apierrors.IsServiceUnavailable(err) {
+		return runtime.RetryError{Reason: "BackendUnavailable", Message: "The provider's cluster does not serve this kind at the moment.", Err: err}
 	}
 	refusal, isRefusal := r.Explain(err, copied, r.inputs)
 	if !isRefusal {
@@ -155,6 +164,8 @@ func (c *copier) finalize(ctx context.Context, req request) (reconcile.Result, e
 	}
 	r.inputs.BackendObject = copied
 	r.copyStatusUp()
+	// The operator may be waiting for a corrected password, and other objects may share it. A failure must not block the deletion.
+	_ = r.copyRelated(ctx, v1alpha1.FromTenant)
 	return reconcile.Result{}, runtime.WaitingError{
 		Reason:  "Finalizing",
 		Message: "The deletion waits for the provider's operator.",

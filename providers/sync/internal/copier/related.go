@@ -8,6 +8,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -56,7 +57,7 @@ func (r *reconciliation) copySelected(ctx context.Context, related mapping.Relat
 	origin := external.Reference{ID: related.Field, Kind: mapping.KindOf(related.RelatedKind)}
 	if related.From == v1alpha1.FromBackend {
 		origin.Backend = r.Spec.Backend
-		// No copy may ever go into that namespace, and the operator needs it all the same.
+		// The operator writes into that namespace, and no copy may come to create it.
 		if query.Namespace != r.Object.GetNamespace() {
 			if err := r.backend.In(query.Namespace).SetUpNamespace(ctx, nil); err != nil {
 				return err
@@ -77,8 +78,14 @@ func (r *reconciliation) copySelected(ctx context.Context, related mapping.Relat
 	for _, original := range originals {
 		key := relatedKey{from: related.From, kind: origin.Kind.GroupKind()}
 		key.ObjectKey = client.ObjectKey{Namespace: query.Namespace, Name: original.GetName()}
-		// The other side has the original of a copy.
-		if r.IsCopy(original) || r.copied.Has(key) {
+		if r.copied.Has(key) {
+			continue
+		}
+		if r.cameFromOtherSide(original, related.From) {
+			// The operator's writes to another object's input would be undone, and would never reach the tenant.
+			if related.From == v1alpha1.FromBackend && query.Name != "" && !r.backend.IsChild(original) {
+				return nameTaken("The %s %q is your own, and is an input of another object. Choose another name here.", original)
+			}
 			continue
 		}
 		r.copied.Insert(key)
@@ -87,6 +94,18 @@ func (r *reconciliation) copySelected(ctx context.Context, related mapping.Relat
 		}
 	}
 	return nil
+}
+
+// cameFromOtherSide reports whether an object on one side is one of Bindery's own copies, which must not be copied back.
+func (r *reconciliation) cameFromOtherSide(obj *unstructured.Unstructured, side v1alpha1.Origin) bool {
+	// A tenant who duplicates a copy keeps its label, but not its owner.
+	hasOwner := metav1.GetControllerOfNoCopy(obj) != nil || obj.GetAnnotations()["bindery.dev/controller"] != ""
+	return r.IsCopy(obj) && (side == v1alpha1.FromBackend || hasOwner)
+}
+
+func nameTaken(format string, obj *unstructured.Unstructured) error {
+	message := fmt.Sprintf(format, obj.GetKind(), obj.GetName())
+	return runtime.WaitingError{Reason: "NameTaken", Message: message, After: time.Hour} // A watch reports when the name is free.
 }
 
 // applyRelated applies the copy of a related object. Several objects may share an original, such as a password. The
@@ -102,18 +121,21 @@ func (r *reconciliation) applyRelated(ctx context.Context, related mapping.Relat
 		applyErr = r.Apply(ctx, copied)
 	}
 	if waiting, ok := errors.AsType[runtime.WaitingError](applyErr); !ok || waiting.Reason != "NameTaken" {
-		return withoutValues(applyErr, copied)
+		return redactInvalid(applyErr, copied)
 	}
 
 	existing, err := r.readers.Read(ctx, r.request, destination, query)
 	if err == nil && len(existing) == 1 && r.IsCopy(existing[0]) {
 		return nil
 	}
+	if err == nil && len(existing) == 1 && related.From == v1alpha1.FromTenant {
+		return nameTaken("The provider's operator has a %s %q of its own. Give yours another name.", copied)
+	}
 	return cmp.Or(err, applyErr)
 }
 
-// withoutValues replaces a workspace's rejection of a copy as invalid, which may quote a Secret.
-func withoutValues(err error, copied *unstructured.Unstructured) error {
+// redactInvalid replaces a workspace's rejection of a copy as invalid, which may quote a Secret.
+func redactInvalid(err error, copied *unstructured.Unstructured) error {
 	if !apierrors.IsInvalid(err) {
 		return err
 	}

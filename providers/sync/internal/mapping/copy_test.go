@@ -11,14 +11,14 @@ import (
 // The annotation and the label in these copies are stored in backends, so they must never change.
 func TestDown(t *testing.T) {
 	offer := offerOf(t, `
-		hide: [spec.class, "spec.users[*].role"],
+		hide: [spec.class, "spec.users[*].role", spec.peers.*.namespace],
 		set: {spec.backup.targetNamespace: "${bindery.backendNamespace}", spec.secret: null, metadata.labels.a.io/tenant: "${tenant.cluster}"},
 		allowLabels: ["*"], allowAnnotations: [note, "kubectl.kubernetes.io/*"]`)
 	original := object(t, `
 		metadata: {name: a, namespace: apps, generation: 7, finalizers: [f], ownerReferences: [{name: o}],
 		  labels: {team: x, a.io/tenant: forged, bindery.dev/owner: o, claimed.internal.apis.kcp.io/z: c},
 		  annotations: {note: hello, other: hello, kubectl.kubernetes.io/last-applied-configuration: text}},
-		spec: {size: 1, class: large, secret: s, users: [{name: ada, role: admin}]}, status: {node: a}`)
+		spec: {size: 1, class: large, secret: s, peers: {a: {host: h, namespace: other}}, users: [{name: ada, role: admin}]}, status: {node: a}`)
 	before := original.DeepCopy()
 
 	copied, err := offer.Down(t.Context(), inputsOf(original))
@@ -29,7 +29,7 @@ func TestDown(t *testing.T) {
 apiVersion: operator.io/v1
 kind: Database
 metadata: {name: a, labels: {team: x, a.io/tenant: c1}, annotations: {note: hello, sync.bindery.dev/generation: "7"}}
-spec: {size: 1, users: [{name: ada}], backup: {targetNamespace: `+ownNamespace+`}}`)
+spec: {size: 1, peers: {a: {host: h}}, users: [{name: ada}], backup: {targetNamespace: `+ownNamespace+`}}`)
 	if fmt.Sprint(before) != fmt.Sprint(original) {
 		t.Errorf("the original has changed to %v", original)
 	}

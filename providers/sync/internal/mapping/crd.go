@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/version"
 
@@ -21,6 +22,8 @@ type Offer struct {
 	*Mapping
 	// CRD is what tenants get. It has one version.
 	CRD *apiextensionsv1.CustomResourceDefinition
+	// LostVersion is the version in service if the backend no longer serves that, and otherwise empty.
+	LostVersion string
 
 	source *props
 }
@@ -60,7 +63,11 @@ func NewOffer(spec v1alpha1.SyncedResourceSpec, source *apiextensionsv1.CustomRe
 	if approval := source.Annotations[apiextensionsv1.KubeAPIApprovedAnnotation]; approval != "" && crd.Spec.Group == source.Spec.Group {
 		crd.Annotations = map[string]string{apiextensionsv1.KubeAPIApprovedAnnotation: approval}
 	}
-	return &Offer{Mapping: m, CRD: crd, source: c.source}, nil
+	offer := &Offer{Mapping: m, CRD: crd, source: c.source}
+	if !apihelpers.HasServedCRDVersion(source, inService) {
+		offer.LostVersion = inService
+	}
+	return offer, nil
 }
 
 // chooseVersion returns the one version to offer. The backend converts it, so kcp needs none of its webhooks.

@@ -7,7 +7,7 @@ import (
 )
 
 func TestHidingAFieldRemovesAllThatAsksForIt(t *testing.T) {
-	offer := offerOf(t, `hide: [spec.class, spec.backup, "spec.users[*].role"]`)
+	offer := offerOf(t, `hide: [spec.class, spec.backup, "spec.users[*].role", spec.peers.*.namespace]`)
 	version := offer.CRD.Spec.Versions[0]
 	expectYAML(t, version.AdditionalPrinterColumns, "[{name: Size, type: integer, jsonPath: .spec.size}]")
 	expectYAML(t, version.Schema.OpenAPIV3Schema.Properties["spec"], `
@@ -18,6 +18,7 @@ x-kubernetes-validations: [{rule: self.size > 0}]
 properties:
   size: {type: integer, maximum: 10}
   secret: {type: string}
+  peers: {type: object, additionalProperties: {type: object, properties: {host: {type: string}}}}
   users:
     type: array
     x-kubernetes-list-type: map
@@ -67,20 +68,22 @@ func TestNamesAndVersion(t *testing.T) {
 func TestMistakesNameTheirField(t *testing.T) {
 	const secret = "apiVersion: v1, kind: Secret, from: Tenant"
 	for spec, want := range map[string]string{
-		"source: {version: v1alpha1}":                       "spec.source.version: the CRD databases.operator.io serves only v1, v2",
-		"hide: [spec.clas]":                                 "spec.hide[0]: a Database has no field spec.clas",
-		"hide: [spec..size]":                                "is not the path of a field",
-		`hide: ["spec.users[0].role"]`:                      "is not the path of a field",
-		`hide: ["spec.users[*].name"]`:                      "tells the items of its list apart",
-		"hide: [metadata.labels.a]":                         "allowLabels",
-		"set: {metadata.name: a}":                           "only a label or an annotation can be set",
-		"set: {status.node: a}":                             "not the provider's to set",
-		"set: {metadata.labels.bindery.dev/owner: a}":       "not the provider's to set",
-		"set: {spec.size: large}":                           "spec.set.spec.size",
-		"set: {spec.class: '${object.spec.missing}'}":       "missing",
-		"allowLabels: ['a*b']":                              "spec.allowLabels[0]",
-		"related: [{" + secret + "}]":                       "either a name or a selector",
-		"related: [{apiVersion: v1, kind: Secrt, name: a}]": "the kind Secrt is unknown",
+		"source: {version: v1alpha1}":                                     "spec.source.version: the CRD databases.operator.io serves only v1, v2",
+		"hide: [spec.clas]":                                               "spec.hide[0]: a Database has no field spec.clas",
+		"hide: [spec..size]":                                              "is not the path of a field",
+		`hide: ["spec.users[0].role"]`:                                    "is not the path of a field",
+		`hide: ["spec.users[*].name"]`:                                    "tells the items of its list apart",
+		"hide: [metadata.labels.a]":                                       "allowLabels",
+		"set: {metadata.name: a}":                                         "only a label or an annotation can be set",
+		"set: {status.node: a}":                                           "cannot be set",
+		"set: {metadata.labels.bindery.dev/owner: a}":                     "cannot be set",
+		"set: {spec.size: large}":                                         "spec.set.spec.size",
+		"set: {spec.class: '${object.spec.missing}'}":                     "missing",
+		"hide: [spec.secret], set: {spec.class: '${object.spec.secret}'}": "undefined field 'secret'",
+		"hide: [spec.peers.*]":                                            "is not the path of a field",
+		"allowLabels: ['a*b']":                                            "spec.allowLabels[0]",
+		"related: [{" + secret + "}]":                                     "either a name or a selector",
+		"related: [{apiVersion: v1, kind: Secrt, name: a}]":               "the kind Secrt is unknown",
 	} {
 		if _, err := tryOffer(t, spec, ""); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s: got %v, want %s", spec, err, want)
@@ -91,9 +94,10 @@ func TestMistakesNameTheirField(t *testing.T) {
 func TestWarnings(t *testing.T) {
 	for spec, want := range map[string]string{
 		"":                    `"spec.backup.targetNamespace" looks like a reference to another namespace`,
-		"hide: [spec.backup]": "[]",
-		"set: {spec.backup.targetNamespace: '${bindery.backendNamespace}'}": "[]",
-		"hide: [spec.backup, spec.class]":                                   "the backend requires spec.class, so set it too",
+		"hide: [spec.backup]": `"spec.peers.*.namespace" looks like`,
+		"hide: [spec.backup, spec.peers.*.namespace]":                                           "[]",
+		"hide: [spec.peers], set: {spec.backup.targetNamespace: '${bindery.backendNamespace}'}": "[]",
+		"hide: [spec.backup, spec.class]":                                                       "the backend requires spec.class, so set it too",
 	} {
 		if got := fmt.Sprint(offerOf(t, spec).Warnings()); !strings.Contains(got, want) {
 			t.Errorf("%s: got %s, want %s", spec, got, want)

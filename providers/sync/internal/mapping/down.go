@@ -123,7 +123,7 @@ func allowed(entries map[string]string, patterns []string) map[string]string {
 			prefix, isPrefix := strings.CutSuffix(pattern, "*")
 			return key == pattern || (isPrefix && strings.HasPrefix(key, prefix))
 		})
-		return !matches || isOwnMark(key)
+		return !matches || isNeverCopied(key)
 	})
 	if len(entries) == 0 {
 		return nil
@@ -131,8 +131,8 @@ func allowed(entries map[string]string, patterns []string) map[string]string {
 	return entries
 }
 
-// isOwnMark reports whether a label or an annotation means something only where it is, and so never travels.
-func isOwnMark(key string) bool {
+// isNeverCopied reports whether a label or an annotation means something only where it is, and so never travels.
+func isNeverCopied(key string) bool {
 	domain, _, hasDomain := strings.Cut(key, "/")
 	isOurs := hasDomain && (strings.HasSuffix("."+domain, ".bindery.dev") || strings.HasSuffix("."+domain, ".kcp.io"))
 	// With these on a Secret, the backend would fill in the token of one of its ServiceAccounts.
@@ -171,6 +171,6 @@ func (r Related) Query(ctx context.Context, in Inputs) (query external.Query, se
 		return query, false, expr.Errorf(r.Field+".selector", "it does not yield a valid label selector")
 	}
 	// If its only label came from an optional without a value, it would select everything.
-	lostItsLabels := query.Selector.Empty() && r.query.Variables.Len() > 0
-	return query, !lostItsLabels, nil
+	becameEmpty := query.Selector.Empty() && r.query.Variables.Len() > 0
+	return query, !becameEmpty, nil
 }

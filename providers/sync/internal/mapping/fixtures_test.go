@@ -46,6 +46,7 @@ spec:
               class: {type: string}
               secret: {type: string}
               backup: {type: object, properties: {targetNamespace: {type: string}}}
+              peers: {type: object, additionalProperties: {type: object, properties: {namespace: {type: string}, host: {type: string}}}}
               users:
                 type: array
                 x-kubernetes-list-type: map

@@ -78,14 +78,19 @@ func (c *compiler) fail(field, format string, args ...any) {
 func (c *compiler) compile() (*Mapping, error) {
 	c.compileHide()
 
-	var objectType *expr.Type
+	var objectType, backendType *expr.Type
 	if c.source != nil {
-		objectType = expr.FromCRD("object", c.source)
+		visible := c.source.DeepCopy()
+		for _, field := range c.hidden {
+			_ = hideField(visible, field) // offeredVersion reports that mistake.
+		}
+		objectType = expr.FromCRD("object", visible)
+		backendType = expr.FromCRD("backendObject", c.source)
 	}
 	var err error
 	c.scope, err = expr.NewScope(map[string]*expr.Type{
 		"object":        objectType,
-		"backendObject": objectType,
+		"backendObject": backendType,
 		"tenant":        expr.Object("tenant", map[string]*expr.Type{"path": expr.String, "cluster": expr.String}),
 		"bindery":       expr.Object("bindery", map[string]*expr.Type{"backendNamespace": expr.String}),
 	})
@@ -148,8 +153,8 @@ func (c *compiler) compileSet() {
 		if p == nil {
 			continue
 		}
-		if p[0] == "status" || (p[0] == "metadata" && isOwnMark(p[2])) {
-			c.fail(field, "that is not the provider's to set")
+		if p[0] == "status" || (p[0] == "metadata" && isNeverCopied(p[2])) {
+			c.fail(field, "the status, and Bindery's and kcp's own keys, cannot be set")
 		}
 
 		var value any
@@ -204,8 +209,8 @@ func (c *compiler) checkAllowed(field string, patterns []string) {
 	}
 }
 
-// isProviders reports whether a field is hidden or set, or lies inside such a field.
-func (m *Mapping) isProviders(field path) bool {
+// isHiddenOrSet reports whether a field is hidden or set, or lies inside such a field.
+func (m *Mapping) isHiddenOrSet(field path) bool {
 	isInside := func(a assignment) bool { return field.hasPrefix(a.path) }
 	return slices.ContainsFunc(m.hidden, field.hasPrefix) || slices.ContainsFunc(m.assignments, isInside)
 }

@@ -10,8 +10,11 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// everyItem is the step of a path that stands for all items of a list.
-const everyItem = "[*]"
+// These steps of a path stand for all items of a list, and for all values of a map.
+const (
+	everyItem  = "[*]"
+	everyValue = "*"
+)
 
 // A path leads to a field, such as spec.users[*].name. Its last step is the name of a field.
 type path []string
@@ -29,7 +32,7 @@ func parsePath(text string) (path, error) {
 	var steps path
 	for part := range strings.SplitSeq(text, ".") {
 		match := stepPattern.FindStringSubmatch(part)
-		if match == nil || strings.HasSuffix(text, everyItem) {
+		if match == nil || strings.HasSuffix(text, everyItem) || strings.HasSuffix(text, everyValue) {
 			return nil, fmt.Errorf("%q is not the path of a field, such as spec.size or spec.users[*].name", text)
 		}
 		steps = append(steps, match[1])
@@ -43,7 +46,8 @@ func (p path) String() string {
 }
 
 func (p path) hasPrefix(prefix path) bool {
-	return len(p) >= len(prefix) && slices.Equal(p[:len(prefix)], prefix)
+	matches := func(step, pattern string) bool { return step == pattern || pattern == everyValue }
+	return len(p) >= len(prefix) && slices.EqualFunc(p[:len(prefix)], prefix, matches)
 }
 
 // remove removes the field from a JSON value, in place.
@@ -65,16 +69,47 @@ func (p path) set(value, to any) {
 
 	name := p[0]
 	switch {
+	case name == everyValue:
+		for _, field := range fields {
+			p[1:].set(field, to)
+		}
 	case len(p) == 1 && to == nil:
 		delete(fields, name)
 	case len(p) == 1:
 		fields[name] = kruntime.DeepCopyJSONValue(to)
 	default:
-		if fields[name] == nil && to != nil && !slices.Contains(p, everyItem) {
+		hasWildcard := slices.Contains(p, everyItem) || slices.Contains(p, everyValue)
+		if fields[name] == nil && to != nil && !hasWildcard {
 			fields[name] = map[string]any{}
 		}
 		p[1:].set(fields[name], to)
 	}
+}
+
+// stringsIn returns all strings that the field has in a JSON value, at any depth.
+func (p path) stringsIn(value any) []string {
+	step, rest := everyValue, p
+	if len(p) > 0 {
+		step, rest = p[0], p[1:]
+	}
+	var found []string
+	switch value := value.(type) {
+	case string:
+		if len(p) == 0 {
+			found = append(found, value)
+		}
+	case []any:
+		for _, item := range value {
+			found = append(found, rest.stringsIn(item)...)
+		}
+	case map[string]any:
+		for name, field := range value {
+			if step == name || step == everyValue {
+				found = append(found, rest.stringsIn(field)...)
+			}
+		}
+	}
+	return found
 }
 
 // schemaIn returns the schema of the field. It returns nil and true for a field of an object that allows any.

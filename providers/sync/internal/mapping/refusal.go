@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/bindery-kcp/bindery/providers/internal/dropped"
 )
 
 var (
@@ -24,7 +26,7 @@ var (
 
 // A Refusal is the backend's refusal of a copy, in words for the tenant.
 type Refusal struct {
-	// Reason is Invalid, Denied or QuotaExceeded.
+	// Reason is Invalid, Denied, QuotaExceeded or FieldsDropped.
 	Reason  string
 	Message string
 }
@@ -58,7 +60,8 @@ func (m *Mapping) Explain(err error, copied *unstructured.Unstructured, in Input
 	if copied.GroupVersionKind() != m.SourceKind() {
 		subject = fmt.Sprintf("the %s %q", copied.GetKind(), copied.GetName())
 	}
-	cause := strings.TrimSuffix(m.withoutBackendNames(refusal.Message, in), ".")
+	cause := m.withoutBackendNames(refusal.Message, in)
+	cause = strings.TrimSuffix(m.withoutProvidersValues(cause, copied), ".")
 	refusal.Message = fmt.Sprintf("The provider refuses %s: %.900s.", subject, cause)
 	return refusal, true
 }
@@ -78,7 +81,7 @@ func (m *Mapping) describeCauses(causes []metav1.StatusCause, copied *unstructur
 			}
 		case isSecret(copied):
 			parts = append(parts, fmt.Sprintf("%s (%s)", cause.Field, cause.Type))
-		case copied.GroupVersionKind() == m.SourceKind() && m.isProviders(pathOf(cause.Field)):
+		case copied.GroupVersionKind() == m.SourceKind() && m.isHiddenOrSet(pathOf(cause.Field)):
 			parts = append(parts, "a field that the provider sets is not valid")
 		default:
 			parts = append(parts, cause.Field+": "+cause.Message)
@@ -102,4 +105,38 @@ func (m *Mapping) withoutBackendNames(text string, in Inputs) string {
 	kind := in.Object.GroupVersionKind()
 	text = strings.ReplaceAll(text, m.Spec.Source.Group, kind.Group)
 	return regexp.MustCompile(`\b`+regexp.QuoteMeta(m.Spec.Source.Kind)+`\b`).ReplaceAllLiteralString(text, kind.Kind)
+}
+
+// shortestHiddenValue is the length below which a value is taken for an ordinary word, and not for something to hide.
+const shortestHiddenValue = 6
+
+// withoutProvidersValues replaces the strings that spec.set has put into a copy. A rule on their parent, or a webhook, may quote them.
+func (m *Mapping) withoutProvidersValues(text string, copied *unstructured.Unstructured) string {
+	var values []string
+	for _, a := range m.assignments {
+		values = append(values, a.path.stringsIn(copied.Object)...)
+	}
+	// One value may contain another.
+	slices.SortFunc(values, func(a, b string) int { return len(b) - len(a) })
+	for _, value := range values {
+		if len(value) >= shortestHiddenValue {
+			text = strings.ReplaceAll(text, value, "(the provider's value)")
+		}
+	}
+	return text
+}
+
+// ExplainDropped returns the Refusal for the fields of a copy that the backend has not stored, or false if there are none.
+func (m *Mapping) ExplainDropped(sent, stored *unstructured.Unstructured) (Refusal, bool) {
+	fields := dropped.Fields(sent, stored)
+	if len(fields) == 0 {
+		return Refusal{}, false
+	}
+	for i, field := range fields {
+		if m.isHiddenOrSet(pathOf(field)) {
+			fields[i] = "a field that the provider sets"
+		}
+	}
+	message := fmt.Sprintf("The provider no longer supports, and ignores: %.900s.", strings.Join(slices.Compact(fields), ", "))
+	return Refusal{Reason: "FieldsDropped", Message: message}, true
 }

@@ -17,7 +17,7 @@ func TestExplain(t *testing.T) {
 	invalid := func(path string) error {
 		return apierrors.NewInvalid(schema.GroupKind{}, "a", field.ErrorList{field.Invalid(field.NewPath(path), "hunter2", "it is bad")})
 	}
-	database := decode[*unstructured.Unstructured](t, "{apiVersion: operator.io/v1, kind: Database}")
+	database := decode[*unstructured.Unstructured](t, "{apiVersion: operator.io/v1, kind: Database, spec: {class: premium}}")
 	secret := decode[*unstructured.Unstructured](t, "{apiVersion: v1, kind: Secret, metadata: {name: s}}")
 	const denied = `admission webhook "hook.internal" denied the request: `
 
@@ -41,6 +41,10 @@ func TestExplain(t *testing.T) {
 			forbidden(denied + "hunter2 is weak"), secret,
 			Refusal{"Denied", `The provider refuses the Secret "s": the reason is withheld, since it may quote the Secret.`},
 		},
+		"a provider's value in a message about something else": {
+			forbidden(denied + "premium has no backups"), database,
+			Refusal{"Denied", "The provider refuses this object: (the provider's value) has no backups."},
+		},
 		"a quota": {
 			forbidden("exceeded quota: internal, limited: pods=1"), database,
 			Refusal{"QuotaExceeded", "The provider refuses this object: it would exceed a quota: limited: pods=1."},
@@ -48,7 +52,7 @@ func TestExplain(t *testing.T) {
 		"missing RBAC":      {err: forbidden(`User "bindery" cannot create`), copied: database},
 		"a network's error": {err: errors.New("dial tcp 10.0.0.1"), copied: database},
 	} {
-		got, isRefusal := offerOf(t, "hide: [spec.class]").Explain(c.err, c.copied, inputsOf(object(t, "metadata: {namespace: apps}")))
+		got, isRefusal := offerOf(t, "hide: [spec.class], set: {spec.class: premium}").Explain(c.err, c.copied, inputsOf(object(t, "metadata: {namespace: apps}")))
 		if got != c.want || isRefusal != (c.want != Refusal{}) {
 			t.Errorf("%s: got %v, want %v", reason, got, c.want)
 		}

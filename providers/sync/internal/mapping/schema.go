@@ -35,6 +35,9 @@ func hideField(s *props, field path) error {
 		}
 		return hideField(s.Items.Schema, field[1:])
 	}
+	if name == everyValue && s.AdditionalProperties != nil && s.AdditionalProperties.Schema != nil {
+		return hideField(s.AdditionalProperties.Schema, field[1:])
+	}
 	if len(field) == 1 {
 		delete(s.Properties, name)
 		s.Required = slices.DeleteFunc(s.Required, func(required string) bool { return required == name })

@@ -24,7 +24,7 @@ func (m *Mapping) Up(object, backendObject *unstructured.Unstructured) map[strin
 }
 
 // A translation turns the generations that an operator has observed into those of the tenant's object. The two objects
-// count separately: the backend's copy is younger after a restore, and older after each repair.
+// count separately: the copy's generation starts over when it is recreated, and rises with each repair.
 type translation struct {
 	tenant  int64
 	backend int64

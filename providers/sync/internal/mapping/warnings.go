@@ -37,7 +37,7 @@ func (o *Offer) namespaceReferences(at path, s *props) []path {
 		return o.namespaceReferences(append(slices.Clip(at), everyItem), s.Items.Schema)
 	}
 	if s.AdditionalProperties != nil && s.AdditionalProperties.Schema != nil {
-		return o.namespaceReferences(append(slices.Clip(at), "*"), s.AdditionalProperties.Schema)
+		return o.namespaceReferences(append(slices.Clip(at), everyValue), s.AdditionalProperties.Schema)
 	}
 
 	var found []path
@@ -45,7 +45,7 @@ func (o *Offer) namespaceReferences(at path, s *props) []path {
 		field := append(slices.Clip(at), name)
 		property := s.Properties[name]
 		switch {
-		case field[0] == "status" || field[0] == "metadata" || o.isProviders(field):
+		case field[0] == "status" || field[0] == "metadata" || o.isHiddenOrSet(field):
 		case strings.Contains(strings.ToLower(name), "namespace"):
 			found = append(found, field)
 		default:
