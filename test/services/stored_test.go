@@ -14,15 +14,18 @@ import (
 
 	blueprintsv1alpha1 "github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
 	capacityv1alpha1 "github.com/bindery-kcp/bindery/api/capacity/v1alpha1"
+	syncv1alpha1 "github.com/bindery-kcp/bindery/api/sync/v1alpha1"
 	tenancyapi "github.com/bindery-kcp/bindery/api/tenancy/v1alpha1"
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
 	"github.com/bindery-kcp/bindery/providers/capacity"
+	syncprovider "github.com/bindery-kcp/bindery/providers/sync"
 )
 
 func TestEveryKindHasASampleThatItsTypeKeepsWhole(t *testing.T) {
 	scheme := kruntime.NewScheme()
-	must(t, errors.Join(blueprintsv1alpha1.AddToScheme(scheme), capacityv1alpha1.AddToScheme(scheme), tenancyapi.AddToScheme(scheme)))
+	must(t, errors.Join(blueprintsv1alpha1.AddToScheme(scheme), capacityv1alpha1.AddToScheme(scheme)))
+	must(t, errors.Join(syncv1alpha1.AddToScheme(scheme), tenancyapi.AddToScheme(scheme)))
 	files, err := filepath.Glob(storedFolder + "*/*.yaml")
 	must(t, err)
 	sampled := map[schema.GroupVersionKind]bool{}
@@ -68,6 +71,30 @@ func TestStoredBlueprintIsServed(t *testing.T) {
 	greeting.remove()
 	greeting.await(name, gone)
 	card.await(name, gone)
+}
+
+func TestStoredSyncedResourceIsServed(t *testing.T) {
+	t.Parallel()
+	o := newOperator(t, syncprovider.Provider)
+	o.backends = []string{"sample"}
+	placeOf(t, &kcptest.Workspace{Config: kcptest.Backend(t)}).apply(file(t, "../../providers/sync/sample-crd.yaml"))
+	var r restore
+	r.file(o.place, "sync/provider.yaml")
+	resource := o.object(syncv1alpha1.GroupVersion.String(), "SyncedResource", "backups")
+	schemaName := resource.get("{.status.served.schema}")
+	_, stop := o.start(nil)
+	o.object("apis.kcp.io/v1alpha1", "APIExport", "backups").await(name, "backups")
+	o.object("apis.kcp.io/v1alpha1", "APIResourceSchema", schemaName).is(name, schemaName)
+	tenant := o.tenant("backups")
+	stop()
+	r.file(tenant, "sync/tenant.yaml")
+
+	o.start(nil)
+	copied := tenant.backend().object("operator.example.com/v1", "Backup", "nightly").await("{.spec.bucket}", "backups-"+tenant.Cluster.String())
+	backup := tenant.object("storage.example.com/v1", "Backup", "nightly")
+	backup.remove()
+	backup.await(name, gone)
+	copied.is(name, gone)
 }
 
 func TestStoredLedgerIsServed(t *testing.T) {
