@@ -193,24 +193,27 @@ func TestAnUpgradeOfTheOperatorGoesThroughTheGate(t *testing.T) {
 }
 
 func TestRightsInTheBackendFollowTheSpec(t *testing.T) {
+	// Copies are labelled with their export's name, and other tests leave theirs in the same backend.
+	ownExport := strings.NewReplacer("export: data", "export: rights")
+	plain, withSecrets := ownExport.Replace(plainSyncedDatabases), ownExport.Replace(syncedDatabases)
 	s := newSyncer(t)
-	resource, _ := s.serve(plainSyncedDatabases)
-	tenant := s.tenant("data")
+	resource, _ := s.serve(plain)
+	tenant := s.tenant("rights")
 	tenant.secret("password", map[string]string{"value": "first"})
 	db := tenant.database("orders", "size: 1, passwordSecret: password").synced("Reconciled", "")
 
 	t.Log("a spec waits for its rights")
-	s.apply(s.inOwnGroup(syncedDatabases)).says("Unavailable", "may not get secrets")
-	s.backendCredentials(syncedDatabases)
+	s.apply(s.inOwnGroup(withSecrets)).says("Unavailable", "may not get secrets")
+	s.backendCredentials(withSecrets)
 	resource.says("Reconciled", "")
-	must(t, program.RunAs(t, tenant.Config, "bind", s.Path.String()+":data", "--accept-claims").Is(0))
+	must(t, program.RunAs(t, tenant.Config, "bind", s.Path.String()+":rights", "--accept-claims").Is(0))
 	password := tenant.backend().object("v1", "Secret", "password").await(name, "password")
 
 	t.Log("a kind that is no longer related loses its copies, and then needs no rights")
-	s.offer(s.inOwnGroup(plainSyncedDatabases))
+	s.offer(s.inOwnGroup(plain))
 	password.await(name, gone)
 	resource.await("{.status.served.relatedKinds[*].from}", "Backend")
-	s.backendCredentials(plainSyncedDatabases)
+	s.backendCredentials(plain)
 	db.remove()
 	db.await(name, gone)
 }
