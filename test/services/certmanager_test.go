@@ -77,7 +77,7 @@ func TestCertManagerIssuesTenantsCertificates(t *testing.T) {
 	t.Log("an idle minute has no write")
 	certificate.await("{.status.conditions[*].type}", `Ready \S+Synced|\S+Synced Ready`)
 	before := s.writes.Load()
-	time.Sleep(time.Minute)
+	time.Sleep(time.Minute) // No event could show that a timer has caused no write.
 	if writes := s.writes.Load() - before; writes > 0 {
 		t.Errorf("there were %d writes", writes)
 	}

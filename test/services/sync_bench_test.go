@@ -15,18 +15,6 @@ import (
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
-const plainSyncedDatabases = `
-apiVersion: sync.bindery.dev/v1alpha1
-kind: SyncedResource
-metadata: {name: databases}
-spec:
-  export: data
-  source: {group: operator.example.com, kind: Database}
-  projection: {group: data.example.com}
-  hide: [spec.class, status.node]
-  set: {spec.class: small}
-`
-
 // copyInGo is plainSyncedDatabases as a controller: it copies the same fields both ways, and does nothing else.
 func (s *syncer) copyInGo(m *runtime.Manager) error {
 	source := &unstructured.Unstructured{}
@@ -77,7 +65,7 @@ func BenchmarkSync(b *testing.B) {
 			stop()
 			unchanged, _ := r.settle(setup, objects)
 			writes := r.writes.Load()
-			time.Sleep(time.Minute)
+			time.Sleep(time.Minute) // This idle minute is what is measured.
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(install.Seconds()*1e3/objects, "CPU-ms/copy")
 			b.ReportMetric(unchanged.Seconds()*1e3/objects, "CPU-ms/unchanged")

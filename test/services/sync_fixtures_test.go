@@ -39,7 +39,7 @@ const (
 	databaseAPI       = "data.example.com/v1"
 	operatorFinalizer = "operator.example.com/drop"
 
-	syncedDatabases = `
+	plainSyncedDatabases = `
 apiVersion: sync.bindery.dev/v1alpha1
 kind: SyncedResource
 metadata: {name: databases}
@@ -48,7 +48,8 @@ spec:
   source: {group: operator.example.com, kind: Database}
   projection: {group: data.example.com}
   hide: [spec.class, status.node]
-  set: {spec.class: small}
+  set: {spec.class: small}`
+	syncedDatabases = plainSyncedDatabases + `
   allowLabels: [team, "bindery.dev/*"]
   related:
   - {apiVersion: v1, kind: Secret, from: Tenant, name: "${object.spec.passwordSecret}"}

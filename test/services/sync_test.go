@@ -240,3 +240,25 @@ func TestClusterScopedKindsDoNotCollide(t *testing.T) {
 	}
 	must(t, lacks(copies[0].Object, map[string]any{"spec": map[string]any{"size": int64(2)}}, "the other tenant's copy"))
 }
+
+func TestRelatedObjectsFollowTheirSelector(t *testing.T) {
+	s := newSyncer(t)
+	s.serve(plainSyncedDatabases + `
+  related:
+  - {apiVersion: v1, kind: Secret, from: Backend, selector: {matchLabels: {database: "${object.metadata.name}"}}}`)
+	tenant := s.tenant("data")
+	tenant.database("orders", "size: 1").synced("Reconciled", "")
+	backend := tenant.backend()
+	label := func(secret, database string) {
+		backend.object("v1", "Secret", secret).merge("metadata: {labels: {database: %s}}", database)
+	}
+	backend.secret("reader", map[string]string{"user": "a"})
+	backend.secret("stranger", map[string]string{"user": "b"})
+
+	label("stranger", "another")
+	label("reader", "orders")
+	reader := tenant.object("v1", "Secret", "reader").await("{.data.user}", "YQ==")
+	tenant.object("v1", "Secret", "stranger").is(name, gone)
+	label("reader", "another")
+	reader.await(name, gone)
+}
