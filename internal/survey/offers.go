@@ -5,9 +5,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
@@ -31,17 +29,10 @@ func (w *Workspace) Offers(ctx context.Context, kind schema.GroupVersionKind) ([
 
 	var offers []Offer
 	for _, item := range list.Items {
-		var status struct {
-			Conditions []metav1.Condition `json:"conditions"`
-		}
-		fields, _ := item.Object["status"].(map[string]any)
-		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &status) // A status of another shape shows as not ready.
-		offer := Offer{Kind: kind.Kind, Name: item.GetName()}
-		if ready := meta.FindStatusCondition(status.Conditions, "Ready"); ready != nil {
-			offer.Ready = ready.Status == metav1.ConditionTrue
-			offer.Reason = ready.Reason
-			offer.Message = ready.Message
-		}
+		ready := findCondition(Object{Unstructured: item}, "Ready")
+		offer := Offer{Kind: kind.Kind, Name: item.GetName(), Ready: ready["status"] == "True"}
+		offer.Reason, _ = ready["reason"].(string)
+		offer.Message, _ = ready["message"].(string)
 		offers = append(offers, offer)
 	}
 	return offers, err

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/bindery-kcp/bindery/providers/internal/untyped"
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
@@ -51,13 +52,12 @@ type Reference struct {
 func (r *Readers) Read(
 	ctx context.Context, req runtime.Request[*unstructured.Unstructured], ref Reference, query Query,
 ) ([]*unstructured.Unstructured, error) {
-	obj := &unstructured.Unstructured{}
-	obj.SetGroupVersionKind(ref.Kind)
+	obj := untyped.NewObject(ref.Kind)
 	server := req.APIReader
 	where := location{backend: ref.Backend, kind: ref.Kind.GroupKind(), namespace: cmp.Or(query.Namespace, req.Object.GetNamespace())}
 	if ref.Backend == "" {
 		where.cluster = req.Tenant.Cluster
-		if namespaced, err := req.Client.IsObjectNamespaced(obj); err == nil && !namespaced {
+		if untyped.IsClusterScoped(req.Client, obj) {
 			where.namespace = ""
 		}
 	} else {
@@ -75,8 +75,7 @@ func (r *Readers) Read(
 		return []*unstructured.Unstructured{obj}, nil
 	}
 
-	list := &unstructured.UnstructuredList{}
-	list.SetGroupVersionKind(ref.Kind.GroupVersion().WithKind(ref.Kind.Kind + "List"))
+	list := untyped.NewList(ref.Kind)
 	err := server.List(ctx, list,
 		client.InNamespace(where.namespace), client.MatchingLabelsSelector{Selector: query.Selector}, client.Limit(MaxSelected+1))
 	var found []*unstructured.Unstructured

@@ -17,6 +17,7 @@ import (
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/graph"
 	"github.com/bindery-kcp/bindery/providers/internal/dropped"
 	"github.com/bindery-kcp/bindery/providers/internal/external"
+	"github.com/bindery-kcp/bindery/providers/internal/untyped"
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
@@ -29,7 +30,7 @@ type applier struct {
 // SecretData implements graph.Applier.
 func (a *applier) SecretData(resource *graph.Resource, key client.ObjectKey) (map[string][]byte, error) {
 	c, namespace := a.clientFor(a.backendOf(resource), key.Namespace)
-	secret := newObject(resource.Kind)
+	secret := untyped.NewObject(resource.Kind)
 	if err := c.Get(a.ctx, client.ObjectKey{Namespace: namespace, Name: key.Name}, secret); err != nil {
 		return nil, client.IgnoreNotFound(err)
 	}
@@ -108,7 +109,7 @@ func (r *reconciliation) checkBackendServes(resource *graph.Resource) error {
 func (r *reconciliation) prepareBackend(ctx context.Context, resource *graph.Resource, child *unstructured.Unstructured) error {
 	tenantNamespace := cmp.Or(child.GetNamespace(), r.Object.GetNamespace())
 	// The scope of a custom kind was checked in one backend only, and may have changed since.
-	if resource.Scope != v1alpha1.ScopeNamespaced && isClusterScoped(r.Backends[r.backend].Client, child) {
+	if resource.Scope != v1alpha1.ScopeNamespaced && untyped.IsClusterScoped(r.Backends[r.backend].Client, child) {
 		if err := r.graph.CheckScope(resource, v1alpha1.ScopeCluster); err != nil {
 			return err
 		}

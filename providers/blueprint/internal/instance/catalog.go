@@ -82,7 +82,12 @@ func (c *Catalog) addKind(backend string, r *graph.Resource) {
 
 // anyVersion reports whether any version meets a condition.
 func (c *Catalog) anyVersion(condition func(*graph.Graph) bool) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(c.ByVersion)), condition)
+	for _, g := range c.ByVersion {
+		if condition(g) {
+			return true
+		}
+	}
+	return false
 }
 
 // mayLeaveNamespace reports whether any child may be outside its instance's namespace.

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/bindery-kcp/bindery/providers/internal/untyped"
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
@@ -55,12 +56,6 @@ func (r *reconciliation) clientOf(child existingChild) client.Client {
 		return c
 	}
 	return r.manager.BackendClient(child.backend)
-}
-
-// isClusterScoped returns false for a kind that the client does not know. A request for that kind then says so.
-func isClusterScoped(c client.Client, obj client.Object) bool {
-	namespaced, err := c.IsObjectNamespaced(obj)
-	return err == nil && !namespaced
 }
 
 func anyKind(schema.GroupVersionKind) bool { return true }
@@ -116,11 +111,11 @@ func (r *reconciliation) listChildrenOfKind(
 	ctx context.Context, backend string, kind schema.GroupVersionKind,
 ) ([]existingChild, error) {
 	c, namespace := r.clientFor(backend, "")
-	list := newList(kind)
+	list := untyped.NewList(kind)
 	if backend == noBackend && r.catalog.mayLeaveNamespace() {
 		namespace = metav1.NamespaceAll
 	}
-	if backend != noBackend && isClusterScoped(c, newObject(kind)) {
+	if backend != noBackend && untyped.IsClusterScoped(c, untyped.NewObject(kind)) {
 		return nil, nil // childrenElsewhereInBackend finds those.
 	}
 	err := c.List(ctx, list, client.InNamespace(namespace), client.MatchingLabels{instanceLabel: r.nameHash()})

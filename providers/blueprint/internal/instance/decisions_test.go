@@ -14,6 +14,7 @@ import (
 
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/graph"
+	"github.com/bindery-kcp/bindery/providers/internal/untyped"
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
@@ -123,8 +124,8 @@ func TestChildrenWithDataAreNotPruned(t *testing.T) {
 	for name, tc := range cases {
 		t.Run(name, func(t *testing.T) {
 			catalog := &Catalog{BlueprintKinds: sets.New(database.GroupKind())}
-			r := &reconciliation{catalog: catalog, request: request{Object: newObject(database)}}
-			child := newObject(tc.resource.Kind)
+			r := &reconciliation{catalog: catalog, request: request{Object: untyped.NewObject(database)}}
+			child := untyped.NewObject(tc.resource.Kind)
 			child.SetAnnotations(map[string]string{beforeStopAnnotation: "1000"})
 
 			r.setMetadata(&tc.resource, child)

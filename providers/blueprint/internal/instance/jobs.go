@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/graph"
+	"github.com/bindery-kcp/bindery/providers/internal/untyped"
 )
 
 // A Job runs once for each rendered template. When it has finished, the instance records how it ended, and that record
@@ -122,7 +123,7 @@ func (record jobRecord) withOutcome(job batchv1.Job) jobRecord {
 // It does not apply the Job, which would create it again if it has just been deleted.
 func (a *applier) keepFinishedJob(job *unstructured.Unstructured, record jobRecord) error {
 	c, namespace := a.clientFor(a.backend, job.GetNamespace())
-	stored := newObject(job.GroupVersionKind())
+	stored := untyped.NewObject(job.GroupVersionKind())
 	err := c.Get(a.ctx, client.ObjectKey{Namespace: namespace, Name: job.GetName()}, stored)
 	if client.IgnoreNotFound(err) != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/graph"
+	"github.com/bindery-kcp/bindery/providers/internal/untyped"
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
@@ -34,7 +35,7 @@ func (r *reconciliation) resolveRequirement(ctx context.Context, renderer *graph
 	candidates := &unstructured.UnstructuredList{}
 	candidates.SetGroupVersionKind(kind)
 	namespace := r.Object.GetNamespace()
-	if isClusterScoped(c, newObject(kind)) {
+	if untyped.IsClusterScoped(c, untyped.NewObject(kind)) {
 		namespace = ""
 	}
 	if err := c.List(ctx, candidates, client.InNamespace(namespace)); err != nil {

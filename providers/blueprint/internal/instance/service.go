@@ -15,7 +15,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -23,6 +22,7 @@ import (
 
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/graph"
 	"github.com/bindery-kcp/bindery/providers/internal/external"
+	"github.com/bindery-kcp/bindery/providers/internal/untyped"
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
@@ -116,18 +116,6 @@ func configKeys(c *Catalog, defaultNamespace string) sets.Set[client.ObjectKey] 
 	return keys
 }
 
-func newObject(kind schema.GroupVersionKind) *unstructured.Unstructured {
-	obj := &unstructured.Unstructured{}
-	obj.SetGroupVersionKind(kind)
-	return obj
-}
-
-func newList(kind schema.GroupVersionKind) *unstructured.UnstructuredList {
-	list := &unstructured.UnstructuredList{}
-	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-	return list
-}
-
 // controllerName is stored in finalizers and in annotations on children, so it must never change.
 func controllerName(blueprint string) string { return "blueprint." + blueprint }
 
@@ -152,7 +140,7 @@ func (s *Service) controller(c *Catalog) runtime.Controller[*unstructured.Unstru
 	for backend, kinds := range c.ChildKinds {
 		var objects []client.Object
 		for _, kind := range kinds {
-			objects = append(objects, newObject(kind))
+			objects = append(objects, untyped.NewObject(kind))
 		}
 		if backend == noBackend {
 			controller.Owns = objects
@@ -170,7 +158,7 @@ func (s *Service) controller(c *Catalog) runtime.Controller[*unstructured.Unstru
 		controller.Watches = append(controller.Watches, watchConfigMaps(keys))
 	}
 	for export, kind := range c.RequiredKinds {
-		watch := runtime.Watch{Object: newObject(kind), Export: export, Map: instancesInSameNamespace}
+		watch := runtime.Watch{Object: untyped.NewObject(kind), Export: export, Map: instancesInSameNamespace}
 		controller.Watches = append(controller.Watches, watch)
 	}
 	return controller

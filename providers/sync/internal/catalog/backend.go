@@ -8,13 +8,13 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/api/sync/v1alpha1"
 	"github.com/bindery-kcp/bindery/providers/internal/offering"
+	"github.com/bindery-kcp/bindery/providers/internal/untyped"
 	"github.com/bindery-kcp/bindery/providers/sync/internal/mapping"
 )
 
@@ -32,8 +32,7 @@ func resourceIn(backend client.Client, kind schema.GroupKind) (schema.GroupResou
 
 func readCRD(ctx context.Context, backend client.Client, spec v1alpha1.SyncedResourceSpec) (*apiextensionsv1.CustomResourceDefinition, error) {
 	kind := schema.GroupKind{Group: spec.Source.Group, Kind: spec.Source.Kind}
-	stored := &unstructured.Unstructured{}
-	stored.SetGroupVersionKind(crdKind)
+	stored := untyped.NewObject(crdKind)
 	resource, err := resourceIn(backend, kind)
 	if err == nil {
 		err = backend.Get(ctx, client.ObjectKey{Name: resource.String()}, stored)
@@ -65,7 +64,8 @@ func checkRights(ctx context.Context, backend client.Client, spec v1alpha1.Synce
 				return fmt.Errorf("checking the rights in the backend %s: %w", spec.Backend, err)
 			}
 			if !review.Status.Allowed {
-				return fmt.Errorf(`the credentials for the backend %s may not %s %s; "bindery rbac --backend-for" prints the rules`, spec.Backend, verb, resource)
+				return fmt.Errorf(`the credentials for the backend %s may not %s %s; "bindery rbac --backend-for" prints the rules`,
+					spec.Backend, verb, resource)
 			}
 		}
 	}

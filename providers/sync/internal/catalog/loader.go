@@ -200,7 +200,10 @@ func (l *loader) findServices(ctx context.Context) (map[string]service, error) {
 	return services, errors.Join(errs...)
 }
 
-func (l *loader) schema(ctx context.Context, name string, known map[string]*apisv1alpha1.APIResourceSchema) (*apisv1alpha1.APIResourceSchema, error) {
+// schema reads an APIResourceSchema, unless this load has it already or it is known from the last.
+func (l *loader) schema(
+	ctx context.Context, name string, known map[string]*apisv1alpha1.APIResourceSchema,
+) (*apisv1alpha1.APIResourceSchema, error) {
 	published := cmp.Or(l.schemas[name], known[name])
 	if published == nil {
 		published = &apisv1alpha1.APIResourceSchema{}

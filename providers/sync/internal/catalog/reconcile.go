@@ -98,7 +98,8 @@ func (r reconciler) newOffer(ctx context.Context, spec v1alpha1.SyncedResourceSp
 			return nil, offering.Unavailable(fmt.Errorf("%s.kind: %w", related.Field, err))
 		}
 		if found.Scope.Name() != meta.RESTScopeNameNamespace {
-			return nil, offering.Stalled("Invalid", fmt.Errorf("%s.kind: %s is cluster-scoped, and related kinds must be namespaced", related.Field, related.Kind))
+			mistake := fmt.Errorf("%s.kind: %s is cluster-scoped, and related kinds must be namespaced", related.Field, related.Kind)
+			return nil, offering.Stalled("Invalid", mistake)
 		}
 	}
 	if err := checkRights(ctx, backend, spec); err != nil {

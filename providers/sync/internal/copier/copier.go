@@ -20,6 +20,7 @@ import (
 
 	"github.com/bindery-kcp/bindery/api/sync/v1alpha1"
 	"github.com/bindery-kcp/bindery/providers/internal/external"
+	"github.com/bindery-kcp/bindery/providers/internal/untyped"
 	"github.com/bindery-kcp/bindery/providers/sync/internal/mapping"
 	"github.com/bindery-kcp/bindery/runtime"
 )
@@ -56,7 +57,7 @@ func Register(m *runtime.Manager, served *v1alpha1.Served, published *apisv1alph
 	c := &copier{Mapping: compiled, backendClient: m.BackendClient(backend), unwantedSince: cache.NewExpiring()}
 	controller.Reconcile = c.reconcile
 	controller.Finalize = c.finalize
-	controller.OwnsIn = map[string][]client.Object{backend: {newObject(c.SourceKind())}}
+	controller.OwnsIn = map[string][]client.Object{backend: {untyped.NewObject(c.SourceKind())}}
 	controller.ChildCRDs = []*apiextensionsv1.CustomResourceDefinition{asCRD(c.SourceKind(), root)}
 	controller.AnyNamespace = published.Spec.Scope == apiextensionsv1.ClusterScoped ||
 		slices.ContainsFunc(served.Spec.Related, func(related v1alpha1.Related) bool { return related.Namespace != "" })
@@ -134,9 +135,9 @@ func (c *copier) addRelatedKinds(controller *runtime.Controller[*unstructured.Un
 		kind := mapping.KindOf(related)
 		if related.From == v1alpha1.FromTenant {
 			c.copiesFromTenant = true
-			controller.OwnsIn[backend] = append(controller.OwnsIn[backend], newObject(kind))
+			controller.OwnsIn[backend] = append(controller.OwnsIn[backend], untyped.NewObject(kind))
 		} else {
-			controller.Owns = append(controller.Owns, newObject(kind))
+			controller.Owns = append(controller.Owns, untyped.NewObject(kind))
 		}
 	}
 
@@ -149,10 +150,4 @@ func (c *copier) addRelatedKinds(controller *runtime.Controller[*unstructured.Un
 		}
 		watched.Insert(kind)
 	}
-}
-
-func newObject(kind schema.GroupVersionKind) *unstructured.Unstructured {
-	obj := &unstructured.Unstructured{}
-	obj.SetGroupVersionKind(kind)
-	return obj
 }

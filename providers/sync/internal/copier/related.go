@@ -26,6 +26,9 @@ import (
 // is deleted, kcp removes its Secrets just before it deletes the objects, whose operator may need them to clean up.
 const pruningDelay = 10 * time.Second
 
+// controllerAnnotation names the owner of a child that is outside that owner's namespace. The runtime sets it.
+const controllerAnnotation = "bindery.dev/controller"
+
 // A relatedKey identifies a related object. Its namespace is the tenant's.
 type relatedKey struct {
 	from v1alpha1.Origin
@@ -99,7 +102,7 @@ func (r *reconciliation) copySelected(ctx context.Context, related mapping.Relat
 // cameFromOtherSide reports whether an object on one side is one of Bindery's own copies, which must not be copied back.
 func (r *reconciliation) cameFromOtherSide(obj *unstructured.Unstructured, side v1alpha1.Origin) bool {
 	// A tenant who duplicates a copy keeps its label, but not its owner.
-	hasOwner := metav1.GetControllerOfNoCopy(obj) != nil || obj.GetAnnotations()["bindery.dev/controller"] != ""
+	hasOwner := metav1.GetControllerOfNoCopy(obj) != nil || obj.GetAnnotations()[controllerAnnotation] != ""
 	return r.IsCopy(obj) && (side == v1alpha1.FromBackend || hasOwner)
 }
 
@@ -139,7 +142,8 @@ func redactInvalid(err error, copied *unstructured.Unstructured) error {
 	if !apierrors.IsInvalid(err) {
 		return err
 	}
-	message := fmt.Sprintf("The %s %q cannot be changed in place, or is not valid here. Delete it to get a new copy.", copied.GetKind(), copied.GetName())
+	message := fmt.Sprintf("The %s %q cannot be changed in place, or is not valid here. Delete it to get a new copy.",
+		copied.GetKind(), copied.GetName())
 	return runtime.RetryError{Reason: "Invalid", Message: message}
 }
 

@@ -47,10 +47,7 @@ func NewOffer(spec v1alpha1.SyncedResourceSpec, source *apiextensionsv1.CustomRe
 		return nil, err
 	}
 
-	offered, err := m.offeredVersion(version)
-	if err != nil {
-		return nil, err
-	}
+	offered := m.offeredVersion(version, c.visible)
 	crd := &apiextensionsv1.CustomResourceDefinition{Spec: apiextensionsv1.CustomResourceDefinitionSpec{
 		Group:    cmp.Or(spec.Projection.Group, source.Spec.Group),
 		Names:    projectNames(source.Spec.Names, spec.Projection),
@@ -100,7 +97,9 @@ func chooseVersion(
 	}
 }
 
-func projectNames(names apiextensionsv1.CustomResourceDefinitionNames, projection v1alpha1.Projection) apiextensionsv1.CustomResourceDefinitionNames {
+func projectNames(
+	names apiextensionsv1.CustomResourceDefinitionNames, projection v1alpha1.Projection,
+) apiextensionsv1.CustomResourceDefinitionNames {
 	if projection.Kind != "" && projection.Kind != names.Kind {
 		names.Kind = projection.Kind
 		names.ListKind = projection.Kind + "List"
@@ -111,13 +110,11 @@ func projectNames(names apiextensionsv1.CustomResourceDefinitionNames, projectio
 	return names
 }
 
-func (m *Mapping) offeredVersion(source *apiextensionsv1.CustomResourceDefinitionVersion) (apiextensionsv1.CustomResourceDefinitionVersion, error) {
-	root := source.Schema.OpenAPIV3Schema.DeepCopy()
-	for i, field := range m.hidden {
-		if err := hideField(root, field); err != nil {
-			return apiextensionsv1.CustomResourceDefinitionVersion{}, expr.Errorf(fmt.Sprintf("spec.hide[%d]", i), "%w", err)
-		}
-	}
+// offeredVersion returns the tenants' version, given its schema without the hidden fields.
+func (m *Mapping) offeredVersion(
+	source *apiextensionsv1.CustomResourceDefinitionVersion, visible *props,
+) apiextensionsv1.CustomResourceDefinitionVersion {
+	root := visible.DeepCopy()
 	mirrorStatus(root)
 
 	offered := apiextensionsv1.CustomResourceDefinitionVersion{
@@ -135,7 +132,7 @@ func (m *Mapping) offeredVersion(source *apiextensionsv1.CustomResourceDefinitio
 	if source.Subresources != nil && source.Subresources.Scale != nil && !m.hidesJSONPath(source.Subresources.Scale.SpecReplicasPath) {
 		offered.Subresources.Scale = source.Subresources.Scale
 	}
-	return offered, nil
+	return offered
 }
 
 // subscript matches an index, a filter or a key in brackets.

@@ -62,8 +62,10 @@ type compiler struct {
 	*Mapping
 	// source is the operator's schema, or nil if paths and expressions are not checked against it.
 	source *props
-	scope  *expr.Scope
-	errs   []error
+	// visible is source without the hidden fields.
+	visible *props
+	scope   *expr.Scope
+	errs    []error
 }
 
 // Compile compiles a spec that is in service. It needs no CRD, so tenants stay served whatever becomes of that.
@@ -80,11 +82,7 @@ func (c *compiler) compile() (*Mapping, error) {
 
 	var objectType, backendType *expr.Type
 	if c.source != nil {
-		visible := c.source.DeepCopy()
-		for _, field := range c.hidden {
-			_ = hideField(visible, field) // offeredVersion reports that mistake.
-		}
-		objectType = expr.FromCRD("object", visible)
+		objectType = expr.FromCRD("object", c.visible)
 		backendType = expr.FromCRD("backendObject", c.source)
 	}
 	var err error
@@ -134,6 +132,7 @@ func (c *compiler) compilePath(field, text string) (path, *props) {
 }
 
 func (c *compiler) compileHide() {
+	c.visible = c.source.DeepCopy()
 	for i, text := range c.Spec.Hide {
 		field := fmt.Sprintf("spec.hide[%d]", i)
 		switch p, _ := c.compilePath(field, text); {
@@ -141,8 +140,18 @@ func (c *compiler) compileHide() {
 		case p[0] == "metadata":
 			c.fail(field, "labels and annotations are copied only if allowLabels or allowAnnotations lists them")
 		default:
-			c.hidden = append(c.hidden, p)
+			c.hide(field, p)
 		}
+	}
+}
+
+func (c *compiler) hide(field string, p path) {
+	c.hidden = append(c.hidden, p)
+	if c.visible == nil {
+		return
+	}
+	if err := hideField(c.visible, p); err != nil {
+		c.fail(field, "%w", err)
 	}
 }
 
