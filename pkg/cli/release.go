@@ -119,6 +119,9 @@ func (a *app) release(ctx context.Context, o *releaseOptions) error {
 	errRelease := a.printReleased(ctx, targets, errs, o.dryRun)
 
 	err = cmp.Or(errRelease, errFind, errTenants)
+	if err == nil && !o.dropConversion {
+		a.warnOfConversion(ctx, workspace, export)
+	}
 	if release.NeedsConversion(errFind) || slices.ContainsFunc(errs, release.NeedsConversion) {
 		return fmt.Errorf("%w; kcp needs the service's conversion webhook, so start the service and run "+
 			"\"%s migrate --export %s\" first, or pass --drop-conversion", err, a.name, o.export)
@@ -131,6 +134,16 @@ func (a *app) warnOfRemovedResources(export *survey.Export) {
 	if removed := release.RemovedResources(export); len(removed) > 0 {
 		a.printStderr("Warning: cannot check %s, which the export no longer has; if finalizers are left there, "+
 			"publish the CRD again and repeat this command", terminal.Summarize(removed))
+	}
+}
+
+// warnOfConversion names the resources that still have a conversion webhook. While that is down, kcp's cache of an old
+// version can miss deletions, and kcp does not let a tenant unbind until it has seen every version empty.
+func (a *app) warnOfConversion(ctx context.Context, workspace *survey.Workspace, export *survey.Export) {
+	schemas, _ := release.SchemasWithWebhook(ctx, workspace, export) // Credentials that only serve may not read schemas.
+	for _, schema := range schemas {
+		a.printStderr("Warning: %s has a conversion webhook, and while that is down, an unbind can hang; "+
+			"if the service is gone for good, run the command again with --drop-conversion", kcpapi.ResourceOfSchema(schema.Name))
 	}
 }
 

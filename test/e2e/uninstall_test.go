@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"encoding/pem"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -149,7 +150,10 @@ func TestUninstallingWorksAsTheManualSays(t *testing.T) {
 	migrate()
 	stop()
 	conversion.Close()
+	must(t, program.RunAs(t, provider.Config, "release", "--export=widgets", "--dry-run").Is(0, "an unbind can hang"))
 	release()
+	must(t, program.RunAs(t, provider.Config, "release", "--export=widgets").Is(0, "Released 0 of 0"))
+	must(t, contains(fmt.Sprint(admin.rawExport("widgets").Object["spec"]), "released-"))
 	tenant.unbind("widgets")
 	deleteObjects()
 	deleteIdentity()
