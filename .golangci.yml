@@ -26,6 +26,7 @@ linters:
         api:
           files: ["${base-path}/api/**", "!$test"]
           list-mode: lax
+          allow: [github.com/bindery-kcp/bindery/api/fleet]
           deny:
             - {pkg: github.com/bindery-kcp/bindery, desc: types import nothing of Bindery}
             - {pkg: sigs.k8s.io/controller-runtime, desc: types need only apimachinery}
@@ -63,6 +64,7 @@ linters:
             - github.com/bindery-kcp/bindery/pkg/provider
             - github.com/bindery-kcp/bindery/pkg/publish
             - github.com/bindery-kcp/bindery/api/blueprints
+            - github.com/bindery-kcp/bindery/api/fleet
             - github.com/bindery-kcp/bindery/providers/blueprint
             - github.com/bindery-kcp/bindery/providers/internal
           deny:
@@ -75,6 +77,7 @@ linters:
             - github.com/bindery-kcp/bindery/pkg/provider
             - github.com/bindery-kcp/bindery/pkg/publish
             - github.com/bindery-kcp/bindery/api/sync
+            - github.com/bindery-kcp/bindery/api/fleet
             - github.com/bindery-kcp/bindery/providers/sync
             - github.com/bindery-kcp/bindery/providers/internal
           deny:
@@ -86,6 +89,7 @@ linters:
             - github.com/bindery-kcp/bindery/runtime$
             - github.com/bindery-kcp/bindery/pkg/provider
             - github.com/bindery-kcp/bindery/pkg/publish
+            - github.com/bindery-kcp/bindery/api/fleet
             - github.com/bindery-kcp/bindery/providers/internal
           deny:
             - {pkg: github.com/bindery-kcp/bindery, desc: "a provider gets nothing that an outside author could not, and knows no other"}

@@ -8,7 +8,7 @@ RELEASED := test/surface/released
 PROTO := capacity/gateway/v1/gateway.proto
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # Each of these packages gets its deepcopy code and its CRDs beside its types.
-APIS := api/blueprints/v1alpha1 api/capacity/v1alpha1 api/sync/v1alpha1 api/tenancy/v1alpha1 docs/examples/passwords/v1alpha1 test/e2e/api test/bench/api
+APIS := api/fleet api/blueprints/v1alpha1 api/capacity/v1alpha1 api/sync/v1alpha1 api/tenancy/v1alpha1 docs/examples/passwords/v1alpha1 test/e2e/api test/bench/api
 GENERATED := api $(APIS) docs/reference $(RELEASED)
 # The packages whose tests start no server. Those that need one are in test and docs/examples.
 UNIT_TESTED := ./api/... ./cmd/... ./internal/... ./pkg/... ./providers/... ./runtime/... ./test/surface
@@ -67,6 +67,7 @@ bench: kcp ## Compare with the floor and the stock stack; takes two hours. BENCH
 	cd test/bench && go build -o ../../bin/bench .
 	bin/bench --out bin/bench-results $(BENCH)
 	go test -run '^$$' -bench . -benchtime 1x -timeout 0 ./test/services
+	go test -run '^$$' -bench . ./providers/blueprint/internal/rollout
 
 lint: $(LINT) ## Run golangci-lint and go vet
 	for module in $(MODULES); do (cd $$module && $(CURDIR)/$(LINT) run && go vet ./...) || exit 1; done

@@ -7,143 +7,229 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/kcp-dev/logicalcluster/v3"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/bindery-kcp/bindery/internal/backendreport"
+	"github.com/bindery-kcp/bindery/runtime/internal/backends"
 	"github.com/bindery-kcp/bindery/runtime/internal/children"
-	"github.com/bindery-kcp/bindery/runtime/internal/election"
 	"github.com/bindery-kcp/bindery/runtime/internal/endpoint"
-	"github.com/bindery-kcp/bindery/runtime/internal/orphans"
-	"github.com/bindery-kcp/bindery/runtime/internal/runnable"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenantclient"
 	"github.com/bindery-kcp/bindery/runtime/internal/transport"
 )
 
-// Backends returns the names in Config.Backends, sorted.
-func (m *Manager) Backends() []string { return slices.Sorted(maps.Keys(m.backends)) }
-
-// BackendClient returns a client for all namespaces of a backend, or nil if there is none of that name. The
-// client has no cache, and writes on every replica.
-func (m *Manager) BackendClient(name string) client.Client {
-	backend := m.backends[name]
-	if backend == nil {
-		return nil
-	}
-	return tenantclient.NewLive(backend)
-}
+const (
+	// AnyBackend stands for the backend that Controller.Placement chooses, as a key of OwnsIn and as a Watch's Backend.
+	AnyBackend = "*"
+	// BackendNameLabel is a label that every backend has. Its value is the backend's name.
+	BackendNameLabel = "bindery.dev/name"
+)
 
 // discoveryTimeout limits each request of a discovery client, whose methods take no context.
 const discoveryTimeout = 30 * time.Second
 
+// A BackendConfig describes a backend for SetBackend.
+type BackendConfig struct {
+	// Rest has the backend's address and credentials. Required.
+	Rest *rest.Config
+	// Labels are what the selectors of Controller.Placement match.
+	Labels map[string]string
+	// Cordoned keeps new namespaces of tenants from being placed in the backend. Those that it has are served as before.
+	Cordoned bool
+}
+
+// Backends returns the names of the backends, sorted.
+func (m *Manager) Backends() []string {
+	var names []string
+	for _, b := range m.backends.All() {
+		names = append(names, b.Name)
+	}
+	return names
+}
+
+// BackendsMatching returns the names of the backends whose labels match a selector, sorted. It leaves out those that are down.
+func (m *Manager) BackendsMatching(selector labels.Selector) []string {
+	var names []string
+	for _, b := range m.backends.All() {
+		if selector.Matches(b.Labels) && b.Health.Err() == nil {
+			names = append(names, b.Name)
+		}
+	}
+	return names
+}
+
+// BackendClient returns a client for all namespaces of a backend, or nil if there is none of that name. The
+// client has no cache, and writes on every replica.
+func (m *Manager) BackendClient(name string) client.Client {
+	b, exists := m.backends.Get(name)
+	if !exists {
+		return nil
+	}
+	return tenantclient.NewLive(b.Cluster)
+}
+
 // BackendDiscovery returns a client for a backend's discovery. It has no cache.
 func (m *Manager) BackendDiscovery(name string) (discovery.DiscoveryInterface, error) {
-	if err := m.checkBackendExists(name); err != nil {
+	b, err := m.backend(name)
+	if err != nil {
 		return nil, err
 	}
-	pool := m.backends[name].Endpoint.Pool
+	pool := b.Cluster.Endpoint.Pool
 	return discovery.NewDiscoveryClientForConfigAndClient(pool.Config, &http.Client{Transport: pool.HTTP.Transport, Timeout: discoveryTimeout})
 }
 
-func (m *Manager) openBackends(shared endpoint.Shared) error {
-	m.backends = map[string]*tenant.Tenant{}
-	m.backendTables = map[string]*tenant.Table{}
-	m.backendHealth = map[string]*children.Health{}
-	for name, cfg := range m.config.Backends {
-		ctx := logr.NewContext(context.Background(), m.log.WithValues("backend", name))
-		shared.Credentials = transport.Credentials{Config: m.withClientDefaults(cfg)}
-		if reload := m.config.ReloadBackend; reload != nil {
-			shared.Reload = func() (*rest.Config, error) { return reload(name) }
-		}
-		address := endpoint.Address{URL: cfg.Host, SingleCluster: logicalcluster.Name(name)}
-		e, err := endpoint.Open(ctx, shared, address, nil)
-		if err != nil {
-			return fmt.Errorf("backend %q: the credentials cannot be used: %w; fix its kubeconfig", name, err)
-		}
-		m.backends[name] = tenant.Standalone(e)
-		m.backendTables[name] = &tenant.Table{FenceOf: func(logicalcluster.Name) *election.Fence { return m.backends[name].Fence }}
-		m.backendTables[name].Put(tenant.Observation{Endpoint: e, Cluster: address.SingleCluster, Grants: &tenant.Grants{}})
-		m.backendHealth[name] = &children.Health{Name: name, Endpoint: e}
+func (m *Manager) backend(name string) (backends.Backend, error) {
+	b, exists := m.backends.Get(name)
+	if !exists {
+		return b, fmt.Errorf("there is no backend %q; add it to Config.Backends, or pass --backend %s=KUBECONFIG", name, name)
+	}
+	return b, nil
+}
+
+// SetBackend adds a backend or changes one, before or after Start. Call it on every replica. New credentials are used
+// as soon as the backend refuses the old ones, unless Config.ReloadBackend supplies them. The address cannot be changed.
+func (m *Manager) SetBackend(name string, config BackendConfig) error {
+	if err := m.setBackend(name, config); err != nil {
+		return fmt.Errorf("backend %q: %w", name, err)
 	}
 	return nil
 }
 
-func (m *Manager) checkBackendExists(name string) error {
-	if m.backends[name] == nil {
-		return fmt.Errorf("there is no backend %q; add it to Config.Backends, or pass --backend %s=KUBECONFIG", name, name)
+func (m *Manager) setBackend(name string, config BackendConfig) error {
+	if name == "" || name == AnyBackend || config.Rest == nil {
+		return errors.New("it needs a name and a rest.Config")
+	}
+	if err := metavalidation.ValidateLabels(config.Labels, field.NewPath("labels")).ToAggregate(); err != nil {
+		return err
+	}
+	if m.isStopping() {
+		return errStopped
+	}
+	m.backendsMu.Lock()
+	defer m.backendsMu.Unlock()
+
+	b, exists := m.backends.Get(name)
+	if exists && b.Cluster.Endpoint.URL != strings.TrimRight(config.Rest.Host, "/") {
+		return errors.New("its address has changed, which takes a restart")
+	}
+	m.backendCredentials.Store(name, config.Rest)
+	if !exists {
+		var err error
+		if b, err = m.openBackend(name, config.Rest); err != nil {
+			return fmt.Errorf("the credentials cannot be used: %w; fix its kubeconfig", err)
+		}
+	}
+	b.Labels = labels.Merge(config.Labels, labels.Set{BackendNameLabel: name})
+	b.Cordoned = config.Cordoned
+	m.backends.Put(b)
+	if exists {
+		return nil
+	}
+
+	var errs []error
+	for export := range m.placedExports {
+		errs = append(errs, m.keepOrphans(export, b))
+	}
+	return errors.Join(errs...)
+}
+
+// openBackend expects backendsMu to be held.
+func (m *Manager) openBackend(name string, cfg *rest.Config) (backends.Backend, error) {
+	shared := m.provider.Endpoint.Shared
+	shared.Credentials = transport.Credentials{
+		Config: m.withClientDefaults(cfg),
+		Reload: func() (*rest.Config, error) { return m.reloadBackend(name) },
+	}
+	ctx := logr.NewContext(context.Background(), m.log.WithValues("backend", name))
+	e, err := endpoint.Open(ctx, shared, endpoint.Address{URL: cfg.Host, SingleCluster: logicalcluster.Name(name)}, nil)
+	if err != nil {
+		return backends.Backend{}, err
+	}
+
+	cluster := tenant.Standalone(e)
+	m.keepers[name] = m.newKeeper(name, cluster)
+	return backends.Backend{
+		Name:        name,
+		Cluster:     cluster,
+		Health:      &children.Health{Name: name, Endpoint: e, Describe: m.describeBackend},
+		HeldChanged: m.keepers[name].Changed,
+		Table:       backends.NewTable(),
+	}, nil
+}
+
+func (m *Manager) reloadBackend(name string) (*rest.Config, error) {
+	if m.config.ReloadBackend != nil {
+		return m.config.ReloadBackend(name)
+	}
+	stored, _ := m.backendCredentials.Load(name)
+	cfg, _ := stored.(*rest.Config) // SetBackend has stored them before it opened the backend.
+	return cfg, nil
+}
+
+func (m *Manager) describeBackend(report *backendreport.Report) {
+	b, _ := m.backends.Get(report.Name)
+	own := maps.Clone(b.Labels)
+	delete(own, BackendNameLabel)
+	report.Labels = own.String()
+	report.Cordoned = b.Cordoned
+}
+
+// RemoveBackend removes a backend, and deletes nothing in it. It returns an error, and keeps the backend, if a
+// controller's OwnsIn names that, or if it has children of objects that were placed there.
+func (m *Manager) RemoveBackend(ctx context.Context, name string) error {
+	if err := m.removeBackend(ctx, name); err != nil {
+		return fmt.Errorf("backend %q cannot be removed: %w", name, err)
 	}
 	return nil
 }
 
-// backendsFor converts a Controller's OwnsIn.
+func (m *Manager) removeBackend(ctx context.Context, name string) error {
+	m.backendsMu.Lock()
+	defer m.backendsMu.Unlock()
+	b, exists := m.backends.Get(name)
+	if !exists {
+		return nil
+	}
+	if controller := m.controllers.withChildrenIn(name); controller != "" {
+		return fmt.Errorf("the controller %q names it", controller)
+	}
+	if len(m.placedExports) > 0 {
+		if err := m.placer.Vacate(ctx, name); err != nil {
+			return err
+		}
+	}
+
+	err := m.stopKeepingOrphans(ctx, name)
+	m.backends.Remove(b)
+	return err
+}
+
+// backendsFor converts the entries of a Controller's OwnsIn that name a backend.
 func (m *Manager) backendsFor(ownsIn map[string][]client.Object) ([]children.Backend, error) {
-	var backends []children.Backend
+	var named []children.Backend
 	for _, name := range slices.Sorted(maps.Keys(ownsIn)) {
-		if err := m.checkBackendExists(name); err != nil {
+		if name == AnyBackend {
+			continue
+		}
+		b, err := m.backend(name)
+		if err != nil {
 			return nil, err
 		}
 		kinds, err := m.kindsOf(ownsIn[name])
 		if err != nil {
 			return nil, err
 		}
-		backends = append(backends, children.Backend{
-			Name:        name,
-			Cluster:     m.backends[name],
-			Kinds:       kinds,
-			HeldChanged: m.keepers[name].Changed,
-			Health:      m.backendHealth[name],
-		})
+		named = append(named, b.For(kinds))
 	}
-	return backends, nil
-}
-
-// addKeepers gives each backend a Keeper for its orphans, which does nothing until a controller uses that backend.
-func (m *Manager) addKeepers() {
-	m.keepers = map[string]*orphans.Keeper{}
-	for name, backend := range m.backends {
-		m.keepers[name] = orphans.NewKeeper(orphans.Options{
-			Name:         name,
-			Backend:      backend,
-			Installation: m.config.Installation,
-			Retention:    children.Retention(m.config.OrphanRetention),
-			Table:        &m.tenants,
-			Exports:      m.exports,
-			Provider:     m.provider,
-			Namespace:    m.config.Namespace,
-		})
-	}
-}
-
-// addBackendCleanup has a backend's Keeper delete or hold the namespaces of an export's tenants after they have left.
-// They are not deleted with their last child, because another object may be about to use them.
-func (m *Manager) addBackendCleanup(export, backend string) error {
-	keeper := m.keepers[backend]
-	// The hook has no Workspaces filter, because all controllers of the export share it, and each may have its own.
-	err := m.addHook(runnable.Hook{Name: keeper.HookName(), Export: export, Left: keeper.Left, TracksUnbinding: true})
-	if err != nil && !errors.Is(err, errHookExists) {
-		return err
-	}
-	if isFirst := keeper.AddExport(export); !isFirst {
-		return nil
-	}
-	return errors.Join(
-		m.tasks.Add(runnable.Task{Name: keeper.TaskName(), When: runnable.OnLeader, Run: keeper.Run}),
-		m.addHealthTasks(m.backendHealth[backend]),
-	)
-}
-
-// addHealthTasks has every replica follow a backend's health, and the leader report it.
-func (m *Manager) addHealthTasks(health *children.Health) error {
-	report := func(ctx context.Context) error {
-		return health.Report(ctx, tenantclient.NewLive(m.provider), m.config.Namespace)
-	}
-	return errors.Join(
-		m.tasks.Add(runnable.Task{Name: "bindery.dev/backend-health/" + health.Name, When: runnable.OnEveryReplica, Run: health.Run}),
-		m.tasks.Add(runnable.Task{Name: "bindery.dev/backend-report/" + health.Name, When: runnable.OnLeader, Run: report}),
-	)
+	return named, nil
 }

@@ -5,9 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -15,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/bindery-kcp/bindery/internal/finalizer"
+	"github.com/bindery-kcp/bindery/runtime/internal/backends"
 	"github.com/bindery-kcp/bindery/runtime/internal/children"
 	"github.com/bindery-kcp/bindery/runtime/internal/controller"
 	"github.com/bindery-kcp/bindery/runtime/internal/status"
@@ -42,6 +46,10 @@ type Controller[T client.Object] struct {
 	// OwnsIn lists the kinds of children in backends, by the backend's name in Config.Backends. The controller
 	// then adds its finalizer to each object, and deletes these children when it finalizes the object.
 	OwnsIn map[string][]client.Object
+	// Placement, if set, has the runtime choose a backend for each object, among those whose labels match the returned
+	// selector. List the kinds of the children under AnyBackend in OwnsIn, and apply them in Request.PlacedIn. All objects
+	// of one export in one namespace of a tenant get the same backend, and keep it for as long as they have children there.
+	Placement func(context.Context, Request[T]) (labels.Selector, error)
 	// AnyNamespace lets a child name another namespace than its owner's, and lets it be cluster-scoped. In a backend,
 	// such a child goes into that tenant's counterpart of the namespace, or gets a suffix to its name that no other
 	// tenant's child has. The controller then adds its finalizer to each object, and deletes these children itself.
@@ -62,6 +70,10 @@ type Controller[T client.Object] struct {
 	Predicates []predicate.Predicate
 	// Workspaces, if set, replaces Config.Workspaces and Config.Clusters for this controller.
 	Workspaces func(path string) bool
+	// InstancesPerTenant, if set, returns how many objects a tenant may have, or a negative number for any. Further objects
+	// get the reason QuotaExceeded, and are reconciled when there is room, oldest first. An object keeps its place if the
+	// limit is lowered. The function must always return the same for one tenant, whose path has been checked.
+	InstancesPerTenant func(Tenant) int
 
 	// Reconcile is called for each object that exists and is not being deleted. Required.
 	Reconcile func(context.Context, Request[T]) (reconcile.Result, error)
@@ -106,7 +118,7 @@ func Register[T client.Object](m *Manager, c Controller[T]) (*Registration, erro
 	if err != nil {
 		return nil, fmt.Errorf("controller %q: %w", c.Name, err)
 	}
-	registration, err := m.register(spec)
+	registration, err := m.register(spec, slices.Sorted(maps.Keys(c.OwnsIn)))
 	if err != nil {
 		return nil, fmt.Errorf("controller %q: %w", c.Name, err)
 	}
@@ -114,14 +126,14 @@ func Register[T client.Object](m *Manager, c Controller[T]) (*Registration, erro
 }
 
 func (c Controller[T]) validate() error {
-	hasTenantFields := c.Export != "" || c.Workspaces != nil || len(c.OwnsIn) > 0
+	hasTenantFields := c.Export != "" || c.Workspaces != nil || len(c.OwnsIn) > 0 || c.InstancesPerTenant != nil
 	hasChildren := len(c.Owns) > 0 || len(c.OwnsIn) > 0
 	hasNegativeLimit := c.Workers < 0 || c.WorkersPerTenant < 0 || c.Timeout < 0 || c.ResyncPeriod < 0
 	switch {
 	case c.Name == "":
 		return errors.New("it needs a Name")
 	case c.ProviderWorkspace && hasTenantFields:
-		return errors.New("a controller of the ProviderWorkspace has no Export, Workspaces or OwnsIn")
+		return errors.New("a controller of the ProviderWorkspace has no Export, Workspaces, OwnsIn or InstancesPerTenant")
 	case c.Export == "" && !c.ProviderWorkspace:
 		return errors.New("it needs the name of an Export")
 	case c.Prune && !hasChildren:
@@ -171,6 +183,8 @@ func (c Controller[T]) toSpec(m *Manager) (controller.Spec, error) {
 		Installation:     m.config.Installation,
 		Retention:        children.Retention(m.config.OrphanRetention),
 		Hold:             m.holds.of(c.Export),
+		Limit:            c.limit(m),
+		Enqueuer:         &controller.Enqueuer{},
 		Workers:          cmp.Or(c.Workers, m.config.Workers),
 		WorkersPerTenant: cmp.Or(c.WorkersPerTenant, m.config.WorkersPerTenant),
 		Timeout:          cmp.Or(c.Timeout, m.config.Timeout),
@@ -197,18 +211,72 @@ func (c Controller[T]) toSpec(m *Manager) (controller.Spec, error) {
 	for i := range spec.Owns {
 		spec.Owns[i].Labels = c.ChildLabel
 	}
+	if err := c.addBackendsTo(&spec, m); err != nil {
+		return controller.Spec{}, fmt.Errorf("in OwnsIn: %w", err)
+	}
 	for _, w := range c.Watches {
 		watch, err := w.toSpec(m, c.Name, c.Export)
 		if err != nil {
 			return controller.Spec{}, fmt.Errorf("in Watches: %w", err)
 		}
+		if w.Backend == AnyBackend && spec.Placement != nil {
+			watch.Table = spec.Placement.Table
+		}
 		spec.Watches = append(spec.Watches, watch)
 	}
-	spec.Backends, err = m.backendsFor(c.OwnsIn)
-	if err != nil {
-		return controller.Spec{}, fmt.Errorf("in OwnsIn: %w", err)
-	}
 	return spec, nil
+}
+
+// addBackendsTo converts OwnsIn and Placement.
+func (c Controller[T]) addBackendsTo(spec *controller.Spec, m *Manager) error {
+	named, err := m.backendsFor(c.OwnsIn)
+	if err != nil {
+		return err
+	}
+	kinds, err := m.kindsOf(c.OwnsIn[AnyBackend])
+	if err != nil {
+		return err
+	}
+	if c.Placement == nil {
+		if len(kinds) > 0 {
+			return errors.New("kinds under AnyBackend need a Placement")
+		}
+		spec.Backends = named
+		return nil
+	}
+
+	_, hasAnyBackend := c.OwnsIn[AnyBackend]
+	if !hasAnyBackend || slices.ContainsFunc(named, func(b children.Backend) bool { return len(b.Kinds) > 0 }) {
+		return errors.New("with a Placement, list all kinds under AnyBackend")
+	}
+	spec.Placement = &controller.Placement{
+		Placer: m.placer,
+		Kinds:  kinds,
+		Table:  backends.NewTable(),
+		Select: func(ctx context.Context, call controller.Call) (labels.Selector, error) {
+			selector, err := c.Placement(ctx, newReconcileRequest[T](m, c.Name, call))
+			if selector == nil {
+				selector = labels.Everything()
+			}
+			return selector, err
+		},
+	}
+	return nil
+}
+
+// limit converts InstancesPerTenant.
+func (c Controller[T]) limit(m *Manager) *controller.Limit {
+	if c.InstancesPerTenant == nil {
+		return nil
+	}
+	limitOf := func(ctx context.Context, t *tenant.Tenant) (int, error) {
+		// A tenant must not get another's limit by showing that one's path.
+		if err := t.CheckPath(ctx); err != nil {
+			return 0, err
+		}
+		return c.InstancesPerTenant(toPublicTenant(t)), nil
+	}
+	return &controller.Limit{Of: limitOf, Provider: m.provider, Namespace: m.config.Namespace}
 }
 
 type reconcileFunc[T client.Object] = func(context.Context, Request[T]) (reconcile.Result, error)

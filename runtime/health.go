@@ -30,12 +30,12 @@ func (m *Manager) checkReady(ctx context.Context) error {
 	if err := m.provider.Endpoint.WatchErr(); err != nil {
 		errs = append(errs, fmt.Errorf("the provider workspace %s: %w", m.provider.Path, err))
 	}
-	for _, name := range m.Backends() {
-		if err := m.backends[name].Endpoint.WatchErr(); err != nil {
-			errs = append(errs, fmt.Errorf("backend %q: %w", name, err))
+	for _, backend := range m.backends.All() {
+		if err := backend.Cluster.Endpoint.WatchErr(); err != nil {
+			errs = append(errs, fmt.Errorf("backend %q: %w", backend.Name, err))
 		}
 	}
-	errs = append(errs, m.elector.Err(), m.tasks.Err(), m.local.webhookServerErr(), m.readiness.Err(ctx))
+	errs = append(errs, m.placer.Err(), m.elector.Err(), m.tasks.Err(), m.local.webhookServerErr(), m.readiness.Err(ctx))
 	return errors.Join(errs...)
 }
 

@@ -74,7 +74,7 @@ func (m *Manager) addHook(hook runnable.Hook) error {
 	hook.Log = m.log
 
 	err := m.tasks.Add(runnable.Task{
-		Name: "bindery.dev/hook/" + hook.Export + "/" + hook.Name,
+		Name: hookTaskName(hook.Export, hook.Name),
 		When: runnable.OnEveryReplica,
 		Run:  func(ctx context.Context) error { return runnable.RunHook(ctx, hook) },
 	})
@@ -83,6 +83,8 @@ func (m *Manager) addHook(hook runnable.Hook) error {
 	}
 	return nil
 }
+
+func hookTaskName(export, hook string) string { return "bindery.dev/hook/" + export + "/" + hook }
 
 // toTenantFunc adapts a user's function for one tenant to package runnable. It returns nil for nil.
 func toTenantFunc(f func(context.Context, TenantRequest) error) func(context.Context, *tenant.Tenant) error {

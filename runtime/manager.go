@@ -11,6 +11,7 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/kcp-dev/logicalcluster/v3"
 	kruntime "k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 	mcmanager "sigs.k8s.io/multicluster-runtime/pkg/manager"
 
@@ -18,8 +19,8 @@ import (
 	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/runtime/internal/apiexport"
 	"github.com/bindery-kcp/bindery/runtime/internal/async"
+	"github.com/bindery-kcp/bindery/runtime/internal/backends"
 	"github.com/bindery-kcp/bindery/runtime/internal/cache"
-	"github.com/bindery-kcp/bindery/runtime/internal/children"
 	"github.com/bindery-kcp/bindery/runtime/internal/election"
 	"github.com/bindery-kcp/bindery/runtime/internal/endpoint"
 	internalmulticluster "github.com/bindery-kcp/bindery/runtime/internal/multicluster"
@@ -49,11 +50,16 @@ type Manager struct {
 	// providerTable holds the provider workspace as its only tenant, with the global fence. Controllers and
 	// watches of the provider workspace subscribe to it.
 	providerTable tenant.Table
-	backends      map[string]*tenant.Tenant
-	// backendTables has a table for each backend, with that as its only tenant. Watches in backends subscribe to them.
-	backendTables map[string]*tenant.Table
-	backendHealth map[string]*children.Health
-	keepers       map[string]*orphans.Keeper
+
+	backends *backends.Set
+	placer   *backends.Placer
+	// backendCredentials has the latest *rest.Config of each backend, by its name.
+	backendCredentials sync.Map
+	// backendsMu orders the changes of backends, and guards the two fields below.
+	backendsMu sync.Mutex
+	keepers    map[string]*orphans.Keeper
+	// placedExports are the exports that have a controller with AnyBackend.
+	placedExports sets.Set[string]
 
 	controllers registry
 	holds       exportHolds
@@ -122,9 +128,6 @@ func NewManager(config Config) (*Manager, error) {
 	if err := m.openProviderWorkspace(shared, workspace); err != nil {
 		return nil, err
 	}
-	if err := m.openBackends(shared); err != nil {
-		return nil, err
-	}
 	m.exports = apiexport.NewSupervisors(apiexport.Options{
 		Shared:         shared,
 		CredentialsFor: m.endpoints.credentialsFor,
@@ -135,7 +138,9 @@ func NewManager(config Config) (*Manager, error) {
 		Paths:          config.pathPolicy(),
 		Log:            m.log,
 	})
-	m.addKeepers()
+	if err := m.openBackends(); err != nil {
+		return nil, err
+	}
 	if err := m.setUpMulticluster(shared); err != nil {
 		return nil, err
 	}
@@ -169,6 +174,19 @@ func (m *Manager) openProviderWorkspace(shared endpoint.Shared, workspace logica
 		PathKnown: true,
 		Grants:    &tenant.Grants{},
 	})
+	return nil
+}
+
+func (m *Manager) openBackends() error {
+	m.backends = backends.NewSet()
+	m.placer = &backends.Placer{Backends: m.backends, Provider: m.provider, Namespace: m.config.Namespace}
+	m.keepers = map[string]*orphans.Keeper{}
+	m.placedExports = sets.New[string]()
+	for name, cfg := range m.config.Backends {
+		if err := m.SetBackend(name, BackendConfig{Rest: cfg}); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/controller"
 )
 
-// A Registration is a controller that has been added to a manager. Use it to stop that controller.
+// A Registration is a controller that has been added to a manager. Use it to enqueue objects, or to stop that controller.
 type Registration struct {
 	manager *Manager
 	spec    controller.Spec
@@ -21,6 +21,14 @@ type Registration struct {
 	releaseKinds []func()
 	// started is guarded by the registry's lock.
 	started bool
+}
+
+// Enqueue has the controller reconcile the objects that the targets select. It does not block. It affects only the
+// tenants that this replica serves, so call it on every replica that hears of the change.
+func (r *Registration) Enqueue(targets ...Target) {
+	for _, target := range targets {
+		r.spec.Enqueuer.Enqueue(controller.Target(target))
+	}
 }
 
 // Stop stops the controller and frees its name. It cancels the running reconciles, and waits until they have
@@ -41,9 +49,15 @@ func (r *Registration) Stop(ctx context.Context) error {
 	}
 }
 
-func (m *Manager) register(spec controller.Spec) (*Registration, error) {
+// register adds a controller. ownsIn has the keys of its OwnsIn.
+func (m *Manager) register(spec controller.Spec, ownsIn []string) (*Registration, error) {
 	if m.isStopping() {
 		return nil, errStopped
+	}
+	if spec.Placement != nil {
+		if err := m.placer.Start(); err != nil {
+			return nil, err
+		}
 	}
 	r := &Registration{manager: m, spec: spec, done: make(chan struct{})}
 	r.lifetime, r.cancel = context.WithCancel(context.Background())
@@ -58,10 +72,13 @@ func (m *Manager) register(spec controller.Spec) (*Registration, error) {
 	for _, w := range spec.Watches {
 		r.require(w.Export, w.Kind)
 	}
-	for _, backend := range spec.Backends {
-		if err := m.addBackendCleanup(spec.Export, backend.Name); err != nil {
+	for _, backend := range ownsIn {
+		if err := m.addBackendCleanup(spec.Export, backend); err != nil {
 			return nil, err
 		}
+	}
+	if spec.Limit != nil {
+		return r, m.addCleanupHook(limitHook, spec.Export, m.deleteLimitRecords)
 	}
 	return r, nil
 }

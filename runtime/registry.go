@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/bindery-kcp/bindery/runtime/internal/async"
+	"github.com/bindery-kcp/bindery/runtime/internal/children"
 	"github.com/bindery-kcp/bindery/runtime/internal/controller"
 )
 
@@ -57,10 +59,26 @@ func checkCompatible(added, existing controller.Spec) error {
 		return fmt.Errorf("controller %q keeps the Ready condition of %s already; set SkipReady on one of the two",
 			existing.Name, added.Kind.Kind)
 	}
+	if added.Limit != nil && existing.Limit != nil {
+		return fmt.Errorf("controller %q limits %s already; set InstancesPerTenant on only one of the two", existing.Name, added.Kind.Kind)
+	}
 	if added.UsesFinalizer() && existing.UsesFinalizer() && added.Finalizer == existing.Finalizer {
 		return fmt.Errorf("controller %q uses the finalizer %s already; give each its own", existing.Name, added.Finalizer)
 	}
 	return nil
+}
+
+// withChildrenIn returns the name of a running controller whose OwnsIn lists kinds for a backend, or "".
+func (g *registry) withChildrenIn(backend string) string {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	hasKinds := func(b children.Backend) bool { return b.Name == backend && len(b.Kinds) > 0 }
+	for name, r := range g.byName {
+		if r.lifetime.Err() == nil && slices.ContainsFunc(r.spec.Backends, hasKinds) {
+			return name
+		}
+	}
+	return ""
 }
 
 // removeIfNotStarted removes a controller that has never run. One that has been started removes itself.

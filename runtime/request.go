@@ -29,8 +29,10 @@ type Request[T client.Object] struct {
 	APIReader client.Reader
 	// ProviderClient reaches the provider workspace. It is the same as Manager.ProviderClient.
 	ProviderClient client.Client
-	// Backends has an entry for each backend in the controller's OwnsIn.
+	// Backends has an entry for each backend in the controller's OwnsIn, or for the one in PlacedIn.
 	Backends map[string]Backend
+	// PlacedIn is the backend that the controller's Placement has chosen. In Finalize, it is empty if there is none.
+	PlacedIn string
 	// Recorder records the Events of Eventf. It may be nil in a test.
 	Recorder record.EventRecorder
 
@@ -134,6 +136,7 @@ func newReconcileRequest[T client.Object](m *Manager, controllerName string, cal
 	obj, _ := call.Object.(T)
 	req := newRequest(m, controllerName, call.Tenant, obj)
 	req.applySet = call.ApplySet
+	req.PlacedIn = call.PlacedIn
 	if call.ApplySet.ChildLabel != "" {
 		req.Client = tenantclient.NewForOwner(call.Tenant, call.Owns)
 	}

@@ -91,9 +91,8 @@ func (m *Manager) waitAndClose() {
 	m.exports.Wait()
 	m.providerTable.Remove(m.provider.Endpoint, m.provider.Cluster)
 	m.provider.Endpoint.Close()
-	for name, backend := range m.backends {
-		m.backendTables[name].Remove(backend.Endpoint, backend.Cluster)
-		backend.Endpoint.Close()
+	for _, backend := range m.backends.All() {
+		m.backends.Remove(backend)
 	}
 	m.handlers.Close()
 	m.endpoints.close()

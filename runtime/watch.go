@@ -26,7 +26,8 @@ type Watch struct {
 	// ProviderWorkspace watches Object in the provider workspace instead.
 	ProviderWorkspace bool
 	// Backend watches Object in all namespaces of the backend of that name instead. The Request for Map then has no
-	// Tenant, and its clients reach the backend.
+	// Tenant, and its clients reach the backend. AnyBackend stands for those in which the controller has placed objects,
+	// or for all if it has no Placement.
 	Backend string
 	// Predicates filter the events of Object. All must pass. They must not block or read from a client.
 	Predicates []predicate.Predicate
@@ -99,9 +100,14 @@ func (w Watch) toSpec(m *Manager, controllerName, controllerExport string) (cont
 	}
 	spec.Kind = kind
 	spec.Predicates = w.Predicates
+	if w.Backend == AnyBackend {
+		spec.Table = m.backends.Table
+		return spec, nil
+	}
 	if w.Backend != "" {
-		spec.Table = m.backendTables[w.Backend]
-		return spec, m.checkBackendExists(w.Backend)
+		backend, err := m.backend(w.Backend)
+		spec.Table = backend.Table
+		return spec, err
 	}
 	if export := cmp.Or(w.Export, controllerExport); export != "" && !w.ProviderWorkspace {
 		spec.Table = &m.tenants

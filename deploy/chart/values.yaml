@@ -44,6 +44,10 @@ inventory:
   file: inventory.yaml
 # Clusters for workloads, by name, such as {compute: {secretName: compute, key: kubeconfig}}.
 backends: {}
+# A Secret with a file for --backends-file, and the kubeconfigs that it names. A change of it needs no restart.
+backendsFile:
+  secretName: ""
+  key: backends.yaml
 tenancy:
   # The user who owns Tenants' workspaces. Default: the main kubeconfig.
   kubeconfig:

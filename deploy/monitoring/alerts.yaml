@@ -154,3 +154,9 @@ groups:
     annotations:
       summary: An operator's new schema has breaking changes, so tenants still have the old one.
       description: Read status.held of the SyncedResources, and then run "bindery sync accept".
+  - alert: BinderyRolloutHasFailed
+    expr: max by (namespace, job, blueprint, phase) (bindery_rollout_phase{phase=~"Halted|RolledBack"}) > 0
+    labels: {severity: warning}
+    annotations:
+      summary: The rollout of {{ $labels.blueprint }} is {{ $labels.phase }}.
+      description: Run "bindery rollout status" to see who has failed, and why.

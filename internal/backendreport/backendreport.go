@@ -39,6 +39,9 @@ type Report struct {
 	Name string `json:"name"`
 	// Error is empty if the backend is up.
 	Error string `json:"error,omitempty"`
+	// Labels has the form "key=value,key=value".
+	Labels   string `json:"labels,omitempty"`
+	Cordoned bool   `json:"cordoned,omitempty"`
 	// Since is when the backend went down or came up, and CheckedAt is when the report was written.
 	Since     time.Time `json:"since"`
 	CheckedAt time.Time `json:"checkedAt"`
@@ -70,6 +73,7 @@ func List(ctx context.Context, provider client.Reader, namespace string) ([]Repo
 		}
 		r.Name = terminal.Line(r.Name)
 		r.Error = terminal.Line(r.Error)
+		r.Labels = terminal.Line(r.Labels)
 		reports = append(reports, r)
 	}
 	slices.SortFunc(reports, func(a, b Report) int { return cmp.Compare(a.Name, b.Name) })

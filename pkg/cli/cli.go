@@ -84,6 +84,9 @@ func (a *app) run(ctx context.Context, args []string) int {
 		return exitUsage
 	}
 	a.printError(err)
+	if coded, ok := err.(interface{ ExitCode() int }); ok {
+		return coded.ExitCode()
+	}
 	return exitFailed
 }
 
@@ -114,6 +117,7 @@ func (a *app) rootCommand(args []string) *cobra.Command {
 		a.publishCommand(),
 		a.bindCommand(),
 		a.statusCommand(),
+		a.usageCommand(),
 		a.orphansCommand(),
 		a.doctorCommand(),
 		a.migrateCommand(),

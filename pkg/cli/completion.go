@@ -26,7 +26,7 @@ func (a *app) addCompletions(root *cobra.Command) {
 			cmd.ValidArgsFunction = cobra.NoFileCompletions
 		}
 		for flag, complete := range completions {
-			if cmd.Flags().Lookup(flag) != nil {
+			if _, hasOwn := cmd.GetFlagCompletionFunc(flag); !hasOwn && cmd.Flags().Lookup(flag) != nil {
 				cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, complete))
 			}
 		}

@@ -80,7 +80,7 @@ func (a *app) dev(ctx context.Context, o *devOptions, flags *pflag.FlagSet) erro
 	defer kcp.Stop(devServerGrace)
 
 	providers := o.manager.providers.chosen
-	if len(o.manager.config.Backends) > 0 {
+	if len(o.manager.config.Backends) > 0 || o.manager.backends.file != "" {
 		providers = withoutBackendSamples(providers)
 	}
 	if err := writeSampleFiles(dir, providers, flags); err != nil {

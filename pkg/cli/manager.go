@@ -19,7 +19,6 @@ import (
 	"k8s.io/klog/v2"
 	crlog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/internal/pathfilter"
 	"github.com/bindery-kcp/bindery/pkg/cli/internal/settings"
 	"github.com/bindery-kcp/bindery/pkg/provider"
@@ -35,13 +34,13 @@ const (
 // managerFlags configure the manager that "serve" and "dev" run.
 type managerFlags struct {
 	providers providerFlags
+	backends  backendFlags
 	// config is set by flags, directly or through validate.
 	config runtime.Config
 
 	logFormat     string
 	logLevel      string
 	workspaces    []string
-	backends      []string
 	cacheLimit    byteSize
 	qps           float32
 	burst         int
@@ -50,8 +49,6 @@ type managerFlags struct {
 
 	// level is parsed from logLevel.
 	level slog.Level
-	// backendFiles has the kubeconfig of each backend.
-	backendFiles map[string]string
 }
 
 func (f *managerFlags) addFlags(flags *pflag.FlagSet, providers []provider.Provider) {
@@ -67,8 +64,7 @@ func (f *managerFlags) addFlags(flags *pflag.FlagSet, providers []provider.Provi
 	flags.StringSliceVar(&f.workspaces, "workspaces", nil, "serve only tenants whose paths match these "+patternsHelp)
 	flags.BoolVar(&f.config.RequireConfirmedPaths, "require-confirmed-paths", false,
 		"hold back each tenant whose workspace path the credentials cannot confirm")
-	flags.StringSliceVar(&f.backends, "backend", nil,
-		"a Kubernetes cluster in which controllers can create children, as `NAME=KUBECONFIG`; can be repeated")
+	f.backends.addFlags(flags)
 	flags.StringVar(&f.config.Installation, "installation", "",
 		"`name` that separates this installation's namespaces in a backend from those of others "+
 			"(default: the provider workspace's cluster ID)")
@@ -125,30 +121,8 @@ func (f *managerFlags) validate() error {
 	f.config.Workspaces = filter
 	f.config.Clusters = pathfilter.Clusters(f.workspaces)
 
-	f.config.Backends = map[string]*rest.Config{}
-	f.backendFiles = map[string]string{}
-	f.config.ReloadBackend = func(name string) (*rest.Config, error) {
-		return kcpclient.LoadKubeconfig(f.backendFiles[name], "--backend")
-	}
-	for _, backend := range f.backends {
-		errs.add(f.loadBackend(backend))
-	}
+	errs.add(f.backends.applyTo(&f.config))
 	return errs.join()
-}
-
-// loadBackend adds a backend, given as NAME=KUBECONFIG, to the config.
-func (f *managerFlags) loadBackend(text string) error {
-	name, file, _ := strings.Cut(strings.TrimSpace(text), "=")
-	if name == "" || file == "" {
-		return fmt.Errorf("--backend %q is not NAME=KUBECONFIG", text)
-	}
-	cfg, err := kcpclient.LoadKubeconfig(file, "--backend")
-	if err != nil {
-		return fmt.Errorf("backend %q: %w", name, err)
-	}
-	f.config.Backends[name] = cfg
-	f.backendFiles[name] = file
-	return nil
 }
 
 // setUpLogging creates the logger, makes it the process-wide one, and logs the version and the settings.
@@ -196,6 +170,9 @@ func (f *managerFlags) newManager(ctx context.Context, cfg *rest.Config) (*runti
 
 	m, err := runtime.NewManager(config)
 	if err != nil {
+		return nil, err
+	}
+	if err := f.backends.followFile(ctx, m); err != nil {
 		return nil, err
 	}
 	for _, export := range exportNames(f.providers.chosen) {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -42,7 +41,7 @@ func (f *orphanFlags) addFlags(flags *pflag.FlagSet) {
 }
 
 func addReportNamespaceFlag(flags *pflag.FlagSet, namespace *string) {
-	flags.StringVar(namespace, "namespace", "default", "`namespace` in the provider workspace in which \"serve\" reports orphans")
+	flags.StringVar(namespace, "namespace", "default", "`namespace` in the provider workspace in which \"serve\" keeps its records")
 }
 
 func (f *orphanFlags) validate(flags *pflag.FlagSet) error {
@@ -147,22 +146,15 @@ func (a *app) listOrphans(ctx context.Context, f *orphanFlags, output string) er
 }
 
 func formatOrphans(orphans []orphan.Orphan) string {
-	var out strings.Builder
-	table := tabwriter.NewWriter(&out, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table, "ORPHAN\tEXPORT\tPATH\tWHAT IS GONE\tBACKEND\tBACKEND NAMESPACE\tHELD UNTIL")
+	var rows [][]string
 	for _, o := range orphans {
 		until := o.HeldUntil.UTC().Format(time.RFC3339)
 		if o.DeletionRequested {
 			until = "(deletion requested)"
 		}
-		cells := []string{o.ID, o.Export, o.Workspace, o.Owner(), o.Backend, o.BackendNamespace, until}
-		for i := range cells {
-			cells[i] = terminal.Line(cells[i])
-		}
-		fmt.Fprintln(table, strings.Join(cells, "\t"))
+		rows = append(rows, []string{o.ID, o.Export, o.Workspace, o.Owner(), o.Backend, o.BackendNamespace, until})
 	}
-	_ = table.Flush() // It writes to memory.
-	return out.String()
+	return formatTable([]string{"orphan", "export", "path", "what is gone", "backend", "backend namespace", "held until"}, rows)
 }
 
 type deleteOrphansOptions struct {

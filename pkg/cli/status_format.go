@@ -14,7 +14,6 @@ import (
 	"github.com/bindery-kcp/bindery/internal/backendreport"
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/internal/survey"
-	"github.com/bindery-kcp/bindery/internal/terminal"
 )
 
 func formatReport(report survey.Report, output string) string {
@@ -41,34 +40,30 @@ func formatReport(report survey.Report, output string) string {
 }
 
 func formatOffers(offers []survey.Offer) string {
-	var out strings.Builder
-	table := tabwriter.NewWriter(&out, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table, "KIND\tNAME\tSTATE")
+	var rows [][]string
 	for _, offer := range offers {
 		state := "Ready"
 		if !offer.Ready {
 			state = fmt.Sprintf("%s: %.200s", cmp.Or(offer.Reason, "NoStatus"), offer.Message)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\n", offer.Kind, offer.Name, terminal.Line(state))
+		rows = append(rows, []string{offer.Kind, offer.Name, state})
 	}
-	_ = table.Flush() // It writes to memory.
-	return out.String()
+	return formatTable([]string{"kind", "name", "state"}, rows)
 }
 
 func formatBackends(backends []backendreport.Report) string {
-	var out strings.Builder
-	table := tabwriter.NewWriter(&out, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table, "BACKEND\tSINCE\tLAST REPORT\tSTATE")
-	for _, backend := range backends {
+	var rows [][]string
+	for _, b := range backends {
 		state := "Up"
-		if backend.Error != "" {
-			state = "Down: " + backend.Error
+		if b.Error != "" {
+			state = "Down: " + b.Error
 		}
-		since, reported := backend.Since.Format(time.RFC3339), backend.CheckedAt.Format(time.RFC3339)
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", backend.Name, since, reported, state)
+		if b.Cordoned {
+			state = "Cordoned, " + state
+		}
+		rows = append(rows, []string{b.Name, b.Labels, b.Since.Format(time.RFC3339), b.CheckedAt.Format(time.RFC3339), state})
 	}
-	_ = table.Flush() // It writes to memory.
-	return out.String()
+	return formatTable([]string{"backend", "labels", "since", "last report", "state"}, rows)
 }
 
 // formatTables returns a table of endpoints, and a table of tenants.

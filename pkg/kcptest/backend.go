@@ -14,6 +14,7 @@ import (
 	"github.com/bindery-kcp/bindery/internal/launcher"
 )
 
+// sharedBackend is never stopped. Its directory and its processes end with the test process.
 var sharedBackend = sync.OnceValues(startBackend)
 
 // Backend returns an administrator's credentials for a plain kube-apiserver, to use as a backend cluster.
@@ -23,12 +24,21 @@ var sharedBackend = sync.OnceValues(startBackend)
 // It runs the binaries in KUBEBUILDER_ASSETS. If that is not set, it builds them from Go modules, once.
 func Backend(t testing.TB) *rest.Config {
 	t.Helper()
-	cfg, err := sharedBackend()
+	env, err := sharedBackend()
 	must(t, err)
-	return rest.CopyConfig(cfg)
+	return rest.CopyConfig(env.Config)
 }
 
-func startBackend() (*rest.Config, error) {
+// StartBackend is like [Backend], and starts another kube-apiserver for this test alone.
+func StartBackend(t testing.TB) *rest.Config {
+	t.Helper()
+	env, err := startBackend()
+	must(t, err)
+	t.Cleanup(func() { _ = env.Stop() }) // If it is slow to stop, it ends with the test process.
+	return rest.CopyConfig(env.Config)
+}
+
+func startBackend() (*envtest.Environment, error) {
 	progress, closeProgress := progressWriter()
 	defer closeProgress()
 	apiserverBinary, etcdBinary, err := launcher.KubernetesBinaries(context.Background(), progress)
@@ -36,7 +46,6 @@ func startBackend() (*rest.Config, error) {
 		return nil, err
 	}
 
-	// Nothing stops a shared server, so its directory and its processes end with the test process.
 	dir, _, err := launcher.TempDir()
 	if err != nil {
 		return nil, err
@@ -68,9 +77,8 @@ func startBackend() (*rest.Config, error) {
 		Set("advertise-address", "127.0.0.1").
 		Set("endpoint-reconciler-type", "none")
 
-	cfg, err := env.Start()
-	if err != nil {
+	if _, err := env.Start(); err != nil {
 		return nil, fmt.Errorf("%w\nthe end of its log:\n%s", err, launcher.LogTail(log.Name()))
 	}
-	return cfg, nil
+	return env, nil
 }

@@ -10,6 +10,7 @@ import (
 	kruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/pkg/publish"
 	"github.com/bindery-kcp/bindery/runtime"
@@ -60,6 +61,10 @@ type Provider struct {
 	// StatusKinds are cluster-scoped kinds among CRDs. "status" lists their objects, with their Ready conditions.
 	StatusKinds []schema.GroupVersionKind
 
+	// Describe returns the Describer with which the commands show tenants' objects. It can first read what that needs from
+	// the provider workspace. If it may not, or if its kinds are not installed, the objects are shown without Details.
+	Describe func(context.Context, client.Reader) (Describer, error)
+
 	// Flags adds the provider's flags to "serve", "dev", "doctor" and "rbac". Start their names with Name,
 	// because a later release of Bindery may take any other name. A flag's value is never logged if its
 	// name contains "token", "password", "secret" or "credential", or ends in "-key".
@@ -71,7 +76,8 @@ type Provider struct {
 	// Checks are run by "doctor", after the built-in checks.
 	Checks []Check
 
-	// Commands returns additional commands for the program. Start their names with Name.
+	// Commands returns additional commands for the program. Start their names with Name. If one returns an error that has
+	// the method ExitCode() int, the program exits with that code.
 	Commands func() []*cobra.Command
 
 	// Samples are the examples that "dev" creates and shows.

@@ -21,6 +21,12 @@ func WorkspaceFilter(patterns []string) (func(path string) bool, error) {
 	return pathfilter.Compile(patterns)
 }
 
+// TenantFilter is like [WorkspaceFilter], and also takes a single name for a cluster ID. Without patterns, the
+// function selects every tenant.
+func TenantFilter(patterns []string) (func(path, cluster string) bool, error) {
+	return pathfilter.ForTenants(patterns)
+}
+
 // AcceptClaims edits an APIBinding of v1alpha1 or v1alpha2 so that it accepts all permission claims of its
 // export, as "bind --accept-claims" does. If the object has changed, the caller must update it.
 func AcceptClaims(apiBinding *unstructured.Unstructured) (changed bool, _ error) {

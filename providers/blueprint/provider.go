@@ -41,9 +41,13 @@ func Provider() provider.Provider {
 		RBAC:          slices.Concat(provider.ExportRules(), provider.EventRules(), blueprintRules()),
 		NamespaceRBAC: provider.RecordRules(),
 		Setup:         func(_ context.Context, m *runtime.Manager) error { return catalog.Setup(m) },
-		Checks:        []provider.Check{offering.ReadyCheck(v1alpha1.GroupVersion.WithKind("Blueprint"))},
-		Commands:      func() []*cobra.Command { return []*cobra.Command{newCommand()} },
-		Samples:       samples(),
+		Checks: []provider.Check{
+			offering.ReadyCheck(v1alpha1.GroupVersion.WithKind("Blueprint")),
+			{Name: "no rollout has failed", Run: rolloutCheck, SkipIfForbidden: true},
+		},
+		Describe: describe,
+		Commands: func() []*cobra.Command { return []*cobra.Command{newCommand(), newRolloutCommand()} },
+		Samples:  samples(),
 	}
 }
 

@@ -6,6 +6,7 @@
 package sync
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"slices"
@@ -56,9 +57,26 @@ func Provider() provider.Provider {
 		StatusKinds:   []schema.GroupVersionKind{syncedResourceKind},
 		Setup:         func(_ context.Context, m *runtime.Manager) error { return catalog.Setup(m) },
 		Checks:        []provider.Check{offering.ReadyCheck(syncedResourceKind)},
+		Describe:      describe,
 		Commands:      func() []*cobra.Command { return []*cobra.Command{newCommand()} },
 		Samples:       samples(),
 	}
+}
+
+func describe(ctx context.Context, reader client.Reader) (provider.Describer, error) {
+	var resources v1alpha1.SyncedResourceList
+	err := reader.List(ctx, &resources)
+	type exportedKind struct{ export, kind string }
+	backends := map[exportedKind]string{}
+	for _, resource := range resources.Items {
+		if served := resource.Status.Served; served != nil && served.Spec.Placement == nil {
+			kind := cmp.Or(served.Spec.Projection.Kind, served.Spec.Source.Kind)
+			backends[exportedKind{served.Spec.Export, kind}] = served.Spec.Backend
+		}
+	}
+	return func(export string, obj *unstructured.Unstructured) provider.Details {
+		return provider.Details{Backend: backends[exportedKind{export, obj.GetKind()}]}
+	}, err
 }
 
 func newCommand() *cobra.Command {

@@ -75,7 +75,7 @@ func startReplicaWithBackend(t *testing.T) (metricsAddress string) {
 	o := newOperator(t, blueprint.Provider)
 	metricsAddress = program.FreeAddress(t)
 	o.replica("--backend=compute="+kcptest.Kubeconfig(t, kcptest.Backend(t)), "--metrics-bind-address="+metricsAddress)
-	o.offer(vaults("1.0.0", "v1", "compute"))
+	o.offer(vaults("1.0.0", "v1", "compute") + "  rollout: {}\n")
 	return metricsAddress
 }
 

@@ -3,6 +3,8 @@ package v1alpha1
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/bindery-kcp/bindery/api/fleet"
 )
 
 // Blueprint offers an application as a service. Bindery publishes it as an APIExport of the same name.
@@ -14,6 +16,7 @@ import (
 // +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 63",message="the name may have 63 characters at most"
 // +kubebuilder:printcolumn:name="Kind",type=string,JSONPath=`.spec.api.kind`
 // +kubebuilder:printcolumn:name="In service",type=string,JSONPath=`.status.version`
+// +kubebuilder:printcolumn:name="Rollout",type=string,JSONPath=`.status.rollout.phase`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
@@ -21,7 +24,8 @@ type Blueprint struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// Spec is one version of the application. Every change of it needs a new spec.version.
+	// Spec is one version of the application. Every change of it needs a new spec.version, except one of
+	// rollout, placement or limits.
 	Spec BlueprintSpec `json:"spec"`
 	// Status says which version is in service.
 	// +optional
@@ -45,12 +49,12 @@ type BlueprintSpec struct {
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Status *runtime.RawExtension `json:"status,omitempty"`
 	// Backend names the cluster for the resources whose target is Backend.
-	// It can be left out if the server has only one backend.
+	// It can be left out if the server has only one backend, or if Placement is set.
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
 	Backend string `json:"backend,omitempty"`
-	// BackendNamespace is what each namespace in the backend gets before any child. That of the version in service
-	// applies to all instances, also to those that pin another version.
+	// BackendNamespace is what each namespace in the backend gets before any child. A tenant cannot escape
+	// a new one by pinning another version.
 	// +optional
 	BackendNamespace *BackendNamespace `json:"backendNamespace,omitempty"`
 	// Config names a ConfigMap in the provider workspace. Expressions read its data as the variable "config".
@@ -66,6 +70,20 @@ type BlueprintSpec struct {
 	// Restarts sets how long a restart may take, and how many past restarts an instance's status lists.
 	// +optional
 	Restarts Restarts `json:"restarts,omitzero"`
+	// Irreversible says that there is no way back from this version, as after a migration of data. No rollout then takes
+	// an instance from this or a later version to an earlier one.
+	// +optional
+	Irreversible bool `json:"irreversible,omitempty"`
+
+	// Rollout brings a new version, or a change of the config, to the tenants in waves. Without it, all get it at once.
+	// +optional
+	Rollout *Rollout `json:"rollout,omitempty"`
+	// Placement chooses a backend for each instance, in place of Backend. Its expressions can use schema and tenant.
+	// +optional
+	Placement *fleet.Placement `json:"placement,omitempty"`
+	// Limits say how many instances a tenant may have.
+	// +optional
+	Limits *fleet.Limits `json:"limits,omitempty"`
 }
 
 // BackendNamespace describes the namespaces in a backend. Its expressions can use tenant, config and bindery.
@@ -134,7 +152,8 @@ type Restarts struct {
 
 // BlueprintStatus says what is in service.
 type BlueprintStatus struct {
-	// Version is the version in service: the last one that was accepted. Instances use it unless they pin another.
+	// Version is the version in service: the last one that was accepted. Instances use it unless they pin another,
+	// or a rollout has yet to reach them.
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
 	Version string `json:"version,omitempty"`
@@ -144,6 +163,19 @@ type BlueprintStatus struct {
 	// +kubebuilder:validation:MaxItems=256
 	// +kubebuilder:validation:items:MaxLength=253
 	Backends []string `json:"backends,omitempty"`
+	// Placement is the one in service. Once spec.placement has been removed, it selects the backend that the spec names.
+	// +optional
+	Placement *fleet.Placement `json:"placement,omitempty"`
+	// Limits are those in service. They are empty once spec.limits has been removed.
+	// +optional
+	Limits *fleet.Limits `json:"limits,omitempty"`
+	// Rollout is the progress of the latest rollout. It is there while spec.rollout is.
+	// +optional
+	Rollout *RolloutStatus `json:"rollout,omitempty"`
+	// Instances counts the instances by what their own status says.
+	// +optional
+	// +kubebuilder:validation:MaxItems=128
+	Instances []InstanceCount `json:"instances,omitempty"`
 	// ObservedGeneration is the generation that was last reconciled.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
@@ -154,6 +186,20 @@ type BlueprintStatus struct {
 	// +listMapKey=type
 	// +kubebuilder:validation:MaxItems=16
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// InstanceCount is the number of instances that have one version and one health.
+type InstanceCount struct {
+	// Version is the installed one. It is empty for instances that have none, or one that the Blueprint does not have.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	Version string `json:"version,omitempty"`
+	// Health is Healthy, Progressing, Degraded, Stopped or Unknown.
+	// +kubebuilder:validation:MaxLength=63
+	Health Health `json:"health"`
+	// Count is the number of instances.
+	// +kubebuilder:validation:Minimum=0
+	Count int32 `json:"count"`
 }
 
 // BlueprintList is a list of Blueprints.

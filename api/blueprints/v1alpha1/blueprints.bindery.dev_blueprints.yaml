@@ -21,6 +21,9 @@ spec:
     - jsonPath: .status.version
       name: In service
       type: string
+    - jsonPath: .status.rollout.phase
+      name: Rollout
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
@@ -55,8 +58,9 @@ spec:
           metadata:
             type: object
           spec:
-            description: Spec is one version of the application. Every change of it
-              needs a new spec.version.
+            description: |-
+              Spec is one version of the application. Every change of it needs a new spec.version, except one of
+              rollout, placement or limits.
             properties:
               api:
                 description: API is the kind that tenants create.
@@ -199,13 +203,13 @@ spec:
               backend:
                 description: |-
                   Backend names the cluster for the resources whose target is Backend.
-                  It can be left out if the server has only one backend.
+                  It can be left out if the server has only one backend, or if Placement is set.
                 maxLength: 253
                 type: string
               backendNamespace:
                 description: |-
-                  BackendNamespace is what each namespace in the backend gets before any child. That of the version in service
-                  applies to all instances, also to those that pin another version.
+                  BackendNamespace is what each namespace in the backend gets before any child. A tenant cannot escape
+                  a new one by pinning another version.
                 properties:
                   labels:
                     additionalProperties:
@@ -238,6 +242,102 @@ spec:
                     type: string
                 required:
                 - name
+                type: object
+              irreversible:
+                description: |-
+                  Irreversible says that there is no way back from this version, as after a migration of data. No rollout then takes
+                  an instance from this or a later version to an earlier one.
+                type: boolean
+              limits:
+                description: Limits say how many instances a tenant may have.
+                properties:
+                  exceptions:
+                    description: Exceptions give some workspaces another limit. The
+                      first that matches a workspace counts.
+                    items:
+                      description: LimitException is the limit of some workspaces.
+                      properties:
+                        instancesPerTenant:
+                          description: InstancesPerTenant is the limit of each of
+                            them.
+                          format: int32
+                          maximum: 10000
+                          minimum: 0
+                          type: integer
+                        workspaces:
+                          description: Workspaces are patterns of paths, such as root:acme:**,
+                            or cluster IDs.
+                          items:
+                            maxLength: 253
+                            type: string
+                          maxItems: 64
+                          minItems: 1
+                          type: array
+                      required:
+                      - instancesPerTenant
+                      - workspaces
+                      type: object
+                    maxItems: 256
+                    type: array
+                  instancesPerTenant:
+                    description: 'InstancesPerTenant is the most instances that are
+                      installed for one workspace. Default: no limit.'
+                    format: int32
+                    maximum: 10000
+                    minimum: 0
+                    type: integer
+                type: object
+              placement:
+                description: Placement chooses a backend for each instance, in place
+                  of Backend. Its expressions can use schema and tenant.
+                properties:
+                  selector:
+                    description: 'Selector matches the labels of backends. Its values
+                      may have expressions. Default: all backends.'
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector
+                          requirements. The requirements are ANDed.
+                        items:
+                          description: |-
+                            A label selector requirement is a selector that contains values, a key, and an operator that
+                            relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector
+                                applies to.
+                              type: string
+                            operator:
+                              description: |-
+                                operator represents a key's relationship to a set of values.
+                                Valid operators are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: |-
+                                values is an array of string values. If the operator is In or NotIn,
+                                the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                the values array must be empty. This array is replaced during a strategic
+                                merge patch.
+                              items:
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                          map is equivalent to an element of matchExpressions, whose key field is "key", the
+                          operator is "In", and the values array contains only "value". The requirements are ANDed.
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
                 type: object
               requires:
                 description: Requires lists instances of other Blueprints that each
@@ -504,6 +604,92 @@ spec:
                     minimum: 1
                     type: integer
                 type: object
+              rollout:
+                description: Rollout brings a new version, or a change of the config,
+                  to the tenants in waves. Without it, all get it at once.
+                properties:
+                  maxConcurrent:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: |-
+                      MaxConcurrent is the most instances that are upgrading at once: a number, or a share of the wave such as 20%.
+                      A share is rounded down, but not below 1. Default: 100%.
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: use a number from 0 to a billion
+                      rule: type(self) == string || (self >= 0 && self <= 1000000000)
+                  maxFailures:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: 'MaxFailures is the most instances of a wave that
+                      may fail, in the same form. Default: 0.'
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: use a number from 0 to a billion
+                      rule: type(self) == string || (self >= 0 && self <= 1000000000)
+                  onFailure:
+                    description: 'OnFailure is what happens after more failures than
+                      MaxFailures. Default: Halt.'
+                    enum:
+                    - Halt
+                    - Rollback
+                    type: string
+                  progressDeadline:
+                    description: 'ProgressDeadline is how long an instance may take
+                      to become Healthy before it counts as failed. Default: 10m.'
+                    maxLength: 32
+                    pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
+                  waves:
+                    description: |-
+                      Waves are upgraded one after the other. A tenant is in the first that takes it, and the last takes all who are left.
+                      Default: one wave.
+                    items:
+                      description: Wave is a group of tenants. If it has both Workspaces
+                        and Percent, it takes those that both select.
+                      properties:
+                        approval:
+                          description: Approval makes the wave wait for "bindery rollout
+                            approve" before it starts.
+                          type: boolean
+                        name:
+                          description: Name identifies the wave in the status.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        percent:
+                          description: Percent takes a share of all tenants, by a
+                            hash of their cluster IDs. A larger share includes each
+                            smaller one.
+                          format: int32
+                          maximum: 100
+                          minimum: 1
+                          type: integer
+                        soak:
+                          description: Soak is how long the rollout waits after the
+                            wave's last instance has been upgraded.
+                          maxLength: 32
+                          pattern: ^([0-9]{1,5}(\.[0-9]+)?(ms|s|m|h))+$
+                          type: string
+                        workspaces:
+                          description: Workspaces are patterns of paths, such as root:internal:**,
+                            or cluster IDs.
+                          items:
+                            maxLength: 253
+                            type: string
+                          maxItems: 64
+                          type: array
+                      required:
+                      - name
+                      type: object
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                type: object
               status:
                 description: Status defines additional fields of each instance's status.
                   Their values are expressions.
@@ -597,14 +783,395 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              instances:
+                description: Instances counts the instances by what their own status
+                  says.
+                items:
+                  description: InstanceCount is the number of instances that have
+                    one version and one health.
+                  properties:
+                    count:
+                      description: Count is the number of instances.
+                      format: int32
+                      minimum: 0
+                      type: integer
+                    health:
+                      description: Health is Healthy, Progressing, Degraded, Stopped
+                        or Unknown.
+                      maxLength: 63
+                      type: string
+                    version:
+                      description: Version is the installed one. It is empty for instances
+                        that have none, or one that the Blueprint does not have.
+                      maxLength: 63
+                      type: string
+                  required:
+                  - count
+                  - health
+                  type: object
+                maxItems: 128
+                type: array
+              limits:
+                description: Limits are those in service. They are empty once spec.limits
+                  has been removed.
+                properties:
+                  exceptions:
+                    description: Exceptions give some workspaces another limit. The
+                      first that matches a workspace counts.
+                    items:
+                      description: LimitException is the limit of some workspaces.
+                      properties:
+                        instancesPerTenant:
+                          description: InstancesPerTenant is the limit of each of
+                            them.
+                          format: int32
+                          maximum: 10000
+                          minimum: 0
+                          type: integer
+                        workspaces:
+                          description: Workspaces are patterns of paths, such as root:acme:**,
+                            or cluster IDs.
+                          items:
+                            maxLength: 253
+                            type: string
+                          maxItems: 64
+                          minItems: 1
+                          type: array
+                      required:
+                      - instancesPerTenant
+                      - workspaces
+                      type: object
+                    maxItems: 256
+                    type: array
+                  instancesPerTenant:
+                    description: 'InstancesPerTenant is the most instances that are
+                      installed for one workspace. Default: no limit.'
+                    format: int32
+                    maximum: 10000
+                    minimum: 0
+                    type: integer
+                type: object
               observedGeneration:
                 description: ObservedGeneration is the generation that was last reconciled.
                 format: int64
                 minimum: 0
                 type: integer
+              placement:
+                description: Placement is the one in service. Once spec.placement
+                  has been removed, it selects the backend that the spec names.
+                properties:
+                  selector:
+                    description: 'Selector matches the labels of backends. Its values
+                      may have expressions. Default: all backends.'
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector
+                          requirements. The requirements are ANDed.
+                        items:
+                          description: |-
+                            A label selector requirement is a selector that contains values, a key, and an operator that
+                            relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector
+                                applies to.
+                              type: string
+                            operator:
+                              description: |-
+                                operator represents a key's relationship to a set of values.
+                                Valid operators are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: |-
+                                values is an array of string values. If the operator is In or NotIn,
+                                the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                the values array must be empty. This array is replaced during a strategic
+                                merge patch.
+                              items:
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                          map is equivalent to an element of matchExpressions, whose key field is "key", the
+                          operator is "In", and the values array contains only "value". The requirements are ANDed.
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                type: object
+              rollout:
+                description: Rollout is the progress of the latest rollout. It is
+                  there while spec.rollout is.
+                properties:
+                  excluded:
+                    description: Excluded counts the instances that neither block
+                      nor fail their waves, by the reason for that.
+                    properties:
+                      broken:
+                        description: Broken ones have the new release, but are not
+                          Healthy for a reason that came before it, or from their
+                          tenant.
+                        format: int32
+                        minimum: 0
+                        type: integer
+                      irreversible:
+                        description: Irreversible ones have a version from which there
+                          is no way back.
+                        format: int32
+                        minimum: 0
+                        type: integer
+                      paused:
+                        description: Paused ones have spec.lifecycle.paused.
+                        format: int32
+                        minimum: 0
+                        type: integer
+                      pinned:
+                        description: Pinned ones stay at a version of their own.
+                        format: int32
+                        minimum: 0
+                        type: integer
+                      skipped:
+                        description: Skipped ones belong to a tenant that "bindery
+                          rollout skip" has named.
+                        format: int32
+                        minimum: 0
+                        type: integer
+                      stopped:
+                        description: Stopped ones have spec.lifecycle.stopped.
+                        format: int32
+                        minimum: 0
+                        type: integer
+                      unreachable:
+                        description: Unreachable ones are in a backend that is down.
+                        format: int32
+                        minimum: 0
+                        type: integer
+                    type: object
+                  failures:
+                    description: Failures names up to ten instances that have failed.
+                    items:
+                      description: RolloutInstance names an instance, and says what
+                        is wrong with it.
+                      properties:
+                        cluster:
+                          description: Cluster is the ID of that workspace.
+                          maxLength: 63
+                          type: string
+                        message:
+                          description: Message is what Bindery has last seen of it.
+                          maxLength: 512
+                          type: string
+                        name:
+                          description: Name is the instance's.
+                          maxLength: 253
+                          type: string
+                        namespace:
+                          description: Namespace is the instance's.
+                          maxLength: 63
+                          type: string
+                        workspace:
+                          description: Workspace is the path of the instance's workspace.
+                          maxLength: 253
+                          type: string
+                      required:
+                      - cluster
+                      - name
+                      - workspace
+                      type: object
+                    maxItems: 10
+                    type: array
+                  firstID:
+                    description: FirstID is the time at which spec.rollout was added,
+                      in the same form. Older records of instances are ignored.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  from:
+                    description: From is the release that all instances had before.
+                    properties:
+                      config:
+                        description: Config is a hash of the data in the ConfigMap
+                          that spec.config names.
+                        maxLength: 63
+                        type: string
+                      version:
+                        description: Version is that of the Blueprint.
+                        maxLength: 63
+                        type: string
+                    required:
+                    - version
+                    type: object
+                  id:
+                    description: ID identifies the rollout. It is the time of its
+                      start, in milliseconds since 1970.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  message:
+                    description: Message says what the rollout waits for, or why it
+                      has ended.
+                    maxLength: 1024
+                    type: string
+                  phase:
+                    description: Phase is the state of the rollout.
+                    enum:
+                    - Progressing
+                    - AwaitingApproval
+                    - Paused
+                    - Halted
+                    - RolledBack
+                    - Complete
+                    type: string
+                  resumes:
+                    description: Resumes counts the requests to resume that have been
+                      acted on.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                  to:
+                    description: To is the release that they get.
+                    properties:
+                      config:
+                        description: Config is a hash of the data in the ConfigMap
+                          that spec.config names.
+                        maxLength: 63
+                        type: string
+                      version:
+                        description: Version is that of the Blueprint.
+                        maxLength: 63
+                        type: string
+                    required:
+                    - version
+                    type: object
+                  waitingFor:
+                    description: WaitingFor names up to five instances that have the
+                      new release and are not Healthy.
+                    items:
+                      description: RolloutInstance names an instance, and says what
+                        is wrong with it.
+                      properties:
+                        cluster:
+                          description: Cluster is the ID of that workspace.
+                          maxLength: 63
+                          type: string
+                        message:
+                          description: Message is what Bindery has last seen of it.
+                          maxLength: 512
+                          type: string
+                        name:
+                          description: Name is the instance's.
+                          maxLength: 253
+                          type: string
+                        namespace:
+                          description: Namespace is the instance's.
+                          maxLength: 63
+                          type: string
+                        workspace:
+                          description: Workspace is the path of the instance's workspace.
+                          maxLength: 253
+                          type: string
+                      required:
+                      - cluster
+                      - name
+                      - workspace
+                      type: object
+                    maxItems: 5
+                    type: array
+                  wave:
+                    description: Wave is the name of the wave that the rollout has
+                      reached.
+                    maxLength: 63
+                    type: string
+                  waves:
+                    description: Waves has the progress of each wave.
+                    items:
+                      description: WaveStatus is the progress of one wave. Its other
+                        counts add up to Instances.
+                      properties:
+                        completedAt:
+                          description: CompletedAt is when the rollout went on from
+                            it.
+                          format: date-time
+                          type: string
+                        excluded:
+                          description: Excluded counts those that neither block nor
+                            fail the wave.
+                          format: int32
+                          minimum: 0
+                          type: integer
+                        failed:
+                          description: Failed counts those that are Degraded with
+                            it, or have missed the progress deadline.
+                          format: int32
+                          minimum: 0
+                          type: integer
+                        instances:
+                          description: Instances counts all instances of its tenants.
+                          format: int32
+                          minimum: 0
+                          type: integer
+                        name:
+                          description: Name is that of the wave.
+                          maxLength: 63
+                          type: string
+                        pending:
+                          description: Pending counts those that wait for their turn.
+                          format: int32
+                          minimum: 0
+                          type: integer
+                        relapsed:
+                          description: Relapsed counts those that were Healthy with
+                            it, and no longer are. They fail at the progress deadline.
+                          format: int32
+                          minimum: 0
+                          type: integer
+                        startedAt:
+                          description: StartedAt is when its first instance could
+                            be upgraded.
+                          format: date-time
+                          type: string
+                        updated:
+                          description: Updated counts those that are Healthy with
+                            the new release.
+                          format: int32
+                          minimum: 0
+                          type: integer
+                        upgradedAt:
+                          description: UpgradedAt is when its last instance had been
+                            upgraded. Its soak begins then.
+                          format: date-time
+                          type: string
+                        upgrading:
+                          description: Upgrading counts those that have the new release,
+                            and have yet to become Healthy.
+                          format: int32
+                          minimum: 0
+                          type: integer
+                      required:
+                      - name
+                      type: object
+                    maxItems: 16
+                    type: array
+                required:
+                - firstID
+                - from
+                - id
+                - phase
+                - to
+                type: object
               version:
-                description: 'Version is the version in service: the last one that
-                  was accepted. Instances use it unless they pin another.'
+                description: |-
+                  Version is the version in service: the last one that was accepted. Instances use it unless they pin another,
+                  or a rollout has yet to reach them.
                 maxLength: 63
                 type: string
             type: object

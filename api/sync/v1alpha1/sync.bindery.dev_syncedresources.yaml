@@ -91,6 +91,98 @@ spec:
                   type: string
                 maxItems: 128
                 type: array
+              limits:
+                description: Limits say how many objects a tenant may have.
+                properties:
+                  exceptions:
+                    description: Exceptions give some workspaces another limit. The
+                      first that matches a workspace counts.
+                    items:
+                      description: LimitException is the limit of some workspaces.
+                      properties:
+                        instancesPerTenant:
+                          description: InstancesPerTenant is the limit of each of
+                            them.
+                          format: int32
+                          maximum: 10000
+                          minimum: 0
+                          type: integer
+                        workspaces:
+                          description: Workspaces are patterns of paths, such as root:acme:**,
+                            or cluster IDs.
+                          items:
+                            maxLength: 253
+                            type: string
+                          maxItems: 64
+                          minItems: 1
+                          type: array
+                      required:
+                      - instancesPerTenant
+                      - workspaces
+                      type: object
+                    maxItems: 256
+                    type: array
+                  instancesPerTenant:
+                    description: 'InstancesPerTenant is the most instances that are
+                      installed for one workspace. Default: no limit.'
+                    format: int32
+                    maximum: 10000
+                    minimum: 0
+                    type: integer
+                type: object
+              placement:
+                description: |-
+                  Placement chooses a backend for each object. Its expressions can use object and tenant. Backend then only says where
+                  the CRD is read, and defaults to the first backend that the selector can match.
+                properties:
+                  selector:
+                    description: 'Selector matches the labels of backends. Its values
+                      may have expressions. Default: all backends.'
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector
+                          requirements. The requirements are ANDed.
+                        items:
+                          description: |-
+                            A label selector requirement is a selector that contains values, a key, and an operator that
+                            relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector
+                                applies to.
+                              type: string
+                            operator:
+                              description: |-
+                                operator represents a key's relationship to a set of values.
+                                Valid operators are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: |-
+                                values is an array of string values. If the operator is In or NotIn,
+                                the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                the values array must be empty. This array is replaced during a strategic
+                                merge patch.
+                              items:
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                          map is equivalent to an element of matchExpressions, whose key field is "key", the
+                          operator is "In", and the values array contains only "value". The requirements are ANDed.
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                type: object
               projection:
                 description: Projection gives the kind other names for tenants.
                 properties:
@@ -397,6 +489,98 @@ spec:
                           type: string
                         maxItems: 128
                         type: array
+                      limits:
+                        description: Limits say how many objects a tenant may have.
+                        properties:
+                          exceptions:
+                            description: Exceptions give some workspaces another limit.
+                              The first that matches a workspace counts.
+                            items:
+                              description: LimitException is the limit of some workspaces.
+                              properties:
+                                instancesPerTenant:
+                                  description: InstancesPerTenant is the limit of
+                                    each of them.
+                                  format: int32
+                                  maximum: 10000
+                                  minimum: 0
+                                  type: integer
+                                workspaces:
+                                  description: Workspaces are patterns of paths, such
+                                    as root:acme:**, or cluster IDs.
+                                  items:
+                                    maxLength: 253
+                                    type: string
+                                  maxItems: 64
+                                  minItems: 1
+                                  type: array
+                              required:
+                              - instancesPerTenant
+                              - workspaces
+                              type: object
+                            maxItems: 256
+                            type: array
+                          instancesPerTenant:
+                            description: 'InstancesPerTenant is the most instances
+                              that are installed for one workspace. Default: no limit.'
+                            format: int32
+                            maximum: 10000
+                            minimum: 0
+                            type: integer
+                        type: object
+                      placement:
+                        description: |-
+                          Placement chooses a backend for each object. Its expressions can use object and tenant. Backend then only says where
+                          the CRD is read, and defaults to the first backend that the selector can match.
+                        properties:
+                          selector:
+                            description: 'Selector matches the labels of backends.
+                              Its values may have expressions. Default: all backends.'
+                            properties:
+                              matchExpressions:
+                                description: matchExpressions is a list of label selector
+                                  requirements. The requirements are ANDed.
+                                items:
+                                  description: |-
+                                    A label selector requirement is a selector that contains values, a key, and an operator that
+                                    relates the key and values.
+                                  properties:
+                                    key:
+                                      description: key is the label key that the selector
+                                        applies to.
+                                      type: string
+                                    operator:
+                                      description: |-
+                                        operator represents a key's relationship to a set of values.
+                                        Valid operators are In, NotIn, Exists and DoesNotExist.
+                                      type: string
+                                    values:
+                                      description: |-
+                                        values is an array of string values. If the operator is In or NotIn,
+                                        the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                        the values array must be empty. This array is replaced during a strategic
+                                        merge patch.
+                                      items:
+                                        type: string
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                  required:
+                                  - key
+                                  - operator
+                                  type: object
+                                type: array
+                                x-kubernetes-list-type: atomic
+                              matchLabels:
+                                additionalProperties:
+                                  type: string
+                                description: |-
+                                  matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                  map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                  operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                type: object
+                            type: object
+                            x-kubernetes-map-type: atomic
+                        type: object
                       projection:
                         description: Projection gives the kind other names for tenants.
                         properties:

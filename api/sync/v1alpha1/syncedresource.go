@@ -3,6 +3,8 @@ package v1alpha1
 import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bindery-kcp/bindery/api/fleet"
 )
 
 // SyncedResource offers tenants a kind that an operator serves in a backend. Bindery copies each tenant's objects into
@@ -66,6 +68,13 @@ type SyncedResourceSpec struct {
 	// +optional
 	// +kubebuilder:validation:MaxItems=16
 	Related []Related `json:"related,omitempty"`
+	// Placement chooses a backend for each object. Its expressions can use object and tenant. Backend then only says where
+	// the CRD is read, and defaults to the first backend that the selector can match.
+	// +optional
+	Placement *fleet.Placement `json:"placement,omitempty"`
+	// Limits say how many objects a tenant may have.
+	// +optional
+	Limits *fleet.Limits `json:"limits,omitempty"`
 }
 
 // Source is a kind in a backend.

@@ -5,6 +5,7 @@
 package v1alpha1
 
 import (
+	"github.com/bindery-kcp/bindery/api/fleet"
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -209,6 +210,16 @@ func (in *SyncedResourceSpec) DeepCopyInto(out *SyncedResourceSpec) {
 		for i := range *in {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
+	}
+	if in.Placement != nil {
+		in, out := &in.Placement, &out.Placement
+		*out = new(fleet.Placement)
+		(*in).DeepCopyInto(*out)
+	}
+	if in.Limits != nil {
+		in, out := &in.Limits, &out.Limits
+		*out = new(fleet.Limits)
+		(*in).DeepCopyInto(*out)
 	}
 }
 

@@ -7,6 +7,7 @@
 {{- end }}
 {{- /* "helm upgrade --reuse-values" can leave out a value that the installed chart did not have. */}}
 {{- $endpoints := $v.endpoints | default dict }}
+{{- $backendsFile := $v.backendsFile | default dict }}
 {{- $own := dict
   "kubeconfig" (printf "/etc/bindery/kubeconfig/%s" $v.kubeconfig.key)
   "endpoint-kubeconfig" (and (dig "kubeconfig" "secretName" "" $endpoints) (printf "/etc/bindery/endpoints/%s" (dig "kubeconfig" "key" "kubeconfig" $endpoints)))
@@ -31,6 +32,7 @@
   "capacity-inventory" (and (or $v.inventory.configMapName $v.inventory.claimName) (printf "/etc/bindery/inventory/%s" $v.inventory.file))
   "tenancy-kubeconfig" (and $v.tenancy.kubeconfig.secretName (printf "/etc/bindery/tenancy/%s" $v.tenancy.kubeconfig.key))
   "backend" $backends
+  "backends-file" (and $backendsFile.secretName (printf "/etc/bindery/backends/%s" ($backendsFile.key | default "backends.yaml")))
 }}
 {{- $all := mergeOverwrite (dict "log-format" "json") (deepCopy $v.settings) }}
 {{- range $key, $value := $own }}
@@ -44,7 +46,7 @@
 {{- define "bindery.volumes" -}}
 {{- $v := .Values -}}
 settings: {downwardAPI: {items: [{path: bindery.yaml, fieldRef: {fieldPath: "metadata.annotations['bindery.dev/settings']"}}]}}
-{{- $secrets := dict "kubeconfig" $v.kubeconfig "endpoints" (dig "kubeconfig" dict ($v.endpoints | default dict)) "tenancy" $v.tenancy.kubeconfig "metrics" $v.metrics "webhooks" $v.webhooks "gateway" $v.gateway }}
+{{- $secrets := dict "kubeconfig" $v.kubeconfig "endpoints" (dig "kubeconfig" dict ($v.endpoints | default dict)) "tenancy" $v.tenancy.kubeconfig "metrics" $v.metrics "webhooks" $v.webhooks "gateway" $v.gateway "backends" ($v.backendsFile | default dict) }}
 {{- range $name, $backend := $v.backends }}{{ $_ := set $secrets (printf "backend-%s" $name) $backend }}{{ end }}
 {{- range $name, $source := $secrets }}
 {{- with $source.secretName }}

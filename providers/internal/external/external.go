@@ -64,6 +64,9 @@ func (r *Readers) Read(
 		counterpart := req.Backends[ref.Backend].In(where.namespace)
 		server = counterpart.Client
 		where.namespace = counterpart.Namespace
+		if req.PlacedIn != "" {
+			where.backend = runtime.AnyBackend // One Watch covers all backends.
+		}
 	}
 	// The query is noted first, so that no change can slip in between.
 	r.add(targetOf(req), where, ref.ID, query)

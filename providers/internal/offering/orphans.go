@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -28,4 +29,24 @@ func CheckNoOrphans(ctx context.Context, reader client.Reader, namespace, export
 		}
 	}
 	return nil
+}
+
+// KeepCleaningUp adds those of the backends that exist to a controller's OwnsIn, without kinds. The runtime then goes on
+// cleaning up there after the tenants that it has recorded for them.
+func KeepCleaningUp(m *runtime.Manager, ownsIn map[string][]client.Object, backends ...string) {
+	for _, backend := range m.Backends() {
+		if slices.Contains(backends, backend) {
+			ownsIn[backend] = nil
+		}
+	}
+}
+
+// CleanUpEverywhere returns the OwnsIn for an offer that has been deleted. Which backends it has used is no longer known.
+func CleanUpEverywhere(m *runtime.Manager) map[string][]client.Object {
+	ownsIn := map[string][]client.Object{}
+	KeepCleaningUp(m, ownsIn, m.Backends()...)
+	if len(ownsIn) > 0 {
+		ownsIn[runtime.AnyBackend] = nil
+	}
+	return ownsIn
 }

@@ -9,7 +9,12 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"github.com/bindery-kcp/bindery/internal/apierror"
+	"github.com/bindery-kcp/bindery/internal/backendreport"
 	"github.com/bindery-kcp/bindery/runtime/internal/async"
 	"github.com/bindery-kcp/bindery/runtime/internal/cache"
 	"github.com/bindery-kcp/bindery/runtime/internal/endpoint"
@@ -19,6 +24,7 @@ import (
 
 const (
 	healthPeriod = time.Second
+	probePeriod  = 10 * time.Second
 	// downAfter is how long a backend's watches must fail before it counts as down. A restart of its API server
 	// should not change the status of every object.
 	downAfter = 30 * time.Second
@@ -27,14 +33,18 @@ const (
 var backendUp = telemetry.NewLazyGauge("bindery_backend_up",
 	"1 if the watches on a backend are working, or have failed for less than 30 s.", "backend")
 
-// A Health says whether a backend is down. It goes by the backend's watches, and so sends no request of its own.
+// A Health says whether a backend is down. It goes by the backend's watches, and sends requests only while there are none.
 type Health struct {
 	Name     string
 	Endpoint *endpoint.Endpoint
+	// Describe adds to a report what the manager knows of the backend.
+	Describe func(*backendreport.Report)
 
 	mu sync.Mutex
 	// err is nil unless the backend is down.
-	err       error
+	err error
+	// probeErr is the result of the last probe.
+	probeErr  error
 	observers map[*func(isDown bool)]struct{}
 }
 
@@ -67,7 +77,11 @@ func (h *Health) Observe(changed func(isDown bool)) (stop func()) {
 func (h *Health) Run(ctx context.Context) error {
 	defer backendUp.AddSource(h.reportGauge)()
 	lastWorked := time.Now()
+	probes := rate.Sometimes{Interval: probePeriod}
 	for async.Sleep(ctx, healthPeriod) {
+		if len(h.Endpoint.Informers.All()) == 0 {
+			probes.Do(func() { h.probe(ctx) })
+		}
 		err := h.watchErr()
 		if err == nil {
 			lastWorked = time.Now()
@@ -77,6 +91,16 @@ func (h *Health) Run(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// probe lists a namespace, which the credentials for every backend may do.
+func (h *Health) probe(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, probePeriod)
+	defer cancel()
+	err := h.Endpoint.Client.List(ctx, &corev1.NamespaceList{}, client.Limit(1))
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.probeErr = apierror.Explain(err)
 }
 
 func (h *Health) reportGauge(add telemetry.AddFunc) {
@@ -90,8 +114,14 @@ func (h *Health) reportGauge(add telemetry.AddFunc) {
 // watchErr returns an error if no watch on the backend works. A missing kind never counts. A denied one counts
 // only if no other watch works, and otherwise shows in readiness.
 func (h *Health) watchErr() error {
+	informers := h.Endpoint.Informers.All()
+	if len(informers) == 0 {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		return h.probeErr
+	}
 	var cause error
-	for _, informer := range h.Endpoint.Informers.All() {
+	for _, informer := range informers {
 		err := informer.Err()
 		if err == nil {
 			return nil

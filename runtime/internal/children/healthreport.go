@@ -45,6 +45,7 @@ func (h *Health) Report(ctx context.Context, provider client.Client, namespace s
 func (h *Health) nextReport(stored backendreport.Report) (current backendreport.Report, isDue bool) {
 	now := time.Now().UTC().Truncate(time.Second)
 	current = backendreport.Report{Name: h.Name, Since: stored.Since, CheckedAt: now}
+	h.Describe(&current)
 	err := h.Err()
 	if err != nil {
 		current.Error = err.Error()
@@ -56,5 +57,6 @@ func (h *Health) nextReport(stored backendreport.Report) (current backendreport.
 	if hasChanged {
 		current.Since = now
 	}
-	return current, hasChanged || now.Sub(stored.CheckedAt) >= backendreport.RenewPeriod
+	hasNewSettings := current.Cordoned != stored.Cordoned || current.Labels != stored.Labels
+	return current, hasChanged || hasNewSettings || now.Sub(stored.CheckedAt) >= backendreport.RenewPeriod
 }

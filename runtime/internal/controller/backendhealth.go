@@ -15,26 +15,18 @@ import (
 // unknownInterval paces the status writes when a backend goes down: a controller makes 20 a second.
 const unknownInterval = 50 * time.Millisecond
 
-// watchBackendHealth brings the objects' conditions up to date when one of the backends goes down or comes up.
-func (c *controller) watchBackendHealth() (stop func()) {
-	var stopFuncs []func()
-	for _, backend := range c.Backends {
-		if backend.Health == nil {
-			continue
-		}
-		stopFuncs = append(stopFuncs, backend.Health.Observe(func(isDown bool) {
-			if isDown {
-				c.goroutines.Go(func() { c.enqueueOwnersSlowly(backend) })
-			} else {
-				c.enqueueEverything.Notify() // Objects without any child may be waiting too.
-			}
-		}))
+// watchBackendHealth brings the objects' conditions up to date when a backend goes down or comes up.
+func (c *controller) watchBackendHealth(backend children.Backend) (stop func()) {
+	if backend.Health == nil {
+		return func() {}
 	}
-	return func() {
-		for _, stop := range stopFuncs {
-			stop()
+	return backend.Health.Observe(func(isDown bool) {
+		if isDown {
+			c.goroutines.Go(func() { c.enqueueOwnersSlowly(backend) })
+		} else {
+			c.enqueueEverything.Notify() // Objects without any child may be waiting too.
 		}
-	}
+	})
 }
 
 func (c *controller) enqueueOwnersSlowly(backend children.Backend) {
@@ -54,7 +46,7 @@ func (c *controller) enqueueOwnersSlowly(backend children.Backend) {
 
 // hasChildrenInDownBackend reports whether nothing can be known of the object's workload.
 func (r *reconciliation) hasChildrenInDownBackend() bool {
-	return !r.isDeleting() && slices.ContainsFunc(r.controller.Backends, func(backend children.Backend) bool {
+	return !r.isDeleting() && slices.ContainsFunc(r.backends, func(backend children.Backend) bool {
 		return backend.Health.Err() != nil && backend.HasCachedChildren(r.backendOwner())
 	})
 }

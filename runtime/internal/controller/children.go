@@ -34,7 +34,7 @@ func (r *reconciliation) prune(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, backend := range r.controller.Backends {
+	for _, backend := range r.backends {
 		if err := r.applySet.PruneInBackend(ctx, backend, r.backendOwner()); err != nil {
 			return err
 		}
@@ -73,7 +73,7 @@ func (r *reconciliation) deleteBackendChildren(ctx context.Context) error {
 	}
 
 	var remaining []client.Object
-	for _, backend := range r.controller.Backends {
+	for _, backend := range r.backends {
 		if r.applySet.Skips(backend.Name) {
 			continue
 		}
@@ -130,15 +130,14 @@ func (r *reconciliation) backendOwner() children.Owner {
 	}
 }
 
-// watchBackends enqueues an object whenever one of its children in a backend changes.
-func (c *controller) watchBackends() (stop func()) {
-	for _, backend := range c.Backends {
-		backend.Subscribe(backendHandler{controller: c, heldChanged: backend.HeldChanged})
-	}
+// watchBackend enqueues an object whenever one of its children in a backend changes, or the backend's health does.
+func (c *controller) watchBackend(backend children.Backend) (stop func()) {
+	handler := backendHandler{controller: c, heldChanged: backend.HeldChanged}
+	backend.Subscribe(handler)
+	stopWatchingHealth := c.watchBackendHealth(backend)
 	return func() {
-		for _, backend := range c.Backends {
-			backend.Unsubscribe(backendHandler{controller: c, heldChanged: backend.HeldChanged})
-		}
+		stopWatchingHealth()
+		backend.Unsubscribe(handler)
 	}
 }
 
@@ -202,7 +201,7 @@ func (s *tenantSubscription) enqueueBackendOwner(owner children.Owner, priority 
 // enqueueBackendOwners enqueues the owner of each of the tenant's children in the backends. That finds the
 // owners which were deleted while this replica was not serving the tenant.
 func (s *tenantSubscription) enqueueBackendOwners() {
-	for _, backend := range s.controller.Backends {
+	for _, backend := range s.controller.allBackends() {
 		for _, owner := range backend.CachedOwners(s.backendTenant()) {
 			s.enqueueBackendOwner(owner, handler.LowPriority)
 		}

@@ -44,6 +44,8 @@ type controller struct {
 	seenDeletions seenDeletions
 	fights        fights
 	blocked       blockedOwners
+	placed        placedBackends
+	limit         limitState
 	noOpPatches   *lru.Cache
 	successes     prometheus.Counter
 	// enqueueEverything is notified to enqueue every object of every tenant.
@@ -71,12 +73,24 @@ func Run(ctx context.Context, spec Spec, log logr.Logger) error {
 	if err != nil {
 		return err
 	}
+	if err := c.startLimit(); err != nil {
+		return err
+	}
 
-	stopFuncs := []func(){c.watchTenants(ctx), c.watchBackends(), c.watchBackendHealth(), c.addGauges()}
+	if spec.Enqueuer != nil {
+		spec.Enqueuer.running.Store(c)
+		defer spec.Enqueuer.running.Store(nil)
+	}
+
+	stopFuncs := []func(){c.followPlacements(), c.watchTenants(ctx), c.addGauges()}
+	for _, backend := range c.Backends {
+		stopFuncs = append(stopFuncs, c.watchBackend(backend))
+	}
 	for _, w := range c.Watches {
 		stopFuncs = append(stopFuncs, c.startWatch(ctx, w))
 	}
 	c.goroutines.Go(func() { c.resyncLoop(ctx) })
+	c.goroutines.Go(func() { c.recordStartOfLimit(ctx) })
 
 	err = workers.Start(ctx)
 

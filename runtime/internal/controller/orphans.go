@@ -26,7 +26,7 @@ var ownerWasSeenDeleted = deletion.Evidence{
 // holds them, because the object may have been lost with a restore.
 func (r *reconciliation) handleOrphanedChildren(ctx context.Context) (reconcile.Result, error) {
 	var withChildren []children.Backend
-	for _, backend := range r.controller.Backends {
+	for _, backend := range r.backends {
 		if backend.HasCachedChildren(r.backendOwner()) {
 			withChildren = append(withChildren, backend)
 		}
@@ -70,17 +70,17 @@ func (r *reconciliation) deleteOrHold(ctx context.Context, backend children.Back
 // holdSuccessorsChildren handles an object that a restore has brought back in the middle of its deletion. If its name
 // has been used again since, that deletion was finished long ago, and the children under the name are orphans.
 func (r *reconciliation) holdSuccessorsChildren(ctx context.Context) (hasSuccessor bool, err error) {
-	if len(r.controller.Backends) == 0 {
+	if len(r.backends) == 0 {
 		return false, nil
 	}
 	owner := r.backendOwner()
-	hasSuccessor = slices.ContainsFunc(r.controller.Backends, func(backend children.Backend) bool {
+	hasSuccessor = slices.ContainsFunc(r.backends, func(backend children.Backend) bool {
 		return backend.HasSuccessorsChildren(ctx, owner, r.stored)
 	})
 	if !hasSuccessor {
 		return false, nil
 	}
-	for _, backend := range r.controller.Backends {
+	for _, backend := range r.backends {
 		if !backend.HasCachedChildren(owner) {
 			continue
 		}
@@ -109,7 +109,7 @@ func (r *reconciliation) isGone(ctx context.Context) (bool, error) {
 
 // releaseHeldChildren lets an object that has come back take up its children again.
 func (r *reconciliation) releaseHeldChildren(ctx context.Context) error {
-	for _, backend := range r.controller.Backends {
+	for _, backend := range r.backends {
 		if err := backend.ReleaseChildren(ctx, r.backendOwner()); err != nil {
 			return err
 		}

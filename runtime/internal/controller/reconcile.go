@@ -28,6 +28,9 @@ type reconciliation struct {
 	// It is nil if the object does not exist.
 	stored   client.Object
 	applySet children.ApplySet
+	// backends are those that may have the object's children. placedIn is the one that the Placement has chosen.
+	backends []children.Backend
+	placedIn string
 	trace    transport.Trace
 	// yielded is set if the reconcile was cancelled because a write hung while other tenants needed the worker.
 	yielded atomic.Bool
@@ -60,6 +63,7 @@ func (c *controller) Reconcile(ctx context.Context, req request) (reconcile.Resu
 	r := &reconciliation{
 		tenantSubscription: s,
 		req:                req,
+		backends:           c.allBackends(),
 		applySet: children.ApplySet{
 			Controller:   c.Name,
 			ChildLabel:   c.ChildLabel,
@@ -102,9 +106,17 @@ func (r *reconciliation) run(ctx context.Context) (reconcile.Result, error) {
 		return reconcile.Result{RequeueAfter: delay}, nil
 	}
 	r.applySet.WasBlocked = c.blocked.remove(r.req)
+	if r.stored == nil {
+		return r.handleMissingObject(ctx)
+	}
+	if c.Placement != nil {
+		done, err := c.Placement.Placer.Rely(r.backendOwner())
+		if err != nil {
+			return reconcile.Result{}, err
+		}
+		defer done()
+	}
 	switch {
-	case r.stored == nil:
-		return r.handleOrphanedChildren(ctx)
 	case r.isDeleting():
 		return r.runFinalizer(ctx)
 	case r.hasOutdatedSchema():
@@ -116,8 +128,29 @@ func (r *reconciliation) run(ctx context.Context) (reconcile.Result, error) {
 	}
 }
 
+// handleMissingObject frees what an object that is gone has taken up.
+func (r *reconciliation) handleMissingObject(ctx context.Context) (reconcile.Result, error) {
+	limitErr := r.checkLimit(ctx)
+	result, err := r.handleOrphanedChildren(ctx)
+	if err == nil && !wantsRequeue(result) {
+		result, err = r.releasePlacement(ctx)
+	}
+	return result, cmp.Or(err, limitErr)
+}
+
+// report shows an error in the object's status, as if the user's function had returned it.
+func (r *reconciliation) report(ctx context.Context, err error) (reconcile.Result, error) {
+	return r.callAndWriteStatus(ctx, func(context.Context, Call) (reconcile.Result, error) { return reconcile.Result{}, err })
+}
+
 // runReconciler handles an object that exists and is not being deleted.
 func (r *reconciliation) runReconciler(ctx context.Context) (reconcile.Result, error) {
+	if err := r.checkLimit(ctx); err != nil {
+		return r.report(ctx, err)
+	}
+	if err := r.place(ctx); err != nil {
+		return r.report(ctx, err)
+	}
 	if r.controller.UsesFinalizer() && !r.hasFinalizer() {
 		otherWriter := r.otherWriterOfObject(ctx, finalizerTarget)
 		if err := r.patchFinalizers(ctx, controllerutil.AddFinalizer); err != nil {
@@ -152,6 +185,9 @@ func (r *reconciliation) reconcileAndPrune(ctx context.Context, call Call) (reco
 func (r *reconciliation) runFinalizer(ctx context.Context) (reconcile.Result, error) {
 	if !r.controller.UsesFinalizer() || !r.hasFinalizer() {
 		return reconcile.Result{}, nil
+	}
+	if err := r.findPlacement(ctx); err != nil {
+		return r.report(ctx, err)
 	}
 	hasSuccessor, err := r.holdSuccessorsChildren(ctx)
 	if err != nil {
@@ -225,9 +261,10 @@ func (r *reconciliation) reportPanic(ctx context.Context) {
 
 func (r *reconciliation) newCall(obj client.Object) Call {
 	call := Call{Tenant: r.tenant, Object: obj, ApplySet: &r.applySet, Owns: r.controller.Owns}
-	if len(r.controller.Backends) > 0 {
+	if len(r.backends) > 0 {
 		call.Owner = r.backendOwner()
-		call.Backends = r.controller.Backends
+		call.Backends = r.backends
+		call.PlacedIn = r.placedIn
 		call.CheckOwner = r.checkNotDeleted
 	}
 	return call

@@ -5,12 +5,14 @@ import (
 	"time"
 
 	"github.com/kcp-dev/logicalcluster/v3"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/bindery-kcp/bindery/runtime/internal/async"
+	"github.com/bindery-kcp/bindery/runtime/internal/backends"
 	"github.com/bindery-kcp/bindery/runtime/internal/cache"
 	"github.com/bindery-kcp/bindery/runtime/internal/children"
 	"github.com/bindery-kcp/bindery/runtime/internal/status"
@@ -35,6 +37,9 @@ type Spec struct {
 	AnyNamespace bool
 	Backends     []children.Backend
 	Watches      []Watch
+	// Placement and Limit may be nil. With a Placement, there are no Backends.
+	Placement *Placement
+	Limit     *Limit
 
 	Status status.Accessor
 	// ManageReady makes the runtime maintain the Ready condition and observedGeneration.
@@ -51,6 +56,8 @@ type Spec struct {
 	Retention children.Retention
 	// Hold, if set, keeps reconciles from starting while it is held.
 	Hold *async.Hold
+	// Enqueuer, if set, is connected to the controller while that runs.
+	Enqueuer *Enqueuer
 
 	Workers          int
 	WorkersPerTenant int
@@ -64,7 +71,28 @@ type Spec struct {
 }
 
 // UsesFinalizer reports whether the controller puts its finalizer on objects.
-func (s Spec) UsesFinalizer() bool { return s.Finalize != nil || len(s.Backends) > 0 || s.AnyNamespace }
+func (s Spec) UsesFinalizer() bool { return s.Finalize != nil || s.usesBackends() || s.AnyNamespace }
+
+func (s Spec) usesBackends() bool { return len(s.Backends) > 0 || s.Placement != nil }
+
+// A Placement says how a backend is chosen for each object.
+type Placement struct {
+	Placer *backends.Placer
+	// Kinds are those of the children in that backend.
+	Kinds  []cache.Kind
+	Select func(context.Context, Call) (labels.Selector, error)
+	// Table gets each backend in use as a tenant, for the controller's watches.
+	Table *tenant.Table
+}
+
+// A Limit says how many objects of each tenant are reconciled.
+type Limit struct {
+	// Of returns a negative number for a tenant without a limit.
+	Of func(context.Context, *tenant.Tenant) (int, error)
+	// Provider is the provider workspace, which holds the records in Namespace.
+	Provider  *tenant.Tenant
+	Namespace string
+}
 
 // A Func is one of the user's functions for an object.
 type Func func(context.Context, Call) (reconcile.Result, error)
@@ -79,6 +107,8 @@ type Call struct {
 	// Owner identifies Object in the Backends. It is set only if there are any.
 	Owner    children.Owner
 	Backends []children.Backend
+	// PlacedIn is the backend that the Placement has chosen.
+	PlacedIn string
 	// CheckOwner returns an error if Object has been deleted since it was cached.
 	CheckOwner func(context.Context) error
 }

@@ -23,6 +23,7 @@ type tenantSubscription struct {
 	// justBound is true while a tenant that has just bound receives its initial events. They get normal
 	// priority, so that the new tenant does not wait behind other tenants' initial lists.
 	justBound atomic.Bool
+	limit     *tenantLimitState
 
 	reconciles windowCounter
 	failures   windowCounter
@@ -35,6 +36,9 @@ func (c *controller) subscribe(t *tenant.Tenant, initial bool) error {
 		return err
 	}
 	s := &tenantSubscription{controller: c, tenant: t, informer: informer}
+	if c.Limit != nil {
+		s.limit = &tenantLimitState{hadObjects: len(informer.Keys(t.Cluster)) > 0}
+	}
 	c.mu.Lock()
 	c.subscriptions[t.Name] = s
 	c.mu.Unlock()
@@ -67,9 +71,10 @@ func (s *tenantSubscription) Handle(event cache.Event) {
 	c := s.controller
 	obj := event.Object()
 	req := s.requestFor(client.ObjectKeyFromObject(obj))
-	if len(c.Backends) > 0 {
+	if c.usesBackends() {
 		c.seenDeletions.observe(req, event)
 	}
+	s.limit.observe(event)
 	if suppressed := c.writes.observe(req, event); suppressed {
 		return
 	}

@@ -35,6 +35,7 @@ func (c *controller) handleTenantEvent(event tenant.Event) {
 		}
 		return
 	}
+	s.limit.forget() // Another replica may have served the tenant meanwhile.
 	switch event.Type {
 	case tenant.GrantsChanged:
 		// Reconciles that failed for lack of a claim need not wait for their backoff.

@@ -3,6 +3,7 @@ package controller
 import (
 	"cmp"
 	"context"
+	"sync/atomic"
 
 	"github.com/go-logr/logr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -213,4 +214,14 @@ func (s *tenantSubscription) enqueueTarget(target Target, priority int) {
 		return
 	}
 	s.enqueue(client.ObjectKey{Namespace: target.Namespace, Name: target.Name}, priority)
+}
+
+// An Enqueuer enqueues the objects of a controller from outside. The zero value is ready for use.
+type Enqueuer struct{ running atomic.Pointer[controller] }
+
+// Enqueue does nothing unless the controller runs. It reconciles all objects when it starts.
+func (e *Enqueuer) Enqueue(target Target) {
+	if c := e.running.Load(); c != nil {
+		c.enqueueTarget(target, normalPriority)
+	}
 }

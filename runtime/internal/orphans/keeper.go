@@ -10,6 +10,8 @@ package orphans
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -86,6 +88,10 @@ func NewKeeper(opts Options) *Keeper {
 	return &Keeper{Options: opts, Changed: async.NewSignal(), exports: map[string]time.Time{}}
 }
 
+// PlacementHook is the name of the tenant hook that calls Left for all backends, for an export whose objects are placed.
+// It is stored in records, so it must never change.
+const PlacementHook = "bindery.dev/placement"
+
 // HookName returns the name of the tenant hook that calls Left. It is stored in records, so it must never change.
 func (k *Keeper) HookName() string { return "bindery.dev/backend/" + k.Name }
 
@@ -100,6 +106,13 @@ func (k *Keeper) AddExport(export string) (isFirst bool) {
 	k.exports[export] = time.Now()
 	k.Changed.Notify()
 	return isFirst
+}
+
+// ExportNames returns the exports that were passed to AddExport.
+func (k *Keeper) ExportNames() []string {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return slices.Sorted(maps.Keys(k.exports))
 }
 
 // Run scans the backend after each change, until ctx ends. It runs on the holder of the global Lease.

@@ -127,7 +127,8 @@ func (s *scan) syncNamespace(ctx context.Context, namespace children.Namespace) 
 		return children.Release(ctx, s.backendClient(), obj)
 	}
 	// A tenant that has a record is on another replica's shard, is out of sight, or is about to get its Left.
-	if runnable.IsRecorded(s.records, s.HookName(), t.Export, t.Cluster) {
+	isRecordedBy := func(hook string) bool { return runnable.IsRecorded(s.records, hook, t.Export, t.Cluster) }
+	if isRecordedBy(s.HookName()) || isRecordedBy(PlacementHook) {
 		return children.Release(ctx, s.backendClient(), obj)
 	}
 

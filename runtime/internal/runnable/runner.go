@@ -65,6 +65,31 @@ func (r *Runner) Add(spec Task) error {
 	return nil
 }
 
+// Remove cancels a task, and waits until it has ended or ctx has. It returns false if there is no task of that name.
+func (r *Runner) Remove(ctx context.Context, name string) (existed bool, err error) {
+	r.mu.Lock()
+	index := slices.IndexFunc(r.tasks, func(t *runningTask) bool { return t.Name == name })
+	if index < 0 {
+		r.mu.Unlock()
+		return false, nil
+	}
+	t := r.tasks[index]
+	r.tasks = slices.Delete(r.tasks, index, index+1)
+	cancel := t.cancel
+	r.mu.Unlock()
+	if cancel == nil {
+		return true, nil
+	}
+
+	cancel()
+	select {
+	case <-t.done:
+		return true, nil
+	case <-ctx.Done():
+		return true, fmt.Errorf("it is still ending: %w", ctx.Err())
+	}
+}
+
 // Has reports whether there is a task for a stage.
 func (r *Runner) Has(stage Stage) bool { return len(r.tasksAt(stage)) > 0 }
 
@@ -114,14 +139,25 @@ func (r *Runner) startTask(ctx context.Context, t *runningTask) {
 	if t.When != OnLeader && t.When != OnEveryReplica {
 		return
 	}
+	ctx, t.cancel = context.WithCancel(ctx)
+	t.done = make(chan struct{})
+	if started := r.goroutines.Go(func() { r.runUntilDone(ctx, t) }); !started {
+		close(t.done)
+	}
+}
+
+func (r *Runner) runUntilDone(ctx context.Context, t *runningTask) {
+	defer close(t.done)
+	var forTenants sync.WaitGroup
+	defer forTenants.Wait()
+	if t.RunTenant != nil {
+		forTenants.Go(func() { r.newTenantRuns(t).runPeriodically(ctx) })
+	}
 	if t.Run != nil && t.When == OnEveryReplica {
-		r.goroutines.Go(func() { t.runWithRetries(ctx) })
+		t.runWithRetries(ctx)
 	}
 	if t.Run != nil && t.When == OnLeader {
-		r.goroutines.Go(func() { r.Global.RunEachTerm(ctx, t.runWithRetries) })
-	}
-	if t.RunTenant != nil {
-		r.goroutines.Go(func() { r.newTenantRuns(t).runPeriodically(ctx) })
+		r.Global.RunEachTerm(ctx, t.runWithRetries)
 	}
 }
 

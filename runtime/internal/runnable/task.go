@@ -55,6 +55,9 @@ type runningTask struct {
 	log logr.Logger
 	// failure is the error that makes the manager unready, or nil.
 	failure atomic.Pointer[error]
+	// cancel ends the task, and done is closed once it has ended. Both are nil until it is started.
+	cancel context.CancelFunc
+	done   chan struct{}
 }
 
 // runWithRetries calls Run until it succeeds. If the task is periodic, it goes on until ctx ends.

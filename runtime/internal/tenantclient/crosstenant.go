@@ -56,6 +56,28 @@ func (r CrossTenantReader) List(ctx context.Context, list client.ObjectList, opt
 	return tenants, nil
 }
 
+// Each calls visit for each cached object of an export's tenants, one tenant after the other. It fails as List does.
+func (r CrossTenantReader) Each(ctx context.Context, export string, kind cache.Kind, visit func(*tenant.Tenant, client.Object)) error {
+	informers := map[*endpoint.Endpoint]*cache.Informer{}
+	for _, e := range r.Endpoints {
+		informer, err := healthyInformerFor(ctx, e, kind)
+		if err != nil {
+			return fmt.Errorf("endpoint %s: %w", e.URL, err)
+		}
+		informers[e] = informer
+	}
+	for _, t := range r.Table.List(export) {
+		informer := informers[t.Endpoint]
+		if informer == nil || r.tenantIfVisible(t.Endpoint, informer, t.Cluster) == nil {
+			continue
+		}
+		for _, item := range informer.Select(cache.Query{Cluster: t.Cluster}) {
+			visit(t, item.Object)
+		}
+	}
+	return nil
+}
+
 // find adds each object behind an endpoint that matches the query to tenantOf, with its tenant.
 func (r CrossTenantReader) find(ctx context.Context, q query, e *endpoint.Endpoint, tenantOf map[client.Object]*tenant.Tenant) error {
 	informer, err := healthyInformerFor(ctx, e, q.kind)

@@ -201,7 +201,9 @@ func TestNewCatalogWithAMissingBackend(t *testing.T) {
 	for name, tc := range cases {
 		t.Run(name, func(t *testing.T) {
 			latest := map[string]*graph.Graph{"apps": versions[tc.latest]}
-			catalog, err := newCatalog("apps", latest, versions, []string{"compute"})
+			catalog, err := newCatalog("apps", latest, versions, func(g *graph.Graph) (string, error) {
+				return chooseBackend([]string{"compute"}, g, "")
+			})
 			checkError(t, `version 1.0.0: spec.backend: there is no "gone"`, err)
 			var got []string
 			if catalog != nil {

@@ -37,6 +37,9 @@ func (r reconciler) finalize(ctx context.Context, req request) (reconcile.Result
 		}
 	}
 
+	if err := r.storeOf(req.Object).DeleteAll(ctx, req.Client, req.APIReader); err != nil {
+		return reconcile.Result{}, err
+	}
 	return reconcile.Result{}, deleteRevisions(ctx, req)
 }
 

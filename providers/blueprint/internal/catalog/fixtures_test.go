@@ -8,8 +8,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	kruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
@@ -100,16 +102,17 @@ func inService(t *testing.T, b *v1alpha1.Blueprint) []client.Object {
 // fakeClients has no backends. Its provider workspace serves ConfigMaps, and the cluster-scoped kind Global.
 type fakeClients struct{ client.Client }
 
-func (fakeClients) ProviderConfig() *rest.Config       { return nil }
-func (f fakeClients) ProviderClient() client.Client    { return f.Client }
-func (fakeClients) Namespace() string                  { return "default" }
-func (fakeClients) Backends() []string                 { return nil }
-func (fakeClients) BackendClient(string) client.Client { return nil }
+func (fakeClients) ProviderConfig() *rest.Config              { return nil }
+func (f fakeClients) ProviderClient() client.Client           { return f.Client }
+func (fakeClients) Namespace() string                         { return "default" }
+func (fakeClients) Backends() []string                        { return nil }
+func (fakeClients) BackendsMatching(labels.Selector) []string { return nil }
+func (fakeClients) BackendClient(string) client.Client        { return nil }
 
 func newFakeClients(t *testing.T, objects ...client.Object) fakeClients {
 	t.Helper()
 	scheme := kruntime.NewScheme()
-	must(t, errors.Join(v1alpha1.AddToScheme(scheme), apisv1alpha1.AddToScheme(scheme)))
+	must(t, errors.Join(v1alpha1.AddToScheme(scheme), apisv1alpha1.AddToScheme(scheme), corev1.AddToScheme(scheme)))
 	mapper := meta.NewDefaultRESTMapper(nil)
 	mapper.Add(schema.GroupVersionKind{Version: "v1", Kind: "ConfigMap"}, meta.RESTScopeNamespace)
 	mapper.Add(schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Global"}, meta.RESTScopeRoot)

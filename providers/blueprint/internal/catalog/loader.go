@@ -13,11 +13,9 @@ import (
 
 	"github.com/go-logr/logr"
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
@@ -33,6 +31,8 @@ type loader struct {
 	// changed is signalled when a Blueprint, a revision or an export changes.
 	changed  chan struct{}
 	services map[string]*instance.Service
+	// published is a copy of services, for other goroutines.
+	published atomic.Pointer[map[string]*instance.Service]
 	// retired has the controller for each export whose Blueprint has been deleted.
 	retired map[string]*runtime.Registration
 	// compiled caches the result for each revision, so that it is compiled only once.
@@ -125,10 +125,10 @@ func (l *loader) load(ctx context.Context, blueprints []v1alpha1.Blueprint, revi
 	// latest has an entry for every Blueprint. The entry is nil if no version is in service.
 	latest := map[string]*graph.Graph{}
 	blueprintKinds := sets.New[schema.GroupKind]()
-	backendsNamed := map[string][]string{}
+	byName := map[string]*v1alpha1.Blueprint{}
 	untried := sets.New[string]()
 	for _, b := range blueprints {
-		backendsNamed[b.Name] = b.Status.Backends
+		byName[b.Name] = &b
 		if hasUntriedVersion(&b) {
 			untried.Insert(b.Name)
 		}
@@ -156,17 +156,25 @@ func (l *loader) load(ctx context.Context, blueprints []v1alpha1.Blueprint, revi
 		if latest[name] == nil || mayBeRestored {
 			continue
 		}
-		catalog, err := newCatalog(name, latest, versions[name], l.manager.Backends())
+		catalog, err := l.catalogOf(byName[name], latest, versions[name])
 		if catalog != nil {
 			catalog.BlueprintKinds = blueprintKinds
-			addBackends(catalog, versions[name], backendsNamed[name], l.manager)
 			err = errors.Join(err, l.serve(ctx, name, catalog))
 		}
 		if err != nil {
 			errs = append(errs, fmt.Errorf("%s: %w", name, err))
 		}
 	}
+	l.published.Store(new(maps.Clone(l.services)))
 	return errors.Join(errs...)
+}
+
+// serviceOf returns a Blueprint's Service, or nil. It may be called from any goroutine.
+func (l *loader) serviceOf(name string) *instance.Service {
+	if services := l.published.Load(); services != nil {
+		return (*services)[name]
+	}
+	return nil
 }
 
 // hasUntriedVersion reports whether a Blueprint has a new version that the leader has yet to publish or refuse.
@@ -211,68 +219,6 @@ func compileRevision(revision v1alpha1.BlueprintRevisionSpec) (*graph.Graph, err
 	}
 	spec.Backend = revision.Backend
 	return graph.CompileAccepted(revision.Blueprint, spec)
-}
-
-// newCatalog collects the versions of the named Blueprint. latest has the version in service of every Blueprint.
-//
-// An old version whose backend is missing is left out: newCatalog then returns both a catalog and an error.
-// If the backend of the version in service is missing, it returns no catalog.
-func newCatalog(
-	name string, latest map[string]*graph.Graph, versions graphsByVersion, backends []string,
-) (*instance.Catalog, error) {
-	catalog := &instance.Catalog{
-		Latest:        latest[name],
-		ByVersion:     graphsByVersion{},
-		RequiredKinds: map[string]schema.GroupVersionKind{},
-		Backends:      map[string]string{},
-		ChildKinds:    map[string][]schema.GroupVersionKind{},
-		ExternalKinds: map[string][]schema.GroupVersionKind{},
-	}
-
-	var errs []error
-	for _, version := range slices.Sorted(maps.Keys(versions)) {
-		g := versions[version]
-		backend, err := chooseBackend(backends, g, "")
-		if err != nil {
-			errs = append(errs, fmt.Errorf("version %s: %w", version, err))
-			if g == catalog.Latest {
-				return nil, errors.Join(errs...)
-			}
-			continue
-		}
-
-		catalog.AddVersion(g, backend)
-		for _, required := range g.Requires {
-			if other := latest[required.Blueprint]; other != nil {
-				catalog.RequiredKinds[required.Blueprint] = other.Kind
-			}
-		}
-	}
-	return catalog, errors.Join(errs...)
-}
-
-// addBackends adds to a catalog every backend that may have instances: those of its versions, and those in named.
-func addBackends(catalog *instance.Catalog, versions graphsByVersion, named []string, manager clients) {
-	all := sets.New(named...)
-	for _, g := range versions {
-		if slices.ContainsFunc(g.Resources, (*graph.Resource).InBackend) && g.Spec.Backend != "" {
-			all.Insert(g.Spec.Backend)
-		}
-	}
-	for _, backend := range sets.List(all) {
-		if !slices.Contains(manager.Backends(), backend) {
-			catalog.MissingBackends = append(catalog.MissingBackends, backend)
-			continue
-		}
-		catalog.AddBackend(backend, func(kind schema.GroupVersionKind) bool {
-			// Discovery is spared for Kubernetes' own kinds. If it fails, the kind may be served, so it is watched.
-			if clientgoscheme.Scheme.Recognizes(kind) {
-				return true
-			}
-			_, err := manager.BackendClient(backend).RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
-			return !meta.IsNoMatchError(err)
-		})
-	}
 }
 
 // serve starts the Blueprint's Service, or gives the running one a new catalog.

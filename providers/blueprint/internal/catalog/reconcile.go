@@ -3,21 +3,28 @@ package catalog
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/graph"
+	"github.com/bindery-kcp/bindery/providers/blueprint/internal/rollout"
 	"github.com/bindery-kcp/bindery/providers/internal/offering"
 	"github.com/bindery-kcp/bindery/runtime"
 )
@@ -30,6 +37,7 @@ type clients interface {
 	ProviderClient() client.Client
 	Namespace() string
 	Backends() []string
+	BackendsMatching(labels.Selector) []string
 	BackendClient(name string) client.Client
 }
 
@@ -70,7 +78,8 @@ func unavailableBlueprints(ctx context.Context, req runtime.Request[client.Objec
 func (r reconciler) reconcile(ctx context.Context, req request) (reconcile.Result, error) {
 	b := req.Object
 	g, err := graph.CompileAccepted(b.Name, b.Spec)
-	if err != nil {
+	_, rolloutErr := rollout.Compile(b.Spec.Rollout)
+	if err := errors.Join(err, rolloutErr); err != nil {
 		return reconcile.Result{}, offering.Stalled("Invalid", err)
 	}
 
@@ -97,12 +106,13 @@ func (r reconciler) reconcile(ctx context.Context, req request) (reconcile.Resul
 	if existing != nil {
 		acceptedBackend = existing.Spec.Backend
 	}
-	revision.Spec.Backend, err = chooseBackend(r.manager.Backends(), g, acceptedBackend)
+	var exampleBackend string
+	revision.Spec.Backend, exampleBackend, err = r.backendsFor(g, acceptedBackend)
 	if err != nil {
 		return reconcile.Result{}, offering.Unavailable(err)
 	}
 
-	claims, err := r.resolve(ctx, req.Tenant.Path, g, revision.Spec.Backend)
+	claims, err := r.resolve(ctx, req.Tenant.Path, g, exampleBackend)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
@@ -119,12 +129,63 @@ func (r reconciler) reconcile(ctx context.Context, req request) (reconcile.Resul
 		}
 	}
 
+	if err := r.enableRollouts(ctx, req, append(revisions, *revision)); err != nil {
+		return reconcile.Result{}, err
+	}
 	if b.Status.Version != b.Spec.Version {
 		req.Eventf(corev1.EventTypeNormal, "Published", "Version %s is in service.", b.Spec.Version)
 	}
 	b.Status.Version = b.Spec.Version
 	b.Status.Backends = backendsEverNamed(b, append(revisions, *revision))
+	b.Status.Placement = offering.PlacementInService(b.Spec.Placement, b.Status.Placement, revision.Spec.Backend)
+	b.Status.Limits = offering.LimitsInService(b.Spec.Limits, b.Status.Limits)
 	return reconcile.Result{}, nil
+}
+
+// enableRollouts adds or removes status.rollout. It is stored together with a new status.version, so that no replica
+// sees that version without knowing that the instances have to wait for it.
+func (r reconciler) enableRollouts(ctx context.Context, req request, revisions []v1alpha1.BlueprintRevision) error {
+	b := req.Object
+	if b.Spec.Rollout == nil {
+		b.Status.Rollout = nil
+	}
+	if b.Spec.Rollout == nil || b.Status.Rollout != nil {
+		return nil
+	}
+
+	running := b.Spec
+	for _, revision := range revisions {
+		if revision.Spec.Version == b.Status.Version {
+			running = v1alpha1.BlueprintSpec{}
+			if err := json.Unmarshal([]byte(revision.Spec.Definition), &running); err != nil {
+				return err
+			}
+		}
+	}
+	release, err := r.storeOf(b).SaveCurrentRelease(ctx, req.Client, running)
+	if client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	b.Status.Rollout = rollout.First(release, time.Now())
+	return nil
+}
+
+func (r reconciler) storeOf(b *v1alpha1.Blueprint) rollout.Store {
+	return rollout.Store{Blueprint: b.Name, Namespace: r.manager.Namespace()}
+}
+
+// isMoreThanProgress filters out the writes of package coordinator, which must not have a Blueprint published again.
+func isMoreThanProgress(update event.UpdateEvent) bool {
+	withoutProgress := func(obj client.Object) *v1alpha1.Blueprint {
+		b, _ := obj.DeepCopyObject().(*v1alpha1.Blueprint)
+		b.ResourceVersion = ""
+		b.Status.Instances = nil
+		if b.Status.Rollout != nil {
+			b.Status.Rollout = &v1alpha1.RolloutStatus{}
+		}
+		return b
+	}
+	return !equality.Semantic.DeepEqual(withoutProgress(update.ObjectOld), withoutProgress(update.ObjectNew))
 }
 
 func revisionsOf(ctx context.Context, reader client.Reader, blueprint string) ([]v1alpha1.BlueprintRevision, error) {

@@ -26,10 +26,29 @@ import (
 // specsByName has one spec for each Blueprint.
 type specsByName = map[string]v1alpha1.BlueprintSpec
 
+func needsBackend(g *graph.Graph) bool {
+	return slices.ContainsFunc(g.Resources, (*graph.Resource).InBackend)
+}
+
+// backendsFor returns the backend that a version names, and one in which its kinds can be looked up. With a placement,
+// a new version names none. accepted is as for chooseBackend.
+func (r reconciler) backendsFor(g *graph.Graph, accepted string) (named, example string, err error) {
+	placement, err := offering.CompilePlacement(g.Spec.Placement, "schema", nil)
+	if err != nil {
+		return "", "", err
+	}
+	if placement == nil || !needsBackend(g) {
+		named, err = chooseBackend(r.manager.Backends(), g, accepted)
+		return named, named, err
+	}
+	example, err = placement.ExampleBackend(r.manager.BackendsMatching)
+	return accepted, example, err
+}
+
 // chooseBackend returns the backend that a version runs in, or "" if none of its resources needs one.
 // accepted is the backend in the version's revision, if it has one. It takes precedence over spec.backend.
 func chooseBackend(available []string, g *graph.Graph, accepted string) (string, error) {
-	if !slices.ContainsFunc(g.Resources, (*graph.Resource).InBackend) {
+	if !needsBackend(g) {
 		return "", nil
 	}
 

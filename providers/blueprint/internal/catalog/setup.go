@@ -10,22 +10,27 @@ import (
 	"time"
 
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
+	"github.com/bindery-kcp/bindery/providers/blueprint/internal/coordinator"
+	"github.com/bindery-kcp/bindery/providers/blueprint/internal/rollout"
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
-// Setup adds the reconciler and the loader to a manager.
+// Setup adds the reconciler, the loader and the coordinator of rollouts to a manager.
 func Setup(m *runtime.Manager) error {
 	r := reconciler{manager: m}
+	withoutProgress := []predicate.Predicate{predicate.Funcs{UpdateFunc: isMoreThanProgress}}
 	_, registerErr := runtime.Register(m, runtime.Controller[*v1alpha1.Blueprint]{
 		Name:              "blueprints",
 		ProviderWorkspace: true,
 		Reconcile:         r.reconcile,
 		Finalize:          r.finalize,
 		Timeout:           5 * time.Minute,
+		Predicates:        withoutProgress,
 		Watches: []runtime.Watch{
-			{Object: &v1alpha1.Blueprint{}, Map: unavailableBlueprints},
+			{Object: &v1alpha1.Blueprint{}, Predicates: withoutProgress, Map: unavailableBlueprints},
 			{Object: &v1alpha1.BlueprintRevision{}, Map: blueprintFromLabel},
 			{Object: &apisv1alpha1.APIExport{}, Map: blueprintFromLabel},
 		},
@@ -34,5 +39,5 @@ func Setup(m *runtime.Manager) error {
 	l := newLoader(m)
 	checkErr := m.AddReadyCheck("blueprints", l.ready)
 	taskErr := m.AddTask(runtime.Task{Name: "blueprints", When: runtime.OnEveryReplica, Run: l.run})
-	return errors.Join(registerErr, checkErr, taskErr)
+	return errors.Join(registerErr, checkErr, taskErr, rollout.IndexRecords(m), coordinator.Setup(m, l.serviceOf))
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
 	"github.com/bindery-kcp/bindery/providers/internal/expr"
+	"github.com/bindery-kcp/bindery/providers/internal/offering"
 )
 
 // compileBackendNamespace compiles spec.backendNamespace. Instances share a namespace, so its expressions see none.
@@ -22,7 +23,7 @@ func (c *compiler) compileBackendNamespace() error {
 		return nil
 	}
 	variables := map[string]*expr.Type{
-		"tenant":  tenantType,
+		"tenant":  offering.TenantType,
 		"bindery": expr.Object("bindery", map[string]*expr.Type{"backendNamespace": expr.String}),
 	}
 	if c.Spec.Config != nil {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
 	"github.com/bindery-kcp/bindery/providers/internal/expr"
+	"github.com/bindery-kcp/bindery/providers/internal/offering"
 )
 
 var (
@@ -30,8 +31,6 @@ var (
 		true false null in as break const continue else for function if import let loop package namespace return
 		var void while
 		int uint double bool string bytes list map type dyn optional base64 lists math sets strings`)...)
-
-	tenantType = expr.Object("tenant", map[string]*expr.Type{"path": expr.String, "cluster": expr.String})
 )
 
 // A compiler builds one Graph. It continues after a mistake, so that the author sees all mistakes at once.
@@ -82,6 +81,7 @@ func (c *compiler) compile(name string, spec v1alpha1.BlueprintSpec) (*Graph, er
 	c.addError(c.compileResources())
 	c.addError(c.compileStatus())
 	c.addError(c.compileBackendNamespace())
+	c.checkPlacementAndLimits()
 	if len(c.errs) > 0 {
 		return nil, errors.Join(c.errs...)
 	}
@@ -150,6 +150,13 @@ func (c *compiler) checkConfigReference() {
 	}
 }
 
+func (c *compiler) checkPlacementAndLimits() {
+	_, err := offering.CompilePlacement(c.Spec.Placement, "schema", c.variables["schema"])
+	c.addError(err)
+	_, err = offering.CompileLimits(c.Spec.Limits)
+	c.addError(err)
+}
+
 // checkSize reports whether the Blueprint is small enough to be compiled.
 func (c *compiler) checkSize() bool {
 	definition, err := Definition(c.Spec)
@@ -168,7 +175,7 @@ func (c *compiler) checkSize() bool {
 
 func (c *compiler) declareBuiltinVariables() {
 	c.variables = map[string]*expr.Type{
-		"tenant":  tenantType,
+		"tenant":  offering.TenantType,
 		"bindery": expr.Object("bindery", map[string]*expr.Type{"backendNamespace": expr.String, "spec": nil}),
 		"schema": expr.Object("schema", map[string]*expr.Type{
 			"apiVersion": expr.String,

@@ -175,7 +175,11 @@ func (g *Graph) usesSecret(variables sets.Set[string]) bool {
 }
 
 // Definition returns a spec as canonical JSON: the order of keys and the spacing in its templates do not matter.
+// It leaves out the fields that can be changed without a new version.
 func Definition(spec v1alpha1.BlueprintSpec) (string, error) {
+	spec.Rollout = nil
+	spec.Placement = nil
+	spec.Limits = nil
 	fields, err := kruntime.DefaultUnstructuredConverter.ToUnstructured(&spec)
 	if err != nil {
 		return "", err

@@ -99,7 +99,7 @@ func (a *applier) store(resource *graph.Resource, child *unstructured.Unstructur
 }
 
 func (r *reconciliation) checkBackendServes(resource *graph.Resource) error {
-	if resource.InBackend() && !r.catalog.hasKind(r.backend, resource) {
+	if resource.InBackend() && !r.catalog.hasKind(r.catalog.keyOf(r.backend), resource) {
 		return backendUnavailable(fmt.Errorf("the instance is in the backend %q, which does not serve %s", r.backend, resource.Kind))
 	}
 	return nil
@@ -119,14 +119,16 @@ func (r *reconciliation) prepareBackend(ctx context.Context, resource *graph.Res
 		return nil
 	}
 
-	// The version in service decides, so that no tenant can escape a new quota by pinning an old version.
-	latest := r.catalog.Latest
-	inputs, err := r.inputsFor(ctx, latest)
+	g, release, err := r.releaseOfNamespace(ctx)
+	if err != nil {
+		return err
+	}
+	inputs, err := r.inputsFor(ctx, g, release)
 	if err != nil {
 		return err
 	}
 	backend := r.Backends[r.backend].In(tenantNamespace)
-	namespace, err := latest.RenderBackendNamespace(ctx, inputs, backend.Namespace)
+	namespace, err := g.RenderBackendNamespace(ctx, inputs, backend.Namespace)
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
+	"github.com/bindery-kcp/bindery/api/fleet"
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/graph"
+	"github.com/bindery-kcp/bindery/providers/blueprint/internal/rollout"
+	"github.com/bindery-kcp/bindery/providers/internal/offering"
+	"github.com/bindery-kcp/bindery/runtime"
 )
 
 // noBackend stands for the tenant's workspace wherever the name of a backend is expected.
@@ -16,7 +20,7 @@ const noBackend = ""
 
 // A Catalog has all versions of one Blueprint. It must not be changed once it has been given to a Service.
 type Catalog struct {
-	// Latest is the version in service, which an instance uses unless it pins another.
+	// Latest is the version in service, which an instance uses unless it pins another or there is a Rollout.
 	Latest    *graph.Graph
 	ByVersion map[string]*graph.Graph
 	// Backends has the backend in which each version installs new instances. It is "" for a version that needs none.
@@ -31,6 +35,39 @@ type Catalog struct {
 	RequiredKinds map[string]schema.GroupVersionKind
 	// BlueprintKinds has the kinds of all Blueprints in service.
 	BlueprintKinds sets.Set[schema.GroupKind]
+
+	// Placement is nil unless the runtime chooses the backends. All versions then have runtime.AnyBackend as theirs, and
+	// FormerBackends are those that they named before.
+	Placement      *offering.Placement
+	FormerBackends []string
+	// InstancesPerTenant is compiled from Limits. Both may be nil.
+	Limits             *fleet.Limits
+	InstancesPerTenant func(runtime.Tenant) int
+	// Rollout is the Blueprint's status.rollout, or nil. RolloutPolicy is nil too while spec.rollout is not valid.
+	Rollout       *v1alpha1.RolloutStatus
+	RolloutPolicy *rollout.Policy
+}
+
+// keyOf returns the key of ChildKinds and ExternalKinds for an instance's backend.
+func (c *Catalog) keyOf(backend string) string {
+	if c.Placement != nil && backend != noBackend {
+		return runtime.AnyBackend
+	}
+	return backend
+}
+
+// Irreversible returns the versions that have spec.irreversible, sorted.
+func (c *Catalog) Irreversible() rollout.Irreversible {
+	versions := slices.Sorted(maps.Keys(c.ByVersion))
+	return slices.DeleteFunc(versions, func(version string) bool { return !c.ByVersion[version].Spec.Irreversible })
+}
+
+// firstRolloutID returns 0 for a Blueprint without a rollout.
+func (c *Catalog) firstRolloutID() int64 {
+	if c.Rollout == nil {
+		return 0
+	}
+	return c.Rollout.FirstID
 }
 
 // AddVersion adds a version that runs in the given backend to ByVersion, Backends, ChildKinds and ExternalKinds.

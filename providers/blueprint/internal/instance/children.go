@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -65,11 +66,8 @@ func (r *reconciliation) listChildren(
 	ctx context.Context, include func(schema.GroupVersionKind) bool,
 ) ([]existingChild, error) {
 	var all []existingChild
-	for backend, kinds := range r.catalog.ChildKinds {
-		if backend != noBackend && backend != r.backend {
-			continue
-		}
-		for _, kind := range kinds {
+	for _, backend := range slices.Compact([]string{noBackend, r.backend}) {
+		for _, kind := range r.catalog.ChildKinds[r.catalog.keyOf(backend)] {
 			if !include(kind) {
 				continue
 			}

@@ -21,7 +21,13 @@ var instanceIsBeingDeleted = runtime.Evidence{Reason: "OwnerDeleted", Message: "
 // finalize deletes the children of one resource at a time, in reverse dependency order.
 // Afterwards, the runtime and kcp's garbage collector remove the data that other versions left behind.
 func (s *Service) finalize(ctx context.Context, req request) (reconcile.Result, error) {
+	defer s.noteChange()
 	r := s.newReconciliation(req)
+	if r.catalog.Rollout != nil {
+		if err := r.store().Delete(ctx, r.ProviderClient, r.Object.GetUID()); err != nil {
+			return reconcile.Result{}, err
+		}
+	}
 	if err := r.findBackendToFinalize(ctx); err != nil {
 		return reconcile.Result{}, err
 	}

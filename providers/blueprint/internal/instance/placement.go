@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/graph"
 	"github.com/bindery-kcp/bindery/runtime"
 )
@@ -52,9 +54,14 @@ func (r *reconciliation) searchBackends(ctx context.Context) search {
 	return result
 }
 
+// ClaimedBackend returns the backend that an instance's annotation names, or "". The tenant can write it.
+func ClaimedBackend(instance metav1.Object) string {
+	return instance.GetAnnotations()[backendAnnotation]
+}
+
 // hintedBackend returns the backend that the instance itself claims to be in, or "". The tenant can write both sources.
 func (r *reconciliation) hintedBackend() string {
-	return cmp.Or(r.Object.GetAnnotations()[backendAnnotation], r.catalog.Backends[r.status.InstalledVersion])
+	return cmp.Or(ClaimedBackend(r.Object), r.catalog.Backends[r.status.InstalledVersion])
 }
 
 // findBackend sets r.backend to the backend that has the instance's children, or to "" if none has.

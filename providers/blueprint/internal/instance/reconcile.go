@@ -21,6 +21,7 @@ import (
 
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/graph"
+	"github.com/bindery-kcp/bindery/providers/blueprint/internal/rollout"
 	"github.com/bindery-kcp/bindery/providers/internal/expr"
 	"github.com/bindery-kcp/bindery/runtime"
 )
@@ -31,6 +32,7 @@ const fallbackRequeue = 10 * time.Hour
 // manager is the part of *runtime.Manager that a reconciliation uses.
 type manager interface {
 	Namespace() string
+	ConfirmPath(context.Context, runtime.Tenant) error
 	TenantClient(runtime.Tenant) (client.Client, error)
 	BackendClient(name string) client.Client
 	BackendDiscovery(name string) (discovery.DiscoveryInterface, error)
@@ -62,6 +64,10 @@ type reconciliation struct {
 	jobRecords jobRecords
 	// readyNamespaces are the tenant's namespaces whose counterparts in the backend have been set up.
 	readyNamespaces sets.Set[string]
+
+	// record is nil unless the Blueprint has a rollout. storedRecord is its stored state.
+	record       *rollout.Record
+	storedRecord rollout.Record
 
 	// graph is the version that is being applied. It is nil until chooseVersion has found one.
 	graph *graph.Graph
@@ -95,14 +101,20 @@ func (s *Service) newReconciliation(req request) *reconciliation {
 		jobRecords:      jobRecords{},
 		readyNamespaces: sets.New[string](),
 	}
-	if inUse := catalog.backendsInUse(); len(inUse) == 1 && !catalog.hasSeveralBackends() {
+	if catalog.Placement != nil {
+		r.backend = req.PlacedIn
+	} else if inUse := catalog.backendsInUse(); len(inUse) == 1 && !catalog.hasSeveralBackends() {
 		r.backend = inUse[0]
 	}
 	return r
 }
 
 func (s *Service) reconcile(ctx context.Context, req request) (reconcile.Result, error) {
+	defer s.noteChange()
 	r := s.newReconciliation(req)
+	if err := r.readRecord(ctx); err != nil {
+		return reconcile.Result{}, err
+	}
 	result, err := r.run(ctx)
 	if statusErr := r.setStatus(); statusErr != nil {
 		return result, statusErr
@@ -111,9 +123,9 @@ func (s *Service) reconcile(ctx context.Context, req request) (reconcile.Result,
 	// An evaluation that has run out of time says nothing about the spec, so it is retried.
 	if failure, ok := errors.AsType[*expr.Error](err); ok && ctx.Err() == nil {
 		message := fmt.Sprintf("The Blueprint cannot be rendered for this instance, at %s.", failure)
-		return result, runtime.StalledError{Reason: "RenderFailed", Message: message}
+		err = runtime.StalledError{Reason: "RenderFailed", Message: message}
 	}
-	return result, err
+	return result, cmp.Or(r.writeRecord(ctx, err), err)
 }
 
 // setStatus puts the status into the request's object. The runtime writes it if it has changed.
@@ -246,7 +258,7 @@ func (r *reconciliation) applyChildren(ctx context.Context) (*graph.Renderer, er
 		return nil, err
 	}
 	r.backend = cmp.Or(r.backend, r.catalog.Backends[r.graph.Spec.Version])
-	inputs, err := r.inputsFor(ctx, r.graph)
+	inputs, err := r.inputsFor(ctx, r.graph, r.assignedRelease())
 	if err != nil {
 		return nil, err
 	}
@@ -269,7 +281,7 @@ func (r *reconciliation) applyChildren(ctx context.Context) (*graph.Renderer, er
 }
 
 // inputsFor returns the inputs of a version, with the data of the ConfigMap that its spec.config names.
-func (r *reconciliation) inputsFor(ctx context.Context, g *graph.Graph) (graph.Inputs, error) {
+func (r *reconciliation) inputsFor(ctx context.Context, g *graph.Graph, release v1alpha1.Release) (graph.Inputs, error) {
 	inputs := graph.Inputs{
 		Path:               r.Tenant.Path.String(),
 		Cluster:            r.Tenant.Cluster.String(),
@@ -278,14 +290,14 @@ func (r *reconciliation) inputsFor(ctx context.Context, g *graph.Graph) (graph.I
 	if g.Spec.Config == nil {
 		return inputs, nil
 	}
-	var config corev1.ConfigMap
-	if err := r.ProviderClient.Get(ctx, configKey(g, r.manager.Namespace()), &config); err != nil {
+	config, err := r.configFor(ctx, g, release)
+	if err != nil {
 		return inputs, runtime.RetryError{
 			Reason:  "ConfigMissing",
 			Message: "The provider's configuration cannot be read.",
 			Err:     err,
 		}
 	}
-	inputs.Config = config.Data
+	inputs.Config = config
 	return inputs, nil
 }

@@ -5,9 +5,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/bindery-kcp/bindery/providers/internal/offering"
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
@@ -15,16 +15,11 @@ import (
 // its kind, and the controller tells them that they are not served. It also keeps the runtime cleaning up
 // the backends after tenants that leave.
 func Retire(m *runtime.Manager, blueprint string, kind schema.GroupVersionKind) (*runtime.Registration, error) {
-	// Which backends the Blueprint has used is no longer known.
-	allBackends := map[string][]client.Object{}
-	for _, backend := range m.Backends() {
-		allBackends[backend] = nil
-	}
 	return runtime.Register(m, runtime.Controller[*unstructured.Unstructured]{
 		Name:      controllerName(blueprint),
 		Export:    blueprint,
 		Kind:      kind,
-		OwnsIn:    allBackends,
+		OwnsIn:    offering.CleanUpEverywhere(m),
 		Reconcile: reportRetired,
 		Finalize:  func(context.Context, request) (reconcile.Result, error) { return reconcile.Result{}, nil },
 	})

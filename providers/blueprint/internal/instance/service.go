@@ -6,7 +6,6 @@
 package instance
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"reflect"
@@ -20,8 +19,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
-	"github.com/bindery-kcp/bindery/providers/blueprint/internal/graph"
+	"github.com/bindery-kcp/bindery/providers/blueprint/internal/rollout"
 	"github.com/bindery-kcp/bindery/providers/internal/external"
+	"github.com/bindery-kcp/bindery/providers/internal/offering"
 	"github.com/bindery-kcp/bindery/providers/internal/untyped"
 	"github.com/bindery-kcp/bindery/runtime"
 )
@@ -32,8 +32,8 @@ type request = runtime.Request[*unstructured.Unstructured]
 type Service struct {
 	manager *runtime.Manager
 	catalog atomic.Pointer[Catalog]
-	// enqueue is a source of the controller. An empty Target enqueues every instance.
-	enqueue chan runtime.Target
+	// changed has a value if an instance has been reconciled since the last receive.
+	changed chan struct{}
 	readers external.Readers
 	// statusKinds has, for a statusKind, whether it has the status subresource.
 	statusKinds *cache.Expiring
@@ -43,7 +43,7 @@ type Service struct {
 
 // New returns a Service. Its controller starts with the first call of Update.
 func New(m *runtime.Manager) *Service {
-	return &Service{manager: m, enqueue: make(chan runtime.Target, 1), statusKinds: cache.NewExpiring()}
+	return &Service{manager: m, changed: make(chan struct{}, 1), statusKinds: cache.NewExpiring()}
 }
 
 // Catalog returns the current catalog, or nil before the first call of Update.
@@ -59,7 +59,7 @@ func (s *Service) Update(ctx context.Context, next *Catalog) error {
 		s.catalog.Store(next)
 		sameVersions := previous.Latest == next.Latest && maps.Equal(previous.ByVersion, next.ByVersion)
 		if !sameVersions || !slices.Equal(previous.MissingBackends, next.MissingBackends) {
-			s.enqueueAll()
+			s.registration.Enqueue(runtime.Target{})
 		}
 		return nil
 	}
@@ -83,16 +83,22 @@ func (s *Service) Stop(ctx context.Context) error {
 	return registration.Stop(ctx)
 }
 
-func (s *Service) enqueueAll() {
+// Changed returns a channel that has a value whenever an instance may have changed. It is for one receiver.
+func (s *Service) Changed() <-chan struct{} { return s.changed }
+
+func (s *Service) noteChange() {
 	select {
-	case s.enqueue <- runtime.Target{}:
-	default: // An earlier request is still in the channel, and covers this one.
+	case s.changed <- struct{}{}:
+	default:
 	}
 }
 
-// sameWatches reports whether the controllers for two catalogs would watch the same objects.
+// sameWatches reports whether the controllers for two catalogs would watch the same objects, with the same settings.
 func sameWatches(a, b *Catalog, defaultNamespace string) bool {
 	return a.Latest.Kind == b.Latest.Kind &&
+		a.Placement.Equal(b.Placement) &&
+		reflect.DeepEqual(a.Limits, b.Limits) &&
+		a.firstRolloutID() == b.firstRolloutID() &&
 		reflect.DeepEqual(a.ChildKinds, b.ChildKinds) &&
 		reflect.DeepEqual(a.ExternalKinds, b.ExternalKinds) &&
 		a.mayLeaveNamespace() == b.mayLeaveNamespace() &&
@@ -100,17 +106,12 @@ func sameWatches(a, b *Catalog, defaultNamespace string) bool {
 		configKeys(a, defaultNamespace).Equal(configKeys(b, defaultNamespace))
 }
 
-// configKey returns the key of the ConfigMap that spec.config names, which must be set.
-func configKey(g *graph.Graph, defaultNamespace string) client.ObjectKey {
-	return client.ObjectKey{Namespace: cmp.Or(g.Spec.Config.Namespace, defaultNamespace), Name: g.Spec.Config.Name}
-}
-
 // configKeys returns the keys of the ConfigMaps of all versions.
 func configKeys(c *Catalog, defaultNamespace string) sets.Set[client.ObjectKey] {
 	keys := sets.New[client.ObjectKey]()
 	for _, g := range c.ByVersion {
 		if g.Spec.Config != nil {
-			keys.Insert(configKey(g, defaultNamespace))
+			keys.Insert(rollout.Store{Namespace: defaultNamespace}.ConfigKey(g.Spec.Config))
 		}
 	}
 	return keys
@@ -122,16 +123,16 @@ func controllerName(blueprint string) string { return "blueprint." + blueprint }
 // controller describes the controller for a catalog.
 func (s *Service) controller(c *Catalog) runtime.Controller[*unstructured.Unstructured] {
 	controller := runtime.Controller[*unstructured.Unstructured]{
-		Name:         controllerName(c.Latest.Name),
-		Export:       c.Latest.Name,
-		Kind:         c.Latest.Kind,
-		ChildLabel:   instanceLabel,
-		AnyNamespace: c.mayLeaveNamespace(),
-		Prune:        len(c.ChildKinds) > 0,
-		OwnsIn:       map[string][]client.Object{},
-		Watches:      []runtime.Watch{{Channel: s.enqueue}},
-		Reconcile:    s.reconcile,
-		Finalize:     s.finalize,
+		Name:               controllerName(c.Latest.Name),
+		Export:             c.Latest.Name,
+		Kind:               c.Latest.Kind,
+		ChildLabel:         instanceLabel,
+		AnyNamespace:       c.mayLeaveNamespace(),
+		Prune:              len(c.ChildKinds) > 0,
+		OwnsIn:             map[string][]client.Object{},
+		InstancesPerTenant: c.InstancesPerTenant,
+		Reconcile:          s.reconcile,
+		Finalize:           s.finalize,
 	}
 	if len(c.ExternalKinds) > 0 {
 		controller.Deleted = s.readers.Forget
@@ -154,6 +155,14 @@ func (s *Service) controller(c *Catalog) runtime.Controller[*unstructured.Unstru
 		}
 	}
 
+	if _, usesBackend := c.ChildKinds[runtime.AnyBackend]; usesBackend {
+		controller.Placement = c.Placement.Select
+		offering.KeepCleaningUp(s.manager, controller.OwnsIn, c.FormerBackends...)
+	}
+
+	if c.Rollout != nil {
+		controller.Watches = append(controller.Watches, watchRecords(rollout.Store{Blueprint: c.Latest.Name, Namespace: s.manager.Namespace()}))
+	}
 	if keys := configKeys(c, s.manager.Namespace()); keys.Len() > 0 {
 		controller.Watches = append(controller.Watches, watchConfigMaps(keys))
 	}

@@ -12,14 +12,16 @@ import (
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
-// chooseVersion sets r.graph to the version that the instance pins, or else to the version in service.
+// chooseVersion sets r.graph to the version that the instance pins, or else to the one that it is assigned.
 //
 // If that would be a downgrade that the tenant has not forced, it sets r.downgradeErr and chooses the installed
 // version instead, so that the instance's children are still kept up to date.
 func (r *reconciliation) chooseVersion() error {
-	r.graph = r.catalog.Latest
+	var err error
 	if r.lifecycle.Version != "" {
 		r.graph = r.catalog.ByVersion[r.lifecycle.Version]
+	} else if r.graph, err = r.assignedVersion(); err != nil {
+		return err
 	}
 	if r.graph == nil {
 		available := strings.Join(slices.Sorted(maps.Keys(r.catalog.ByVersion)), ", ")
@@ -30,7 +32,8 @@ func (r *reconciliation) chooseVersion() error {
 
 	installed, err := semver.NewVersion(r.status.InstalledVersion)
 	isDowngrade := err == nil && r.graph.Version.LessThan(installed)
-	if !isDowngrade || r.lifecycle.ForceDowngrade {
+	isRollback := r.record != nil && r.lifecycle.Version == "" && r.record.MayGoDownFrom(r.status.InstalledVersion)
+	if !isDowngrade || isRollback || r.lifecycle.ForceDowngrade {
 		return nil
 	}
 

@@ -2,6 +2,7 @@
 package lint
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -12,6 +13,7 @@ import (
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
 	"github.com/bindery-kcp/bindery/pkg/publish"
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/graph"
+	"github.com/bindery-kcp/bindery/providers/blueprint/internal/rollout"
 	"github.com/bindery-kcp/bindery/providers/internal/expr"
 	"github.com/bindery-kcp/bindery/providers/internal/offline"
 )
@@ -24,7 +26,8 @@ func Check(obj *unstructured.Unstructured, crds ...*apiextensionsv1.CustomResour
 	}
 	// The compiler's messages are clearer than a server's, so it goes first.
 	g, err := graph.Compile(b.Name, b.Spec, crds...)
-	if err != nil {
+	_, rolloutErr := rollout.Compile(b.Spec.Rollout)
+	if err := errors.Join(err, rolloutErr); err != nil {
 		return nil, offline.Mistakes(err)
 	}
 

@@ -30,7 +30,9 @@ func resourceIn(backend client.Client, kind schema.GroupKind) (schema.GroupResou
 	return found.Resource.GroupResource(), nil
 }
 
-func readCRD(ctx context.Context, backend client.Client, spec v1alpha1.SyncedResourceSpec) (*apiextensionsv1.CustomResourceDefinition, error) {
+func readCRD(
+	ctx context.Context, backend client.Client, backendName string, spec v1alpha1.SyncedResourceSpec,
+) (*apiextensionsv1.CustomResourceDefinition, error) {
 	kind := schema.GroupKind{Group: spec.Source.Group, Kind: spec.Source.Kind}
 	stored := untyped.NewObject(crdKind)
 	resource, err := resourceIn(backend, kind)
@@ -38,20 +40,20 @@ func readCRD(ctx context.Context, backend client.Client, spec v1alpha1.SyncedRes
 		err = backend.Get(ctx, client.ObjectKey{Name: resource.String()}, stored)
 	}
 	if err != nil && !apierrors.IsNotFound(err) {
-		return nil, fmt.Errorf("reading its CRD from the backend %s: %w", spec.Backend, err)
+		return nil, fmt.Errorf("reading its CRD from the backend %s: %w", backendName, err)
 	}
 	crd := &apiextensionsv1.CustomResourceDefinition{}
 	if err := kruntime.DefaultUnstructuredConverter.FromUnstructured(stored.Object, crd); err != nil {
 		return nil, err
 	}
 	if crd.Spec.Names.Kind != kind.Kind {
-		return nil, fmt.Errorf("the backend %s has no CRD for %s; install the operator there", spec.Backend, kind)
+		return nil, fmt.Errorf("the backend %s has no CRD for %s; install the operator there", backendName, kind)
 	}
 	return crd, nil
 }
 
 // checkRights keeps a spec out of service that would fail for every object.
-func checkRights(ctx context.Context, backend client.Client, spec v1alpha1.SyncedResourceSpec) error {
+func checkRights(ctx context.Context, backend client.Client, backendName string, spec v1alpha1.SyncedResourceSpec) error {
 	for _, right := range mapping.RightsFor(spec) {
 		resource, err := resourceIn(backend, right.Kind)
 		if err != nil {
@@ -61,11 +63,11 @@ func checkRights(ctx context.Context, backend client.Client, spec v1alpha1.Synce
 			review := &authorizationv1.SelfSubjectAccessReview{}
 			review.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{Verb: verb, Group: resource.Group, Resource: resource.Resource}
 			if err := backend.Create(ctx, review); err != nil {
-				return fmt.Errorf("checking the rights in the backend %s: %w", spec.Backend, err)
+				return fmt.Errorf("checking the rights in the backend %s: %w", backendName, err)
 			}
 			if !review.Status.Allowed {
 				return fmt.Errorf(`the credentials for the backend %s may not %s %s; "bindery rbac --backend-for" prints the rules`,
-					spec.Backend, verb, resource)
+					backendName, verb, resource)
 			}
 		}
 	}

@@ -176,6 +176,7 @@ func (l *loader) findServices(ctx context.Context) (map[string]service, error) {
 	held := 0
 	// unsettled are the exports with a SyncedResource that is not served yet. Their kinds must not be retired.
 	unsettled := sets.New[string]()
+	placeWholeExports(resources.Items)
 	for _, resource := range resources.Items {
 		if resource.Status.Held != nil {
 			held++
@@ -198,6 +199,22 @@ func (l *loader) findServices(ctx context.Context) (map[string]service, error) {
 		}
 	}
 	return services, errors.Join(errs...)
+}
+
+// placeWholeExports gives a placement to each SyncedResource whose export has one for another kind. It selects the
+// SyncedResource's own backend, and keeps the kinds that a tenant has in one namespace together.
+func placeWholeExports(resources []v1alpha1.SyncedResource) {
+	placed := sets.New[string]()
+	for _, resource := range resources {
+		if served := resource.Status.Served; served != nil && served.Spec.Placement != nil {
+			placed.Insert(served.Spec.Export)
+		}
+	}
+	for _, resource := range resources {
+		if served := resource.Status.Served; served != nil && served.Spec.Placement == nil && placed.Has(served.Spec.Export) {
+			served.Spec.Placement = offering.PlacementIn(served.Spec.Backend)
+		}
+	}
 }
 
 // schema reads an APIResourceSchema, unless this load has it already or it is known from the last.

@@ -72,18 +72,23 @@ func (r reconciler) reconcile(ctx context.Context, req request) (reconcile.Resul
 
 // newOffer checks a spec against its backend.
 func (r reconciler) newOffer(ctx context.Context, spec v1alpha1.SyncedResourceSpec, served *v1alpha1.Served) (*mapping.Offer, error) {
-	var err error
-	spec.Backend, err = offering.ChooseBackend(r.manager.Backends(), cmp.Or(spec.Backend, served.Spec.Backend))
+	spec.Backend = cmp.Or(spec.Backend, served.Spec.Backend)
+	backendName, err := r.backendWithCRD(spec)
 	if err != nil {
-		return nil, offering.Unavailable(err)
+		return nil, err
 	}
+	if spec.Placement == nil {
+		spec.Backend = backendName
+	}
+	spec.Placement = offering.PlacementInService(spec.Placement, served.Spec.Placement, spec.Backend)
+	spec.Limits = offering.LimitsInService(spec.Limits, served.Spec.Limits)
 	if field := changedIdentity(served.Spec, spec); served.Schema != "" && field != "" {
 		return nil, offering.Stalled("Invalid", fmt.Errorf(
 			"%s: it cannot be changed once tenants are served; undo that, and create another SyncedResource", field))
 	}
 
-	backend := r.manager.BackendClient(spec.Backend)
-	source, err := readCRD(ctx, backend, spec)
+	backend := r.manager.BackendClient(backendName)
+	source, err := readCRD(ctx, backend, backendName, spec)
 	if err != nil {
 		return nil, offering.Unavailable(fmt.Errorf("spec.source: %w", err))
 	}
@@ -93,7 +98,7 @@ func (r reconciler) newOffer(ctx context.Context, spec v1alpha1.SyncedResourceSp
 	}
 
 	for _, related := range offer.Related {
-		found, err := offering.LookUpKind(backend, mapping.KindOf(related.RelatedKind), "the backend "+spec.Backend)
+		found, err := offering.LookUpKind(backend, mapping.KindOf(related.RelatedKind), "the backend "+backendName)
 		if err != nil {
 			return nil, offering.Unavailable(fmt.Errorf("%s.kind: %w", related.Field, err))
 		}
@@ -102,10 +107,26 @@ func (r reconciler) newOffer(ctx context.Context, spec v1alpha1.SyncedResourceSp
 			return nil, offering.Stalled("Invalid", mistake)
 		}
 	}
-	if err := checkRights(ctx, backend, spec); err != nil {
+	if err := checkRights(ctx, backend, backendName, spec); err != nil {
 		return nil, offering.Unavailable(err)
 	}
 	return offer, nil
+}
+
+// backendWithCRD returns the backend from which the schema is taken.
+func (r reconciler) backendWithCRD(spec v1alpha1.SyncedResourceSpec) (string, error) {
+	placement, err := offering.CompilePlacement(spec.Placement, "object", nil)
+	if err != nil {
+		return "", offering.Stalled("Invalid", err)
+	}
+	name, err := offering.ChooseBackend(r.manager.Backends(), spec.Backend)
+	if placement != nil && (err != nil || spec.Backend == "") {
+		name, err = placement.ExampleBackend(r.manager.BackendsMatching)
+	}
+	if err != nil {
+		return "", offering.Unavailable(err)
+	}
+	return name, nil
 }
 
 // changedIdentity returns a field whose change would leave the tenants' objects or their copies behind, or "".
@@ -113,7 +134,7 @@ func changedIdentity(before, after v1alpha1.SyncedResourceSpec) string {
 	switch {
 	case before.Export != after.Export:
 		return "spec.export"
-	case before.Backend != after.Backend:
+	case before.Backend != after.Backend && before.Backend != "":
 		return "spec.backend"
 	case before.Source.Group != after.Source.Group || before.Source.Kind != after.Source.Kind:
 		return "spec.source"
@@ -138,8 +159,9 @@ func checkExport(ctx context.Context, req request, offer *mapping.Offer, sibling
 
 	for _, sibling := range siblings {
 		other := sibling.Status.Served
+		mayShareBackend := other.Spec.Backend == offer.Spec.Backend || other.Spec.Placement != nil || offer.Placement != nil
 		// The copies of two kinds with one source would have the same names in the same namespaces.
-		hasSameSource := other.Spec.Backend == offer.Spec.Backend &&
+		hasSameSource := mayShareBackend &&
 			other.Spec.Source.Group == offer.Spec.Source.Group && other.Spec.Source.Kind == offer.Spec.Source.Kind
 		if resourceOf(other.Schema) == offer.CRD.Name || hasSameSource {
 			return offering.Unavailable(fmt.Errorf("spec: the SyncedResource %s has that kind in the export %s already", sibling.Name, export.Name))

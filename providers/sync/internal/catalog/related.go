@@ -45,13 +45,19 @@ func relates(spec v1alpha1.SyncedResourceSpec, kind v1alpha1.RelatedKind) bool {
 
 // mayHaveCopies returns false too if the provider has taken away the right to list the kind. Its copies then go with their namespaces.
 func (r reconciler) mayHaveCopies(ctx context.Context, spec v1alpha1.SyncedResourceSpec, kind v1alpha1.RelatedKind) bool {
-	copies := &metav1.PartialObjectMetadataList{}
-	copies.SetGroupVersionKind(mapping.KindOf(kind))
-	err := r.manager.BackendClient(spec.Backend).List(ctx, copies, client.MatchingLabels{mapping.CopyLabel: spec.Export}, client.Limit(1))
-	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
-		return false
+	backends := []string{spec.Backend}
+	if spec.Placement != nil {
+		backends = r.manager.Backends()
 	}
-	return err != nil || len(copies.Items) > 0
+	return slices.ContainsFunc(backends, func(backend string) bool {
+		copies := &metav1.PartialObjectMetadataList{}
+		copies.SetGroupVersionKind(mapping.KindOf(kind))
+		err := r.manager.BackendClient(backend).List(ctx, copies, client.MatchingLabels{mapping.CopyLabel: spec.Export}, client.Limit(1))
+		if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
+			return false
+		}
+		return err != nil || len(copies.Items) > 0
+	})
 }
 
 // claimsFor returns the permission claims for related kinds. An export has one claim for each resource, so each gets

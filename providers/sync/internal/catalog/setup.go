@@ -21,11 +21,11 @@ import (
 
 // Setup adds the reconciler and the loader to a manager.
 func Setup(m *runtime.Manager) error {
-	watches := []runtime.Watch{{Object: &apisv1alpha1.APIExport{}, Map: offersOfExport}}
-	for _, backend := range m.Backends() {
-		crd := &metav1.PartialObjectMetadata{}
-		crd.SetGroupVersionKind(crdKind)
-		watches = append(watches, runtime.Watch{Object: crd, Backend: backend, Map: offersOfCRD})
+	crd := &metav1.PartialObjectMetadata{}
+	crd.SetGroupVersionKind(crdKind)
+	watches := []runtime.Watch{
+		{Object: &apisv1alpha1.APIExport{}, Map: offersOfExport},
+		{Object: crd, Backend: runtime.AnyBackend, Map: offersOfCRD},
 	}
 	r := reconciler{manager: m}
 	_, registerErr := runtime.Register(m, runtime.Controller[*v1alpha1.SyncedResource]{

@@ -20,6 +20,7 @@ import (
 
 	"github.com/bindery-kcp/bindery/api/sync/v1alpha1"
 	"github.com/bindery-kcp/bindery/providers/internal/external"
+	"github.com/bindery-kcp/bindery/providers/internal/offering"
 	"github.com/bindery-kcp/bindery/providers/internal/untyped"
 	"github.com/bindery-kcp/bindery/providers/sync/internal/mapping"
 	"github.com/bindery-kcp/bindery/runtime"
@@ -33,8 +34,8 @@ const finalizer = "sync.bindery.dev/copy"
 // A copier has what the reconciles of one controller share.
 type copier struct {
 	*mapping.Mapping
-	// backendClient reaches all namespaces of the backend.
-	backendClient client.Client
+	// backendClient returns a client that reaches all namespaces of a backend.
+	backendClient func(name string) client.Client
 	// copiesFromTenant is set if the backend may have copies of related objects.
 	copiesFromTenant bool
 	readers          external.Readers
@@ -53,16 +54,28 @@ func Register(m *runtime.Manager, served *v1alpha1.Served, published *apisv1alph
 		return nil, err
 	}
 
-	backend := served.Spec.Backend
-	c := &copier{Mapping: compiled, backendClient: m.BackendClient(backend), unwantedSince: cache.NewExpiring()}
+	c := &copier{Mapping: compiled, backendClient: m.BackendClient, unwantedSince: cache.NewExpiring()}
 	controller.Reconcile = c.reconcile
 	controller.Finalize = c.finalize
-	controller.OwnsIn = map[string][]client.Object{backend: {untyped.NewObject(c.SourceKind())}}
+	controller.InstancesPerTenant = c.InstancesPerTenant
+	controller.OwnsIn = map[string][]client.Object{c.ownsInKey(): {untyped.NewObject(c.SourceKind())}}
+	if c.Placement != nil {
+		controller.Placement = c.Placement.Select
+		offering.KeepCleaningUp(m, controller.OwnsIn, served.Spec.Backend)
+	}
 	controller.ChildCRDs = []*apiextensionsv1.CustomResourceDefinition{asCRD(c.SourceKind(), root)}
 	controller.AnyNamespace = published.Spec.Scope == apiextensionsv1.ClusterScoped ||
 		slices.ContainsFunc(served.Spec.Related, func(related v1alpha1.Related) bool { return related.Namespace != "" })
 	c.addRelatedKinds(&controller, served.RelatedKinds)
 	return runtime.Register(m, controller)
+}
+
+// ownsInKey returns the name under which the controller lists the kinds of its copies.
+func (c *copier) ownsInKey() string {
+	if c.Placement != nil {
+		return runtime.AnyBackend
+	}
+	return c.Spec.Backend
 }
 
 // Retire starts the controller for a kind that stays in its export after its SyncedResource has been deleted. It tells
@@ -72,10 +85,7 @@ func Retire(m *runtime.Manager, export string, published *apisv1alpha1.APIResour
 	if err != nil {
 		return nil, err
 	}
-	controller.OwnsIn = map[string][]client.Object{}
-	for _, backend := range m.Backends() {
-		controller.OwnsIn[backend] = nil
-	}
+	controller.OwnsIn = offering.CleanUpEverywhere(m)
 	controller.Reconcile = func(context.Context, request) (reconcile.Result, error) {
 		return reconcile.Result{}, runtime.StalledError{Reason: "Retired", Message: "The provider no longer offers this kind."}
 	}
@@ -126,7 +136,7 @@ func (c *copier) addRelatedKinds(controller *runtime.Controller[*unstructured.Un
 	if len(kinds) == 0 {
 		return
 	}
-	backend := c.Spec.Backend
+	backend := c.ownsInKey()
 	controller.ChildLabel = mapping.CopyLabel
 	controller.Prune = true
 	controller.Deleted = c.readers.Forget

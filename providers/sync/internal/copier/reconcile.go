@@ -24,19 +24,25 @@ var originalIsBeingDeleted = runtime.Evidence{Reason: "OwnerDeleted", Message: "
 type reconciliation struct {
 	*copier
 	request
-	backend runtime.Backend
-	inputs  mapping.Inputs
+	backendName string
+	backend     runtime.Backend
+	inputs      mapping.Inputs
 	// copied has the related objects that have been copied so far.
 	copied sets.Set[relatedKey]
 }
 
 func (c *copier) newReconciliation(req request) *reconciliation {
-	backend := req.Backends[c.Spec.Backend]
+	backendName := c.Spec.Backend
+	if c.Placement != nil {
+		backendName = req.PlacedIn
+	}
+	backend := req.Backends[backendName]
 	return &reconciliation{
-		copier:  c,
-		request: req,
-		backend: backend,
-		copied:  sets.New[relatedKey](),
+		copier:      c,
+		request:     req,
+		backendName: backendName,
+		backend:     backend,
+		copied:      sets.New[relatedKey](),
 		inputs: mapping.Inputs{
 			Object:             req.Object,
 			Path:               req.Tenant.Path.String(),
@@ -113,7 +119,7 @@ func (r *reconciliation) copyDown(ctx context.Context) error {
 
 // applyInBackend applies a copy, and puts an error into words for the tenant.
 func (r *reconciliation) applyInBackend(ctx context.Context, copied *unstructured.Unstructured) error {
-	err := r.ApplyIn(ctx, r.Spec.Backend, copied)
+	err := r.ApplyIn(ctx, r.backendName, copied)
 	if waiting, ok := errors.AsType[runtime.WaitingError](err); ok && copied.GroupVersionKind() == r.SourceKind() {
 		// The runtime's message has the kind and the name that the copy has in the backend.
 		waiting.Message = "The provider has another object of this name, or is still deleting one."
@@ -159,7 +165,7 @@ func (c *copier) finalize(ctx context.Context, req request) (reconcile.Result, e
 	if copied == nil {
 		return reconcile.Result{}, nil
 	}
-	if err := runtime.Delete(ctx, c.backendClient, copied, originalIsBeingDeleted); err != nil {
+	if err := runtime.Delete(ctx, c.backendClient(r.backendName), copied, originalIsBeingDeleted); err != nil {
 		return reconcile.Result{}, err
 	}
 	r.inputs.BackendObject = copied

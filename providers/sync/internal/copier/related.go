@@ -59,7 +59,7 @@ func (r *reconciliation) copyRelated(ctx context.Context, from v1alpha1.Origin) 
 func (r *reconciliation) copySelected(ctx context.Context, related mapping.Related, query external.Query) error {
 	origin := external.Reference{ID: related.Field, Kind: mapping.KindOf(related.RelatedKind)}
 	if related.From == v1alpha1.FromBackend {
-		origin.Backend = r.Spec.Backend
+		origin.Backend = r.backendName
 		// The operator writes into that namespace, and no copy may come to create it.
 		if query.Namespace != r.Object.GetNamespace() {
 			if err := r.backend.In(query.Namespace).SetUpNamespace(ctx, nil); err != nil {
@@ -118,7 +118,7 @@ func (r *reconciliation) applyRelated(ctx context.Context, related mapping.Relat
 	destination := external.Reference{ID: related.Field + "/" + query.Name, Kind: copied.GroupVersionKind()}
 	var applyErr error
 	if related.From == v1alpha1.FromTenant {
-		destination.Backend = r.Spec.Backend
+		destination.Backend = r.backendName
 		applyErr = r.applyInBackend(ctx, copied)
 	} else {
 		applyErr = r.Apply(ctx, copied)

@@ -21,6 +21,8 @@ import (
 
 	"github.com/bindery-kcp/bindery/api/sync/v1alpha1"
 	"github.com/bindery-kcp/bindery/providers/internal/expr"
+	"github.com/bindery-kcp/bindery/providers/internal/offering"
+	"github.com/bindery-kcp/bindery/runtime"
 )
 
 type props = apiextensionsv1.JSONSchemaProps
@@ -29,6 +31,9 @@ type props = apiextensionsv1.JSONSchemaProps
 type Mapping struct {
 	Spec    v1alpha1.SyncedResourceSpec
 	Related []Related
+	// Placement and InstancesPerTenant are nil unless the spec has placement and limits.
+	Placement          *offering.Placement
+	InstancesPerTenant func(runtime.Tenant) int
 	// ReadsBackendObject is set if any expression uses the variable backendObject.
 	ReadsBackendObject bool
 
@@ -89,13 +94,19 @@ func (c *compiler) compile() (*Mapping, error) {
 	c.scope, err = expr.NewScope(map[string]*expr.Type{
 		"object":        objectType,
 		"backendObject": backendType,
-		"tenant":        expr.Object("tenant", map[string]*expr.Type{"path": expr.String, "cluster": expr.String}),
+		"tenant":        offering.TenantType,
 		"bindery":       expr.Object("bindery", map[string]*expr.Type{"backendNamespace": expr.String}),
 	})
 	if err != nil {
 		return nil, err
 	}
 
+	if c.Placement, err = offering.CompilePlacement(c.Spec.Placement, "object", objectType); err != nil {
+		c.errs = append(c.errs, err)
+	}
+	if c.InstancesPerTenant, err = offering.CompileLimits(c.Spec.Limits); err != nil {
+		c.errs = append(c.errs, err)
+	}
 	c.compileSet()
 	c.compileRelated()
 	c.checkAllowed("spec.allowLabels", c.Spec.AllowLabels)
