@@ -120,7 +120,7 @@ func (m *Manager) setBackend(name string, config BackendConfig) error {
 
 	b, exists := m.backends.Get(name)
 	if exists && b.Cluster.Endpoint.URL != strings.TrimRight(config.Rest.Host, "/") {
-		return errors.New("its address has changed, which takes a restart")
+		return errors.New("its server address has changed; restart the program to use the new one")
 	}
 	m.backendCredentials.Store(name, config.Rest)
 	if !exists {

@@ -27,8 +27,8 @@ func Explain(err error) error {
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		return explainUnreachable(failed)
 	}
-	if apierrors.IsUnauthorized(err) {
-		return fmt.Errorf("the server does not accept the credentials (%w); they may have expired, so get new ones", err)
+	if _, isExplained := errors.AsType[unauthorizedError](err); apierrors.IsUnauthorized(err) && !isExplained {
+		return unauthorizedError{fmt.Errorf("the server does not accept the credentials (%w); they may have expired, so get new ones", err)}
 	}
 	if strings.Contains(err.Error(), "\n") {
 		return singleLineError{err}
@@ -79,6 +79,11 @@ func explainUnreachable(failed *url.Error) error {
 type unreachableError struct{ error }
 
 func (e unreachableError) Unwrap() error { return e.error }
+
+// unauthorizedError marks an explained 401, so that it is not explained twice.
+type unauthorizedError struct{ error }
+
+func (e unauthorizedError) Unwrap() error { return e.error }
 
 // singleLineError prints on one line an error that kcp has spread over several.
 type singleLineError struct{ error }

@@ -93,8 +93,11 @@ func (f *backendFlags) applyTo(config *runtime.Config) error {
 
 func (f *backendFlags) loadKubeconfig(name string) (*rest.Config, error) {
 	f.mu.Lock()
-	file := f.kubeconfigs[name]
+	file, isKnown := f.kubeconfigs[name]
 	f.mu.Unlock()
+	if !isKnown {
+		return nil, fmt.Errorf("backend %q has no kubeconfig", name)
+	}
 	flag := "--backends-file"
 	if slices.Contains(f.fixedNames, name) {
 		flag = "--backend"

@@ -84,6 +84,9 @@ func (r *objectReader) each(
 			return err
 		}
 	}
+	if len(names) == 0 {
+		return fmt.Errorf("there is no export in %s; name the provider workspace with --workspace", r.workspace.Path)
+	}
 	var errs []error
 	for _, name := range sets.List(sets.New(names...)) {
 		export, err := r.workspace.Export(ctx, name, knownNames...)

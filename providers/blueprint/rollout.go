@@ -31,7 +31,7 @@ func newRolloutCommand() *cobra.Command {
 		newControlCommand("pause", "Upgrade no more instances, in this rollout and in later ones", pause),
 		newControlCommand("resume", "Go on after a pause or a halt, or start again after a rollback", resume),
 		newSkipCommand(),
-		newControlCommand("undo", "Take all instances back to the release from before the rollout", undo),
+		newControlCommand("undo", "Take all instances back to what they had before the rollout", undo),
 	)
 	return cmd
 }
@@ -89,6 +89,9 @@ func control(ctx context.Context, c client.Client, name string, edit controlFunc
 		if err != nil {
 			return err
 		}
+		if _, err := rollout.Compile(b.Spec.Rollout); err != nil && !controls.Undo {
+			message += ". But the rollout rests until its spec is valid again: " + err.Error()
+		}
 		patch := client.MergeFromWithOptions(b.DeepCopy(), client.MergeFromWithOptimisticLock{})
 		controls.WriteTo(b)
 		return c.Patch(ctx, b, patch)
@@ -137,7 +140,7 @@ func approve(req controlRequest) (string, error) {
 	if !slices.Contains(req.controls.Approved, req.status.Wave) {
 		req.controls.Approved = append(req.controls.Approved, req.status.Wave)
 	}
-	return fmt.Sprintf("Approved the wave %s for %s", req.status.Wave, rollout.Describe(req.status.To)), nil
+	return fmt.Sprintf("Approved the wave %q for %s", req.status.Wave, rollout.Describe(req.status.To)), nil
 }
 
 func pause(req controlRequest) (string, error) {
@@ -195,5 +198,6 @@ func skip(req controlRequest, tenants []string) (string, error) {
 	if req.status.Phase == v1alpha1.RolloutHalted {
 		req.controls.Resumes = req.status.Resumes + 1
 	}
-	return fmt.Sprintf("Skipping %s. Their instances keep the release that they have until the next rollout", strings.Join(tenants, ", ")), nil
+	return fmt.Sprintf(`Skipping the tenants that match %s until the next rollout. "rollout status" shows how many instances those have`,
+		strings.Join(tenants, ", ")), nil
 }

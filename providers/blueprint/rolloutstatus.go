@@ -106,10 +106,14 @@ func (o *rolloutStatusOptions) report(ctx context.Context, c client.Client, name
 	if ready == nil || ready.ObservedGeneration < b.Generation {
 		return name + ": version " + b.Spec.Version + " is being published\n", unfinishedError{errors.New("the rollout has not started yet")}
 	}
-	if ready.Status != metav1.ConditionTrue {
-		return offering.Printable(ready.Message) + "\n", fmt.Errorf("the Blueprint %s is %s", name, ready.Reason)
-	}
 	status := b.Status.Rollout
+	if ready.Status != metav1.ConditionTrue {
+		text := offering.Printable(ready.Message) + "\n"
+		if status != nil {
+			text += "\n" + o.formatRollout(name, status)
+		}
+		return text, fmt.Errorf("the Blueprint %s is %s", name, ready.Reason)
+	}
 	if status == nil {
 		return formatInstanceCounts(b.Status.Instances), errNoRollout(b)
 	}
@@ -118,13 +122,13 @@ func (o *rolloutStatusOptions) report(ctx context.Context, c client.Client, name
 	if err != nil {
 		return "", err
 	}
-	text := formatRollout(name, status)
+	text := o.formatRollout(name, status)
 	controls := rollout.ControlsOf(b)
 	hasNewRequest := controls.Resumes > status.Resumes || (controls.Undo && status.Phase != v1alpha1.RolloutRolledBack)
 	switch {
 	case desired != status.To:
 		return name + ": " + rollout.Describe(desired) + " is about to be rolled out\n", unfinishedError{errors.New("the rollout has not started yet")}
-	case hasNewRequest:
+	case hasNewRequest || (status.Phase == v1alpha1.RolloutComplete && len(status.Waves) == 0):
 		return text, unfinishedError{errors.New("the leader has yet to act on the last request")}
 	case status.Phase == v1alpha1.RolloutComplete:
 		return text, nil
@@ -146,7 +150,7 @@ func formatInstanceCounts(counts []v1alpha1.InstanceCount) string {
 	return out.String()
 }
 
-func formatRollout(name string, status *v1alpha1.RolloutStatus) string {
+func (o *rolloutStatusOptions) formatRollout(name string, status *v1alpha1.RolloutStatus) string {
 	var out strings.Builder
 	releases := rollout.Describe(status.To)
 	if status.From != status.To {
@@ -170,7 +174,7 @@ func formatRollout(name string, status *v1alpha1.RolloutStatus) string {
 	}
 	formatInstances(&out, "Failed", status.Failures)
 	formatInstances(&out, "Waiting for", status.WaitingFor)
-	if commands := rollout.NextCommands(name, status); len(commands) > 0 {
+	if commands := rollout.NextCommands(name+o.connection.Arguments(), status); len(commands) > 0 {
 		fmt.Fprintf(&out, "\nYou can run:\n  %s\n", strings.Join(commands, "\n  "))
 	}
 	return out.String()

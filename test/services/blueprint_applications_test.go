@@ -277,7 +277,10 @@ func TestChildrenOutsideTheInstancesNamespace(t *testing.T) {
 	for _, scope := range []string{"Namespaced", "Cluster"} {
 		t.Run(scope, func(t *testing.T) {
 			o := serving(t)
-			o.offer(strings.Replace(blueprintOf(acrossNamespaces), "kind: Case,", "kind: Case, scope: "+scope+",", 1))
+			// kcp's garbage collector knows one scope for each group and kind, across all workspaces.
+			inOwnGroup := strings.NewReplacer("cases.example.com", strings.ToLower(scope)+".cases.example.com").Replace
+			aCase := inOwnGroup(aCase)
+			o.offer(strings.Replace(inOwnGroup(blueprintOf(acrossNamespaces)), "kind: Case,", "kind: Case, scope: "+scope+",", 1))
 			tenant, other := o.tenant("cases"), o.tenant("cases")
 			instance, twin := tenant.apply(aCase).says("Reconciled", ""), other.apply(aCase).says("Reconciled", "")
 			const where = "{.status.role} {.status.namespace}"

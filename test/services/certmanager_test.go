@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -22,6 +23,7 @@ func runCertManager(t *testing.T, cluster *place) (crdFolder string) {
 	binary := program.Tool(t, "cert-manager")
 	locate := exec.CommandContext(t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", "github.com/cert-manager/cert-manager")
 	locate.Dir = "../tools/cert-manager"
+	locate.Env = append(os.Environ(), "GOWORK=off")
 	module := program.Finish(t, locate)
 	must(t, module.Is(0))
 	crdFolder = filepath.Join(strings.TrimSpace(module.Stdout), "deploy", "crds")

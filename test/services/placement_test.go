@@ -95,12 +95,22 @@ func TestBackendsComeAndGo(t *testing.T) {
 	awaitReadiness(`backend "b" is missing`)
 	inB.says("BackendUnavailable", "")
 
+	t.Log("a backend that answers 404 to everything is not taken for empty")
+	replica.Stop(0)
+	nowhere := rest.CopyConfig(b)
+	nowhere.Host += "/nowhere"
+	backends.write(entryA, backendEntry(t, "b", nowhere, "labels: {region: eu}"), entryUS)
+	replica = start()
+	elsewhere := vault(tenant.in("second"), "y", "us").says("BackendUnavailable", "")
+	o.awaitRecords(3, placementRecords)
+
 	t.Log("records that a restore has lost are made again from the backends")
 	replica.Stop(0)
 	must(t, o.client.DeleteAllOf(t.Context(), &corev1.ConfigMap{}, client.InNamespace(o.namespace), placementRecords))
 	backends.write(entryA, entryB)
 	start()
 	inB.says("Reconciled", "")
+	elsewhere.says("NoBackend", "")
 	o.awaitRecords(3, placementRecords)
 	if passwordIn(a, old) != password || passwordIn(b, inB) != passwordInB {
 		t.Error("a password has changed")

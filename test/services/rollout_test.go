@@ -109,7 +109,7 @@ func TestRolloutsOnTwoShardsReplicasAndBackends(t *testing.T) {
 	t.Log("it waits while a shard is out of sight, also with one replica beside each shard")
 	second.Stop()
 	replicas.restart("--shard="+root.URL(), "--shard="+second.URL())
-	o.command(0, "rollout approve shops", "the wave rest")
+	o.command(0, "rollout approve shops", `the wave "rest"`)
 	b.await(rolloutMessage, "The rollout waits until it can see all shards.*"+regexp.QuoteMeta(second.URL())+".*")
 	othersAreUntouched()
 	second.Restart(t)

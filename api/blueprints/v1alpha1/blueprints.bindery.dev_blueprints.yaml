@@ -1010,6 +1010,11 @@ spec:
                     required:
                     - version
                     type: object
+                  fromID:
+                    description: FromID is that of the rollout which has led to From.
+                      A rollback leaves alone the instances that were skipped in it.
+                    format: int64
+                    type: integer
                   id:
                     description: ID identifies the rollout. It is the time of its
                       start, in milliseconds since 1970.

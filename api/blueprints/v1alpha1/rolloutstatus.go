@@ -54,6 +54,10 @@ type RolloutStatus struct {
 	// FirstID is the time at which spec.rollout was added, in the same form. Older records of instances are ignored.
 	// +kubebuilder:validation:Minimum=0
 	FirstID int64 `json:"firstID"`
+	// FromID is that of the rollout which has led to From. A rollback leaves alone the instances that were skipped in it.
+	//
+	// +optional
+	FromID int64 `json:"fromID,omitempty"`
 	// Resumes counts the requests to resume that have been acted on.
 	// +optional
 	// +kubebuilder:validation:Minimum=0

@@ -29,6 +29,17 @@ func (c *Connection) AddFlags(flags *pflag.FlagSet) {
 		"`path` of the provider workspace, such as root:acme (default: the one in the kubeconfig)")
 }
 
+// Arguments returns the flags that are set, each after a space and quoted for a shell.
+func (c *Connection) Arguments() string {
+	var arguments strings.Builder
+	for _, flag := range [][2]string{{"kubeconfig", c.kubeconfig}, {"context", c.context}, {"workspace", c.workspace}} {
+		if name, value := flag[0], flag[1]; value != "" {
+			fmt.Fprintf(&arguments, " --%s '%s'", name, strings.ReplaceAll(Printable(value), "'", `'\''`))
+		}
+	}
+	return arguments.String()
+}
+
 // NewClient returns a client for the core types, and for those that addToScheme registers.
 func (c *Connection) NewClient(addToScheme func(*kruntime.Scheme) error) (client.Client, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()

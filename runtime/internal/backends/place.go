@@ -149,6 +149,8 @@ func (p *Placer) joinOrRelease(ctx context.Context, req Request, selector labels
 		return "", unavailable(err)
 	case isReleased:
 		return "", nil
+	case !slices.ContainsFunc(p.Backends.All(), func(b Backend) bool { return selector.Matches(b.Labels) }):
+		return "", errNoBackend
 	case index < 0:
 		return "", errConflict
 	default:

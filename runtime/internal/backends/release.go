@@ -26,9 +26,9 @@ var (
 	}
 )
 
-// Rely keeps the record of an owner's namespace from being deleted until done is called, because the caller may be
+// KeepRecord keeps the record of an owner's namespace from being deleted until done is called, because the caller may be
 // about to create children.
-func (p *Placer) Rely(owner children.Owner) (done func(), err error) {
+func (p *Placer) KeepRecord(owner children.Owner) (done func(), err error) {
 	key := keyOf(owner)
 	p.mu.Lock()
 	defer p.mu.Unlock()

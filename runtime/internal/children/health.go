@@ -33,7 +33,7 @@ const (
 var backendUp = telemetry.NewLazyGauge("bindery_backend_up",
 	"1 if the watches on a backend are working, or have failed for less than 30 s.", "backend")
 
-// A Health says whether a backend is down. It goes by the backend's watches, and sends requests only while there are none.
+// A Health says whether a backend is down. It goes by the backend's watches, and sends requests only while those cannot tell.
 type Health struct {
 	Name     string
 	Endpoint *endpoint.Endpoint
@@ -79,7 +79,7 @@ func (h *Health) Run(ctx context.Context) error {
 	lastWorked := time.Now()
 	probes := rate.Sometimes{Interval: probePeriod}
 	for async.Sleep(ctx, healthPeriod) {
-		if len(h.Endpoint.Informers.All()) == 0 {
+		if h.needsProbe() {
 			probes.Do(func() { h.probe(ctx) })
 		}
 		err := h.watchErr()
@@ -91,6 +91,14 @@ func (h *Health) Run(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// needsProbe reports whether the backend serves none of the watched kinds, if there are any. It may then be without
+// their CRDs, or answer 404 to everything.
+func (h *Health) needsProbe() bool {
+	return !slices.ContainsFunc(h.Endpoint.Informers.All(), func(informer *cache.Informer) bool {
+		return !errors.Is(informer.Err(), cache.ErrNotServed)
+	})
 }
 
 // probe lists a namespace, which the credentials for every backend may do.
@@ -114,14 +122,13 @@ func (h *Health) reportGauge(add telemetry.AddFunc) {
 // watchErr returns an error if no watch on the backend works. A missing kind never counts. A denied one counts
 // only if no other watch works, and otherwise shows in readiness.
 func (h *Health) watchErr() error {
-	informers := h.Endpoint.Informers.All()
-	if len(informers) == 0 {
+	if h.needsProbe() {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		return h.probeErr
 	}
 	var cause error
-	for _, informer := range informers {
+	for _, informer := range h.Endpoint.Informers.All() {
 		err := informer.Err()
 		if err == nil {
 			return nil

@@ -3,6 +3,8 @@ package children
 import (
 	"context"
 	"errors"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,30 +31,36 @@ func (b Backend) HasCachedChildrenOfNamespace(owner Owner) bool {
 
 // HasChildrenOfNamespace is HasCachedChildrenOfNamespace for a caller that acts on a no. It confirms that with live lists.
 func (b Backend) HasChildrenOfNamespace(ctx context.Context, owner Owner) (bool, error) {
+	// A proxy or a wrong address can answer 404 for every kind. Only a backend that lists its namespaces is believed.
+	if _, err := b.HasNamespaceOf(ctx, owner); err != nil {
+		return false, err
+	}
 	for _, informer := range childInformers(b.Cluster.Endpoint.Informers) {
-		err := informer.WaitUntilReadable(ctx)
-		if errors.Is(informer.Err(), cache.ErrNotServed) {
-			continue
-		}
-		if err != nil {
-			return false, err
-		}
-		if !informer.Namespaced() {
-			continue
-		}
-
-		list := &metav1.PartialObjectMetadataList{}
-		list.SetGroupVersionKind(informer.Kind.GroupVersionKind)
-		if err := b.liveClient().List(ctx, list, client.InNamespace(owner.BackendNamespace()), client.HasLabels{ownerKey}); err != nil {
-			return false, err
-		}
-		for i := range list.Items {
-			if owner.sharesNamespaceWithOwnerOf(&list.Items[i]) {
-				return true, nil
-			}
+		if hasChildren, err := b.hasLiveChildren(ctx, informer, owner); hasChildren || err != nil {
+			return hasChildren, err
 		}
 	}
 	return b.HasCachedChildrenOfNamespace(owner), nil
+}
+
+// hasLiveChildren is HasChildrenOfNamespace for the kind of one informer.
+func (b Backend) hasLiveChildren(ctx context.Context, informer *cache.Informer, owner Owner) (bool, error) {
+	err := informer.WaitUntilReadable(ctx)
+	seemsUnserved := errors.Is(informer.Err(), cache.ErrNotServed)
+	if !seemsUnserved && (err != nil || !informer.Namespaced()) {
+		return false, err
+	}
+
+	list := &metav1.PartialObjectMetadataList{}
+	list.SetGroupVersionKind(informer.Kind.GroupVersionKind)
+	// The endpoint's own client passes on the 404 for a kind that is not served.
+	err = b.Cluster.Endpoint.Client.List(ctx, list, client.InNamespace(owner.BackendNamespace()), client.HasLabels{ownerKey})
+	if seemsUnserved && (meta.IsNoMatchError(err) || apierrors.IsNotFound(err)) {
+		return false, nil
+	}
+	return slices.ContainsFunc(list.Items, func(child metav1.PartialObjectMetadata) bool {
+		return owner.sharesNamespaceWithOwnerOf(&child)
+	}), err
 }
 
 func (o Owner) sharesNamespaceWithOwnerOf(child client.Object) bool {

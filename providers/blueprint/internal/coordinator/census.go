@@ -37,8 +37,18 @@ type census struct {
 	err   error
 	// counts are sorted.
 	counts []v1alpha1.InstanceCount
-	// isInstalled has an entry for each instance, if the Blueprint has a rollout. It is nil otherwise.
-	isInstalled map[types.UID]bool
+	// instances has an entry for each instance, if the Blueprint has a rollout. It is nil otherwise.
+	// The entry is nil unless the instance says that it is installed.
+	instances map[types.UID]*v1alpha1.RolloutInstance
+}
+
+// installed yields the instances that say that they are installed.
+func (c *census) installed(yield func(v1alpha1.RolloutInstance) bool) {
+	for _, i := range c.instances {
+		if i != nil && !yield(*i) {
+			return
+		}
+	}
 }
 
 // takeCensuses runs until the term ends, or the Blueprint is no longer served.
@@ -98,19 +108,24 @@ func (f *follower) takeCensus() (taken *census, wasCached bool) {
 	catalog := f.service.Catalog()
 	taken = &census{began: time.Now()}
 	if catalog.Rollout != nil {
-		taken.isInstalled = map[types.UID]bool{}
+		taken.instances = map[types.UID]*v1alpha1.RolloutInstance{}
 	}
 	counts := map[v1alpha1.InstanceCount]int32{}
 
-	wasCached, taken.err = f.manager.EachObject(f.ctx, catalog.Latest.Name, catalog.Latest.Kind, func(_ runtime.Tenant, obj *unstructured.Unstructured) {
+	wasCached, taken.err = f.manager.EachObject(f.ctx, catalog.Latest.Name, catalog.Latest.Kind, func(t runtime.Tenant, obj *unstructured.Unstructured) {
 		if obj.GetDeletionTimestamp() != nil {
 			return
 		}
 		key := keyOf(obj, catalog)
 		counts[key]++
-		if taken.isInstalled != nil {
-			taken.isInstalled[obj.GetUID()] = key.Version != ""
+		if taken.instances == nil {
+			return
 		}
+		var installed *v1alpha1.RolloutInstance
+		if key.Version != "" {
+			installed = &v1alpha1.RolloutInstance{Workspace: t.Path.String(), Cluster: t.Cluster.String(), Name: obj.GetName()}
+		}
+		taken.instances[obj.GetUID()] = installed
 	})
 	taken.counts = sortedCounts(counts)
 	return taken, wasCached

@@ -159,7 +159,7 @@ func (f *follower) compareWithRecords(ctx context.Context, req request, taken *c
 		f.sight = rollout.Sight{Err: taken.err}
 		return nil
 	}
-	if taken.isInstalled == nil {
+	if taken.instances == nil {
 		return nil // It began before this replica knew of the rollout.
 	}
 	status := req.Object.Status.Rollout
@@ -167,22 +167,16 @@ func (f *follower) compareWithRecords(ctx context.Context, req request, taken *c
 	releases := sets.New(status.From, status.To)
 	f.mu.Lock()
 	for record := range f.fleet.All() {
-		if _, exists := taken.isInstalled[record.UID]; !exists {
+		if _, exists := taken.instances[record.UID]; !exists {
 			missing.Insert(record.UID)
 		}
 		if record.Rollout >= status.FirstID {
-			delete(taken.isInstalled, record.UID)
+			delete(taken.instances, record.UID)
 		}
 		releases.Insert(record.Release, *cmp.Or(record.Previous, &record.Release))
 	}
+	f.sight = rollout.Sight{At: taken.began, Since: cmp.Or(f.sight.Since, taken.began), Unrecorded: f.fleet.OnePerWave(taken.installed)}
 	f.mu.Unlock()
-
-	f.sight = rollout.Sight{At: taken.began, Since: cmp.Or(f.sight.Since, taken.began)}
-	for _, isInstalled := range taken.isInstalled {
-		if isInstalled {
-			f.sight.Unrecorded++
-		}
-	}
 
 	// An instance that is missing once may have been created while the census ran.
 	var errs []error

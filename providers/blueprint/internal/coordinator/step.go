@@ -76,13 +76,27 @@ func (f *follower) setStatus(req request, next *v1alpha1.BlueprintStatus) reconc
 func (f *follower) stepRollout(ctx context.Context, req request, taken *census) (*v1alpha1.RolloutStatus, error) {
 	b := req.Object
 	stored := b.Status.Rollout
-	if _, err := rollout.Compile(b.Spec.Rollout); err != nil {
-		return stored, nil //nolint:nilerr // The Ready condition has the error, and the rollout rests until that is fixed.
+	controls := rollout.ControlsOf(b)
+	catalog := f.service.Catalog()
+	spec := b.Spec.Rollout
+	// The Ready condition has the error. The rollout rests until that is fixed, except that it can be taken back.
+	_, specErr := rollout.Compile(spec)
+	if specErr != nil {
+		spec = &v1alpha1.Rollout{}
+		if undone := rollout.Undo(stored, controls, catalog.Irreversible()); undone != nil {
+			return undone, nil
+		}
+		if stored.Phase != v1alpha1.RolloutRolledBack {
+			return stored, nil
+		}
 	}
 	if err := f.watchRecords(ctx); err != nil {
 		return nil, err
 	}
 	if err := f.catchUp(ctx, req); err != nil {
+		return nil, err
+	}
+	if err := f.setPlan(rollout.PlanFor(spec, stored, controls, catalog.Irreversible())); err != nil {
 		return nil, err
 	}
 	if taken != nil {
@@ -94,7 +108,6 @@ func (f *follower) stepRollout(ctx context.Context, req request, taken *census) 
 		f.askForCensus()
 	}
 
-	catalog := f.service.Catalog()
 	desired, err := f.store.SaveCurrentRelease(ctx, req.Client, catalog.ByVersion[b.Status.Version].Spec)
 	if apierrors.IsNotFound(err) {
 		// The instances keep their copies of the config, and a new version waits until its ConfigMap is there.
@@ -104,35 +117,34 @@ func (f *follower) stepRollout(ctx context.Context, req request, taken *census) 
 	if err != nil {
 		return nil, err
 	}
-	in := rollout.Input{Controls: rollout.ControlsOf(b), Sight: f.sight, Now: time.Now()}
-	if next := rollout.Retarget(stored, desired, in.Controls, catalog.Irreversible(), in.Now); next != nil {
+	in := rollout.Input{Controls: controls, Sight: f.sight, Now: time.Now()}
+	if next := rollout.Retarget(stored, desired, in.Controls, catalog.Irreversible(), in.Now); next != nil && specErr == nil {
 		return next, nil
 	}
 
-	plan := rollout.PlanFor(b.Spec.Rollout, stored, in.Controls, catalog.Irreversible())
-	next, changed, err := f.decide(plan, stored, in, taken != nil)
-	if err != nil {
-		return nil, err
-	}
+	next, changed := f.decide(stored, in, taken != nil)
 	return next, f.putRecords(ctx, req, changed)
 }
 
-func (f *follower) decide(
-	plan rollout.Plan, stored *v1alpha1.RolloutStatus, in rollout.Input, hasNewSight bool,
-) (next *v1alpha1.RolloutStatus, changed []rollout.Record, err error) {
+func (f *follower) setPlan(plan rollout.Plan) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if err := f.fleet.SetPlan(plan); err != nil {
-		return nil, nil, err
-	}
+	return f.fleet.SetPlan(plan)
+}
+
+func (f *follower) decide(
+	stored *v1alpha1.RolloutStatus, in rollout.Input, hasNewSight bool,
+) (next *v1alpha1.RolloutStatus, changed []rollout.Record) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	next = f.fleet.Advance(stored, in)
 	if !rollout.IsSameStep(stored, next) {
-		return next, nil, nil
+		return next, nil
 	}
 	if hasNewSight {
 		changed = f.fleet.Overdue(next, in.Sight, maxWritesPerStep)
 	}
-	return next, append(changed, f.fleet.Assignments(next, in, maxWritesPerStep)...), nil
+	return next, append(changed, f.fleet.Assignments(next, in, maxWritesPerStep)...)
 }
 
 // putRecords stores records. Their events bring the next step.

@@ -49,7 +49,7 @@ func (r *reconciliation) readRecord(ctx context.Context) error {
 		return nil
 	}
 
-	record = record.Renewed(r.Object, r.Tenant, status, policy, r.status.InstalledVersion)
+	record = record.StartedFor(r.Object, r.Tenant, status, policy, r.status.InstalledVersion)
 	r.record = &record
 	if record.Release == rollout.Stable(status) {
 		return nil

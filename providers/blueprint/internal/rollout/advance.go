@@ -2,6 +2,8 @@ package rollout
 
 import (
 	"fmt"
+	"iter"
+	"maps"
 	"slices"
 	"time"
 
@@ -16,8 +18,8 @@ type Sight struct {
 	Err error
 	// At is when the last reading began, and Since is when the first did of those that have succeeded in a row.
 	At, Since time.Time
-	// Unrecorded counts the installed instances that had no Record.
-	Unrecorded int
+	// Unrecorded is the result of Fleet.OnePerWave for the instances that say they are installed, and had no Record.
+	Unrecorded []v1alpha1.RolloutInstance
 }
 
 // An Input is what a decision depends on, beside the Fleet and the status.
@@ -82,7 +84,7 @@ func (f *Fleet) step(status *v1alpha1.RolloutStatus, current int, in Input) (v1a
 	spec := f.policy.waves[current]
 	wave := &status.Waves[current]
 	if wave.StartedAt == nil && spec.Approval && !slices.Contains(in.Controls.Approved, spec.Name) {
-		return v1alpha1.RolloutAwaitingApproval, fmt.Sprintf("The wave %s waits for approval.", spec.Name)
+		return v1alpha1.RolloutAwaitingApproval, fmt.Sprintf("The wave %q waits for approval.", spec.Name)
 	}
 	if in.Sight.Err != nil {
 		return v1alpha1.RolloutProgressing, fmt.Sprintf("The rollout waits until it can see all shards: %.800s", in.Sight.Err)
@@ -98,14 +100,17 @@ func (f *Fleet) step(status *v1alpha1.RolloutStatus, current int, in Input) (v1a
 		wave.UpgradedAt = new(metav1.NewTime(in.Now.Truncate(time.Second).Add(time.Second)))
 	}
 	if end := wave.UpgradedAt.Add(spec.soak()); in.Sight.At.Before(end) {
-		return v1alpha1.RolloutProgressing, fmt.Sprintf("The wave %s soaks until %s.", spec.Name, end.UTC().Format(time.RFC3339))
+		if spec.soak() == 0 {
+			return v1alpha1.RolloutProgressing, fmt.Sprintf("The wave %q has been upgraded.", spec.Name)
+		}
+		return v1alpha1.RolloutProgressing, fmt.Sprintf("The wave %q soaks until %s.", spec.Name, end.UTC().Format(time.RFC3339))
 	}
 
 	wave.CompletedAt = new(metav1.NewTime(in.Now.Truncate(time.Second)))
 	if current < len(status.Waves)-1 {
-		return v1alpha1.RolloutProgressing, fmt.Sprintf("The wave %s is complete.", spec.Name)
+		return v1alpha1.RolloutProgressing, fmt.Sprintf("The wave %q is complete.", spec.Name)
 	}
-	return v1alpha1.RolloutComplete, fmt.Sprintf("All waves have %s.", Describe(status.To))
+	return v1alpha1.RolloutComplete, fmt.Sprintf("All instances that are not excluded have %s.", Describe(status.To))
 }
 
 // waveWithTooManyFailures returns an index, or -1.
@@ -120,7 +125,7 @@ func (f *Fleet) waveWithTooManyFailures(status *v1alpha1.RolloutStatus) int {
 
 func (f *Fleet) afterFailure(status *v1alpha1.RolloutStatus, wave int) (v1alpha1.RolloutPhase, string) {
 	first := f.groups[wave][stateFailed].first(1)[0].reference()
-	message := fmt.Sprintf("In the wave %s, %d of %d instances have failed, such as %q in %s.",
+	message := fmt.Sprintf("Too many instances of the wave %q have failed: %d of %d. One is %q in %s.",
 		status.Waves[wave].Name, f.count(wave, stateFailed), f.sizeOf(wave), first.Name, first.Workspace)
 	if !f.policy.rollsBack {
 		return v1alpha1.RolloutHalted, message
@@ -136,18 +141,34 @@ func (f *Fleet) whyUnfinished(status *v1alpha1.RolloutStatus, current int, in In
 	name := status.Waves[current].Name
 	for wave := range current + 1 {
 		if f.count(wave, statePending, stateUpgrading, stateRelapsed) > 0 {
-			return fmt.Sprintf("The wave %s is being upgraded.", status.Waves[wave].Name)
+			return fmt.Sprintf("The wave %q is being upgraded.", status.Waves[wave].Name)
 		}
 	}
 	if f.count(current, stateUnreachable) > 0 && f.count(current, stateUpdated) == 0 {
-		return fmt.Sprintf("The wave %s waits for a backend that is down, because none of its instances has been upgraded.", name)
+		return fmt.Sprintf("The wave %q waits for its unreachable instances, because no other has been updated.", name)
 	}
 	// An instance that no replica serves never gets a Record, and must not hold up all others for ever.
 	giveUpAt := later(time.UnixMilli(status.ID), in.Sight.Since).Add(f.policy.deadline)
-	if in.Sight.Unrecorded > 0 && in.Sight.At.Before(giveUpAt) {
-		return fmt.Sprintf("The wave %s waits for instances that no replica has reconciled yet (%d).", name, in.Sight.Unrecorded)
+	for _, i := range in.Sight.Unrecorded {
+		isAwaited := f.policy.waveOf(i.Workspace, i.Cluster) <= current && !f.skips(i.Workspace, i.Cluster)
+		if isAwaited && in.Sight.At.Before(giveUpAt) {
+			return fmt.Sprintf("The wave %q waits for instances that no replica has reconciled yet, such as %q in %.253s.", name, i.Name, i.Workspace)
+		}
 	}
 	return ""
+}
+
+// OnePerWave returns the first by name of each wave's instances, leaving out those of skipped tenants. It needs a Plan.
+func (f *Fleet) OnePerWave(instances iter.Seq[v1alpha1.RolloutInstance]) []v1alpha1.RolloutInstance {
+	byWave := map[int]v1alpha1.RolloutInstance{}
+	for i := range instances {
+		wave := f.policy.waveOf(i.Workspace, i.Cluster)
+		first, hasFirst := byWave[wave]
+		if !f.skips(i.Workspace, i.Cluster) && (!hasFirst || compareInstances(i, first) < 0) {
+			byWave[wave] = i
+		}
+	}
+	return slices.SortedFunc(maps.Values(byWave), compareInstances)
 }
 
 func later(a, b time.Time) time.Time {
@@ -195,7 +216,7 @@ func (f *Fleet) Overdue(status *v1alpha1.RolloutStatus, sight Sight, limit int) 
 		for _, m := range slices.Concat(f.groups[wave][stateUpgrading], f.groups[wave][stateRelapsed]) {
 			isOverdue := sight.At.After(later(m.record.Since, sight.Since).Add(f.policy.deadline))
 			if isOverdue && m.record.Condition != Unreachable && len(changed) < limit {
-				changed = append(changed, m.record.overdue(f.policy.deadline))
+				changed = append(changed, m.record.overdue(f.policy.deadline, f.plan.Irreversible))
 			}
 		}
 	}

@@ -54,10 +54,12 @@ func (f *Fleet) name(limit int, states ...state) []v1alpha1.RolloutInstance {
 			}
 		}
 	}
-	slices.SortFunc(named, func(a, b v1alpha1.RolloutInstance) int {
-		return cmp.Or(cmp.Compare(a.Workspace, b.Workspace), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-	})
+	slices.SortFunc(named, compareInstances)
 	return named
+}
+
+func compareInstances(a, b v1alpha1.RolloutInstance) int {
+	return cmp.Or(cmp.Compare(a.Workspace, b.Workspace), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 
 // IsSameStep reports whether two statuses differ at most in their counts, names and messages.

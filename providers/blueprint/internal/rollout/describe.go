@@ -40,14 +40,15 @@ func DescribeExcluded(excluded v1alpha1.ExcludedInstances) string {
 	describe(excluded.Paused, "paused")
 	describe(excluded.Stopped, "stopped")
 	describe(excluded.Skipped, "skipped")
-	describe(excluded.Unreachable, "in a backend that is down")
+	describe(excluded.Unreachable, "unreachable")
 	describe(excluded.Irreversible, "at an irreversible version")
 	return strings.Join(parts, ", ")
 }
 
-// NextCommands returns the commands with which an operator can move a rollout on.
-func NextCommands(blueprint string, status *v1alpha1.RolloutStatus) []string {
-	command := func(verb string) string { return "bindery rollout " + verb + " " + blueprint }
+// NextCommands returns the commands with which an operator can move a rollout on. Each ends in arguments, which start
+// with the Blueprint's name.
+func NextCommands(arguments string, status *v1alpha1.RolloutStatus) []string {
+	command := func(verb string) string { return "bindery rollout " + verb + " " + arguments }
 	switch status.Phase {
 	case v1alpha1.RolloutAwaitingApproval:
 		return []string{command("approve"), command("undo")}

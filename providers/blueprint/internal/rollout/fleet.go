@@ -39,6 +39,10 @@ type Plan struct {
 	Target v1alpha1.Release
 	// FirstID is that of the status.
 	FirstID int64
+	// UndoesAfter, if it is not 0, is the ID of the rollout that has led to the Target. Only the work of later ones
+	// is then undone: the instances that those have assigned, and the ones that have the Abandoned release.
+	UndoesAfter int64
+	Abandoned   v1alpha1.Release
 }
 
 // PlanFor returns the Plan for the rollout in a status.
@@ -47,6 +51,10 @@ func PlanFor(spec *v1alpha1.Rollout, status *v1alpha1.RolloutStatus, controls Co
 	if status.Phase == v1alpha1.RolloutRolledBack {
 		plan.Target = status.From
 		plan.Skipped = nil
+	}
+	if plan.Target == status.From {
+		plan.UndoesAfter = status.FromID
+		plan.Abandoned = status.To
 	}
 	return plan
 }
@@ -178,8 +186,9 @@ func (f *Fleet) addToGroups(e *entry) {
 
 func (f *Fleet) stateOf(r Record) state {
 	hasTarget := r.Release == f.plan.Target
+	wasLeftBehind := !hasTarget && r.Rollout <= f.plan.UndoesAfter && r.Release != f.plan.Abandoned
 	switch {
-	case len(f.plan.Skipped) > 0 && f.isSkipped(r.Workspace, r.Cluster):
+	case wasLeftBehind || f.skips(r.Workspace, r.Cluster):
 		return stateSkipped
 	case !hasTarget && f.plan.Irreversible.between(r.Release.Version, f.plan.Target.Version) != "":
 		return stateIrreversible
@@ -193,19 +202,23 @@ func (f *Fleet) stateOf(r Record) state {
 		return statePaused
 	case r.Condition == Stopped:
 		return stateStopped
-	case !hasTarget && r.Condition == Unreachable:
+	case r.Condition == Unreachable:
 		return stateUnreachable
 	case !hasTarget:
 		return statePending
 	case r.Condition == Healthy:
 		return stateUpdated
-	case !r.Counts:
+	case !r.IsJudged:
 		return stateBroken
 	case r.HealthyGeneration == 0:
 		return stateUpgrading
 	default:
 		return stateRelapsed
 	}
+}
+
+func (f *Fleet) skips(workspace, cluster string) bool {
+	return len(f.plan.Skipped) > 0 && f.isSkipped(workspace, cluster)
 }
 
 // count returns how many instances of a wave are in any of the states.

@@ -67,17 +67,30 @@ func Compile(spec *v1alpha1.Rollout) (*Policy, error) {
 		field := fmt.Sprintf("spec.rollout.waves[%d]", i)
 		selects, err := offering.CompileWorkspaces(field+".workspaces", w.Workspaces)
 		p.waves = append(p.waves, wave{Wave: w, selects: selects})
-		errs = append(errs, err)
-
-		takesAll := len(w.Workspaces) == 0 && w.Percent == 0
-		if takesAll && i < len(waves)-1 {
-			errs = append(errs, expr.Errorf(field, "it needs workspaces or percent, or it leaves no tenant for the later waves"))
-		}
+		errs = append(errs, err, checkWave(field, waves, i))
 	}
 	if err := errors.Join(errs...); err != nil {
 		return nil, err
 	}
 	return p, nil
+}
+
+// checkWave refuses a wave that would take far more or far fewer tenants than it seems to.
+func checkWave(field string, waves []v1alpha1.Wave, index int) error {
+	w := waves[index]
+	isLast := index == len(waves)-1
+	takesAll := len(w.Workspaces) == 0 && cmp.Or(w.Percent, 100) == 100
+	coversPercent := func(earlier v1alpha1.Wave) bool { return len(earlier.Workspaces) == 0 && earlier.Percent >= w.Percent }
+	switch {
+	case isLast && !takesAll:
+		return expr.Errorf(field, "the last wave takes all who are left; add a wave without workspaces and percent after this one")
+	case !isLast && takesAll:
+		return expr.Errorf(field, "it needs workspaces or percent, or it leaves no tenant for the later waves")
+	case !isLast && w.Percent > 0 && slices.ContainsFunc(waves[:index], coversPercent):
+		return expr.Errorf(field+".percent", "it includes the tenants of earlier waves, so it must be above their percent")
+	default:
+		return nil
+	}
 }
 
 func checkShare(field string, share intstr.IntOrString) error {

@@ -3,6 +3,7 @@ package rollout
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -46,11 +47,11 @@ type Record struct {
 	// Highest is the highest version that has been assigned.
 	Highest string `json:"highest"`
 
-	// Counts is set if the instance was Healthy before its upgrade, so that its health says something about the release.
-	Counts bool `json:"counts,omitempty"`
+	// IsJudged is set if the instance was Healthy before its upgrade, so that its health says something about the release.
+	IsJudged bool `json:"isJudged,omitempty"`
 	// Since is when the progress deadline began.
 	Since time.Time `json:"since,omitzero"`
-	// HealthyGeneration is the last generation of the instance that was Healthy with the release, if it Counts.
+	// HealthyGeneration is the last generation of the instance that was Healthy with the release, if it IsJudged.
 	HealthyGeneration int64 `json:"healthyGeneration,omitempty"`
 	// Failed stays set until the instance is Healthy or gets another release, so that a tenant cannot hide a failure by pausing.
 	Failed bool `json:"failed,omitempty"`
@@ -83,18 +84,15 @@ func (r Record) WithObservation(seen Observation) Record {
 		r.Previous = nil
 		return r
 	case seen.Condition.isHeldByTenant():
-		// An upgrade that has not begun must wait for its turn again, or it could exceed maxConcurrent later.
-		r.Release = *cmp.Or(r.Previous, &r.Release)
-		r.Counts = false
+		r = r.backInLine()
+		r.IsJudged = false
 	case seen.Condition == Unreachable:
-		r.Condition = Unreachable
-		r.Message = "Its backend is down."
-		return r
-	case !r.Counts:
+		return r.backInLine().unreachable("Its backend is down.")
+	case !r.IsJudged:
 	case seen.Condition == Healthy:
 		r.HealthyGeneration = seen.Generation
 	case r.HealthyGeneration != 0 && r.HealthyGeneration != seen.Generation:
-		r.Counts = false // The tenant has changed an instance that worked with this release.
+		r.IsJudged = false // The tenant has changed an instance that worked with this release.
 	case seen.Condition == Failing:
 		r.Failed = true
 	case !wasWaiting:
@@ -106,17 +104,30 @@ func (r Record) WithObservation(seen Observation) Record {
 	r.Message = ""
 	if seen.Condition == Healthy {
 		r.Failed = false
-	} else if r.Counts {
+	} else if r.IsJudged {
 		r.Message = fmt.Sprintf("%.400s", seen.Message)
 	}
 	return r
 }
 
+// backInLine takes back an upgrade that has not begun. It must wait for its turn again, or it could exceed maxConcurrent later.
+func (r Record) backInLine() Record {
+	r.Release = *cmp.Or(r.Previous, &r.Release)
+	r.Previous = nil
+	return r
+}
+
+func (r Record) unreachable(message string) Record {
+	r.Condition = Unreachable
+	r.Message = message
+	return r
+}
+
 // withRelease returns the Record with another release, in the given rollout.
 func (r Record) withRelease(release v1alpha1.Release, status *v1alpha1.RolloutStatus) Record {
-	// An instance that an abandoned release has broken still counts, or its fix would pass the wave untried.
-	isOnAbandonedRelease := r.HealthyGeneration == 0 || r.Release != status.From
-	r.Counts = r.Condition == Healthy || (r.Counts && isOnAbandonedRelease)
+	// An instance that an unfinished rollout has broken is still judged, or the fix would pass the wave untried.
+	wasHealthyWithOldRelease := r.HealthyGeneration != 0 && r.Release == status.From
+	r.IsJudged = r.Condition == Healthy || (r.IsJudged && !wasHealthyWithOldRelease)
 
 	r.Release = release
 	r.Rollout = status.ID
@@ -139,18 +150,22 @@ func (r Record) upgraded(status *v1alpha1.RolloutStatus, now time.Time) Record {
 }
 
 // overdue returns the Record of an instance that has missed the progress deadline.
-func (r Record) overdue(deadline time.Duration) Record {
-	r.Message = fmt.Sprintf("It was not Healthy within %s. %s", deadline, cmp.Or(r.Message, "It has not been reconciled."))
-	r.Failed = r.Counts
-	if !r.Counts {
-		r.Previous = nil
-		r.Condition = Progressing
+func (r Record) overdue(deadline time.Duration, irreversible Irreversible) Record {
+	if r.Previous == nil {
+		r.Message = strings.TrimSpace(fmt.Sprintf("It was not Healthy within %s. %s", deadline, r.Message))
+		r.Failed = true
+		return r
 	}
-	return r
+
+	// No replica has reported on the new release, so that is not to blame. The instance's backend or its replica may be missing.
+	if mayGoBack := irreversible.between(r.Release.Version, r.Previous.Version) == ""; mayGoBack {
+		r = r.backInLine()
+	}
+	return r.unreachable(fmt.Sprintf("It has not been reconciled within %s. Its own status says why.", deadline))
 }
 
-// Renewed returns the first Record of an instance. It takes the place of r, which is empty or older than spec.rollout.
-func (r Record) Renewed(
+// StartedFor returns the first Record of an instance. It takes the place of r, which is empty or older than spec.rollout.
+func (r Record) StartedFor(
 	instance metav1.Object, tenant runtime.Tenant, status *v1alpha1.RolloutStatus, policy *Policy, installedVersion string,
 ) Record {
 	record := Record{

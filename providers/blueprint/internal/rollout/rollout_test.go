@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -170,13 +171,73 @@ func TestSomeInstancesNeitherBlockNorFail(t *testing.T) {
 
 func TestAWaveWaitsForWhatItCannotJudge(t *testing.T) {
 	s := started(t, "", Unreachable)
-	s.is(v1alpha1.RolloutProgressing, "waits for a backend", releases{"canary": v1})
+	s.is(v1alpha1.RolloutProgressing, "waits for its unreachable", releases{"canary": v1})
 
-	s.sight.Unrecorded = 1
+	s.sight.Unrecorded = []v1alpha1.RolloutInstance{{Workspace: "root:internal:b", Name: "lost"}}
 	s.remove("canary")
-	s.is(v1alpha1.RolloutProgressing, "no replica has reconciled", nil)
+	s.is(v1alpha1.RolloutProgressing, `no replica has reconciled yet, such as "lost" in root:internal:b`, nil)
 	s.step(10 * time.Minute)
 	s.is(v1alpha1.RolloutProgressing, "soaks", nil)
+}
+
+func TestAForgedStatusHoldsUpOnlyItsOwnWaveUntilItIsSkipped(t *testing.T) {
+	s := started(t, "", Healthy)
+	forged := []v1alpha1.RolloutInstance{{Workspace: "root:evil", Name: "b"}, {Workspace: "root:evil", Name: "a"}}
+	s.sight.Unrecorded = s.fleet.OnePerWave(slices.Values(forged))
+	s.observe("canary", Healthy)
+	s.settle()
+	s.step(time.Minute)
+	s.is(v1alpha1.RolloutProgressing, "", releases{"other": v2})
+	s.observe("other", Healthy)
+	s.is(v1alpha1.RolloutProgressing, `"a" in root:evil`, nil)
+	s.controls.Skipped = []string{"root:evil"}
+	s.is(v1alpha1.RolloutComplete, "", nil)
+}
+
+func TestAnInstanceOutOfReachHoldsUpNoOther(t *testing.T) {
+	for name, loseSight := range map[string]func(*simulation){
+		"its backend goes down before its upgrade": func(s *simulation) { s.observe("far", Unreachable) },
+		"its backend goes down after that":         func(s *simulation) { s.observe("far", Healthy); s.observe("far", Unreachable) },
+		"nobody reconciles it":                     func(s *simulation) { s.step(10 * time.Minute) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := started(t, "onFailure: Rollback", Healthy)
+			s.create("far", "root:internal:b", Healthy)
+			s.is(v1alpha1.RolloutProgressing, "", releases{"far": v2})
+			s.observe("canary", Healthy)
+			loseSight(s)
+			s.settle()
+			s.step(time.Minute)
+			s.is(v1alpha1.RolloutProgressing, "", releases{"other": v2})
+			if s.status.Excluded.Unreachable != 1 {
+				t.Errorf("excluded: %+v", s.status.Excluded)
+			}
+			s.observe("other", Healthy)
+			s.observe("far", Healthy)
+			s.is(v1alpha1.RolloutProgressing, "", releases{"far": v2})
+		})
+	}
+}
+
+func TestGoingBackUpgradesNobody(t *testing.T) {
+	for name, goBack := range map[string]func(*simulation){
+		"a rollback":            func(s *simulation) { s.observe("canary", Failing) },
+		"the old version again": func(s *simulation) { s.desired = v2 },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := started(t, "onFailure: Rollback", Healthy)
+			s.controls.Skipped = []string{"root:acme"}
+			s.observe("canary", Healthy)
+			s.settle()
+			s.step(time.Minute)
+			s.is(v1alpha1.RolloutComplete, "", releases{"canary": v2, "other": v1})
+			s.desired = v3
+			s.is(v1alpha1.RolloutProgressing, "", releases{"canary": v3})
+			goBack(s)
+			s.settle()
+			s.is(s.status.Phase, "back to 2.0.0", releases{"canary": v2, "other": v1})
+		})
+	}
 }
 
 func TestANewInstanceGetsTheReleaseOfItsWave(t *testing.T) {
@@ -189,7 +250,7 @@ func TestANewInstanceGetsTheReleaseOfItsWave(t *testing.T) {
 	if s.records["early"].Release != v2 || s.records["late"].Release != v1 {
 		t.Errorf("got %+v", s.records)
 	}
-	s.is(v1alpha1.RolloutProgressing, "rest is being upgraded", releases{"late": v2})
+	s.is(v1alpha1.RolloutProgressing, `"rest" is being upgraded`, releases{"late": v2})
 }
 
 func TestAConfigIsRolledOutLikeAVersion(t *testing.T) {
@@ -212,7 +273,9 @@ func TestCompileNamesEachMistake(t *testing.T) {
 		"progressDeadline: 0s":                       "spec.rollout.progressDeadline",
 		"waves: [{name: a}, {name: b}]":              "spec.rollout.waves[0]: it needs workspaces or percent",
 		"waves: [{name: a, workspaces: ['root/a']}]": "spec.rollout.waves[0].workspaces",
-		"waves: [{name: a, workspaces: ['']}]":       "is empty",
+		"waves: [{name: a, workspaces: ['root:a']}]": "the last wave takes all",
+		"waves: [{name: a, percent: 10}, {name: b, percent: 10}, {name: c}]": "waves[1].percent: it includes",
+		"waves: [{name: a, workspaces: ['']}]":                               "is empty",
 	} {
 		var spec v1alpha1.Rollout
 		if err := yaml.UnmarshalStrict([]byte(text), &spec); err != nil {

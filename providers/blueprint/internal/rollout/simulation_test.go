@@ -65,7 +65,7 @@ func (s *simulation) remove(uid types.UID) {
 // create adds an instance to a tenant of its own, whose cluster ID is the UID.
 func (s *simulation) create(uid types.UID, path string, condition Condition) {
 	tenant := runtime.Tenant{Cluster: logicalcluster.Name(uid), Path: logicalcluster.NewPath(path)}
-	s.records[uid] = Record{}.Renewed(&metav1.ObjectMeta{UID: uid, Name: "app"}, tenant, s.status, s.fleet.policy, "")
+	s.records[uid] = Record{}.StartedFor(&metav1.ObjectMeta{UID: uid, Name: "app"}, tenant, s.status, s.fleet.policy, "")
 	s.observe(uid, condition)
 }
 

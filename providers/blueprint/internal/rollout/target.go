@@ -48,16 +48,25 @@ func Retarget(
 			Phase:   v1alpha1.RolloutProgressing,
 			ID:      max(status.ID+1, now.UnixMilli()),
 			FirstID: status.FirstID,
+			FromID:  status.FromID,
 			From:    Stable(status),
 			To:      desired,
+		}
+		if next.From != status.From {
+			next.FromID = status.ID
 		}
 		// The old release has been applied again. It needs no waves, because most instances still have it.
 		if next.From == next.To {
 			next.Phase = v1alpha1.RolloutComplete
+			next.Message = fmt.Sprintf("The old version has been applied again, so instances are taken back to %s.", Describe(desired))
 		}
 		return next
 	}
+	return Undo(status, controls, irreversible)
+}
 
+// Undo returns the status after an operator has asked to take a rollout back, and otherwise nil.
+func Undo(status *v1alpha1.RolloutStatus, controls Controls, irreversible Irreversible) *v1alpha1.RolloutStatus {
 	if !controls.Undo || status.Phase == v1alpha1.RolloutRolledBack || CheckUndo(status, irreversible) != nil {
 		return nil
 	}
