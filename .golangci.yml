@@ -52,6 +52,7 @@ linters:
             - github.com/bindery-kcp/bindery/runtime$
             - github.com/bindery-kcp/bindery/internal
             - github.com/bindery-kcp/bindery/pkg/cli/internal
+            - github.com/bindery-kcp/bindery/pkg/internal
             - github.com/bindery-kcp/bindery/pkg/provider
             - github.com/bindery-kcp/bindery/pkg/publish
           deny:
@@ -121,6 +122,11 @@ linters:
           list-mode: lax
           deny:
             - {pkg: github.com/bindery-kcp/bindery/internal, desc: tenancy shares only the reading of an APIBinding's status}
+        placeholder:
+          files: ["!**/pkg/initializer/**", "!**/test/**"]
+          list-mode: lax
+          deny:
+            - {pkg: github.com/kcp-dev/multicluster-provider, desc: its placeholder requirement must reach only importers of pkg/initializer}
         binary:
           files: ["!$test", "!**/pkg/kcptest/**", "!**/test/**"]
           list-mode: lax

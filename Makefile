@@ -8,7 +8,7 @@ RELEASED := test/surface/released
 PROTO := capacity/gateway/v1/gateway.proto
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # Each of these packages gets its deepcopy code and its CRDs beside its types.
-APIS := api/fleet api/blueprints/v1alpha1 api/capacity/v1alpha1 api/sync/v1alpha1 api/tenancy/v1alpha1 docs/examples/passwords/v1alpha1 test/e2e/api test/bench/api
+APIS := api/fleet api/blueprints/v1alpha1 api/capacity/v1alpha1 api/sync/v1alpha1 api/tenancy/v1alpha1 docs/examples/passwords/v1alpha1 docs/examples/volumes/v1alpha1 test/e2e/api test/bench/api
 GENERATED := api $(APIS) docs/reference $(RELEASED)
 # The packages whose tests start no server. Those that need one are in test and docs/examples.
 UNIT_TESTED := ./api/... ./cmd/... ./internal/... ./pkg/... ./providers/... ./runtime/... ./test/surface
@@ -86,11 +86,11 @@ verify: ## Check that generated files and module files are current, and that not
 	for module in $(MODULES); do (cd $$module && go mod tidy -diff) || exit 1; done
 
 $(TOOLS)/%: test/tools/%/go.mod test/tools/%/go.sum
-	cd test/tools/$* && go build -o $(CURDIR)/$@ tool
+	cd test/tools/$* && GOWORK=off go build -o $(CURDIR)/$@ tool
 
 # Helm links most of kubectl. Their module has the root's versions of what they share, so that the go command compiles it once.
 $(KUBECTL): $(wildcard test/tools/helm/go.* test/tools/helm/kubectl/*)
-	cd test/tools/helm && go build -o $(CURDIR)/$@ ./kubectl
+	cd test/tools/helm && GOWORK=off go build -o $(CURDIR)/$@ ./kubectl
 
 $(TOOLS)/cert-manager: $(wildcard test/tools/cert-manager/*)
-	cd test/tools/cert-manager && go build -o $(CURDIR)/$@ .
+	cd test/tools/cert-manager && GOWORK=off go build -o $(CURDIR)/$@ .

@@ -3,6 +3,7 @@ ARG GO_IMAGE=golang:1.26
 
 FROM --platform=$BUILDPLATFORM $GO_IMAGE AS build
 WORKDIR /src
+ENV GOWORK=off
 COPY go.mod go.sum ./
 RUN go mod download
 # This includes .git, from which the go command takes the version.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"go.opentelemetry.io/otel/trace"
 	"log/slog"
 	"time"
 
@@ -58,6 +59,8 @@ type Config struct {
 	RequireConfirmedPaths bool
 	// Log is the logger of the manager and its controllers. Default: slog.Default().
 	Log *slog.Logger
+	// TracerProvider, if set, gets a span for each reconcile, and one below it for each request to kcp or a backend.
+	TracerProvider trace.TracerProvider
 
 	// Workers, WorkersPerTenant and Timeout are the defaults for the Controller fields of the same names.
 	Workers, WorkersPerTenant int

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -75,8 +77,15 @@ type Controller[T client.Object] struct {
 	// limit is lowered. The function must always return the same for one tenant, whose path has been checked.
 	InstancesPerTenant func(Tenant) int
 
-	// Reconcile is called for each object that exists and is not being deleted. Required.
+	// Reconcile is called for each object that exists and is not being deleted. Set either this or NewReconciler.
 	Reconcile func(context.Context, Request[T]) (reconcile.Result, error)
+	// NewReconciler runs an ordinary controller-runtime reconciler in every tenant. It is called once for each tenant, before
+	// that tenant's first reconcile. The cluster has the tenant's clients and recorders, under the same methods as a
+	// controller-runtime manager.
+	//
+	// Such a reconciler is also called for objects that are being deleted or are gone, and keeps its own status and finalizers.
+	// The runtime writes nothing, so the fields about finalizers, conditions, limits and Apply cannot be set.
+	NewReconciler func(Tenant, cluster.Cluster) reconcile.Reconciler
 	// Finalize, if set, is called for an object that is being deleted. The finalizer is removed once it
 	// returns no error and no requeue.
 	Finalize func(context.Context, Request[T]) (reconcile.Result, error)
@@ -104,6 +113,9 @@ type Controller[T client.Object] struct {
 	Timeout time.Duration
 	// ResyncPeriod is how often every object is reconciled even if nothing has changed. Default: 10 hours.
 	ResyncPeriod time.Duration
+	// Backoff is the delay before the first retry of a failing object. It doubles with each further failure, up to MaxBackoff.
+	// Defaults: 5 ms, and 5 minutes or Backoff if that is longer.
+	Backoff, MaxBackoff time.Duration
 }
 
 const defaultResyncPeriod = 10 * time.Hour
@@ -128,7 +140,7 @@ func Register[T client.Object](m *Manager, c Controller[T]) (*Registration, erro
 func (c Controller[T]) validate() error {
 	hasTenantFields := c.Export != "" || c.Workspaces != nil || len(c.OwnsIn) > 0 || c.InstancesPerTenant != nil
 	hasChildren := len(c.Owns) > 0 || len(c.OwnsIn) > 0
-	hasNegativeLimit := c.Workers < 0 || c.WorkersPerTenant < 0 || c.Timeout < 0 || c.ResyncPeriod < 0
+	hasNegativeLimit := c.Workers < 0 || c.WorkersPerTenant < 0 || c.Timeout < 0 || c.ResyncPeriod < 0 || c.Backoff < 0 || c.MaxBackoff < 0
 	switch {
 	case c.Name == "":
 		return errors.New("it needs a Name")
@@ -138,10 +150,14 @@ func (c Controller[T]) validate() error {
 		return errors.New("it needs the name of an Export")
 	case c.Prune && !hasChildren:
 		return errors.New("it cannot Prune without the kinds of its children; list them in Owns or OwnsIn")
-	case c.Reconcile == nil:
-		return errors.New("it needs a Reconcile function")
+	case c.Reconcile == nil && c.NewReconciler == nil:
+		return errors.New("it needs a Reconcile function, or NewReconciler")
+	case c.NewReconciler != nil && c.fieldThatNeedsReconcile() != "":
+		return fmt.Errorf("with NewReconciler, the reconciler does all the writing; leave %s out", c.fieldThatNeedsReconcile())
+	case c.MaxBackoff > 0 && c.Backoff > c.MaxBackoff:
+		return errors.New("its Backoff is above its MaxBackoff")
 	case hasNegativeLimit:
-		return errors.New("its Workers, WorkersPerTenant, Timeout and ResyncPeriod cannot be negative; leave them 0 for the defaults")
+		return errors.New("its Workers, WorkersPerTenant, Timeout, ResyncPeriod and backoff cannot be negative; leave them 0 for the defaults")
 	case c.Finalizer != "" && len(validation.IsQualifiedName(c.Finalizer)) > 0:
 		return fmt.Errorf("%q cannot name a finalizer; use the form example.com/name", c.Finalizer)
 	case c.ChildLabel != "" && len(validation.IsQualifiedName(c.ChildLabel)) > 0:
@@ -176,7 +192,7 @@ func (c Controller[T]) toSpec(m *Manager) (controller.Spec, error) {
 		ChildLabel:       c.ChildLabel,
 		AnyNamespace:     c.AnyNamespace,
 		Status:           accessor,
-		ManageReady:      !c.SkipReady && accessor.CanManageReady(),
+		ManageReady:      !c.SkipReady && c.NewReconciler == nil && accessor.CanManageReady(),
 		ConditionType:    c.ConditionType,
 		Prune:            c.Prune,
 		Finalizer:        cmp.Or(c.Finalizer, finalizer.Default(c.Export, c.Name)),
@@ -189,6 +205,10 @@ func (c Controller[T]) toSpec(m *Manager) (controller.Spec, error) {
 		WorkersPerTenant: cmp.Or(c.WorkersPerTenant, m.config.WorkersPerTenant),
 		Timeout:          cmp.Or(c.Timeout, m.config.Timeout),
 		ResyncPeriod:     cmp.Or(c.ResyncPeriod, defaultResyncPeriod),
+		Backoff:          c.Backoff,
+		MaxBackoff:       c.MaxBackoff,
+		Tracer:           m.tracer(),
+		NewReconciler:    c.newReconciler(),
 		Reconcile:        toFunc(m, c.Name, c.Reconcile),
 		Finalize:         toFunc(m, c.Name, c.Finalize),
 		Deleted:          toFunc(m, c.Name, withEmptyResult(c.Deleted)),
@@ -215,6 +235,9 @@ func (c Controller[T]) toSpec(m *Manager) (controller.Spec, error) {
 		return controller.Spec{}, fmt.Errorf("in OwnsIn: %w", err)
 	}
 	for _, w := range c.Watches {
+		if w.referrerType != nil && w.referrerType != reflect.TypeFor[T]() {
+			return controller.Spec{}, fmt.Errorf("in Watches: the function for WatchReferences must take a %s", reflect.TypeFor[T]())
+		}
 		watch, err := w.toSpec(m, c.Name, c.Export)
 		if err != nil {
 			return controller.Spec{}, fmt.Errorf("in Watches: %w", err)

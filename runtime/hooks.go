@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -55,6 +56,18 @@ func (m *Manager) AddTenantHook(h TenantHook) error {
 		return fmt.Errorf("tenant hook %q: %w", h.Name, err)
 	}
 	return m.Serve(h.Export)
+}
+
+// RemoveTenantHook removes a hook, as RemoveTask does a task. Left is not called, and the hook's records of its tenants
+// stay. So if the hook is added again, it learns of those that have left meanwhile.
+func (m *Manager) RemoveTenantHook(ctx context.Context, export, name string) error {
+	if strings.HasPrefix(name, ownNamePrefix) {
+		return fmt.Errorf("tenant hook %q belongs to the runtime", name)
+	}
+	if _, err := m.tasks.Remove(ctx, hookTaskName(export, name)); err != nil {
+		return fmt.Errorf("tenant hook %q: %w", name, err)
+	}
+	return nil
 }
 
 // addHook connects a hook to the manager, and runs it as a task on every replica.

@@ -16,15 +16,19 @@ import (
 	"github.com/bindery-kcp/bindery/internal/leases"
 	"github.com/bindery-kcp/bindery/runtime/internal/election"
 	"github.com/bindery-kcp/bindery/runtime/internal/runnable"
+	"github.com/bindery-kcp/bindery/runtime/internal/transport"
 )
 
-// LeaderElection says how replicas share the work, using Leases in the provider workspace. A replica that
+// LeaderElection says how replicas share the work, using Leases. A replica that
 // loses a Lease stops the work that the Lease covers, keeps running, and tries to acquire it again.
 type LeaderElection struct {
 	// Name is the name of the global Lease, and the prefix of the Leases for shards and buckets. Default: "bindery".
 	Name string
 	// Namespace is the namespace of the Leases. Default: Config.Namespace.
 	Namespace string
+	// Rest, if set, holds the credentials for another cluster that has the Leases, such as the one that the program runs in.
+	// Default: the provider workspace has them.
+	Rest *rest.Config
 	// LeaseDuration is how long other replicas wait before they take a Lease that is not being renewed. It is
 	// rounded down to whole seconds. Default: 15 s.
 	LeaseDuration time.Duration
@@ -105,12 +109,21 @@ func (m *Manager) electionOptions(cfg *rest.Config) (*election.Options, error) {
 	if err := settings.Validate(); err != nil {
 		return nil, err
 	}
+	m.leasePool = m.kcp
+	if settings.Rest != nil {
+		cfg = m.withClientDefaults(settings.Rest)
+		pool, err := transport.NewPool(transport.Credentials{Config: cfg}, cfg.Host)
+		if err != nil {
+			return nil, fmt.Errorf("the credentials for the Leases cannot be used: %w", err)
+		}
+		m.leasePool = pool
+	}
 	// A client-side rate limit must never delay a renewal.
 	cfg = rest.CopyConfig(cfg)
 	cfg.QPS = -1
 	cfg.RateLimiter = nil
 	// The timeout leaves room for a second attempt before the renew deadline.
-	httpClient := &http.Client{Transport: m.kcp.HTTP.Transport, Timeout: max(time.Second, settings.RenewDeadline/2)}
+	httpClient := &http.Client{Transport: m.leasePool.HTTP.Transport, Timeout: max(time.Second, settings.RenewDeadline/2)}
 	leaseClient, err := coordinationclient.NewForConfigAndClient(cfg, httpClient)
 	if err != nil {
 		return nil, err

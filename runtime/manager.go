@@ -42,6 +42,8 @@ type Manager struct {
 	kcp       *transport.Pool
 	endpoints *endpointAccess
 	elector   *election.Elector
+	// leasePool holds the connections to the server that has the Leases. It is nil without leader election.
+	leasePool *transport.Pool
 
 	exports *apiexport.Supervisors
 	tenants tenant.Table
@@ -150,11 +152,14 @@ func NewManager(config Config) (*Manager, error) {
 	return m, nil
 }
 
-// withClientDefaults returns a copy of cfg that suits kcp and logs the server's warnings.
+// withClientDefaults returns a copy of cfg that suits kcp, logs the server's warnings, and is traced.
 func (m *Manager) withClientDefaults(cfg *rest.Config) *rest.Config {
 	cfg = kcpclient.WithDefaults(cfg)
 	if cfg.WarningHandler == nil && cfg.WarningHandlerWithContext == nil {
 		cfg.WarningHandlerWithContext = telemetry.NewWarningHandler(m.log)
+	}
+	if m.config.TracerProvider != nil {
+		cfg.Wrap(m.traceRequests)
 	}
 	return cfg
 }

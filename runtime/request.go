@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"github.com/bindery-kcp/bindery/runtime/internal/server"
+	authenticationv1 "k8s.io/api/authentication/v1"
 
 	"github.com/kcp-dev/logicalcluster/v3"
 	"k8s.io/client-go/tools/record"
@@ -35,7 +37,11 @@ type Request[T client.Object] struct {
 	PlacedIn string
 	// Recorder records the Events of Eventf. It may be nil in a test.
 	Recorder record.EventRecorder
+	// Caller is the user whose request a webhook has been called for. It is nil outside of webhooks.
+	Caller *authenticationv1.UserInfo
 
+	// webhookCall is nil outside of webhooks.
+	webhookCall *server.Call
 	// applySet is nil in a Request that was built by hand.
 	applySet *children.ApplySet
 }
@@ -111,6 +117,13 @@ func toPublicError(err error) error {
 func (r Request[T]) Eventf(eventType, reason, format string, args ...any) {
 	if r.Recorder != nil {
 		r.Recorder.Eventf(r.Object, eventType, reason, format, args...)
+	}
+}
+
+// Warnf has a webhook's answer carry a warning, which kubectl prints. Outside of webhooks, it does nothing.
+func (r Request[T]) Warnf(format string, args ...any) {
+	if r.webhookCall != nil {
+		r.webhookCall.Warn(fmt.Sprintf(format, args...))
 	}
 }
 

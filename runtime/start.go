@@ -97,6 +97,9 @@ func (m *Manager) waitAndClose() {
 	m.handlers.Close()
 	m.endpoints.close()
 	m.kcp.Close()
+	if m.leasePool != nil {
+		m.leasePool.Close()
+	}
 }
 
 func (m *Manager) isStopping() bool {

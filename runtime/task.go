@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/bindery-kcp/bindery/runtime/internal/runnable"
@@ -28,6 +29,9 @@ const (
 	// replica releases its Leases, waits for 2.2 retry periods plus 1 s, and takes back those that are still free.
 	AtLastShutdown = Stage(runnable.AtLastShutdown)
 )
+
+// ownNamePrefix starts the names of the runtime's own tasks and hooks.
+const ownNamePrefix = "bindery.dev/"
 
 const defaultShutdownTimeout = 10 * time.Second
 
@@ -66,6 +70,23 @@ func (m *Manager) AddTask(t Task) error {
 	return m.Serve(t.Export)
 }
 
+// RemoveTask removes a task that AddTask has added, and frees its name. It cancels the task's context, and waits until
+// the task has ended or ctx has, so the task itself must not call it. A task that does not exist is no error.
+func (m *Manager) RemoveTask(ctx context.Context, name string) error {
+	if strings.HasPrefix(name, ownNamePrefix) {
+		return fmt.Errorf("task %q belongs to the runtime", name)
+	}
+	task, _ := m.tasks.Get(name)
+	_, err := m.tasks.Remove(ctx, name)
+	if runsTenantsInHook := task.Export != "" && task.RunTenant == nil; runsTenantsInHook {
+		err = errors.Join(err, m.RemoveTenantHook(ctx, task.Export, name))
+	}
+	if err != nil {
+		return fmt.Errorf("task %q: %w", name, err)
+	}
+	return nil
+}
+
 func (t Task) validate() error {
 	hasFunc := t.Run != nil || t.RunTenant != nil
 	isKnownStage := t.When >= OnLeader && t.When <= AtLastShutdown
@@ -100,7 +121,9 @@ func (m *Manager) addTask(t Task) error {
 		Timeout:   cmp.Or(t.Timeout, m.defaultTimeoutOf(t)),
 		Run:       t.Run,
 		RunTenant: toTenantFunc(t.RunTenant),
-		Export:    t.Export,
+	}
+	if t.RunTenant != nil {
+		spec.Export = t.Export
 	}
 	runsOncePerTenant := t.RunTenant != nil && t.When == OnLeader && t.Every == 0
 	if !runsOncePerTenant {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"reflect"
 
 	"github.com/kcp-dev/logicalcluster/v3"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -41,6 +42,23 @@ type Watch struct {
 	// update it is called twice: with the old state and with the new one. For a File, the Request has only
 	// ProviderClient. If Map is nil or fails, the change counts as one empty Target.
 	Map func(context.Context, Request[client.Object]) ([]Target, error)
+
+	// references and referrerType are set by WatchReferences.
+	references   client.IndexerFunc
+	referrerType reflect.Type
+}
+
+// WatchReferences returns a Watch of obj's kind that reconciles the objects which refer to a changed one. T is the
+// controller's type. names returns the names that an object refers to, and must not block or modify the object.
+//
+// A name is "NAMESPACE/NAME", or "NAME" for an object that is in the same namespace or has none. If you then set
+// the Watch's ProviderWorkspace or Backend, "NAME" matches in every namespace there.
+func WatchReferences[T client.Object](obj client.Object, names func(T) []string) Watch {
+	references := func(referrer client.Object) []string {
+		typed, _ := referrer.(T) // Register has checked the type.
+		return names(typed)
+	}
+	return Watch{Object: obj, references: references, referrerType: reflect.TypeFor[T]()}
 }
 
 // A Target selects some of a controller's objects.
@@ -67,6 +85,8 @@ func (w Watch) validate() error {
 		return errors.New("only a watch of an Object can have an Export, ProviderWorkspace or Predicates")
 	case w.Backend != "" && (w.Object == nil || w.Export != "" || w.ProviderWorkspace):
 		return errors.New("a watch in a Backend needs an Object, and has no Export or ProviderWorkspace")
+	case w.references != nil && w.Map != nil:
+		return errors.New("one from WatchReferences has no Map")
 	case w.Channel != nil && w.Map != nil:
 		return errors.New("a Channel has no Map; send the Targets on it")
 	case w.Export != "" && w.ProviderWorkspace:
@@ -84,7 +104,7 @@ func (w Watch) toSpec(m *Manager, controllerName, controllerExport string) (cont
 	if err := w.validate(); err != nil {
 		return controller.Watch{}, err
 	}
-	spec := controller.Watch{Map: w.toMapFunc(m, controllerName)}
+	spec := controller.Watch{Map: w.toMapFunc(m, controllerName), References: w.references}
 	if w.File != "" {
 		spec.Run = w.watchFile
 		return spec, nil

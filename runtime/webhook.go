@@ -23,11 +23,12 @@ const webhookPublishPeriod = time.Minute
 
 var errNoWebhookServer = errors.New("the manager has no webhook server; set Config.Webhooks, or pass --webhook-cert-dir and --webhook-url")
 
-// A Webhook is an admission webhook for one kind of an export. It runs on every replica, when a tenant creates
-// or updates an object. It is not called for an update that changes only finalizers.
+// A Webhook is an admission webhook for one kind of an export. It runs on every replica, when a tenant creates,
+// updates or deletes an object. It is not called for an update that changes only finalizers.
 //
-// To refuse an object, return a StalledError, whose Message the tenant sees. Any other error refuses it too,
-// and the tenant sees only a reference to the provider's log. Default and Validate should not write anything.
+// To refuse a request, return a StalledError, whose Message the tenant sees. The tenant also sees an error that you make with
+// apierrors.NewInvalid, NewForbidden, NewBadRequest or NewConflict. Any other error refuses the request too, and the tenant
+// sees only a reference to the provider's log. The functions should not write anything.
 type Webhook[T client.Object] struct {
 	// Name must be unique within the provider workspace. It has lower-case letters, digits and dashes. Required.
 	Name string
@@ -42,6 +43,9 @@ type Webhook[T client.Object] struct {
 	Default func(context.Context, Request[T]) error
 	// Validate, if set, is the validating webhook. old is the stored object, or nil for a new one.
 	Validate func(ctx context.Context, req Request[T], old T) error
+	// ValidateDelete, if set, can refuse a deletion. The request's Object is the stored one. It is also called when kcp
+	// deletes the object with its namespace, binding or workspace, and a refusal holds that up.
+	ValidateDelete func(context.Context, Request[T]) error
 }
 
 // RegisterWebhook adds a webhook to a manager, before or after Start. The leader publishes its webhook
@@ -54,12 +58,12 @@ func RegisterWebhook[T client.Object](m *Manager, w Webhook[T]) error {
 }
 
 func (w Webhook[T]) validate(m *Manager) error {
-	hasFunc := w.Default != nil || w.Validate != nil
+	hasFunc := w.Default != nil || w.Validate != nil || w.ValidateDelete != nil
 	switch {
 	case m == nil:
 		return errors.New("it needs a manager; make one with NewManager")
 	case !isDNSLabel(w.Name) || !hasFunc:
-		return errors.New("it needs Default or Validate, and a Name of lower-case letters, digits and dashes")
+		return errors.New("it needs Default, Validate or ValidateDelete, and a Name of lower-case letters, digits and dashes")
 	case m.config.Webhooks == nil:
 		return errNoWebhookServer
 	default:
@@ -85,12 +89,13 @@ func (w Webhook[T]) register(m *Manager) error {
 	resource, _ := meta.UnsafeGuessKindToResource(kind.GroupVersionKind)
 	resource.Resource = cmp.Or(w.Resource, resource.Resource)
 	config := server.WebhookConfig{
-		Name:       w.Name,
-		Resource:   resource,
-		URL:        m.config.Webhooks.URL,
-		CertDir:    m.config.Webhooks.CertDir,
-		Mutating:   w.Default != nil,
-		Validating: w.Validate != nil,
+		Name:               w.Name,
+		Resource:           resource,
+		URL:                m.config.Webhooks.URL,
+		CertDir:            m.config.Webhooks.CertDir,
+		Mutating:           w.Default != nil,
+		Validating:         w.Validate != nil,
+		ValidatesDeletions: w.ValidateDelete != nil,
 	}
 	err = m.tasks.Add(runnable.Task{
 		Name:             "bindery.dev/webhook/" + w.Name,
@@ -111,16 +116,33 @@ func (w Webhook[T]) addHandlers(m *Manager, config server.WebhookConfig) {
 	common := server.Admission{Export: w.Export, Table: &m.tenants, Scheme: m.scheme, Log: m.log.WithValues("webhook", w.Name)}
 	if w.Default != nil {
 		setDefaults := func(ctx context.Context, t *tenant.Tenant, obj T) error {
-			return w.Default(ctx, newRequest(m, w.Name, t, obj))
+			return w.Default(ctx, w.newRequest(ctx, m, t, obj))
 		}
 		webhookServer.Register(config.MutatingPath(), server.Defaulter(common, setDefaults))
 	}
-	if w.Validate != nil {
-		validate := func(ctx context.Context, t *tenant.Tenant, obj, old T) error {
-			return w.Validate(ctx, newRequest(m, w.Name, t, obj), old)
-		}
-		webhookServer.Register(config.ValidatingPath(), server.Validator(common, validate))
+	if w.Validate == nil && w.ValidateDelete == nil {
+		return
 	}
+	// For a moment after an upgrade, kcp can still call for an operation whose function is gone.
+	validate := func(ctx context.Context, t *tenant.Tenant, obj, old T) error {
+		isDeletion := server.CallFrom(ctx).IsDeletion
+		switch {
+		case isDeletion && w.ValidateDelete != nil:
+			return w.ValidateDelete(ctx, w.newRequest(ctx, m, t, old))
+		case !isDeletion && w.Validate != nil:
+			return w.Validate(ctx, w.newRequest(ctx, m, t, obj), old)
+		default:
+			return nil
+		}
+	}
+	webhookServer.Register(config.ValidatingPath(), server.Validator(common, validate))
+}
+
+func (w Webhook[T]) newRequest(ctx context.Context, m *Manager, t *tenant.Tenant, obj T) Request[T] {
+	req := newRequest(m, w.Name, t, obj)
+	req.webhookCall = server.CallFrom(ctx)
+	req.Caller = &req.webhookCall.Caller
+	return req
 }
 
 func (m *Manager) publishWebhook(ctx context.Context, config server.WebhookConfig, exportName string) error {

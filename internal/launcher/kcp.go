@@ -17,6 +17,7 @@ import (
 
 const (
 	defaultStartTimeout = 5 * time.Minute
+	logFile             = "kcp.log"
 	probeInterval       = 250 * time.Millisecond
 )
 
@@ -28,6 +29,10 @@ type Options struct {
 	Release *Release
 	// Progress receives messages about a build or a download.
 	Progress io.Writer
+	// Port is the server's port. By default, a new Dir gets a free one. The port of a Dir cannot change.
+	Port int
+	// Detach lets the server outlive this process. A later StartKCP with the same Dir takes it over.
+	Detach bool
 	// Disposable turns off fsync, for data that need not survive a power cut.
 	Disposable bool
 	// Timeout bounds the wait for readiness. Defaults to 5 minutes.
@@ -85,26 +90,19 @@ func lockDir(dir string) (*flock.Flock, error) {
 }
 
 func (k *KCP) start(ctx context.Context, opts Options) error {
-	s, err := loadState(ctx, opts.Dir)
-	if err != nil {
-		return err
-	}
-	binary, err := opts.binary(ctx, s)
-	if err != nil {
-		return err
-	}
-	cmd, err := opts.command(ctx, binary, s)
+	s, err := loadState(ctx, opts.Dir, opts.Port)
 	if err != nil {
 		return err
 	}
 	// This depends on whether kcp's directory exists, so it comes before kcp starts.
 	readyStage := opts.readyStage()
-
-	log := filepath.Join(opts.Dir, "kcp.log")
-	_ = os.Rename(log, log+".previous") // There is no log at the first start.
-	k.Process, err = StartProcess(cmd, log)
+	if IsRunning(opts.Dir) {
+		k.Process, err = opts.takeOver(s)
+	} else {
+		k.Process, err = opts.startProcess(ctx, s)
+	}
 	if err != nil {
-		return fmt.Errorf("starting %s: %w", binary, err)
+		return err
 	}
 
 	k.Admin = &rest.Config{Host: s.url() + "/clusters/root", BearerToken: s.Token, QPS: -1}
@@ -119,6 +117,33 @@ func (k *KCP) start(ctx context.Context, opts Options) error {
 	})
 }
 
+func (o Options) startProcess(ctx context.Context, s state) (*Process, error) {
+	if !isPortFree(ctx, s.Port) {
+		return nil, fmt.Errorf("port %d, which the kcp in %s listens on, is in use; "+
+			"stop the process that uses it, or use another folder", s.Port, o.Dir)
+	}
+	binary, err := o.binary(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	cmd, err := o.command(ctx, binary, s)
+	if err != nil {
+		return nil, err
+	}
+
+	log := filepath.Join(o.Dir, logFile)
+	_ = os.Rename(log, log+".previous") // There is no log at the first start.
+	start := StartProcess
+	if o.Detach {
+		start = o.startDetached
+	}
+	process, err := start(cmd, log)
+	if err != nil {
+		return nil, fmt.Errorf("starting %s: %w", binary, err)
+	}
+	return process, nil
+}
+
 func (k *KCP) waitUntilReady(ctx context.Context, timeout time.Duration, checkReady func(context.Context) error) error {
 	deadline := time.After(timeout)
 	for {
@@ -130,7 +155,7 @@ func (k *KCP) waitUntilReady(ctx context.Context, timeout time.Duration, checkRe
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-k.Exited():
-			return fmt.Errorf("kcp exited while starting (%s). The end of %s:\n%s", k.cmd.ProcessState, k.logPath, k.LogTail())
+			return fmt.Errorf("kcp exited while starting (%s). The end of %s:\n%s", k.exitStatus, k.logPath, k.LogTail())
 		case <-deadline:
 			return fmt.Errorf("kcp is not ready after %s: %w. The end of %s:\n%s", timeout, err, k.logPath, k.LogTail())
 		case <-time.After(probeInterval):

@@ -9,42 +9,56 @@ import (
 	"time"
 )
 
-// A Process is a child process that is killed when this process exits, however that happens.
+// A Process is a server that leads a process group.
 type Process struct {
-	cmd     *exec.Cmd
+	pid     int
 	logPath string
 	exited  chan struct{}
+	// exitStatus is set before exited is closed.
+	exitStatus string
 }
 
-// StartProcess starts cmd, and appends its output to the file at logPath.
+// StartProcess starts cmd, and appends its output to the file at logPath. The process is killed when this one
+// exits, however that happens.
 func StartProcess(cmd *exec.Cmd, logPath string) (*Process, error) {
-	log, err := os.OpenFile(logPath, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	defer log.Close()
-	cmd.Stdout = log
-	cmd.Stderr = log
-
 	// In its own process group, the child does not get Ctrl-C. The parent gets it, and stops things in order.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	if err := cmd.Start(); err != nil {
+	if err := startWithLog(cmd, logPath); err != nil {
 		return nil, err
 	}
-	cancelWatchdog, err := startWatchdog(`kill -s KILL -- "-$1"`, strconv.Itoa(cmd.Process.Pid))
+	cancelWatchdog, err := startWatchdog(killGroup, strconv.Itoa(cmd.Process.Pid))
 	if err != nil {
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
 		return nil, err
 	}
+	return followChild(cmd, logPath, cancelWatchdog), nil
+}
 
-	p := &Process{cmd: cmd, logPath: logPath, exited: make(chan struct{})}
+// killGroup is the watchdog's script for a Process.
+const killGroup = `kill -s KILL -- "-$1"`
+
+func startWithLog(cmd *exec.Cmd, logPath string) error {
+	log, err := os.OpenFile(logPath, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	cmd.Stdout = log
+	cmd.Stderr = log
+	return cmd.Start()
+}
+
+// followChild returns the Process for a command that has been started.
+func followChild(cmd *exec.Cmd, logPath string, afterExit func()) *Process {
+	p := &Process{pid: cmd.Process.Pid, logPath: logPath, exited: make(chan struct{})}
 	go func() {
 		_ = cmd.Wait() // The outcome is in cmd.ProcessState.
-		cancelWatchdog()
+		p.exitStatus = cmd.ProcessState.String()
+		afterExit()
 		close(p.exited)
 	}()
-	return p, nil
+	return p
 }
 
 // Exited returns a channel that is closed once the process has exited.
@@ -55,7 +69,7 @@ func (p *Process) Signal(signal syscall.Signal) {
 	select {
 	case <-p.exited:
 	default:
-		_ = syscall.Kill(-p.cmd.Process.Pid, signal) // This fails only if the process has just exited.
+		_ = syscall.Kill(-p.pid, signal) // This fails only if the process has just exited.
 	}
 }
 

@@ -195,7 +195,7 @@ func TestStoredStateStaysReadable(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := state{Format: 1, Port: ports[0], Token: "T", KCP: "v0.26.0"}
-	if got, err := loadState(t.Context(), dir); got != want {
+	if got, err := loadState(t.Context(), dir, 0); got != want {
 		t.Errorf("got %v, %v", got, err)
 	}
 }

@@ -29,12 +29,12 @@ type state struct {
 
 func (s state) url() string { return "https://" + loopback(s.Port) }
 
-// loadState reads the state in dir, or creates it at the first start.
-func loadState(ctx context.Context, dir string) (state, error) {
+// loadState reads the state in dir, or creates it at the first start. port may be 0, for any.
+func loadState(ctx context.Context, dir string, port int) (state, error) {
 	path := filepath.Join(dir, stateFile)
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return createState(ctx, path)
+		return createState(ctx, path, port)
 	}
 	if err != nil {
 		return state{}, err
@@ -52,19 +52,24 @@ func loadState(ctx context.Context, dir string) (state, error) {
 	if s.Port == 0 || s.Token == "" {
 		return state{}, errDamaged
 	}
-	if !isPortFree(ctx, s.Port) {
-		return state{}, fmt.Errorf("port %d, which the kcp in %s listens on, is in use; "+
-			"stop the process that uses it, or use another folder", s.Port, dir)
+	// kcp stores its own address in workspaces and endpoints, and so do the manager's records.
+	if port != 0 && port != s.Port {
+		return state{}, fmt.Errorf("the kcp in %s has port %d, which cannot change; for port %d, use another folder", dir, s.Port, port)
 	}
 	return s, nil
 }
 
-func createState(ctx context.Context, path string) (state, error) {
-	ports, err := FreePorts(ctx, 1)
-	if err != nil {
-		return state{}, err
+func createState(ctx context.Context, path string, port int) (state, error) {
+	if port == 0 {
+		ports, err := FreePorts(ctx, 1)
+		if err != nil {
+			return state{}, err
+		}
+		port = ports[0]
+	} else if !isPortFree(ctx, port) {
+		return state{}, fmt.Errorf("cannot listen on port %d; stop the process that uses it, or choose another", port)
 	}
-	s := state{Format: stateFormat, Port: ports[0], Token: rand.Text()}
+	s := state{Format: stateFormat, Port: port, Token: rand.Text()}
 	return s, s.save(path)
 }
 

@@ -125,6 +125,9 @@ func (a *app) rootCommand(args []string) *cobra.Command {
 		a.rbacCommand(),
 		a.versionCommand(),
 	)
+	if isBinderyItself() {
+		root.AddCommand(a.initCommand())
+	}
 	a.addCompletions(root)
 	for _, p := range a.providers {
 		if p.Commands != nil {

@@ -2,16 +2,22 @@ package cli
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
 
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/internal/leases"
-	"github.com/bindery-kcp/bindery/pkg/cli/internal/permissions"
+	"github.com/bindery-kcp/bindery/pkg/internal/permissions"
 	"github.com/bindery-kcp/bindery/runtime"
 )
+
+// inCluster is the value of --leader-elect-kubeconfig that stands for the Pod's ServiceAccount.
+const inCluster = "in-cluster"
 
 // deploymentFlags are the flags of "serve" that determine which RBAC rules and Leases it needs. "rbac" and
 // "doctor" have the same flags, so that they can work those out.
@@ -22,9 +28,11 @@ type deploymentFlags struct {
 	partition   string
 	leaderElect bool
 	election    runtime.LeaderElection
+	// leaseKubeconfig is a file or inCluster. It is empty if the Leases are in the provider workspace.
+	leaseKubeconfig string
 }
 
-func (d *deploymentFlags) addFlags(flags *pflag.FlagSet) {
+func (d *deploymentFlags) addFlags(flags *pflag.FlagSet, programName string) {
 	flags.BoolVar(&d.publish, "publish", true,
 		"have \"serve\" publish the providers' exports and install their CRDs when it starts")
 	flags.StringVar(&d.namespace, "namespace", "default",
@@ -33,10 +41,12 @@ func (d *deploymentFlags) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&d.partition, "partition", "", "serve only the endpoint slices of the Partition of this `name`")
 
 	flags.BoolVar(&d.leaderElect, "leader-elect", false,
-		"turn on leader election: reconcile only while holding a Lease in the provider workspace")
-	flags.StringVar(&d.election.Name, "leader-elect-name", "bindery",
+		"turn on leader election: reconcile only while holding a Lease")
+	flags.StringVar(&d.election.Name, "leader-elect-name", programName,
 		"`name` of the global Lease, and prefix of the Leases of shards and buckets")
 	flags.StringVar(&d.election.Namespace, "leader-elect-namespace", "", "`namespace` of the Leases (default: --namespace)")
+	flags.StringVar(&d.leaseKubeconfig, "leader-elect-kubeconfig", "",
+		"kubeconfig `file` of a cluster that has the Leases, or "+inCluster+" for the Pod's own (default: the provider workspace has them)")
 	flags.DurationVar(&d.election.LeaseDuration, "leader-elect-lease-duration", 15*time.Second,
 		"how long a standby waits before it takes over a Lease that is not renewed")
 	flags.DurationVar(&d.election.RenewDeadline, "leader-elect-renew-deadline", 10*time.Second,
@@ -61,6 +71,9 @@ func (d *deploymentFlags) validate() error {
 	if d.shard != "" && d.partition != "" {
 		errs.addf("--shard and --partition are both set; choose one")
 	}
+	if d.leaseKubeconfig != "" && !d.usesLeaderElection() {
+		errs.addf("--leader-elect-kubeconfig needs --leader-elect")
+	}
 	if d.election.ReplicaCount == 0 && d.election.ReplicaIndex != 0 {
 		errs.addf("--replica-index needs --replica-count")
 	}
@@ -76,24 +89,43 @@ func (d *deploymentFlags) usesLeaderElection() bool {
 	return d.leaderElect || d.election.ReplicaCount != 0
 }
 
+// loadLeaseConfig returns nil if the Leases are in the provider workspace.
+func (d *deploymentFlags) loadLeaseConfig() (*rest.Config, error) {
+	switch d.leaseKubeconfig {
+	case "":
+		return nil, nil
+	case inCluster:
+		cfg, err := rest.InClusterConfig()
+		if err != nil {
+			return nil, fmt.Errorf("--leader-elect-kubeconfig %s needs a Pod with a ServiceAccount token: %w", inCluster, err)
+		}
+		return cfg, nil
+	default:
+		return kcpclient.LoadKubeconfig(d.leaseKubeconfig, "--leader-elect-kubeconfig")
+	}
+}
+
 // applyTo copies the flags into a manager's configuration.
-func (d *deploymentFlags) applyTo(config *runtime.Config) {
+func (d *deploymentFlags) applyTo(config *runtime.Config) (err error) {
 	config.Namespace = d.namespace
 	config.Shard = d.shard
 	config.Partition = d.partition
 	if d.usesLeaderElection() {
 		election := d.election
+		election.Rest, err = d.loadLeaseConfig()
 		config.LeaderElection = &election
 	}
+	return err
 }
 
 // summary returns what "rbac" and "doctor" need to know about the deployment.
 func (d *deploymentFlags) summary() permissions.Deployment {
 	return permissions.Deployment{
-		Publish:        d.publish,
-		Namespace:      d.namespace,
-		LeaderElection: d.usesLeaderElection(),
-		LeaseNamespace: cmp.Or(d.election.Namespace, d.namespace),
+		Publish:            d.publish,
+		Namespace:          d.namespace,
+		LeaderElection:     d.usesLeaderElection(),
+		LeasesAreElsewhere: d.leaseKubeconfig != "",
+		LeaseNamespace:     cmp.Or(d.election.Namespace, d.namespace),
 		LeaseMode: leases.Mode{
 			Global:    d.election.Name,
 			Shard:     d.shard,

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"math"
 	"path/filepath"
 	"time"
 
@@ -28,6 +29,9 @@ type devOptions struct {
 	manager managerFlags
 	dir     string
 	release launcher.Release
+	port    int
+	keepKCP bool
+	stopKCP bool
 }
 
 func (a *app) devCommand() *cobra.Command {
@@ -39,10 +43,18 @@ func (a *app) devCommand() *cobra.Command {
 			"It runs the kcp of --kcp-version, or else the one in KCP_BINARY, or else the version that last ran in --dir.\n" +
 			"For a new folder, it builds " + launcher.BuiltInKCP + " once from Go modules. " +
 			"Without Go, it downloads " + launcher.DefaultRelease + ".",
-		Example: a.examples("dev", "dev --dir /tmp/try --kcp-version "+launcher.DefaultRelease),
+		Example: a.examples("dev", "dev --keep-kcp --port 6443", "dev --dir /tmp/try --kcp-version "+launcher.DefaultRelease),
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if o.stopKCP {
+				return a.stopKeptKCP(o.dir)
+			}
 			o.manager.setUpLogging(a.stderr, cmd.Flags())
+			flushTraces, err := o.manager.setUpTracing(cmd.Context(), a.name)
+			if err != nil {
+				return err
+			}
+			defer flushTraces()
 			return ignoreInterrupt(cmd.Context(), a.dev(cmd.Context(), o, cmd.Flags()))
 		},
 	}
@@ -53,6 +65,9 @@ func (a *app) devCommand() *cobra.Command {
 		"download and run the official kcp release of this `version`, such as "+launcher.DefaultRelease)
 	flags.StringVar(&o.release.Mirror, "kcp-mirror", launcher.OfficialMirror,
 		"`URL` to download kcp from, with a folder for each release")
+	flags.IntVar(&o.port, "port", 0, "loopback `port` of kcp, for a new --dir (default: a free one)")
+	flags.BoolVar(&o.keepKCP, "keep-kcp", false, "leave kcp running at the end, so that the next start with this --dir is quick")
+	flags.BoolVar(&o.stopKCP, "stop-kcp", false, "only stop the kcp that --keep-kcp has left running")
 	o.manager.providers.optsIntoAll = true
 	o.manager.addFlags(flags, a.providers)
 	a.validators[cmd] = o.validate
@@ -64,6 +79,9 @@ func (o *devOptions) validate() error {
 	if o.dir == "" {
 		errs.addf("--dir is empty")
 	}
+	if o.port < 0 || o.port > math.MaxUint16 {
+		errs.addf("--port must be from 1 to %d", math.MaxUint16)
+	}
 	return errs.join()
 }
 
@@ -72,16 +90,15 @@ func (a *app) dev(ctx context.Context, o *devOptions, flags *pflag.FlagSet) erro
 	if err != nil {
 		return err
 	}
-	a.printf("Starting kcp in %s", dir)
-	kcp, err := launcher.StartKCP(ctx, launcher.Options{Dir: dir, Release: &o.release, Progress: a.stderr})
+	kcp, err := a.startKCP(ctx, o, dir)
 	if err != nil {
 		return err
 	}
-	defer kcp.Stop(devServerGrace)
+	defer a.leaveKCP(kcp, o, dir)
 
-	providers := o.manager.providers.chosen
-	if len(o.manager.config.Backends) > 0 || o.manager.backends.file != "" {
-		providers = withoutBackendSamples(providers)
+	providers, err := o.providersWithSamples(ctx, kcp.Admin)
+	if err != nil {
+		return err
 	}
 	if err := writeSampleFiles(dir, providers, flags); err != nil {
 		return err
@@ -94,8 +111,8 @@ func (a *app) dev(ctx context.Context, o *devOptions, flags *pflag.FlagSet) erro
 		return err
 	}
 	if env.hasSampleBackend() {
+		// It has no kubeconfig that could be read again, so the manager keeps these credentials.
 		o.manager.config.Backends[devBackend] = env.configs[devBackend]
-		o.manager.config.ReloadBackend = nil // It has no kubeconfig of its own.
 	}
 	env.manager, err = o.newManager(ctx, env.configs[devProvider], dir)
 	if err != nil {

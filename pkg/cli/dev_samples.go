@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"k8s.io/client-go/rest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -88,6 +89,24 @@ func needsSampleBackend(p provider.Provider) bool { return len(p.Samples.InBacke
 
 func (e *devEnvironment) hasSampleBackend() bool {
 	return slices.ContainsFunc(e.providers, needsSampleBackend)
+}
+
+// providersWithSamples returns the chosen providers with the samples that suit the user's backends. A folder that
+// has had the sample backend keeps it, because its sample objects are there.
+func (o *devOptions) providersWithSamples(ctx context.Context, admin *rest.Config) ([]provider.Provider, error) {
+	providers, backends := o.manager.providers.chosen, o.manager.config.Backends
+	if len(backends) == 0 && o.manager.backends.file == "" {
+		return providers, nil
+	}
+	root, err := kcpclient.New(admin, kcpclient.NewScheme())
+	if err != nil {
+		return nil, err
+	}
+	missing, err := missingWorkspaces(ctx, root, []string{devBackend})
+	if len(missing) > 0 || backends[devBackend] != nil {
+		return withoutBackendSamples(providers), nil
+	}
+	return providers, err
 }
 
 // withoutBackendSamples is for a user with backends of their own. Beside those, the sample backend would keep a

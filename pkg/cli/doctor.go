@@ -15,7 +15,7 @@ import (
 	"github.com/bindery-kcp/bindery/internal/rbac"
 	"github.com/bindery-kcp/bindery/internal/terminal"
 	"github.com/bindery-kcp/bindery/pkg/cli/internal/doctor"
-	"github.com/bindery-kcp/bindery/pkg/cli/internal/permissions"
+	"github.com/bindery-kcp/bindery/pkg/internal/permissions"
 	"github.com/bindery-kcp/bindery/pkg/provider"
 	"github.com/bindery-kcp/bindery/pkg/publish"
 )
@@ -45,7 +45,7 @@ func (a *app) doctorCommand() *cobra.Command {
 	flags := cmd.Flags()
 	o.connection.addFlags(flags, "provider")
 	o.providers.addFlags(flags, a.providers)
-	o.deployment.addFlags(flags)
+	o.deployment.addFlags(flags, programName(a.providers))
 	flags.StringSliceVar(&o.exports, "export", nil,
 		"check the exports of these `names` (default: those of --providers if that is given, or else all)")
 	flags.DurationVar(&o.stuckAfter, "stuck-after", 2*time.Minute,
@@ -89,13 +89,14 @@ func (a *app) doctor(ctx context.Context, o *doctorOptions, flags *pflag.FlagSet
 			}
 			return rules, checks
 		},
-		Publishes:      deployment.Publish,
-		LeaderElection: deployment.LeaderElection,
-		LeaseMode:      deployment.LeaseMode,
-		LeaseNamespace: deployment.LeaseNamespace,
-		Namespace:      o.deployment.namespace,
-		StuckAfter:     o.stuckAfter,
-		CommandLine:    a.doctorCommandLine(flags),
+		Publishes:       deployment.Publish,
+		LeaderElection:  deployment.LeaderElection,
+		LeaseMode:       deployment.LeaseMode,
+		LeaseNamespace:  deployment.LeaseNamespace,
+		LoadLeaseConfig: o.deployment.loadLeaseConfig,
+		Namespace:       o.deployment.namespace,
+		StuckAfter:      o.stuckAfter,
+		CommandLine:     a.doctorCommandLine(flags),
 		Report: func(finding doctor.Finding) {
 			a.printFinding(finding)
 			if finding.Verdict == doctor.Failed {
@@ -154,7 +155,7 @@ func (a *app) doctorCommandLine(flags *pflag.FlagSet) doctor.CommandLine {
 		Kubectl:         "kubectl" + formatSetFlags(flags, "kubeconfig"),
 		ConnectionFlags: formatSetFlags(flags, "kubeconfig", "workspace", "endpoint-kubeconfig", "endpoint-host"),
 		DeploymentFlags: formatSetFlags(flags, "providers", "publish", "namespace", "shard", "partition",
-			"leader-elect", "leader-elect-name", "leader-elect-namespace", "replica-count"),
+			"leader-elect", "leader-elect-name", "leader-elect-namespace", "leader-elect-kubeconfig", "replica-count"),
 	}
 }
 

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"log/slog"
 	"math"
@@ -21,6 +20,8 @@ import (
 
 	"github.com/bindery-kcp/bindery/internal/pathfilter"
 	"github.com/bindery-kcp/bindery/pkg/cli/internal/settings"
+	"github.com/bindery-kcp/bindery/pkg/cli/internal/tracing"
+	"github.com/bindery-kcp/bindery/pkg/internal/setup"
 	"github.com/bindery-kcp/bindery/pkg/provider"
 	"github.com/bindery-kcp/bindery/runtime"
 )
@@ -142,6 +143,12 @@ func (f *managerFlags) setUpLogging(out io.Writer, flags *pflag.FlagSet) {
 	log.Info("Starting", "version", version(), slog.Group("settings", settings.Effective(flags)...))
 }
 
+// setUpTracing turns tracing on if the OTEL_* variables ask for it. flush exports the remaining spans.
+func (f *managerFlags) setUpTracing(ctx context.Context, program string) (flush func(), err error) {
+	f.config.TracerProvider, flush, err = tracing.FromEnvironment(ctx, program, version(), f.config.Log)
+	return flush, err
+}
+
 // newManager returns a manager, not yet started, on which the chosen providers are set up.
 func (f *managerFlags) newManager(ctx context.Context, cfg *rest.Config) (*runtime.Manager, error) {
 	excludesPaths := func(pattern string) bool { return strings.Contains(pattern, "!") && strings.ContainsAny(pattern, ":*") }
@@ -163,30 +170,13 @@ func (f *managerFlags) newManager(ctx context.Context, cfg *rest.Config) (*runti
 			config.EndpointRest.RateLimiter = config.Rest.RateLimiter
 		}
 	}
-	for _, p := range f.providers.chosen {
-		config.AddToScheme = append(config.AddToScheme, p.AddToScheme...)
-		config.Cache = append(config.Cache, p.Cache...)
-	}
 
-	m, err := runtime.NewManager(config)
+	m, err := setup.NewManager(config, f.providers.chosen)
 	if err != nil {
 		return nil, err
 	}
 	if err := f.backends.followFile(ctx, m); err != nil {
 		return nil, err
 	}
-	for _, export := range exportNames(f.providers.chosen) {
-		if err := m.Serve(export); err != nil {
-			return nil, err
-		}
-	}
-	for _, p := range f.providers.chosen {
-		if p.Setup == nil {
-			continue
-		}
-		if err := p.Setup(ctx, m); err != nil {
-			return nil, fmt.Errorf("provider %q: %w", p.Name, err)
-		}
-	}
-	return m, nil
+	return m, setup.Providers(ctx, m, f.providers.chosen)
 }

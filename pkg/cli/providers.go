@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"github.com/bindery-kcp/bindery/internal/rbac"
 	"slices"
 	"strings"
 
@@ -26,6 +27,9 @@ func validateProviders(providers []provider.Provider) error {
 			return fmt.Errorf("two providers are named %q; rename one", p.Name)
 		}
 		names.Insert(p.Name)
+		if p.ProgramName != "" && len(validation.IsDNS1123Label(p.ProgramName)) > 0 {
+			return fmt.Errorf("%q cannot be a ProgramName; use lower-case letters, digits and dashes", p.ProgramName)
+		}
 
 		for _, export := range p.Exports {
 			if other, taken := providerOfExport[export.Name]; taken {
@@ -35,6 +39,16 @@ func validateProviders(providers []provider.Provider) error {
 		}
 	}
 	return nil
+}
+
+// programName returns the default name of the Lease and the roles.
+func programName(providers []provider.Provider) string {
+	for _, p := range providers {
+		if p.ProgramName != "" {
+			return p.ProgramName
+		}
+	}
+	return rbac.DefaultRole
 }
 
 // providerFlags are --providers and the providers' own flags.
@@ -49,13 +63,7 @@ type providerFlags struct {
 }
 
 func (f *providerFlags) addFlags(flags *pflag.FlagSet, all []provider.Provider) {
-	f.all = all
-	byDefault := slices.DeleteFunc(slices.Clone(all), func(p provider.Provider) bool { return p.OptIn && !f.optsIntoAll })
-	usage := "`names` of the providers to run"
-	if len(byDefault) < len(all) {
-		usage += ", among " + strings.Join(providerNames(all), ", ")
-	}
-	flags.StringSliceVar(&f.names, "providers", providerNames(byDefault), usage)
+	f.addNamesFlag(flags, all, "`names` of the providers to run")
 	for _, p := range all {
 		if p.Flags != nil {
 			p.Flags(flags)
@@ -63,7 +71,30 @@ func (f *providerFlags) addFlags(flags *pflag.FlagSet, all []provider.Provider) 
 	}
 }
 
+// addNamesFlag adds only --providers. Validate it with choose.
+func (f *providerFlags) addNamesFlag(flags *pflag.FlagSet, all []provider.Provider, usage string) {
+	f.all = all
+	byDefault := slices.DeleteFunc(slices.Clone(all), func(p provider.Provider) bool { return p.OptIn && !f.optsIntoAll })
+	if len(byDefault) < len(all) {
+		usage += ", among " + strings.Join(providerNames(all), ", ")
+	}
+	flags.StringSliceVar(&f.names, "providers", providerNames(byDefault), usage)
+}
+
 func (f *providerFlags) validate() error {
+	if err := f.choose(); err != nil {
+		return err
+	}
+	var errs errorList
+	for _, p := range f.chosen {
+		if p.CheckFlags != nil {
+			errs.add(p.CheckFlags())
+		}
+	}
+	return errs.join()
+}
+
+func (f *providerFlags) choose() error {
 	known := providerNames(f.all)
 	for i, given := range f.names {
 		name := strings.TrimSpace(given)
@@ -82,14 +113,7 @@ func (f *providerFlags) validate() error {
 	if len(f.chosen) == 0 {
 		return errors.New("no provider is chosen; name one in --providers")
 	}
-
-	var errs errorList
-	for _, p := range f.chosen {
-		if p.CheckFlags != nil {
-			errs.add(p.CheckFlags())
-		}
-	}
-	return errs.join()
+	return nil
 }
 
 func providerNames(providers []provider.Provider) []string {

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"github.com/kcp-dev/logicalcluster/v3"
 	"io/fs"
+	"k8s.io/client-go/rest"
 	"maps"
 	"slices"
 	"strings"
@@ -24,6 +26,9 @@ type publishOptions struct {
 	// export is set by flags, directly or through validate. Its CRDs are read when the command runs.
 	export publish.Export
 
+	// providers say what to publish if there are no files.
+	providers providerFlags
+
 	files      []string
 	against    []string
 	claims     []string
@@ -34,18 +39,25 @@ type publishOptions struct {
 func (a *app) publishCommand() *cobra.Command {
 	o := &publishOptions{}
 	cmd := &cobra.Command{
-		Use:   "publish -f PATH --export NAME",
+		Use:   "publish [-f PATH --export NAME]",
 		Short: "Turn CRDs into an APIExport, without breaking its tenants",
 		Long: "Turn CRDs into an APIExport, and wait until its tenants have the new schemas.\n\n" +
+			"Without -f, it publishes the program's own exports, and installs its providers' CRDs.\n" +
 			"A change that would lose data or invalidate stored objects is refused.",
 		Example: a.examples(
+			"publish --dry-run",
 			"publish -f config/crd --export widgets --claim secrets --claim configmaps=get,list,watch",
 			"publish -f config/crd --export widgets --dry-run",
 			"publish -f config/crd --against released/crd",
 			"publish -f - --export widgets --allow-bind group:customers < crds.yaml",
 		),
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return a.publish(cmd.Context(), o) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if len(o.files) == 0 {
+				return a.publishOwn(cmd.Context(), o, cmd.Flags())
+			}
+			return a.publish(cmd.Context(), o)
+		},
 	}
 
 	flags := cmd.Flags()
@@ -54,7 +66,8 @@ func (a *app) publishCommand() *cobra.Command {
 		"`path` of a file or folder with CRDs, or - for standard input; can be repeated")
 	flags.StringArrayVar(&o.against, "against", nil,
 		"only compare with the older CRDs at this `path`, without a server or --export; can be repeated")
-	flags.StringVar(&o.export.Name, "export", "", "`name` of the APIExport")
+	flags.StringVar(&o.export.Name, "export", "", "`name` of the APIExport; required with -f")
+	o.providers.addNamesFlag(flags, a.providers, "without -f, `names` of the providers to publish")
 	flags.StringVar(&o.export.Publisher, "publisher", "bindery",
 		"`name` of this publisher, if several publish to one export; each removes only its own resources")
 	flags.StringArrayVar(&o.claims, "claim", nil,
@@ -71,15 +84,12 @@ func (a *app) publishCommand() *cobra.Command {
 		"recreate a deleted export whose identity Secret is lost; its tenants' data becomes unreachable")
 	flags.BoolVar(&o.options.DryRun, "dry-run", false, "show the plan, and write nothing")
 	flags.DurationVar(&o.options.Wait, "timeout", 5*time.Minute, "how long to wait for tenants to get a new schema")
-	cobra.CheckErr(cmd.MarkFlagRequired("filename"))
-	cobra.CheckErr(cmd.MarkFlagRequired("export"))
-	a.validators[cmd] = func() error { return errors.Join(o.validate(), o.validateAgainst(flags)) }
+	a.validators[cmd] = func() error { return errors.Join(o.validate(), o.validateSource(flags), o.validateAgainst(flags)) }
 	return cmd
 }
 
 func (o *publishOptions) validate() error {
 	errs := errorList{o.connection.validate()}
-	// cobra reports a missing name.
 	if o.export.Name != "" && len(validation.IsDNS1123Subdomain(o.export.Name)) > 0 {
 		errs.addf("%q cannot name an export; use lower-case letters, digits, dots and dashes", o.export.Name)
 	}
@@ -127,6 +137,10 @@ func (a *app) publish(ctx context.Context, o *publishOptions) error {
 	if err != nil {
 		return err
 	}
+	return a.publishExport(ctx, o, cfg, path, export)
+}
+
+func (a *app) publishExport(ctx context.Context, o *publishOptions, cfg *rest.Config, path logicalcluster.Path, export publish.Export) error {
 	result, err := o.options.Apply(ctx, cfg, export)
 	a.printPublishResult(result, o.options.DryRun)
 	a.warnOfUnusedIDs(o.options.Accept, result, err)

@@ -77,7 +77,7 @@ func claimsInDocument(content any) ([]publish.Claim, error) {
 			All bool `json:"all"`
 		}
 		if err := manifest.Convert(item, &entry); err != nil {
-			return nil, fmt.Errorf("claim %d: %w; the keys are group, resource, verbs, from and identityHash", i+1, err)
+			return nil, fmt.Errorf("claim %d: %w; the keys are group, resource, verbs, defaultSelector, from and identityHash", i+1, err)
 		}
 		claims = append(claims, entry.Claim)
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
@@ -39,12 +38,12 @@ func (a *app) warnOfUnusedIDs(ids []string, result publish.Result, err error) {
 	}
 }
 
-// validateAgainst checks --against, and makes --export optional if it is given.
+// validateAgainst checks --against.
 func (o *publishOptions) validateAgainst(flags *pflag.FlagSet) error {
 	if !flags.Changed("against") {
 		return nil
 	}
-	errs := errorList{flags.SetAnnotation("export", cobra.BashCompOneRequiredFlag, []string{"false"})}
+	var errs errorList
 	// An empty value usually comes from an unset shell variable.
 	if len(o.against) == 0 || slices.Contains(o.against, "") {
 		errs.addf("--against is empty; give it the path of the older CRDs")

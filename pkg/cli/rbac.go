@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/bindery-kcp/bindery/internal/rbac"
-	"github.com/bindery-kcp/bindery/pkg/cli/internal/permissions"
+	"github.com/bindery-kcp/bindery/pkg/internal/permissions"
 	"github.com/bindery-kcp/bindery/pkg/provider"
 )
 
@@ -52,14 +52,14 @@ func (a *app) rbacCommand() *cobra.Command {
 
 	flags := cmd.Flags()
 	o.providers.addFlags(flags, a.providers)
-	o.deployment.addFlags(flags)
+	o.deployment.addFlags(flags, programName(a.providers))
 	flags.BoolVar(&o.parent, "parent", false,
 		"print the rules for a workspace in which a provider creates child workspaces, instead of the provider workspace")
 	flags.BoolVar(&o.confirmPaths, "confirm-paths", false,
 		"print the rules for a workspace whose children are tenants, which let \"serve\" confirm their paths")
 	flags.StringArrayVar(&o.backendFor, "backend-for", nil,
 		"print the rules for a backend, as the objects in this `file` need them; can be repeated")
-	flags.StringVar(&o.roleName, "role-name", rbac.DefaultRole, "`name` of the roles and their bindings")
+	flags.StringVar(&o.roleName, "role-name", programName(a.providers), "`name` of the roles and their bindings")
 	flags.StringSliceVar(&o.exports, "export", nil,
 		"also allow serving the exports of these `names`, in addition to the providers' own")
 	flags.StringArrayVar(&o.users, "user", nil, "bind the roles to the user of this `name`; can be repeated")
@@ -105,6 +105,10 @@ func (a *app) printRBAC(o *rbacOptions) error {
 	if name == rbac.DefaultRole && isAnotherProgram && !o.confirmPaths {
 		fmt.Fprintf(a.stderr, "Warning: every Bindery program names its roles %q by default. If another one runs in this workspace, "+
 			"each gets access to the other's exports, so pass --role-name and --leader-elect-name.\n", name)
+	}
+	if deployment := o.deployment.summary(); deployment.LeasesAreElsewhere {
+		a.printStderr("Note: in the cluster of --leader-elect-kubeconfig, also allow get, create and update on Leases in the namespace %s.",
+			deployment.LeaseNamespace)
 	}
 	if o.parent {
 		name += "-parent" // The provider workspace can be a parent too, and then needs both roles.

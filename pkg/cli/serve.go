@@ -53,7 +53,7 @@ func (a *app) serveCommand() *cobra.Command {
 		"`URL` at which kcp reaches the webhooks; without it, their configuration is not published")
 	flags.DurationVar(&config.GracePeriod, "grace-period", 15*time.Second,
 		"how long running reconciles may continue after SIGTERM")
-	o.deployment.addFlags(flags)
+	o.deployment.addFlags(flags, programName(a.providers))
 	o.manager.addFlags(flags, a.providers)
 	a.validators[cmd] = o.validate
 	return cmd
@@ -86,7 +86,7 @@ func (o *serveOptions) validate() error {
 		errs.addf("--webhook-url needs --webhook-cert-dir")
 	}
 
-	o.deployment.applyTo(config)
+	errs.add(o.deployment.applyTo(config))
 	return errs.join()
 }
 
@@ -101,6 +101,11 @@ func (a *app) serve(ctx context.Context, o *serveOptions, flags *pflag.FlagSet) 
 	}
 
 	o.manager.setUpLogging(a.stderr, flags)
+	flushTraces, err := o.manager.setUpTracing(ctx, a.name)
+	if err != nil {
+		return err
+	}
+	defer flushTraces()
 	o.connection.applyTo(&o.manager.config)
 	m, err := o.manager.newManager(ctx, cfg)
 	if err != nil {

@@ -3,6 +3,7 @@ package kcptest
 import (
 	"context"
 	"fmt"
+	"github.com/bindery-kcp/bindery/pkg/internal/permissions"
 	"slices"
 	"testing"
 	"time"
@@ -38,6 +39,11 @@ func (w *Workspace) Credentials(t testing.TB, exports ...string) *rest.Config {
 // ServiceAccount returns the credentials of a new ServiceAccount in w that has only the given rules.
 func (w *Workspace) ServiceAccount(t testing.TB, rules ...rbacv1.PolicyRule) *rest.Config {
 	t.Helper()
+	return w.serviceAccount(t, permissions.Rules{ClusterWide: rules})
+}
+
+func (w *Workspace) serviceAccount(t testing.TB, rules permissions.Rules) *rest.Config {
+	t.Helper()
 	ctx := timeoutContext(t)
 	admin := w.Client(t)
 
@@ -54,7 +60,10 @@ func (w *Workspace) ServiceAccount(t testing.TB, rules ...rbacv1.PolicyRule) *re
 	cfg := rest.AnonymousClientConfig(w.Config)
 	cfg.BearerToken = request.Status.Token
 	subject := rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: account.Namespace, Name: account.Name}
-	w.grant(t, cfg, account.Name, subject, rules)
+	w.grant(t, cfg, client.ObjectKey{Name: account.Name}, subject, rules.ClusterWide)
+	for namespace, inNamespace := range rules.ByNamespace {
+		w.grant(t, cfg, client.ObjectKey{Namespace: namespace, Name: account.Name}, subject, inNamespace)
+	}
 	return cfg
 }
 
@@ -70,40 +79,49 @@ func (w *Workspace) User(t testing.TB, name string, rules ...rbacv1.PolicyRule) 
 	cfg.CertData = certificate
 	cfg.KeyData = key
 	subject := rbacv1.Subject{Kind: rbacv1.UserKind, Name: name}
-	w.grant(t, cfg, "user-"+name, subject, append(rbac.Access(), rules...))
+	w.grant(t, cfg, client.ObjectKey{Name: "user-" + name}, subject, append(rbac.Access(), rules...))
 	return cfg
 }
 
 // grant binds rules to a subject, and waits until the authorizer applies them to the subject's credentials in cfg.
-func (w *Workspace) grant(t testing.TB, cfg *rest.Config, roleName string, subject rbacv1.Subject, rules []rbacv1.PolicyRule) {
+// A role without a namespace is a ClusterRole.
+func (w *Workspace) grant(t testing.TB, cfg *rest.Config, roleKey client.ObjectKey, subject rbacv1.Subject, rules []rbacv1.PolicyRule) {
 	t.Helper()
 	ctx := timeoutContext(t)
 	admin := w.Client(t)
 
-	// The role also allows reading itself. That gives a harmless request which succeeds once the role applies.
-	readOwnRole := rbacv1.PolicyRule{
-		APIGroups:     []string{rbacv1.GroupName},
-		Resources:     []string{"clusterroles"},
-		ResourceNames: []string{roleName},
-		Verbs:         []string{"get"},
-	}
-	role := &rbacv1.ClusterRole{
-		ObjectMeta: metav1.ObjectMeta{Name: roleName},
-		Rules:      append(slices.Clone(rules), readOwnRole),
-	}
+	role, roleBinding := newRole(roleKey, subject, rules)
 	must(t, admin.Create(ctx, role))
-	must(t, admin.Create(ctx, &rbacv1.ClusterRoleBinding{
-		ObjectMeta: metav1.ObjectMeta{Name: roleName},
-		Subjects:   []rbacv1.Subject{subject},
-		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: roleName},
-	}))
+	must(t, admin.Create(ctx, roleBinding))
 
 	asSubject, err := kcpclient.New(cfg, admin.Scheme())
 	must(t, err)
 	must(t, kcpclient.Poll(ctx, func(ctx context.Context) error {
-		if err := asSubject.Get(ctx, client.ObjectKeyFromObject(role), role); err != nil {
+		if err := asSubject.Get(ctx, roleKey, role); err != nil {
 			return fmt.Errorf("the new credentials do not work: %w", err)
 		}
 		return nil
 	}))
+}
+
+// newRole returns a role that also allows reading itself. That gives a harmless request which succeeds once the role applies.
+func newRole(key client.ObjectKey, subject rbacv1.Subject, rules []rbacv1.PolicyRule) (role, roleBinding client.Object) {
+	withReadOf := func(resource string) []rbacv1.PolicyRule {
+		return append(slices.Clone(rules), rbacv1.PolicyRule{
+			APIGroups:     []string{rbacv1.GroupName},
+			Resources:     []string{resource},
+			ResourceNames: []string{key.Name},
+			Verbs:         []string{"get"},
+		})
+	}
+	objectMeta := metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}
+	subjects := []rbacv1.Subject{subject}
+	ref := rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: key.Name}
+	if key.Namespace != "" {
+		role = &rbacv1.Role{ObjectMeta: objectMeta, Rules: withReadOf("roles")}
+		return role, &rbacv1.RoleBinding{ObjectMeta: objectMeta, Subjects: subjects, RoleRef: ref}
+	}
+	ref.Kind = "ClusterRole"
+	role = &rbacv1.ClusterRole{ObjectMeta: objectMeta, Rules: withReadOf("clusterroles")}
+	return role, &rbacv1.ClusterRoleBinding{ObjectMeta: objectMeta, Subjects: subjects, RoleRef: ref}
 }

@@ -1,11 +1,8 @@
 // Package kcptest runs tests against a real kcp, much as controller-runtime's envtest does with a kube-apiserver.
 //
 //	func TestWidgets(t *testing.T) {
-//		export := kcptest.Shared(t).Workspace(t).Publish(t, widgetsExport)
-//		m := kcptest.Manager(t, runtime.Config{Rest: export.Credentials(t)})
-//		// Register controllers with m.
-//
-//		tenant := export.Tenant(t).Client(t)
+//		service := kcptest.Serve(t, widgets.Provider())
+//		tenant := service.Tenant(t).Client(t)
 //		// Create objects with tenant, and wait for the outcome with kcptest.Eventually.
 //	}
 //

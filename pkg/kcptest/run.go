@@ -3,8 +3,13 @@ package kcptest
 import (
 	"context"
 	"log/slog"
+	"os"
+	"sync"
 	"testing"
 	"time"
+
+	"github.com/go-logr/logr"
+	crlog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/internal/launcher"
@@ -33,15 +38,28 @@ func Manager(t testing.TB, config runtime.Config) *runtime.Manager {
 // Webhooks returns a value for runtime.Config.Webhooks, with a free loopback port and a new self-signed certificate.
 func Webhooks(t testing.TB) *runtime.WebhookServer {
 	t.Helper()
+	setGlobalLogger()
 	dir := t.TempDir()
 	address, err := launcher.PrepareWebhooks(timeoutContext(t), dir)
 	must(t, err)
 	return &runtime.WebhookServer{BindAddress: address, CertDir: dir, URL: "https://" + address}
 }
 
+// setGlobalLogger gives controller-runtime's webhook server a logger, without which it prints a stack trace. If the
+// test has set one already, that one stays.
+var setGlobalLogger = sync.OnceFunc(func() {
+	crlog.SetLogger(logr.FromSlogHandler(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError})))
+})
+
 // Run starts a manager, and stops it when the test ends or when stop is called. The test fails if the
 // manager returns an error, or does not stop within two minutes.
 func Run(t testing.TB, m *runtime.Manager) (stop func()) {
+	t.Helper()
+	_, stop = run(t, m)
+	return stop
+}
+
+func run(t testing.TB, m *runtime.Manager) (stopped <-chan struct{}, stop func()) {
 	t.Helper()
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan struct{})
@@ -61,7 +79,7 @@ func Run(t testing.TB, m *runtime.Manager) (stop func()) {
 		}
 	}
 	t.Cleanup(stop)
-	return stop
+	return done, stop
 }
 
 // Eventually calls done until it returns nil. After two minutes, it fails the test with the last error.

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -31,6 +32,8 @@ type Workspace struct {
 	Config *rest.Config
 
 	server *Server
+	// service is set for a tenant of a Service.
+	service *Service
 }
 
 // Workspace creates a workspace with a random name below root.
@@ -97,6 +100,9 @@ func (w *Workspace) Child(t testing.TB, name string) *Workspace {
 func (w *Workspace) Client(t testing.TB, addToScheme ...func(*kruntime.Scheme) error) client.WithWatch {
 	t.Helper()
 	scheme := kcpclient.NewScheme()
+	if w.service != nil {
+		addToScheme = slices.Concat(w.service.addToScheme, addToScheme)
+	}
 	for _, add := range addToScheme {
 		must(t, add(scheme))
 	}

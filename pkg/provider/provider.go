@@ -25,6 +25,11 @@ type Provider struct {
 	// to a released program, so that its installations go on starting with the RBAC that they have.
 	OptIn bool
 
+	// ProgramName is the default name of the program's Lease and roles, in place of "bindery". It keeps two programs in one
+	// provider workspace apart. If several providers set it, the first counts. Once the program is deployed, do not change it,
+	// because old and new replicas would no longer exclude each other.
+	ProgramName string
+
 	// Exports are the APIs that tenants can bind. The "serve" and "dev" commands publish and serve them.
 	Exports []publish.Export
 
@@ -38,6 +43,10 @@ type Provider struct {
 	// Cache is appended to runtime.Config.Cache. All providers of a program share one cache, so these
 	// rules apply to the other providers too.
 	Cache []runtime.CacheRule
+
+	// Configure can change the manager's configuration after the flags have been applied to it. To wrap the transport to
+	// kcp, call Wrap on its Rest, and on its EndpointRest if that is set. All providers of a program share one manager.
+	Configure func(*runtime.Config) error
 
 	// Setup registers the provider's controllers, hooks and tasks. It is called before the manager starts,
 	// and an error stops the command.

@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -38,6 +40,9 @@ func (p *publisher) resolveClaims(ctx context.Context) error {
 		if !hasV1alpha2 && claim.limitsVerbs() {
 			p.addWarning("the claim on %s asks for all verbs: a kcp without apis.kcp.io/v1alpha2 cannot limit them",
 				claim.Resource)
+		}
+		if !hasV1alpha2 && claim.DefaultSelector != nil {
+			p.addWarning("the claim on %s asks for all objects: a kcp without apis.kcp.io/v1alpha2 has no selectors", claim.Resource)
 		}
 		hash, err := p.identityHashFor(ctx, claim)
 		if err != nil {
@@ -125,12 +130,24 @@ func (c Claim) toEntry(live binding.Claim, v1alpha2 bool) binding.Claim {
 		entry["identityHash"] = c.IdentityHash
 	}
 
+	if v1alpha2 && c.DefaultSelector != nil {
+		entry["defaultSelector"] = c.selectorEntry()
+	}
 	if v1alpha2 {
 		entry["verbs"] = c.verbList()
 	} else if entry["resourceSelector"] == nil {
 		entry["all"] = true
 	}
 	return entry
+}
+
+// selectorEntry returns the default selector as kcp stores it. kcp has a field of its own for one that matches everything.
+func (c Claim) selectorEntry() map[string]any {
+	if c.DefaultSelector.Size() == 0 {
+		return map[string]any{"matchAll": true}
+	}
+	fields, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(c.DefaultSelector) // It has only strings.
+	return fields
 }
 
 // verbList returns the claim's verbs as an unstructured list, sorted so that their order causes no update.
@@ -148,6 +165,9 @@ func (c Claim) verbList() []any {
 // covers reports whether a live entry grants all the access that a wanted one needs.
 func covers(live, wanted binding.Claim) bool {
 	if live == nil || live["identityHash"] != wanted["identityHash"] {
+		return false
+	}
+	if !reflect.DeepEqual(live["defaultSelector"], wanted["defaultSelector"]) {
 		return false
 	}
 	granted := sets.New(verbsOf(live)...)

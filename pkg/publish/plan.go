@@ -71,6 +71,10 @@ func (p *publisher) makePlan(ctx context.Context, export *unstructured.Unstructu
 		return err
 	}
 
+	if p.export.MaximalPermissionPolicy && !spec.hasMaximalPermissionPolicy() {
+		spec.setMaximalPermissionPolicy()
+		p.plan.addStep("turn on the maximal permission policy")
+	}
 	if len(p.export.Labels) > 0 {
 		export.SetLabels(labels.Merge(export.GetLabels(), p.export.Labels))
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"slices"
 	"strings"
 	"time"
@@ -93,6 +94,9 @@ func (e Export) validate() error {
 func (c Claim) validate() error {
 	if len(validation.IsDNS1123Label(c.Resource)) > 0 {
 		return fmt.Errorf("cannot claim %q; name a resource by its lower-case plural, such as secrets", c.Resource)
+	}
+	if _, err := metav1.LabelSelectorAsSelector(c.DefaultSelector); err != nil {
+		return fmt.Errorf("the default selector of the claim on %s: %w", c.Resource, err)
 	}
 	for _, verb := range c.Verbs {
 		if !slices.Contains(claimVerbs, verb) {

@@ -73,6 +73,16 @@ func (s exportSpec) removeClaim(resource string) {
 	s.replaceEntry("permissionClaims", resourceOfClaimEntry, resource)
 }
 
+func (s exportSpec) hasMaximalPermissionPolicy() bool {
+	_, found, _ := unstructured.NestedMap(s.export.Object, "spec", "maximalPermissionPolicy", "local")
+	return found
+}
+
+func (s exportSpec) setMaximalPermissionPolicy() {
+	// The server has checked that spec is a map.
+	_ = unstructured.SetNestedMap(s.export.Object, map[string]any{}, "spec", "maximalPermissionPolicy", "local")
+}
+
 // replaceEntry replaces the entry for a resource in the list spec.<field>, or appends to the list if there
 // is no such entry. Without a replacement, it removes the entry. Other entries keep their order.
 func (s exportSpec) replaceEntry(field string, resourceOfEntry func(any) string, resource string, replacement ...any) {

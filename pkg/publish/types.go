@@ -2,6 +2,7 @@ package publish
 
 import (
 	"errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -25,6 +26,11 @@ type Export struct {
 	// permission away. By default, only administrators can bind.
 	BindUsers, BindGroups []string
 
+	// MaximalPermissionPolicy makes the RBAC of the provider workspace an upper limit on what tenants' users may do with the
+	// export's kinds. There, each user and group has the prefix "apis.kcp.io:binding:". Until you grant them something,
+	// tenants can do nothing with those kinds. Apply never turns the policy off.
+	MaximalPermissionPolicy bool
+
 	// Publisher identifies the caller when several programs publish to one export. If a publisher leaves
 	// out a resource that it published earlier, that resource is removed. Those of other publishers stay.
 	// Defaults to "bindery".
@@ -42,6 +48,10 @@ type Claim struct {
 	// Verbs limit the access. A kcp without apis.kcp.io/v1alpha2 ignores them and grants all verbs, and
 	// Apply then returns a warning. Defaults to all verbs.
 	Verbs []string `json:"verbs,omitempty"`
+
+	// DefaultSelector limits the claim to objects with these labels, unless a tenant chooses otherwise when it binds. A kcp
+	// without apis.kcp.io/v1alpha2 ignores it, and Apply then returns a warning. If it is nil, the published one stays.
+	DefaultSelector *metav1.LabelSelector `json:"defaultSelector,omitempty"`
 
 	// IdentityHash identifies the export that offers the resource. Built-in resources have none. By default,
 	// it is read from the export that From names, or else from an export that is defined in, or bound by, the

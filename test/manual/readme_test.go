@@ -71,12 +71,24 @@ func TestReadmeTourAndGuides(t *testing.T) {
 	must(t, stopped())
 
 	t.Log("a second start, on a kcp from a mirror, carries on")
-	d, tour = second.serve(`BINDERY_CACHE_DIR=$PWD/cache exec bin/bindery dev --kcp-version v1.0.0 --kcp-mirror ` + mirror(second))
+	d, tour = second.serve(`BINDERY_CACHE_DIR=$PWD/cache exec bin/bindery dev --keep-kcp --kcp-version v1.0.0 --kcp-mirror ` + mirror(second))
+	t.Cleanup(func() {
+		d.Signal(t, syscall.SIGKILL)
+		kcptest.Eventually(t, func() error { return program.Run(t, "dev", "--dir", data, "--stop-kcp").Is(0) })
+	})
 	must(t, program.Contains(d.Output(), "Downloading kcp v1.0.0", "100%"))
 	must(t, second.run(tour, contract, "test -f cache/kcp-v1.0.0-*/kcp.ran").Is(0, before))
 	if code := d.Signal(t, syscall.SIGINT); code != 0 {
 		t.Errorf("the exit code is %d", code)
 	}
+
+	t.Log("that kcp is kept for the next start, until it is stopped")
+	must(t, program.Run(t, "dev", "--dir", data, "--port=1").Is(1, "which cannot change"))
+	d, _ = second.serve("exec bin/bindery dev --keep-kcp")
+	must(t, program.Contains(d.Output(), "Using the kcp that runs in"))
+	must(t, program.Run(t, "dev", "--dir", data, "--stop-kcp").Is(1, "in use by another process"))
+	d.Signal(t, syscall.SIGINT)
+	must(t, second.run(contract, "bin/bindery dev --stop-kcp").Is(0, before, "Stopped the kcp"))
 	kcptest.Eventually(t, stopped)
 }
 

@@ -20,4 +20,5 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- define "bindery.mode" -}}
 {{ .Values.mode }} for {{ or .Values.shard.url .Values.shard.partition "all shards" }}
 {{- with .Values.settings }}, under the Lease {{ or (get . "leader-elect-namespace") .namespace "default" }}/{{ or (get . "leader-elect-name") "bindery" }}{{ else }}, under the Lease default/bindery{{ end }}
+{{- if get (.Values.settings | default dict) "leader-elect-kubeconfig" }} outside kcp{{ end }}
 {{- end }}

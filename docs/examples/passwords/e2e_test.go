@@ -10,20 +10,14 @@ import (
 	"github.com/bindery-kcp/bindery/docs/examples/passwords"
 	"github.com/bindery-kcp/bindery/docs/examples/passwords/v1alpha1"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
-	"github.com/bindery-kcp/bindery/runtime"
 )
 
 func TestPasswordGetsASecret(t *testing.T) {
 	// As the provider, publish the export on a real kcp, and serve it with the least RBAC.
-	p := passwords.Provider()
-	export := kcptest.Shared(t).Workspace(t).Publish(t, p.Exports[0])
-	m := kcptest.Manager(t, runtime.Config{Rest: export.Credentials(t), AddToScheme: p.AddToScheme})
-	if err := p.Setup(t.Context(), m); err != nil {
-		t.Fatal(err)
-	}
+	service := kcptest.Serve(t, passwords.Provider())
 
 	// As a tenant, bind the export, create a Password, and wait for its Secret.
-	tenant := export.Tenant(t).Client(t, v1alpha1.AddToScheme)
+	tenant := service.Tenant(t).Client(t)
 	password := &v1alpha1.Password{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "db"}}
 	if err := tenant.Create(t.Context(), password); err != nil {
 		t.Fatal(err)

@@ -33,6 +33,8 @@ func Provider() provider.Provider {
 
 	return provider.Provider{
 		Name: "passwords",
+		// The program's Lease and roles get this name.
+		ProgramName: "passwords",
 		Exports: []publish.Export{{
 			Name: exportName,
 			CRDs: publish.MustReadCRDs(v1alpha1.CRDs),

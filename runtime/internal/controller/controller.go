@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -16,6 +17,7 @@ import (
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
 
 	"github.com/bindery-kcp/bindery/runtime/internal/async"
+	"github.com/bindery-kcp/bindery/runtime/internal/cache"
 	"github.com/bindery-kcp/bindery/runtime/internal/queue"
 	"github.com/bindery-kcp/bindery/runtime/internal/status"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
@@ -55,6 +57,8 @@ type controller struct {
 
 	mu            sync.RWMutex
 	subscriptions map[multicluster.ClusterName]*tenantSubscription
+	// informers counts the subscriptions to each endpoint's informer.
+	informers map[*cache.Informer]int
 	// inFlight holds the cancel function of each running reconcile, to stop it if its tenant is disengaged.
 	// Deriving the reconcile's context from the tenant's would leave a map and a channel in every tenant.
 	inFlight map[request]context.CancelFunc
@@ -113,7 +117,7 @@ func newController(spec Spec, log logr.Logger) *controller {
 			Workers:          spec.Workers,
 			WorkersPerTenant: spec.WorkersPerTenant,
 			TenantOf:         func(req request) string { return req.ClusterName.String() },
-			Limiter:          workqueue.NewTypedItemExponentialFailureRateLimiter[request](initialRetryDelay, queue.MaxRetryDelay),
+			Limiter:          newLimiter(spec),
 		}),
 		ready:             &status.ReadyUpdater{Accessor: spec.Status, Type: spec.ConditionType},
 		fights:            fights{recent: lru.New(rememberedWrites)},
@@ -121,8 +125,15 @@ func newController(spec Spec, log logr.Logger) *controller {
 		successes:         initReconcileCounters(spec),
 		enqueueEverything: async.NewSignal(),
 		subscriptions:     map[multicluster.ClusterName]*tenantSubscription{},
+		informers:         map[*cache.Informer]int{},
 		inFlight:          map[request]context.CancelFunc{},
 	}
+}
+
+func newLimiter(spec Spec) workqueue.TypedRateLimiter[request] {
+	first := cmp.Or(spec.Backoff, initialRetryDelay)
+	longest := cmp.Or(spec.MaxBackoff, max(first, queue.MaxRetryDelay))
+	return workqueue.NewTypedItemExponentialFailureRateLimiter[request](first, longest)
 }
 
 // newWorkers returns a controller-runtime controller without watches, which works off c's queue.

@@ -78,12 +78,18 @@ func (c *controller) Reconcile(ctx context.Context, req request) (reconcile.Resu
 			cancel()
 		}
 	}
+	if c.Tracer != nil {
+		return r.runInSpan(ctx)
+	}
 	result, err := r.run(transport.WithTrace(ctx, &r.trace))
 	return r.toQueueResult(ctx, result, err)
 }
 
 func (r *reconciliation) run(ctx context.Context) (reconcile.Result, error) {
 	c := r.controller
+	if r.reconciler != nil {
+		return r.runOrdinaryReconciler(ctx)
+	}
 	// The cache is read before the tombstones. It adds a tombstone while it removes the object, so in this
 	// order a deletion cannot slip between the two.
 	cached, decodeErr := r.informer.GetLatest(r.cacheKey())
@@ -110,7 +116,7 @@ func (r *reconciliation) run(ctx context.Context) (reconcile.Result, error) {
 		return r.handleMissingObject(ctx)
 	}
 	if c.Placement != nil {
-		done, err := c.Placement.Placer.Rely(r.backendOwner())
+		done, err := c.Placement.Placer.KeepRecord(r.backendOwner())
 		if err != nil {
 			return reconcile.Result{}, err
 		}

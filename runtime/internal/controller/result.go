@@ -38,6 +38,10 @@ func (r *reconciliation) toQueueResult(ctx context.Context, result reconcile.Res
 	}
 	if r.isExpectedConflict(err) {
 		logr.FromContextOrDiscard(ctx).V(1).Info("Retrying after a write that lost a race", "err", err.Error())
+		if c := r.controller; c.Backoff > initialRetryDelay {
+			// A long backoff is meant for real failures. The queue keeps the earlier of the two delays.
+			c.queue.AddAfter(r.req, initialRetryDelay<<c.queue.NumRequeues(r.req))
+		}
 		return retryQuietly, nil
 	}
 

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"go.opentelemetry.io/otel/trace"
 	"time"
 
 	"github.com/kcp-dev/logicalcluster/v3"
@@ -64,7 +65,15 @@ type Spec struct {
 	Timeout          time.Duration
 	ResyncPeriod     time.Duration
 
-	// Reconcile is required. Finalize and Deleted may be nil.
+	// Backoff and MaxBackoff may be 0, for the defaults.
+	Backoff    time.Duration
+	MaxBackoff time.Duration
+	// Tracer is nil unless reconciles are traced.
+	Tracer trace.Tracer
+
+	// NewReconciler, if set, takes the place of the three functions below.
+	NewReconciler func(*tenant.Tenant) reconcile.Reconciler
+	// Finalize and Deleted may be nil.
 	Reconcile Func
 	Finalize  Func
 	Deleted   Func
@@ -124,6 +133,8 @@ type Watch struct {
 	Run func(ctx context.Context, changed func(Target))
 	// Map may be nil.
 	Map MapFunc
+	// References, if set, takes the place of Map. It returns the names that one of the controller's objects refers to.
+	References client.IndexerFunc
 }
 
 // A MapFunc returns the objects to reconcile for a change. The tenant and object are nil for a change outside kcp.

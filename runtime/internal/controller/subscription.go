@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"sync"
 	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -24,6 +25,8 @@ type tenantSubscription struct {
 	// priority, so that the new tenant does not wait behind other tenants' initial lists.
 	justBound atomic.Bool
 	limit     *tenantLimitState
+	// reconciler returns the result of the controller's NewReconciler. It is nil if there is none.
+	reconciler func() reconcile.Reconciler
 
 	reconciles windowCounter
 	failures   windowCounter
@@ -39,8 +42,12 @@ func (c *controller) subscribe(t *tenant.Tenant, initial bool) error {
 	if c.Limit != nil {
 		s.limit = &tenantLimitState{hadObjects: len(informer.Keys(t.Cluster)) > 0}
 	}
+	if c.NewReconciler != nil {
+		s.reconciler = sync.OnceValue(func() reconcile.Reconciler { return c.NewReconciler(t) })
+	}
 	c.mu.Lock()
 	c.subscriptions[t.Name] = s
+	c.informers[informer]++
 	c.mu.Unlock()
 
 	s.justBound.Store(!initial)

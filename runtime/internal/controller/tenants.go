@@ -91,6 +91,10 @@ func (c *controller) removeTenant(s *tenantSubscription) {
 
 	c.mu.Lock()
 	delete(c.subscriptions, name)
+	c.informers[s.informer]--
+	if c.informers[s.informer] == 0 {
+		delete(c.informers, s.informer)
+	}
 	for req, cancel := range c.inFlight {
 		if req.ClusterName == name {
 			cancel()

@@ -35,6 +35,9 @@ type change struct {
 
 // startWatch starts a Watch. stop must be called after the controller's goroutines have ended.
 func (c *controller) startWatch(ctx context.Context, spec Watch) (stop func()) {
+	if spec.References != nil {
+		spec.Map = c.mapToReferrers(spec.References)
+	}
 	w := &watcher{Watch: spec, controller: c, subscriptions: map[*tenant.Tenant]*watchSubscription{}}
 	if spec.Run != nil {
 		c.goroutines.Go(func() { w.runExternal(ctx) })

@@ -95,6 +95,9 @@ func (r *reconciliation) writeOutcome(ctx context.Context, obj client.Object, ou
 	defer cancel()
 	otherWriter := r.otherWriterOfObject(ctx, statusTarget)
 	answer, err := r.patchStatus(ctx, patch, obj.GetResourceVersion(), failed)
+	if apierrors.IsConflict(err) {
+		answer, err = r.patchStatusPastMetadata(ctx, obj, failed, err)
+	}
 	if apierrors.IsNotFound(err) {
 		return r.handleStatusNotFound(ctx, statusIsOptional)
 	}

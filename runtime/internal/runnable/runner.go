@@ -90,6 +90,17 @@ func (r *Runner) Remove(ctx context.Context, name string) (existed bool, err err
 	}
 }
 
+// Get returns the task of a name, if there is one.
+func (r *Runner) Get(name string) (Task, bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	index := slices.IndexFunc(r.tasks, func(t *runningTask) bool { return t.Name == name })
+	if index < 0 {
+		return Task{}, false
+	}
+	return r.tasks[index].Task, true
+}
+
 // Has reports whether there is a task for a stage.
 func (r *Runner) Has(stage Stage) bool { return len(r.tasksAt(stage)) > 0 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"net/http"
 	"reflect"
 	"time"
@@ -38,7 +39,7 @@ type Admission struct {
 // A DefaultFunc modifies an object that a tenant creates or updates.
 type DefaultFunc[T client.Object] func(ctx context.Context, t *tenant.Tenant, obj T) error
 
-// A ValidateFunc checks an object that a tenant creates or updates. old is nil for a new object.
+// A ValidateFunc checks an object that a tenant creates, updates or deletes. old is nil for a new object, and obj for a deletion.
 type ValidateFunc[T client.Object] func(ctx context.Context, t *tenant.Tenant, obj, old T) error
 
 // Defaulter returns the handler of a mutating webhook.
@@ -63,19 +64,28 @@ type validator[T client.Object] struct {
 }
 
 func (v validator[T]) Handle(ctx context.Context, req admission.Request) admission.Response {
-	obj, err := v.decode(req.Object)
-	if err != nil {
-		return admission.Errored(http.StatusBadRequest, err)
-	}
 	// An old object that cannot be decoded is passed as nil. Otherwise it could never be corrected.
-	var old T
-	if decoded, err := v.decode(req.OldObject); err == nil {
+	var obj, old T
+	decoded, oldErr := v.decode(req.OldObject)
+	if oldErr == nil {
 		old = decoded
 	}
 
-	err = async.CatchPanic(func() error { return v.validate(ctx, tenantFrom(ctx), obj, old) })
+	if req.Operation != admissionv1.Delete {
+		var err error
+		if obj, err = v.decode(req.Object); err != nil {
+			return admission.Errored(http.StatusBadRequest, err)
+		}
+	} else if oldErr != nil || old.GetDeletionTimestamp() != nil {
+		return admission.Allowed("") // The object cannot be judged, or its deletion has been allowed already.
+	}
+
+	err := errorForTenant(ctx, async.CatchPanic(func() error { return v.validate(ctx, tenantFrom(ctx), obj, old) }))
+	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		return admission.Response{AdmissionResponse: admissionv1.AdmissionResponse{Result: &refusal.ErrStatus}}
+	}
 	if err != nil {
-		return admission.Denied(errorForTenant(ctx, err).Error())
+		return admission.Denied(err.Error())
 	}
 	return admission.Allowed("")
 }
@@ -85,8 +95,8 @@ func (v validator[T]) decode(raw runtime.RawExtension) (T, error) {
 	return obj, v.decoder.DecodeRaw(raw, obj)
 }
 
-// errorForTenant returns what a tenant may see of a webhook's error: its Message if it has one. Anything
-// else goes to the log, and the tenant gets a reference to that line.
+// errorForTenant returns what a tenant may see of a webhook's error: a refusal, or its Message if it has one.
+// Anything else goes to the log, and the tenant gets a reference to that line.
 func errorForTenant(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
@@ -94,6 +104,10 @@ func errorForTenant(ctx context.Context, err error) error {
 	failure := status.Classify(err)
 	if failure.Cause == nil && failure.Message != "" {
 		return errors.New(failure.Message)
+	}
+
+	if refusal := CallFrom(ctx).ownRefusal(err); refusal != nil && failure.Message == "" {
+		return refusal
 	}
 
 	req, _ := admission.RequestFromContext(ctx) // tenantHandler has put it there.
@@ -126,8 +140,7 @@ type tenantHandler struct {
 }
 
 func (h tenantHandler) Handle(ctx context.Context, req admission.Request) admission.Response {
-	isCreateOrUpdate := req.Operation == admissionv1.Create || req.Operation == admissionv1.Update
-	if !isCreateOrUpdate || changesOnlyFinalizers(req) {
+	if req.Operation == admissionv1.Connect || changesOnlyFinalizers(req) {
 		return admission.Allowed("")
 	}
 	t, err := h.tenantOf(ctx, req)
@@ -138,7 +151,9 @@ func (h tenantHandler) Handle(ctx context.Context, req admission.Request) admiss
 	ctx = logr.NewContext(ctx, t.Logger(h.Log).WithValues("namespace", req.Namespace, "name", req.Name))
 	ctx = admission.NewContextWithRequest(ctx, req)
 	ctx = context.WithValue(ctx, tenantContextKey{}, t)
-	return h.next.Handle(ctx, req)
+	ctx, call := withCall(ctx, req)
+	response := h.next.Handle(ctx, req)
+	return response.WithWarnings(call.allWarnings()...)
 }
 
 // tenantOf finds the tenant by the object's cluster annotation. kcp sets that on a new object. In an update,

@@ -32,9 +32,11 @@ type WebhookConfig struct {
 	// URL is where kcp reaches the webhook server.
 	URL string
 	// CertDir may hold a ca.crt, which becomes the configurations' CA bundle.
-	CertDir    string
-	Mutating   bool
-	Validating bool
+	CertDir  string
+	Mutating bool
+	// Validating is for creates and updates. ValidatesDeletions shares its configuration and its path.
+	Validating         bool
+	ValidatesDeletions bool
 }
 
 // MutatingPath returns the URL path of the mutating webhook.
@@ -79,7 +81,7 @@ func (w WebhookConfig) publishMutating(ctx context.Context, c client.Client, caB
 		hook := &config.Webhooks[0]
 		hook.Name = w.webhookName()
 		hook.ClientConfig = w.clientConfig(w.MutatingPath(), caBundle)
-		hook.Rules = w.rules()
+		hook.Rules = w.rules(registrationv1.Create, registrationv1.Update)
 		hook.AdmissionReviewVersions = []string{"v1"}
 		hook.SideEffects = new(registrationv1.SideEffectClassNone)
 	})
@@ -87,7 +89,14 @@ func (w WebhookConfig) publishMutating(ctx context.Context, c client.Client, caB
 
 func (w WebhookConfig) publishValidating(ctx context.Context, c client.Client, caBundle []byte) error {
 	config := &registrationv1.ValidatingWebhookConfiguration{ObjectMeta: w.objectMeta()}
-	if !w.Validating {
+	var operations []registrationv1.OperationType
+	if w.Validating {
+		operations = append(operations, registrationv1.Create, registrationv1.Update)
+	}
+	if w.ValidatesDeletions {
+		operations = append(operations, registrationv1.Delete)
+	}
+	if len(operations) == 0 {
 		return w.deleteIfManaged(ctx, c, config)
 	}
 	return w.createOrUpdate(ctx, c, config, func() {
@@ -95,7 +104,7 @@ func (w WebhookConfig) publishValidating(ctx context.Context, c client.Client, c
 		hook := &config.Webhooks[0]
 		hook.Name = w.webhookName()
 		hook.ClientConfig = w.clientConfig(w.ValidatingPath(), caBundle)
-		hook.Rules = w.rules()
+		hook.Rules = w.rules(operations...)
 		hook.AdmissionReviewVersions = []string{"v1"}
 		hook.SideEffects = new(registrationv1.SideEffectClassNone)
 	})
@@ -119,9 +128,9 @@ func (w WebhookConfig) clientConfig(path string, caBundle []byte) registrationv1
 	return registrationv1.WebhookClientConfig{URL: new(strings.TrimRight(w.URL, "/") + path), CABundle: caBundle}
 }
 
-func (w WebhookConfig) rules() []registrationv1.RuleWithOperations {
+func (w WebhookConfig) rules(operations ...registrationv1.OperationType) []registrationv1.RuleWithOperations {
 	return []registrationv1.RuleWithOperations{{
-		Operations: []registrationv1.OperationType{registrationv1.Create, registrationv1.Update},
+		Operations: operations,
 		Rule: registrationv1.Rule{
 			APIGroups:   []string{w.Resource.Group},
 			APIVersions: []string{w.Resource.Version},

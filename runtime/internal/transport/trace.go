@@ -3,6 +3,7 @@ package transport
 import (
 	"context"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,7 +18,7 @@ const (
 	hangingPeriod = time.Second
 )
 
-// A Trace records what has happened to the requests of one reconcile. Only requests through a Pool are traced, so it
+// A Trace records what has happened to the requests of one reconcile or webhook. Only requests through a Pool are traced, so it
 // tells a failure of kcp or a backend from a similar one of the reconciler's own call to a third party.
 type Trace struct {
 	// WriteHangs, if set, is called every second for as long as a write to a tenant hangs.
@@ -25,6 +26,7 @@ type Trace struct {
 
 	serverFailed atomic.Bool
 	deleted      atomic.Bool
+	wasRefused   atomic.Bool
 	mu           sync.Mutex
 	refusals     []Refusal
 }
@@ -77,6 +79,9 @@ func (t *Trace) Refusals() []Refusal {
 // HasDeleted reports whether the reconcile has deleted an object.
 func (t *Trace) HasDeleted() bool { return t.deleted.Load() }
 
+// WasRefused reports whether a server has answered some request with a code for which IsRefusalCode is true.
+func (t *Trace) WasRefused() bool { return t.wasRefused.Load() }
+
 // IsOutage reports whether the reconcile's error comes from kcp or a backend being down.
 func (t *Trace) IsOutage(err error) bool { return t.serverFailed.Load() && apierror.IsOutage(err) }
 
@@ -99,10 +104,17 @@ func (p *Pool) traceRoundTrip(next http.RoundTripper, req *http.Request) (*http.
 		// kcp answers this if a tenant's webhook returns a patch that does not apply.
 	case err != nil || isOutageCode(resp.StatusCode):
 		trace.serverFailed.Store(true)
+	case IsRefusalCode(resp.StatusCode):
+		trace.wasRefused.Store(true)
 	case req.Method == http.MethodDelete && resp.StatusCode < http.StatusMultipleChoices:
 		trace.deleted.Store(true)
 	}
 	return resp, err
+}
+
+// IsRefusalCode reports whether an HTTP status code says that a request was understood and turned down.
+func IsRefusalCode(code int) bool {
+	return slices.Contains([]int{http.StatusBadRequest, http.StatusForbidden, http.StatusConflict, http.StatusUnprocessableEntity}, code)
 }
 
 func isOutageCode(code int) bool {

@@ -1,5 +1,5 @@
-// Package interop proves that multicluster-provider's own providers run under Bindery.
-// It is in the benchmark's module, the only one that depends on multicluster-provider.
+// Package interop proves that other projects' providers and reconcilers run under Bindery.
+// It is in the benchmark's module, so that importers of Bindery do not inherit what those need.
 package interop
 
 import (
@@ -34,6 +34,7 @@ func must(t *testing.T, err error) {
 }
 
 func TestInitializingWorkspacesRunBesideAnExport(t *testing.T) {
+	t.Parallel()
 	provider := kcptest.Shared(t).Workspace(t)
 	export, admin := provider.Publish(t, publish.Export{Name: "notes", Claims: []publish.Claim{{Resource: "configmaps"}}}), provider.Client(t)
 	must(t, admin.Create(t.Context(), &tenancyv1alpha1.WorkspaceType{ObjectMeta: metav1.ObjectMeta{Name: "team"}, Spec: tenancyv1alpha1.WorkspaceTypeSpec{

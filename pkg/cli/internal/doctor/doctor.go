@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,7 +18,7 @@ import (
 	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/internal/leases"
 	"github.com/bindery-kcp/bindery/internal/survey"
-	"github.com/bindery-kcp/bindery/pkg/cli/internal/permissions"
+	"github.com/bindery-kcp/bindery/pkg/internal/permissions"
 	"github.com/bindery-kcp/bindery/pkg/provider"
 )
 
@@ -69,6 +70,8 @@ type Options struct {
 	LeaderElection bool
 	LeaseMode      leases.Mode
 	LeaseNamespace string
+	// LoadLeaseConfig, if set, returns the credentials for the cluster that has the Leases, or nil for the provider workspace.
+	LoadLeaseConfig func() (*rest.Config, error)
 
 	// Namespace is where "serve" reports orphans.
 	Namespace string
@@ -99,6 +102,8 @@ type doctor struct {
 	Options
 	// workspace is set once the connection has been checked.
 	workspace *survey.Workspace
+	// leaseReader is set by the first call of getLease.
+	leaseReader client.Reader
 }
 
 // Run makes all checks. It stops early only if it cannot connect, because every other check needs the connection.

@@ -20,7 +20,7 @@ import (
 	"github.com/bindery-kcp/bindery/internal/kcpfake"
 	"github.com/bindery-kcp/bindery/internal/leases"
 	"github.com/bindery-kcp/bindery/internal/rbac"
-	"github.com/bindery-kcp/bindery/pkg/cli/internal/permissions"
+	"github.com/bindery-kcp/bindery/pkg/internal/permissions"
 	"github.com/bindery-kcp/bindery/pkg/provider"
 )
 

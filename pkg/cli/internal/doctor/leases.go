@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"slices"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -53,7 +54,7 @@ func (d *doctor) ownExports(exports []string) []string {
 func (d *doctor) checkLeaderServes(ctx context.Context, exports []string) {
 	var lease coordinationv1.Lease
 	key := client.ObjectKey{Namespace: d.LeaseNamespace, Name: d.LeaseMode.Global}
-	if err := d.workspace.Get(ctx, key, &lease); err != nil {
+	if err := d.getLease(ctx, key, &lease); err != nil {
 		return // checkLeaderElection has reported that.
 	}
 	missing := leases.NotServed(&lease, exports)
@@ -75,7 +76,7 @@ func (d *doctor) unheldLeases(ctx context.Context, names []string) ([]client.Obj
 	for _, name := range names {
 		key := client.ObjectKey{Namespace: d.LeaseNamespace, Name: name}
 		var lease coordinationv1.Lease
-		err := d.workspace.Get(ctx, key, &lease)
+		err := d.getLease(ctx, key, &lease)
 		if d.LeaderElection {
 			err = client.IgnoreNotFound(err)
 		}
@@ -87,4 +88,27 @@ func (d *doctor) unheldLeases(ctx context.Context, names []string) ([]client.Obj
 		}
 	}
 	return unheld, nil
+}
+
+// getLease reads from the cluster that has the Leases.
+func (d *doctor) getLease(ctx context.Context, key client.ObjectKey, lease *coordinationv1.Lease) error {
+	if d.leaseReader == nil {
+		reader, err := d.newLeaseReader()
+		if err != nil {
+			return err
+		}
+		d.leaseReader = reader
+	}
+	return d.leaseReader.Get(ctx, key, lease)
+}
+
+func (d *doctor) newLeaseReader() (client.Reader, error) {
+	if d.LoadLeaseConfig == nil {
+		return d.workspace, nil
+	}
+	cfg, err := d.LoadLeaseConfig()
+	if cfg == nil {
+		return d.workspace, err
+	}
+	return kcpclient.New(cfg, d.workspace.Scheme())
 }

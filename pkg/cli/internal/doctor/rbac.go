@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bindery-kcp/bindery/internal/terminal"
-	"github.com/bindery-kcp/bindery/pkg/cli/internal/permissions"
+	"github.com/bindery-kcp/bindery/pkg/internal/permissions"
 )
 
 // concurrentReviews is the number of SelfSubjectAccessReviews that are sent at once.

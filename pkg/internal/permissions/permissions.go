@@ -1,5 +1,5 @@
 // Package permissions works out the least RBAC with which "serve" can run a set of providers. The "rbac"
-// command prints the result, and "doctor" checks it. The individual rules come from package rbac.
+// command prints the result, "doctor" checks it, and package kcptest grants it. The individual rules come from package rbac.
 package permissions
 
 import (
@@ -33,6 +33,8 @@ type Deployment struct {
 	LeaderElection bool
 	LeaseMode      leases.Mode
 	LeaseNamespace string
+	// LeasesAreElsewhere is true if another cluster than the provider workspace has the Leases.
+	LeasesAreElsewhere bool
 }
 
 // For returns the rules with which a deployment can run the providers. No rule is listed twice.
@@ -61,7 +63,7 @@ func For(d Deployment, providers []provider.Provider) Rules {
 		}
 	}
 
-	if d.LeaderElection {
+	if d.LeaderElection && !d.LeasesAreElsewhere {
 		rules.addNamespaced(d.LeaseNamespace, rbac.Leases(d.LeaseMode.All()...))
 		if d.LeaseMode.Shard != "" {
 			rules.addNamespaced(d.LeaseNamespace, rbac.OtherLeases())
