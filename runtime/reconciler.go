@@ -1,9 +1,10 @@
 package runtime
 
 import (
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenantclient"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
 // newReconciler converts NewReconciler. It returns nil for nil.

@@ -3,7 +3,6 @@ package kcptest
 import (
 	"context"
 	"fmt"
-	"github.com/bindery-kcp/bindery/pkg/internal/permissions"
 	"slices"
 	"testing"
 	"time"
@@ -18,6 +17,7 @@ import (
 	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/internal/launcher"
 	"github.com/bindery-kcp/bindery/internal/rbac"
+	"github.com/bindery-kcp/bindery/pkg/internal/permissions"
 )
 
 const tokenLifetime = 24 * time.Hour

@@ -186,7 +186,7 @@ func newSkipCommand() *cobra.Command {
 func skip(req controlRequest, tenants []string) (string, error) {
 	excludes := func(pattern string) bool { return strings.Contains(pattern, "!") }
 	if len(tenants) == 0 || slices.ContainsFunc(tenants, excludes) {
-		return "", errors.New("--tenant needs the tenants to skip, without a !")
+		return "", errors.New("--tenant needs the tenants to skip; a pattern with a ! cannot be used")
 	}
 	if _, err := offering.CompileWorkspaces("--tenant", tenants); err != nil {
 		return "", err

@@ -181,13 +181,14 @@ func TestALeaseInTheHostingClusterIsSharedWithAnOldReplica(t *testing.T) {
 func TestAProgramPublishesItsOwnAPIs(t *testing.T) {
 	provider := newProvider(t)
 	run := func(flags ...string) program.Outcome {
-		return program.RunAs(t, provider.Config, append([]string{"publish", "--providers=tenancy"}, flags...)...)
+		return program.RunAs(t, provider.Config, append([]string{"publish"}, flags...)...)
 	}
-	must(t, run("--dry-run").Is(0, "plans.tenancy.bindery.dev", "tenancy.bindery.dev would be published"))
-	must(t, run("--dry-run").Is(0, "Plan: create the export"))
-	must(t, run("--allow-bind=group:teams").Is(0, "are installed", "tenancy.bindery.dev is published"))
-	must(t, run("--export=tenancy.bindery.dev").Is(0, "is up to date"))
-	must(t, run("--against=../../api/tenancy/v1alpha1").Is(0, "no breaking change"))
+	for range 2 {
+		must(t, run("--dry-run").Is(0, "Plan: create the export", "passwords would be published"))
+	}
+	must(t, run("--allow-bind=group:teams").Is(0, "passwords is published"))
+	must(t, run("--export=passwords").Is(0, "is up to date"))
+	must(t, run("--against=../../docs/examples/passwords/v1alpha1").Is(0, "no breaking change"))
 	must(t, run("--against", crdFile(t, widgets())).Is(1, "widgets.test.bindery.dev"))
 }
 

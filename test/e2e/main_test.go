@@ -19,6 +19,6 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "6"); err != nil {
 		panic(err)
 	}
-	program.Package = "github.com/bindery-kcp/bindery/docs/examples/passwords/cmd/passwords"
+	program.Package = "github.com/bindery-kcp/bindery/test/e2e/passwords"
 	os.Exit(m.Run())
 }

@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -18,10 +17,9 @@ import (
 	"go.opentelemetry.io/otel/codes"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/yaml"
 
+	"github.com/bindery-kcp/bindery/docs/examples/passwords/v1alpha1"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
 	"github.com/bindery-kcp/bindery/runtime"
 	"github.com/bindery-kcp/bindery/test/internal/program"
@@ -90,18 +88,16 @@ func TestTheCommandExportsTraces(t *testing.T) {
 		bodies.add(req.URL.Path + string(body))
 	}))
 	t.Cleanup(collector.Close)
-	serve := []string{"serve", "--kubeconfig", kcptest.Kubeconfig(t, provider.Config), "--providers=blueprint",
+	serve := []string{"serve", "--kubeconfig", kcptest.Kubeconfig(t, provider.Config),
 		"--metrics-bind-address=0", "--health-probe-bind-address=0"}
 	must(t, program.Run(t, append([]string{"OTEL_TRACES_EXPORTER=zipkin"}, serve...)...).Is(1, "is not otlp or none"))
 	replica := program.Start(t, append([]string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + collector.URL, "OTEL_SERVICE_NAME=shop"}, serve...)...)
 
-	text, err := os.ReadFile("../../providers/blueprint/sample.yaml")
-	must(t, err)
-	blueprint := &unstructured.Unstructured{}
-	must(t, yaml.Unmarshal(text, &blueprint.Object))
-	kcptest.Eventually(t, func() error { return provider.Client(t).Create(t.Context(), blueprint) })
+	replica.AwaitOutput(t, "Published the export")
+	u := userOf(t, (&kcptest.Export{Name: "passwords", Provider: provider}).Tenant(t), v1alpha1.AddToScheme)
+	u.create(&v1alpha1.Password{ObjectMeta: inDefault("db")})
 	kcptest.Eventually(t, func() error {
-		return contains(strings.Join(bodies.all(), ""), "/v1/traces", "shop", "reconcile ", "greetings")
+		return contains(strings.Join(bodies.all(), ""), "/v1/traces", "shop", "reconcile passwords", u.Path.String())
 	})
 	must(t, same(replica.Signal(t, syscall.SIGTERM), 0))
 }

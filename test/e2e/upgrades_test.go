@@ -94,6 +94,11 @@ func TestServeUpgradesToASecondVersionAndFollowsItsCA(t *testing.T) {
 	daemon.AwaitOutput(t, "with the period &Duration{Duration:7s,}")
 	tenant.awaitText("w", "stored")
 
+	t.Log("the program's own publish keeps the conversion webhook")
+	republish := exec.CommandContext(t.Context(), self, "publish", "--dry-run", "--kubeconfig", kcptest.Kubeconfig(t, export.Provider.Config))
+	republish.Env = cmd.Env
+	must(t, program.Finish(t, republish).Is(0, "is up to date"))
+
 	t.Log("the certificate is replaced by one from another CA")
 	must(t, launcher.WriteCertificate(webhooks.CertDir))
 	ca, err := os.ReadFile(filepath.Join(webhooks.CertDir, "ca.crt"))

@@ -48,6 +48,7 @@ func TestReadmeTourAndGuides(t *testing.T) {
 	must(t, second.run(blocks(t, "docs/placement.md", "Usage")...).Is(0, ",greetings,Greeting,1.0.0,,1,0,"))
 	const admin = "export KUBECONFIG=$PWD/.bindery/admin.kubeconfig"
 	second.run(admin, "bin/bindery doctor --workspace root:provider")
+	must(t, second.run(admin, "bin/bindery publish --workspace root:provider").Is(0, "  plans.tenancy.bindery.dev", "tenancy.bindery.dev is up to date"))
 	must(t, second.run(blocks(t, "docs/rollouts.md", "A first one")...).Is(0, "1.0.0 to 1.1.0: Complete", "back to 1.0.0"))
 	must(t, second.run(admin, "kubectl --context tenant-a explain reservation.spec.purchase").Is(0, "turns the hold into a Contract"))
 	must(t, program.Finish(t, second.shell(t.Context(), []string{"bin/bindery dev"})).Is(1, "in use by another process"))

@@ -2,10 +2,10 @@ package controller
 
 import (
 	"context"
-	"go.opentelemetry.io/otel/trace"
 	"time"
 
 	"github.com/kcp-dev/logicalcluster/v3"
+	"go.opentelemetry.io/otel/trace"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"sigs.k8s.io/controller-runtime/pkg/client"

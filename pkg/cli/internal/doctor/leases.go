@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"slices"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/internal/leases"
 	"github.com/bindery-kcp/bindery/internal/terminal"
 )

@@ -262,6 +262,34 @@ func (c *churn) actAsOperator() {
 	}
 }
 
+func (c *churn) runUntilComplete(maxConcurrent intstr.IntOrString) {
+	for steps := 0; c.status.Phase != v1alpha1.RolloutComplete; steps++ {
+		if steps == 2000 {
+			c.t.Fatalf("the rollout does not end: %+v", c.status)
+		}
+		if steps%60 == 30 {
+			c.failOver()
+		}
+		if steps == 40 {
+			c.desired = v3 // It overtakes, and has limits of its own.
+			c.upgrading = nil
+		}
+		c.sight.Err = nil
+		if c.random.IntN(10) == 0 {
+			c.sight.Err = errShardIsDown
+		}
+		// Tenants come and go in two of three steps.
+		if steps%3 != 0 {
+			c.actAsTenants()
+		}
+		c.actAsReplicas()
+		c.actAsOperator()
+		before := c.status
+		c.checkAssigned(c.step(time.Minute), maxConcurrent)
+		c.checkWaves(before)
+	}
+}
+
 func TestARolloutKeepsItsLimitsUnderChurn(t *testing.T) {
 	for seed, maxConcurrent := range []intstr.IntOrString{intstr.FromString("20%"), intstr.FromInt32(3000)} {
 		t.Run(maxConcurrent.String(), func(t *testing.T) {
@@ -276,31 +304,7 @@ func TestARolloutKeepsItsLimitsUnderChurn(t *testing.T) {
 			c.desired = v2
 			c.step(0)
 
-			for steps := 0; c.status.Phase != v1alpha1.RolloutComplete; steps++ {
-				if steps == 2000 {
-					t.Fatalf("the rollout does not end: %+v", c.status)
-				}
-				if steps%60 == 30 {
-					c.failOver()
-				}
-				if steps == 40 {
-					c.desired = v3 // It overtakes, and has limits of its own.
-					c.upgrading = nil
-				}
-				c.sight.Err = nil
-				if c.random.IntN(10) == 0 {
-					c.sight.Err = errShardIsDown
-				}
-				// Tenants come and go in two of three steps.
-				if steps%3 != 0 {
-					c.actAsTenants()
-				}
-				c.actAsReplicas()
-				c.actAsOperator()
-				before := c.status
-				c.checkAssigned(c.step(time.Minute), maxConcurrent)
-				c.checkWaves(before)
-			}
+			c.runUntilComplete(maxConcurrent)
 
 			c.settle()
 			for _, record := range c.records {
