@@ -152,8 +152,8 @@ func (c Controller[T]) validate() error {
 		return errors.New("it cannot Prune without the kinds of its children; list them in Owns or OwnsIn")
 	case c.Reconcile == nil && c.NewReconciler == nil:
 		return errors.New("it needs a Reconcile function, or NewReconciler")
-	case c.NewReconciler != nil && c.fieldThatNeedsReconcile() != "":
-		return fmt.Errorf("with NewReconciler, the reconciler does all the writing; leave %s out", c.fieldThatNeedsReconcile())
+	case c.NewReconciler != nil && c.conflictingField() != "":
+		return fmt.Errorf("with NewReconciler, the reconciler does all the writing; leave %s out", c.conflictingField())
 	case c.MaxBackoff > 0 && c.Backoff > c.MaxBackoff:
 		return errors.New("its Backoff is above its MaxBackoff")
 	case hasNegativeLimit:

@@ -17,8 +17,8 @@ func (c Controller[T]) newReconciler() func(*tenant.Tenant) reconcile.Reconciler
 	}
 }
 
-// fieldThatNeedsReconcile names a field that is set and cannot be combined with NewReconciler, or returns "".
-func (c Controller[T]) fieldThatNeedsReconcile() string {
+// conflictingField names a field that is set and cannot be combined with NewReconciler, or returns "".
+func (c Controller[T]) conflictingField() string {
 	fields := []struct {
 		name  string
 		isSet bool

@@ -78,7 +78,7 @@ func (m *Manager) RemoveTask(ctx context.Context, name string) error {
 	}
 	task, _ := m.tasks.Get(name)
 	_, err := m.tasks.Remove(ctx, name)
-	if runsTenantsInHook := task.Export != "" && task.RunTenant == nil; runsTenantsInHook {
+	if hasOwnHook := task.Export != "" && task.RunTenant == nil; hasOwnHook {
 		err = errors.Join(err, m.RemoveTenantHook(ctx, task.Export, name))
 	}
 	if err != nil {

@@ -51,8 +51,8 @@ type Watch struct {
 // WatchReferences returns a Watch of obj's kind that reconciles the objects which refer to a changed one. T is the
 // controller's type. names returns the names that an object refers to, and must not block or modify the object.
 //
-// A name is "NAMESPACE/NAME", or "NAME" for an object that is in the same namespace or has none. If you then set
-// the Watch's ProviderWorkspace or Backend, "NAME" matches in every namespace there.
+// A name is "NAMESPACE/NAME", or "NAME" for an object that is cluster-scoped or in the referrer's namespace.
+// In the provider workspace and in a backend, "NAME" matches in every namespace.
 func WatchReferences[T client.Object](obj client.Object, names func(T) []string) Watch {
 	references := func(referrer client.Object) []string {
 		typed, _ := referrer.(T) // Register has checked the type.

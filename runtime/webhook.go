@@ -27,8 +27,8 @@ var errNoWebhookServer = errors.New("the manager has no webhook server; set Conf
 // updates or deletes an object. It is not called for an update that changes only finalizers.
 //
 // To refuse a request, return a StalledError, whose Message the tenant sees. The tenant also sees an error that you make with
-// apierrors.NewInvalid, NewForbidden, NewBadRequest or NewConflict. Any other error refuses the request too, and the tenant
-// sees only a reference to the provider's log. The functions should not write anything.
+// apierrors.NewInvalid, NewForbidden, NewBadRequest or NewConflict, unless you wrap it. Any other error refuses the request too,
+// and the tenant sees only a reference to the provider's log. The functions should not write anything.
 type Webhook[T client.Object] struct {
 	// Name must be unique within the provider workspace. It has lower-case letters, digits and dashes. Required.
 	Name string

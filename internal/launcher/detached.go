@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -30,7 +31,7 @@ func IsRunning(dir string) bool {
 func StopDetached(dir string, grace time.Duration) error {
 	lock, err := lockDir(dir)
 	if err != nil {
-		return err
+		return fmt.Errorf("kcp is not stopped, because %w", err)
 	}
 	defer lock.Close()
 	process, err := findDetached(dir, func() {})
@@ -69,8 +70,15 @@ func (o Options) startDetached(cmd *exec.Cmd, logPath string) (*Process, error) 
 
 // takeOver returns the detached server in Dir. Without Detach, it ends with this process.
 func (o Options) takeOver(s state) (*Process, error) {
-	if o.Release != nil && o.Release.Version != "" && o.Release.Version != s.KCP {
-		return nil, fmt.Errorf("the kcp that runs in %s is %s; stop it before you start %s", o.Dir, s.KCP, o.Release.Version)
+	var wanted string
+	if os.Getenv("KCP_BINARY") != "" {
+		wanted = "KCP_BINARY"
+	}
+	if o.Release != nil {
+		wanted = cmp.Or(o.Release.Version, wanted)
+	}
+	if wanted != "" && wanted != s.KCP {
+		return nil, fmt.Errorf("another kcp than that of %s still runs in %s; stop it with \"dev --stop-kcp\" first", wanted, o.Dir)
 	}
 	if o.Detach {
 		return findDetached(o.Dir, func() {})

@@ -61,6 +61,9 @@ func followChild(cmd *exec.Cmd, logPath string, afterExit func()) *Process {
 	return p
 }
 
+// PID returns the process ID.
+func (p *Process) PID() int { return p.pid }
+
 // Exited returns a channel that is closed once the process has exited.
 func (p *Process) Exited() <-chan struct{} { return p.exited }
 

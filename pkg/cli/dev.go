@@ -94,7 +94,7 @@ func (a *app) dev(ctx context.Context, o *devOptions, flags *pflag.FlagSet) erro
 	if err != nil {
 		return err
 	}
-	defer a.leaveKCP(kcp, o, dir)
+	defer a.stopOrKeepKCP(kcp, o, dir)
 
 	providers, err := o.providersWithSamples(ctx, kcp.Admin)
 	if err != nil {

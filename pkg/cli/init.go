@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os/exec"
 	"runtime/debug"
@@ -34,10 +35,15 @@ func (a *app) initCommand() *cobra.Command {
 		Short: "Start a new provider in Go",
 		Long: "Start a new provider in Go.\n\n" +
 			"It writes a module with an API, a reconciler, tests and what you need to deploy it, and runs \"go mod tidy\" there.\n" +
-			"DIR must be new or empty.",
+			"DIR must be new, or have only hidden files.",
 		Example: a.examples("init widgets --module example.com/widgets --group widgets.example.com --kind Widget --bindery-path bindery"),
-		Args:    cobra.ExactArgs(1),
-		RunE:    func(cmd *cobra.Command, args []string) error { return a.initProject(cmd.Context(), project, args[0]) },
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 || args[0] == "" {
+				return errors.New("name one folder to write into")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error { return a.initProject(cmd.Context(), project, args[0]) },
 	}
 
 	flags := cmd.Flags()
@@ -63,7 +69,7 @@ func (a *app) initProject(ctx context.Context, project scaffold.Project, dir str
 	tidy.Dir = dir
 	tidy.Stderr = a.stderr
 	if err := tidy.Run(); err != nil {
-		return fmt.Errorf("the files are in %s, but \"go mod tidy\" has failed there: %w; fix that, and run it again", dir, err)
+		return fmt.Errorf("the files are in %s, but \"go mod tidy\" has failed there: %w; fix the cause, and repeat only that command", dir, err)
 	}
 	a.printf("Wrote the provider into %s. To test it on a real kcp:\n\ncd %s\nmake test", dir, terminal.ShellWord(dir))
 	return nil

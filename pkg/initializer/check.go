@@ -22,7 +22,7 @@ const stuckAfter = 2 * time.Minute
 // Check returns a check for "doctor". Put it in the provider's Checks. It passes if the type is set up, each of its
 // endpoints answers, and no workspace has been waiting for more than two minutes.
 func (i Initializer) Check() provider.Check {
-	return provider.Check{Name: "no workspace of the type " + i.WorkspaceType + " is held up", Run: i.check}
+	return provider.Check{Name: "no workspace of the type " + i.WorkspaceType + " is stuck", Run: i.check}
 }
 
 func (i Initializer) check(ctx context.Context, cfg *rest.Config) error {

@@ -32,5 +32,5 @@ func ExampleRegister() {
 	fmt.Println(p.Checks[0].Name)
 	// Output:
 	// [get list watch initialize] [team]
-	// no workspace of the type team is held up
+	// no workspace of the type team is stuck
 }

@@ -49,7 +49,7 @@ func (r *runner) reconcile(ctx context.Context, req request) (reconcile.Result, 
 	if err := r.function(logr.NewContext(ctx, log), workspace); err != nil {
 		return reconcile.Result{}, fmt.Errorf("workspace %s: %w", workspace.Path, err)
 	}
-	if err := r.letGo(ctx, waiting.GetClient(), req.url); err != nil {
+	if err := r.removeFromWorkspace(ctx, waiting.GetClient(), req.url); err != nil {
 		return reconcile.Result{}, fmt.Errorf("removing the %s of workspace %s: %w", r.noun, workspace.Path, err)
 	}
 	log.Info("Removed the workspace's " + r.noun)
@@ -68,8 +68,8 @@ func (r *runner) clientFor(waiting cluster.Cluster) (client.Client, error) {
 	})
 }
 
-// letGo removes the initializer or terminator. Those of other types are removed from the same list at the same time.
-func (r *runner) letGo(ctx context.Context, c client.Client, url string) error {
+// removeFromWorkspace removes the initializer or terminator. Those of other types are removed from the same list at the same time.
+func (r *runner) removeFromWorkspace(ctx context.Context, c client.Client, url string) error {
 	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		var current corev1alpha1.LogicalCluster
 		if err := c.Get(ctx, ownLogicalCluster, &current); err != nil {

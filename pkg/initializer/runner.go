@@ -57,13 +57,10 @@ func (r *runner) ready(context.Context) error {
 	return r.failure
 }
 
-// setFailure reports whether err differs from the last one.
-func (r *runner) setFailure(err error) (hasChanged bool) {
+func (r *runner) setFailure(err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	hasChanged = fmt.Sprint(err) != fmt.Sprint(r.failure)
 	r.failure = err
-	return hasChanged
 }
 
 // run leaves the workers, their backoff, their metrics and the recovery from panics to controller-runtime.
@@ -103,14 +100,22 @@ func (r *runner) run(ctx context.Context) error {
 }
 
 func (r *runner) followEndpoints(ctx context.Context, enqueue func(request)) {
+	// A failure is logged only if it lasts, because a new type takes a moment to get its endpoints.
+	var previous, logged error
 	for {
 		err := r.syncEndpoints(ctx, enqueue)
 		if ctx.Err() != nil {
 			return
 		}
-		if hasChanged := r.setFailure(err); hasChanged && err != nil {
+		r.setFailure(err)
+		if err == nil {
+			logged = nil
+		} else if previous != nil && err.Error() != fmt.Sprint(logged) {
 			logr.FromContextOrDiscard(ctx).Error(err, "Workspaces may be waiting for the "+r.noun)
+			logged = err
 		}
+		previous = err
+
 		period := checkPeriod
 		if err != nil {
 			period = recheckPeriod

@@ -90,7 +90,7 @@ func (s stage) endpointsIn(workspaceType *tenancyv1alpha1.WorkspaceType) ([]stri
 		return nil, fmt.Errorf("this kcp has no %ss; upgrade it, or leave that function out of the Initializer", s.noun)
 	case !isTurnedOn:
 		// Workspaces from before the change may still be waiting, so the endpoints are served all the same.
-		return urls, fmt.Errorf("the WorkspaceType %q does not hold its workspaces up; set spec.%s: true", s.workspaceType, s.noun)
+		return urls, fmt.Errorf("kcp does not wait for this program in workspaces of the type %q; set spec.%s: true", s.workspaceType, s.noun)
 	default:
 		return urls, nil
 	}

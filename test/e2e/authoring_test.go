@@ -94,6 +94,8 @@ func TestWebhooksSeeDeletionsAndCallers(t *testing.T) {
 				case "invalid":
 					errs := field.ErrorList{field.Invalid(field.NewPath("spec", "value"), "invalid", "choose another")}
 					return apierrors.NewInvalid(api.GroupVersion.WithKind("Widget").GroupKind(), req.Object.Name, errs)
+				case "wrapped":
+					return runtime.RetryError{Err: apierrors.NewBadRequest("hunter2")}
 				case "leaks":
 					return m.ProviderReader().Get(ctx, client.ObjectKey{Namespace: "default", Name: "hunter2"}, &corev1.Secret{})
 				}
@@ -121,8 +123,9 @@ func TestWebhooksSeeDeletionsAndCallers(t *testing.T) {
 		return errors.Join(mentions(try("invalid"), "spec.value", "choose another"), mentions(try("bad"), "that value is bad"))
 	})
 	must(t, errors.Join(same(apierrors.IsInvalid(try("invalid")), true), contains(strings.Join(warnings.all(), ";"), "Hello, admin")))
-	leak := try("leaks")
-	must(t, errors.Join(mentions(leak, "reference"), same(strings.Contains(leak.Error(), "hunter2"), false)))
+	for _, failure := range []error{try("leaks"), try("wrapped")} {
+		must(t, errors.Join(mentions(failure, "reference"), same(strings.Contains(fmt.Sprint(failure), "hunter2"), false)))
+	}
 
 	w := u.widget("w", "protected")
 	must(t, mentions(u.Delete(t.Context(), w), "It is protected from admin."))

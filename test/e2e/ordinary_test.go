@@ -59,6 +59,9 @@ func TestAnOrdinaryReconcilerRunsInEveryTenant(t *testing.T) {
 		Owns: []client.Object{&corev1.ConfigMap{}},
 		NewReconciler: func(tenant runtime.Tenant, c cluster.Cluster) reconcile.Reconciler {
 			made.add(tenant.Path.String())
+			if made.count(tenant.Path.String()) == 1 {
+				panic("not yet")
+			}
 			return kubebuilderReconciler{Client: c.GetClient(), gone: &gone}
 		},
 	})
@@ -78,7 +81,7 @@ func TestAnOrdinaryReconcilerRunsInEveryTenant(t *testing.T) {
 		u.remove(w)
 		u.awaitGone(w)
 		gone.await(t, "w", before+1)
-		must(t, same(made.count(u.Path.String()), 1))
+		must(t, same(made.count(u.Path.String()), 2))
 	}
 }
 

@@ -1,6 +1,7 @@
 package manual
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -75,7 +76,9 @@ func TestReadmeTourAndGuides(t *testing.T) {
 	d, tour = second.serve(`BINDERY_CACHE_DIR=$PWD/cache exec bin/bindery dev --keep-kcp --kcp-version v1.0.0 --kcp-mirror ` + mirror(second))
 	t.Cleanup(func() {
 		d.Signal(t, syscall.SIGKILL)
-		kcptest.Eventually(t, func() error { return program.Run(t, "dev", "--dir", data, "--stop-kcp").Is(0) })
+		kcptest.Eventually(t, func() error {
+			return program.Command(context.Background(), t, "dev", "--dir", data, "--stop-kcp").Run()
+		})
 	})
 	must(t, program.Contains(d.Output(), "Downloading kcp v1.0.0", "100%"))
 	must(t, second.run(tour, contract, "test -f cache/kcp-v1.0.0-*/kcp.ran").Is(0, before))
@@ -85,7 +88,8 @@ func TestReadmeTourAndGuides(t *testing.T) {
 
 	t.Log("that kcp is kept for the next start, until it is stopped")
 	must(t, program.Run(t, "dev", "--dir", data, "--port=1").Is(1, "which cannot change"))
-	d, _ = second.serve("exec bin/bindery dev --keep-kcp")
+	must(t, program.Run(t, "KCP_BINARY=/other", "dev", "--dir", data).Is(1, "another kcp than that of KCP_BINARY"))
+	d, _ = second.serve("KCP_BINARY= exec bin/bindery dev --keep-kcp")
 	must(t, program.Contains(d.Output(), "Using the kcp that runs in"))
 	must(t, program.Run(t, "dev", "--dir", data, "--stop-kcp").Is(1, "in use by another process"))
 	d.Signal(t, syscall.SIGINT)

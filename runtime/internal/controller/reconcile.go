@@ -88,7 +88,7 @@ func (c *controller) Reconcile(ctx context.Context, req request) (reconcile.Resu
 func (r *reconciliation) run(ctx context.Context) (reconcile.Result, error) {
 	c := r.controller
 	if r.reconciler != nil {
-		return r.runOrdinaryReconciler(ctx)
+		return r.runTenantReconciler(ctx)
 	}
 	// The cache is read before the tombstones. It adds a tombstone while it removes the object, so in this
 	// order a deletion cannot slip between the two.

@@ -13,10 +13,10 @@ import (
 // maxStatusRetries limits the further attempts at one status, while somebody keeps changing the object's metadata.
 const maxStatusRetries = 5
 
-// patchStatusPastMetadata sends a status again that has met a conflict, if only the object's metadata has changed.
+// retryStatusPatch sends a status again that has met a conflict, if only the object's metadata has changed.
 // The status may hold something that the next reconcile cannot work out again, such as the ID of a cloud resource.
 // The change of the metadata causes a reconcile of its own.
-func (r *reconciliation) patchStatusPastMetadata(ctx context.Context, obj client.Object, failed bool, conflict error) (client.Object, error) {
+func (r *reconciliation) retryStatusPatch(ctx context.Context, obj client.Object, failed bool, conflict error) (client.Object, error) {
 	// The finalizer is removed next, and Finalize must have seen every change by then.
 	if r.isDeleting() {
 		return nil, conflict

@@ -1,7 +1,6 @@
 package controller
 
 import (
-	"sync"
 	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -25,8 +24,8 @@ type tenantSubscription struct {
 	// priority, so that the new tenant does not wait behind other tenants' initial lists.
 	justBound atomic.Bool
 	limit     *tenantLimitState
-	// reconciler returns the result of the controller's NewReconciler. It is nil if there is none.
-	reconciler func() reconcile.Reconciler
+	// reconciler is nil unless the controller has a NewReconciler.
+	reconciler *tenantReconciler
 
 	reconciles windowCounter
 	failures   windowCounter
@@ -43,7 +42,7 @@ func (c *controller) subscribe(t *tenant.Tenant, initial bool) error {
 		s.limit = &tenantLimitState{hadObjects: len(informer.Keys(t.Cluster)) > 0}
 	}
 	if c.NewReconciler != nil {
-		s.reconciler = sync.OnceValue(func() reconcile.Reconciler { return c.NewReconciler(t) })
+		s.reconciler = &tenantReconciler{}
 	}
 	c.mu.Lock()
 	c.subscriptions[t.Name] = s

@@ -96,7 +96,7 @@ func (r *reconciliation) writeOutcome(ctx context.Context, obj client.Object, ou
 	otherWriter := r.otherWriterOfObject(ctx, statusTarget)
 	answer, err := r.patchStatus(ctx, patch, obj.GetResourceVersion(), failed)
 	if apierrors.IsConflict(err) {
-		answer, err = r.patchStatusPastMetadata(ctx, obj, failed, err)
+		answer, err = r.retryStatusPatch(ctx, obj, failed, err)
 	}
 	if apierrors.IsNotFound(err) {
 		return r.handleStatusNotFound(ctx, statusIsOptional)

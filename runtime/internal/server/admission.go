@@ -106,7 +106,7 @@ func errorForTenant(ctx context.Context, err error) error {
 		return errors.New(failure.Message)
 	}
 
-	if refusal := CallFrom(ctx).ownRefusal(err); refusal != nil && failure.Message == "" {
+	if refusal := CallFrom(ctx).refusalForTenant(err); refusal != nil {
 		return refusal
 	}
 

@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"errors"
 	"regexp"
 	"slices"
 	"sync"
@@ -58,10 +57,10 @@ func (c *Call) allWarnings() []string {
 	return slices.Clone(c.warnings)
 }
 
-// ownRefusal returns the refusal in err that the webhook has made with package apierrors, or nil. A server's answer to
+// refusalForTenant returns err if the webhook has made it with package apierrors, and otherwise nil. A server's answer to
 // one of the webhook's own requests has the same type, and may name things that the tenant must not learn of.
-func (c *Call) ownRefusal(err error) *apierrors.StatusError {
-	refusal, ok := errors.AsType[*apierrors.StatusError](err)
+func (c *Call) refusalForTenant(err error) *apierrors.StatusError {
+	refusal, ok := err.(*apierrors.StatusError) //nolint:errorlint // An error that the webhook has wrapped is a failure.
 	if !ok || c.trace.WasRefused() || deniedByRBAC.MatchString(refusal.Error()) {
 		return nil
 	}

@@ -45,6 +45,9 @@ func (p Project) Validate() error {
 	if err := module.CheckImportPath(p.Module); err != nil {
 		errs = append(errs, fmt.Errorf("--module: %w", err))
 	}
+	if slices.Contains(strings.Split(p.Module, "/"), "vendor") {
+		errs = append(errs, errors.New(`--module: Go cannot import a path that has the part "vendor"`))
+	}
 	isDomain := len(validation.IsDNS1123Subdomain(p.Group)) == 0 && strings.Contains(p.Group, ".")
 	if !isDomain || isReservedGroup(p.Group) {
 		errs = append(errs, fmt.Errorf("--group %q is not a lower-case domain name of your own, such as widgets.example.com", p.Group))
@@ -79,7 +82,7 @@ func (p Project) validateBindery() error {
 func (p Project) Singular() string { return strings.ToLower(p.Kind) }
 
 // Plural returns the kind's resource, as controller-gen derives it. It also names the export.
-func (p Project) Plural() string { return flect.Pluralize(p.Singular()) }
+func (p Project) Plural() string { return strings.ToLower(flect.Pluralize(p.Kind)) }
 
 // Program returns the name of the binary, its Lease and its roles: the last part of the module if that will do.
 func (p Project) Program() string {

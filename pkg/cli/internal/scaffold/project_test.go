@@ -48,6 +48,14 @@ func TestNamesFollowFromTheModule(t *testing.T) {
 	}
 }
 
+func TestThePluralIsAResourceName(t *testing.T) {
+	for kind, want := range map[string]string{"Widget": "widgets", "ShippingPolicy": "shippingpolicies", "DNS": "dnses", "TLS": "tlses"} {
+		if got := (Project{Kind: kind}).Plural(); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
 func TestAKindStaysTextInYAML(t *testing.T) {
 	p := widgets()
 	p.Kind = "Null"
@@ -79,14 +87,15 @@ func TestGoModFitsBindery(t *testing.T) {
 }
 
 func TestWriteOverwritesNothing(t *testing.T) {
-	for existing, isRefused := range map[string]bool{".git": false, ".gitignore": true, "notes.txt": true} {
+	for existing, isRefused := range map[string]bool{".git": false, ".gitignore": false, ".dockerignore": true, "notes.txt": true} {
 		dir := t.TempDir()
-		if err := os.WriteFile(filepath.Join(dir, existing), nil, 0o600); err != nil {
+		if err := os.WriteFile(filepath.Join(dir, existing), []byte("mine"), 0o600); err != nil {
 			t.Fatal(err)
 		}
 		err := widgets().Write(dir)
 		entries, _ := os.ReadDir(dir)
-		if (err != nil) != isRefused || (len(entries) == 1) != isRefused {
+		kept, _ := os.ReadFile(filepath.Join(dir, existing))
+		if (err != nil) != isRefused || (len(entries) == 1) != isRefused || !strings.HasPrefix(string(kept), "mine") {
 			t.Errorf("beside %s: %d files, and %v", existing, len(entries), err)
 		}
 	}

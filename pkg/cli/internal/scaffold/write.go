@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"text/template"
 
@@ -42,7 +43,7 @@ func (p Project) templateOf() map[string]string {
 	}
 }
 
-// Write writes a valid project into dir, which must be new or empty. It may have hidden files, such as a new repository's.
+// Write writes a valid project into dir, which may have only hidden files, such as a new repository's. It adds to a .gitignore.
 func (p Project) Write(dir string) error {
 	files, err := p.render(dir)
 	if err != nil {
@@ -53,7 +54,13 @@ func (p Project) Write(dir string) error {
 		return err
 	}
 	for _, entry := range existing {
-		if _, isOurs := files[entry.Name()]; isOurs || !strings.HasPrefix(entry.Name(), ".") {
+		if entry.Name() == ".gitignore" {
+			ignored, err := os.ReadFile(filepath.Join(dir, entry.Name()))
+			if err != nil {
+				return err
+			}
+			files[entry.Name()] = slices.Concat(ignored, []byte("\n"), files[entry.Name()])
+		} else if _, isOurs := files[entry.Name()]; isOurs || !strings.HasPrefix(entry.Name(), ".") {
 			return fmt.Errorf("%s already has %s; choose a new or empty folder", dir, entry.Name())
 		}
 	}
