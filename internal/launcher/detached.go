@@ -71,8 +71,8 @@ func (o Options) startDetached(cmd *exec.Cmd, logPath string) (*Process, error) 
 // takeOver returns the detached server in Dir. Without Detach, it ends with this process.
 func (o Options) takeOver(s state) (*Process, error) {
 	var wanted string
-	if os.Getenv("KCP_BINARY") != "" {
-		wanted = "KCP_BINARY"
+	if os.Getenv(kcpPin.overrideEnv) != "" {
+		wanted = kcpPin.overrideEnv
 	}
 	if o.Release != nil {
 		wanted = cmp.Or(o.Release.Version, wanted)

@@ -36,7 +36,7 @@ func TestPublishAgainstNeedsNoServer(t *testing.T) {
 		"-f SMALL --against /no/such/file":          {wantCode: exitFailed, want: "check the path given to --against"},
 		"-f SMALL --against=":                       {wantCode: exitUsage, want: "--against is empty"},
 		"-f - --against -":                          {wantCode: exitUsage, want: "standard input"},
-		"-f SMALL":                                  {wantCode: exitUsage, want: `"export" not set`},
+		"-f SMALL":                                  {wantCode: exitUsage, want: "-f needs --export"},
 	} {
 		t.Run(flags, func(t *testing.T) {
 			run(t, "publish "+files.Replace(flags)).check(t, c.wantCode, c.want)

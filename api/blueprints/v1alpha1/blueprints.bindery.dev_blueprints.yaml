@@ -615,6 +615,7 @@ spec:
                     description: |-
                       MaxConcurrent is the most instances that are upgrading at once: a number, or a share of the wave such as 20%.
                       A share is rounded down, but not below 1. Default: 100%.
+                    pattern: ^(100|[1-9]?[0-9])%$
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: use a number from 0 to a billion
@@ -625,6 +626,7 @@ spec:
                     - type: string
                     description: 'MaxFailures is the most instances of a wave that
                       may fail, in the same form. Default: 0.'
+                    pattern: ^(100|[1-9]?[0-9])%$
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: use a number from 0 to a billion
@@ -1014,6 +1016,7 @@ spec:
                     description: FromID is that of the rollout which has led to From.
                       A rollback leaves alone the instances that were skipped in it.
                     format: int64
+                    minimum: 0
                     type: integer
                   id:
                     description: ID identifies the rollout. It is the time of its

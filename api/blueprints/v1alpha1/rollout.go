@@ -18,11 +18,13 @@ type Rollout struct {
 	// A share is rounded down, but not below 1. Default: 100%.
 	// +optional
 	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:Pattern=`^(100|[1-9]?[0-9])%$`
 	// +kubebuilder:validation:XValidation:rule="type(self) == string || (self >= 0 && self <= 1000000000)",message="use a number from 0 to a billion"
 	MaxConcurrent *intstr.IntOrString `json:"maxConcurrent,omitempty"`
 	// MaxFailures is the most instances of a wave that may fail, in the same form. Default: 0.
 	// +optional
 	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:Pattern=`^(100|[1-9]?[0-9])%$`
 	// +kubebuilder:validation:XValidation:rule="type(self) == string || (self >= 0 && self <= 1000000000)",message="use a number from 0 to a billion"
 	MaxFailures *intstr.IntOrString `json:"maxFailures,omitempty"`
 	// ProgressDeadline is how long an instance may take to become Healthy before it counts as failed. Default: 10m.

@@ -55,8 +55,8 @@ type RolloutStatus struct {
 	// +kubebuilder:validation:Minimum=0
 	FirstID int64 `json:"firstID"`
 	// FromID is that of the rollout which has led to From. A rollback leaves alone the instances that were skipped in it.
-	//
 	// +optional
+	// +kubebuilder:validation:Minimum=0
 	FromID int64 `json:"fromID,omitempty"`
 	// Resumes counts the requests to resume that have been acted on.
 	// +optional

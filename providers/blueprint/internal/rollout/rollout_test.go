@@ -214,7 +214,9 @@ func TestAnInstanceOutOfReachHoldsUpNoOther(t *testing.T) {
 			}
 			s.observe("other", Healthy)
 			s.observe("far", Healthy)
-			s.is(v1alpha1.RolloutProgressing, "", releases{"far": v2})
+			s.settle()
+			s.observe("far", Healthy)
+			s.is(v1alpha1.RolloutComplete, "", releases{"far": v2})
 		})
 	}
 }
