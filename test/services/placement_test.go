@@ -60,8 +60,9 @@ func TestBackendsComeAndGo(t *testing.T) {
 
 	t.Log("an instance waits for its region, and is never put into another")
 	american := vault(tenant.in("third"), "x", "us").says("NoBackend", "")
-	stray := vault(tenant, "stray", "us").says("PlacementConflict", "another namespace")
+	stray := vault(tenant, "stray", "us").says("NoBackend", "")
 	backends.write(entryA, entryB, entryUS)
+	stray.says("PlacementConflict", "another namespace")
 	passwordIn(us, american.says("Reconciled", ""))
 	stray.remove()
 	stray.await(name, gone)
@@ -71,7 +72,9 @@ func TestBackendsComeAndGo(t *testing.T) {
 	t.Log("a cordoned backend gets no new namespace, and one that is down holds up only its own")
 	backends.write(entryA, entryB, strings.Replace(entryUS, "labels", "cordoned: true, labels", 1))
 	o.awaitCommand(0, []string{"status"}, "region=us", "Cordoned, Up")
-	vault(tenant.in("fourth"), "x", "us").says("NoBackend", "")
+	refused := vault(tenant.in("fourth"), "x", "us").says("NoBackend", "")
+	refused.remove()
+	refused.await(name, gone)
 	proxy.Refuse()
 	replica.Stop(0)
 	replica = start()
@@ -101,7 +104,7 @@ func TestBackendsComeAndGo(t *testing.T) {
 	nowhere.Host += "/nowhere"
 	backends.write(entryA, backendEntry(t, "b", nowhere, "labels: {region: eu}"), entryUS)
 	replica = start()
-	elsewhere := vault(tenant.in("second"), "y", "us").says("BackendUnavailable", "")
+	elsewhere := vault(tenant.in("second"), "elsewhere", "us").says("BackendUnavailable", "")
 	o.awaitRecords(3, placementRecords)
 
 	t.Log("records that a restore has lost are made again from the backends")

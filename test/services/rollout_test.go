@@ -163,7 +163,8 @@ func TestAChangeOfTheConfigIsStaged(t *testing.T) {
 	o.offer(banners("1.0.0", waves)).await("{.status.rollout.waves[*].updated}", "1 1")
 
 	config.merge("data: {text: broken}")
-	o.command(1, "rollout status banners --watch --timeout=2m", "Halted", "was not Healthy within 5s", "1 pinned", "skip banners --tenant "+early.Cluster.String())
+	o.command(1, "rollout status banners --watch --timeout=2m", "Halted", "was not Healthy within 5s", "1 pinned",
+		"rollout skip banners", "--tenant "+early.Cluster.String())
 	earlyCard.is("{.data.text}", "broken")
 	lateCard.is("{.data.text}", "one")
 	pinnedCard.is("{.data.text}", "one")

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -39,12 +40,14 @@ var builtBinary = sync.OnceValues(func() (string, error) {
 	return binary, nil
 })
 
+var assignment = regexp.MustCompile(`^[A-Z_]+=`)
+
 // Command takes variables before the arguments, as a shell does.
 func Command(ctx context.Context, t testing.TB, args ...string) *exec.Cmd {
 	t.Helper()
 	binary, err := builtBinary()
 	must(t, err)
-	first := slices.IndexFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "BINDERY_") })
+	first := slices.IndexFunc(args, func(arg string) bool { return !assignment.MatchString(arg) })
 	cmd := exec.CommandContext(ctx, binary, args[first:]...)
 	cmd.Env = append(os.Environ(), "KUBECONFIG="+filepath.Join(t.TempDir(), "none"), "KUBERNETES_SERVICE_HOST=")
 	cmd.Env = append(cmd.Env, args[:first]...)
