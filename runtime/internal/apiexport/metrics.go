@@ -34,7 +34,9 @@ func (s *supervisor) addGauges() (remove func()) {
 	removeClaims := claimsMissing.AddSource(s.reportMissingClaims)
 	removeStuck := tenantsStuck.AddSource(s.reportStuck)
 	removeCached := cachedBytes.AddSource(s.reportCachedBytes)
+	removePaused := tenantsPaused.AddSource(s.reportPaused)
 	return func() {
+		removePaused()
 		removeCached()
 		removeStuck()
 		removeReady()

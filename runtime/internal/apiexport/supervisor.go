@@ -47,8 +47,9 @@ type supervisor struct {
 	// synced is the export that the shards were last brought in line with, or nil.
 	synced *apisv1alpha1.APIExport
 
-	// lastExport is used only by run.
+	// lastExport and steeredBy are used only by run.
 	lastExport *apisv1alpha1.APIExport
+	steeredBy  *apisv1alpha1.APIExport
 }
 
 func newSupervisor(parent *Supervisors, export string, cancel context.CancelFunc) *supervisor {
@@ -123,6 +124,7 @@ func (s *supervisor) sync(ctx context.Context, exports *listwatch.SnapshotSink[*
 	var inScope, all kcpapi.Endpoints
 	if len(found) > 0 {
 		export = found[0]
+		s.steer(ctx, export) // This comes before the shards are opened, so that no paused tenant is ever reconciled.
 		claims = export.Spec.PermissionClaims
 		inScope = kcpapi.EndpointsOf(export, allSlices, s.parent.Scope)
 		all = kcpapi.EndpointsOf(export, allSlices, kcpapi.Scope{})

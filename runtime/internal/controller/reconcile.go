@@ -87,6 +87,9 @@ func (c *controller) Reconcile(ctx context.Context, req request) (reconcile.Resu
 
 func (r *reconciliation) run(ctx context.Context) (reconcile.Result, error) {
 	c := r.controller
+	if r.tenant.IsPaused() {
+		return reconcile.Result{}, r.reportPause(ctx)
+	}
 	if r.reconciler != nil {
 		return r.runTenantReconciler(ctx)
 	}

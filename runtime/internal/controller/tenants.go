@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
+	"github.com/bindery-kcp/bindery/internal/steering"
 	"github.com/bindery-kcp/bindery/runtime/internal/async"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
 )
@@ -49,6 +50,12 @@ func (c *controller) handleTenantEvent(event tenant.Event) {
 			s.enqueueBackendOwners()
 			s.enqueueTombstones()
 		}
+	case tenant.PauseChanged:
+		s.enqueueRegardless(steering.Retry{}, handler.LowPriority)
+		s.enqueueBackendOwners()
+		s.enqueueTombstones()
+	case tenant.RetryRequested:
+		s.enqueueRegardless(*event.Retry, normalPriority)
 	case tenant.Disengaged:
 		c.removeTenant(s)
 	}

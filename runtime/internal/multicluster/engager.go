@@ -115,7 +115,7 @@ func (e *engager) handleTenantEvent(event tenant.Event) {
 		return
 	}
 
-	if event.Type == tenant.GrantsChanged || event.Type == tenant.PathChecked {
+	if event.Type != tenant.Engaged && event.Type != tenant.FenceChanged && event.Type != tenant.Disengaged {
 		return
 	}
 	if disengage := e.disengage[t]; disengage != nil {

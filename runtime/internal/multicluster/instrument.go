@@ -24,6 +24,9 @@ import (
 // tenant's events, those of the provider workspace are not replayed after a failover.
 const standbyRequeuePeriod = 2 * time.Second
 
+// pausedRequeuePeriod is how often a request is requeued while its tenant is paused.
+const pausedRequeuePeriod = 5 * time.Second
+
 var errYielded = errors.New("a write hangs, and other tenants need the worker")
 
 type requestQueue = workqueue.TypedRateLimitingInterface[mcreconcile.Request]
@@ -79,6 +82,9 @@ type fencedReconciler struct {
 func (r *fencedReconciler) Reconcile(ctx context.Context, req mcreconcile.Request) (result reconcile.Result, err error) {
 	fence := r.global
 	if t := r.table.Get(req.ClusterName); t != nil {
+		if t.IsPaused() {
+			return reconcile.Result{RequeueAfter: pausedRequeuePeriod}, nil
+		}
 		fence = t.Fence
 	}
 	var trace transport.Trace

@@ -26,6 +26,12 @@ var (
 		Reason:  "BackendUnavailable",
 		Message: "The provider cannot reach the cluster in which this object's workload runs.",
 	}
+	// Paused is the outcome for an object whose tenant an operator has paused.
+	Paused = Outcome{
+		Status:  metav1.ConditionUnknown,
+		Reason:  "PausedByProvider",
+		Message: "The provider has paused its work on this object. Changes and deletions are carried out when it resumes.",
+	}
 	// Finalizing is the outcome for an object that is being deleted.
 	Finalizing = Outcome{Status: metav1.ConditionFalse, Reason: "Finalizing", Message: "The object is being deleted."}
 )

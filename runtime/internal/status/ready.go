@@ -125,6 +125,12 @@ func (u *ReadyUpdater) removeRuntimeStalled(stored, obj client.Object) {
 	}
 }
 
+// IsReady reports whether obj's Ready condition is true.
+func (u *ReadyUpdater) IsReady(obj client.Object) bool {
+	ready, _ := u.conditionsOf(obj).find(u.conditionType())
+	return ready.Status == metav1.ConditionTrue
+}
+
 // ReadyMatches reports whether obj's Ready condition has the reason and message of an outcome.
 func (u *ReadyUpdater) ReadyMatches(obj client.Object, outcome Outcome) bool {
 	ready, _ := u.conditionsOf(obj).find(u.conditionType())

@@ -3,6 +3,7 @@ package tenant
 import (
 	"slices"
 
+	"github.com/bindery-kcp/bindery/internal/steering"
 	"github.com/bindery-kcp/bindery/runtime/internal/async"
 	"github.com/bindery-kcp/bindery/runtime/internal/election"
 )
@@ -18,6 +19,10 @@ const (
 	PathChecked
 	// FenceChanged means that this replica has acquired or lost the tenant's Lease.
 	FenceChanged
+	// PauseChanged means that an operator has paused or resumed the tenant.
+	PauseChanged
+	// RetryRequested means that an operator has asked for the objects in the event's Retry.
+	RetryRequested
 	Disengaged
 )
 
@@ -28,6 +33,7 @@ type Event struct {
 	// Initial is true for an Engaged event if the tenant has not just bound: it was there before the
 	// subscriber, or in the first list of bindings.
 	Initial bool
+	Retry   *steering.Retry
 }
 
 type subscriber struct {

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
+	"github.com/bindery-kcp/bindery/internal/steering"
 	"github.com/bindery-kcp/bindery/runtime/internal/election"
 	"github.com/bindery-kcp/bindery/runtime/internal/endpoint"
 )
@@ -50,6 +51,8 @@ type Table struct {
 	// while a workspace moves between shards. The first takes over when the tenant's endpoint loses it.
 	fallbacks   map[multicluster.ClusterName][]Observation
 	subscribers []*subscriber
+	// pauses has an entry for each export that has any.
+	pauses map[string]steering.Pauses
 }
 
 type tenantsByPath map[logicalcluster.Path]*Tenant
@@ -216,6 +219,7 @@ func (t *Table) engage(name multicluster.ClusterName, observed Observation) {
 	}
 	tenant.trust.Store(uint32(observed.Trust))
 	tenant.grants.Store(observed.Grants)
+	tenant.paused.Store(t.pauses[tenant.Export].Covers(tenant.Cluster))
 
 	if t.byPath[tenant.Export] == nil {
 		t.byPath[tenant.Export] = tenantsByPath{}

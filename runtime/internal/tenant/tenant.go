@@ -12,7 +12,7 @@ import (
 )
 
 // A Tenant is a workspace that binds an export, from the time that it is engaged until it is disengaged.
-// Only its Grants change. If its path or endpoint changes, it is disengaged and a new Tenant is engaged.
+// Only its Grants and its pause change. If its path or endpoint changes, it is disengaged and a new Tenant is engaged.
 type Tenant struct {
 	Identity
 	Access
@@ -28,6 +28,7 @@ type Tenant struct {
 	trust atomic.Uint32
 	// unbound is set before the tenant is disengaged, if a watch has reported the deletion of its last binding.
 	unbound atomic.Bool
+	paused  atomic.Bool
 }
 
 // A unixTime is a time in seconds since 1970. It takes a third of the memory of a time.Time.
