@@ -3,6 +3,7 @@ package records
 import (
 	"context"
 
+	"github.com/kcp-dev/logicalcluster/v3"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -29,12 +30,16 @@ type Snapshot struct {
 	Limits     map[LimitKey]Limit
 }
 
-// Read lists the records in a namespace of the provider workspace.
-func Read(ctx context.Context, provider client.Reader, namespace string) (Snapshot, error) {
+// Read lists the records in a namespace of the provider workspace: those about one tenant, or all if cluster is empty.
+func Read(ctx context.Context, provider client.Reader, namespace string, cluster logicalcluster.Name) (Snapshot, error) {
 	snapshot := Snapshot{Placements: map[PlacementKey]Placement{}, Limits: map[LimitKey]Limit{}}
 	for _, recordType := range []string{PlacementType, LimitType} {
+		selector := client.MatchingLabels{TypeLabel: recordType}
+		if cluster != "" {
+			selector[ClusterLabel] = cluster.String()
+		}
 		var stored corev1.ConfigMapList
-		if err := provider.List(ctx, &stored, client.InNamespace(namespace), client.MatchingLabels{TypeLabel: recordType}); err != nil {
+		if err := provider.List(ctx, &stored, client.InNamespace(namespace), selector); err != nil {
 			return snapshot, err
 		}
 		for _, configMap := range stored.Items {

@@ -36,39 +36,34 @@ type Endpoint struct {
 }
 
 // readTenants lists the endpoint's APIBindings, and makes a Tenant of each workspace that binds the export.
-func (e *Endpoint) readTenants(ctx context.Context, cfg *rest.Config, export *apisv1alpha1.APIExport) error {
-	restClient, err := newRESTClient(cfg, e.URL)
-	if err != nil {
-		return err
-	}
-	e.REST = restClient
+func (e *Endpoint) readTenants(ctx context.Context, export *apisv1alpha1.APIExport) error {
 	e.Tenants = map[logicalcluster.Name]*Tenant{}
 
 	apiBindings := apisv1alpha1.SchemeGroupVersion.WithResource("apibindings")
-	err = listAllClusters(ctx, e.REST, apiBindings, func(binding *apisv1alpha1.APIBinding) {
+	err := listAllClusters(ctx, e.REST, apiBindings, func(binding *apisv1alpha1.APIBinding) {
 		e.addBinding(binding, export)
 	})
 	return apierror.Explain(err)
 }
 
 func (e *Endpoint) addBinding(binding *apisv1alpha1.APIBinding, export *apisv1alpha1.APIExport) {
-	if !kcpapi.BindingOf(binding).MayBind(kcpapi.IDOf(export)) {
+	tenant := e.TenantOf(binding, export)
+	if tenant == nil {
 		return
 	}
 	// A workspace can have several bindings to one export. kcp completes only one of them.
-	cluster := logicalcluster.From(binding)
-	if e.Tenants[cluster] != nil && binding.Status.Phase != apisv1alpha1.APIBindingPhaseBound {
-		return
+	if e.Tenants[tenant.Cluster] == nil || binding.Status.Phase == apisv1alpha1.APIBindingPhaseBound {
+		e.Tenants[tenant.Cluster] = tenant
 	}
+}
 
-	binding.ManagedFields = nil // They are large, and there is a binding in memory for every tenant.
-	e.Tenants[cluster] = &Tenant{
-		Cluster:  cluster,
-		Path:     kcpapi.PathOf(binding),
-		Binding:  binding,
-		Endpoint: e,
-		export:   export,
+// TenantOf returns the Tenant for one of the endpoint's bindings, or nil if that is for another export.
+func (e *Endpoint) TenantOf(binding *apisv1alpha1.APIBinding, export *apisv1alpha1.APIExport) *Tenant {
+	if !kcpapi.BindingOf(binding).MayBind(kcpapi.IDOf(export)) {
+		return nil
 	}
+	binding.ManagedFields = nil // They are large, and there is a binding in memory for every tenant.
+	return &Tenant{Cluster: logicalcluster.From(binding), Path: kcpapi.PathOf(binding), Binding: binding, Endpoint: e, export: export}
 }
 
 func (e *Endpoint) eachObject(ctx context.Context, resource schema.GroupVersionResource, visit func(Object)) error {
@@ -79,7 +74,7 @@ func (e *Endpoint) eachObject(ctx context.Context, resource schema.GroupVersionR
 	if resource.Version != "" {
 		return e.listObjects(ctx, resource, visit)
 	}
-	versions, err := e.servedVersions(ctx, resource.GroupResource())
+	versions, err := e.ServedVersions(ctx, resource.GroupResource())
 	if err != nil {
 		return err
 	}
@@ -124,8 +119,8 @@ func (e *Endpoint) servesResources() bool {
 	return false
 }
 
-// servedVersions returns the versions in which the endpoint serves a resource. There is at least one.
-func (e *Endpoint) servedVersions(ctx context.Context, resource schema.GroupResource) ([]string, error) {
+// ServedVersions returns the versions in which the endpoint serves a resource. There is at least one.
+func (e *Endpoint) ServedVersions(ctx context.Context, resource schema.GroupResource) ([]string, error) {
 	if resource.Group == "" {
 		return []string{"v1"}, nil
 	}
@@ -153,7 +148,8 @@ func (e *Endpoint) servedVersions(ctx context.Context, resource schema.GroupReso
 	return versions, nil
 }
 
-func isNotServed(err error) bool {
+// IsNotServed reports whether err says that an endpoint does not have a resource.
+func IsNotServed(err error) bool {
 	return apierrors.IsNotFound(err) || errors.Is(err, errNotServed)
 }
 

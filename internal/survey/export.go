@@ -41,6 +41,17 @@ type Export struct {
 
 // readEndpoints finds the export's endpoints, and lists the tenants of all of them at once.
 func (e *Export) readEndpoints(ctx context.Context) {
+	e.findEndpoints(ctx)
+	var listing sync.WaitGroup
+	for _, endpoint := range e.Endpoints {
+		if endpoint.Err == nil {
+			listing.Go(func() { endpoint.Err = endpoint.readTenants(ctx, e.APIExport) })
+		}
+	}
+	listing.Wait()
+}
+
+func (e *Export) findEndpoints(ctx context.Context) {
 	endpointSlices, err := e.listSlices(ctx)
 	if err != nil {
 		e.SliceErr = apierror.Explain(err)
@@ -54,13 +65,11 @@ func (e *Export) readEndpoints(ctx context.Context) {
 	forAllShards := slices.DeleteFunc(endpointSlices, hasPartition)
 	e.allShardsErr = kcpapi.EndpointsOf(e.APIExport, forAllShards, kcpapi.Scope{}).Err
 
-	var listing sync.WaitGroup
 	for _, url := range found.URLs {
 		endpoint := &Endpoint{URL: url}
+		endpoint.REST, endpoint.Err = newRESTClient(e.workspace.Config, url)
 		e.Endpoints = append(e.Endpoints, endpoint)
-		listing.Go(func() { endpoint.Err = endpoint.readTenants(ctx, e.workspace.Config, e.APIExport) })
 	}
-	listing.Wait()
 }
 
 func (e *Export) listSlices(ctx context.Context) ([]*apisv1alpha1.APIExportEndpointSlice, error) {
@@ -134,7 +143,7 @@ func (e *Export) IsNotServed(ctx context.Context, resource schema.GroupResource)
 		if len(endpoint.Tenants) == 0 {
 			continue
 		}
-		if _, err := endpoint.servedVersions(ctx, resource); isNotServed(err) {
+		if _, err := endpoint.ServedVersions(ctx, resource); IsNotServed(err) {
 			return true
 		}
 	}

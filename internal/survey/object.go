@@ -53,7 +53,7 @@ func (e *Export) EachObject(ctx context.Context, resource schema.GroupVersionRes
 	var firstErr error
 	for _, endpoint := range e.Endpoints {
 		err := endpoint.eachObject(ctx, resource, visit)
-		if isForeign && isNotServed(err) {
+		if isForeign && IsNotServed(err) {
 			continue // No workspace on this shard binds the export that offers the resource.
 		}
 		if err != nil && firstErr == nil {
@@ -108,4 +108,24 @@ func (o Object) IgnoreGone(ctx context.Context, err error) error {
 
 func (o Object) collectionPath() string {
 	return kcpapi.ResourcePath(o.Tenant.Cluster.Path(), o.Resource, o.GetNamespace())
+}
+
+// Objects lists one tenant's objects of a resource, in a namespace or in all.
+func (t *Tenant) Objects(ctx context.Context, resource schema.GroupResource, namespace string) ([]Object, error) {
+	versions, err := t.Endpoint.ServedVersions(ctx, resource)
+	if err != nil {
+		return nil, fmt.Errorf("listing %s in %s: %w", resource, t, apierror.Explain(err))
+	}
+	gvr := resource.WithVersion(versions[0])
+	var list struct {
+		Items []map[string]any `json:"items"`
+	}
+	if err := ReadJSON(ctx, t.Endpoint.REST.Get().AbsPath(kcpapi.ResourcePath(t.Cluster.Path(), gvr, namespace)), &list); err != nil {
+		return nil, fmt.Errorf("listing %s in %s: %w", resource, t, apierror.Explain(err))
+	}
+	var objects []Object
+	for _, content := range list.Items {
+		objects = append(objects, Object{Unstructured: unstructured.Unstructured{Object: content}, Tenant: t, Resource: gvr})
+	}
+	return objects, nil
 }

@@ -4,9 +4,11 @@ import (
 	"context"
 	"slices"
 
+	"github.com/kcp-dev/logicalcluster/v3"
 	corev1alpha1 "github.com/kcp-dev/sdk/apis/core/v1alpha1"
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/internal/kcpclient"
@@ -40,8 +42,7 @@ func (e *Export) resolvePathsThroughClaim(ctx context.Context) {
 }
 
 func (e *Export) resolvePathsDirectly(ctx context.Context) {
-	baseURL, _, _ := kcpapi.SplitServerURL(e.workspace.Config.Host) // Open has checked the address.
-	server, err := newRESTClient(e.workspace.Config, baseURL)
+	server, err := e.workspace.serverClient()
 	if err != nil {
 		return
 	}
@@ -50,14 +51,9 @@ func (e *Export) resolvePathsDirectly(ctx context.Context) {
 	group.SetLimit(concurrentPathLookups)
 	for _, tenant := range e.TenantsWhere(hasNoPath) {
 		group.Go(func() error {
-			collection := kcpapi.ResourcePath(tenant.Cluster.Path(), logicalClusters, "")
-			request := server.Get().AbsPath(collection, corev1alpha1.LogicalClusterName)
-			var cluster metav1.PartialObjectMetadata
-			if err := ReadJSON(ctx, request, &cluster); err != nil {
-				return err
-			}
-			tenant.Path = kcpapi.PathOf(&cluster)
-			return nil
+			path, err := readPath(ctx, server, tenant.Cluster)
+			tenant.Path = path
+			return err
 		})
 	}
 	_ = group.Wait() // A provider usually has no access to its tenants' workspaces.
@@ -65,8 +61,7 @@ func (e *Export) resolvePathsDirectly(ctx context.Context) {
 
 // CheckPaths asks kcp where each known path leads, and returns the tenants grouped by the answer.
 func (e *Export) CheckPaths(ctx context.Context) (map[kcpapi.PathTrust][]*Tenant, error) {
-	baseURL, _, _ := kcpapi.SplitServerURL(e.workspace.Config.Host) // Open has checked the address.
-	server, err := newRESTClient(e.workspace.Config, baseURL)
+	server, err := e.workspace.serverClient()
 	if err != nil {
 		return nil, err
 	}
@@ -90,4 +85,28 @@ func (e *Export) CheckPaths(ctx context.Context) (map[kcpapi.PathTrust][]*Tenant
 		byTrust[trusts[i]] = append(byTrust[trusts[i]], tenant)
 	}
 	return byTrust, nil
+}
+
+// PathOf reads the path of one workspace from its LogicalCluster. A provider's credentials usually may not.
+func (w *Workspace) PathOf(ctx context.Context, cluster logicalcluster.Name) (logicalcluster.Path, error) {
+	server, err := w.serverClient()
+	if err != nil {
+		return logicalcluster.None, err
+	}
+	return readPath(ctx, server, cluster)
+}
+
+func readPath(ctx context.Context, server rest.Interface, cluster logicalcluster.Name) (logicalcluster.Path, error) {
+	request := server.Get().AbsPath(kcpapi.ResourcePath(cluster.Path(), logicalClusters, ""), corev1alpha1.LogicalClusterName)
+	var found metav1.PartialObjectMetadata
+	if err := ReadJSON(ctx, request, &found); err != nil {
+		return logicalcluster.None, err
+	}
+	return kcpapi.PathOf(&found), nil
+}
+
+// serverClient returns a client for paths in any workspace.
+func (w *Workspace) serverClient() (rest.Interface, error) {
+	baseURL, _, _ := kcpapi.SplitServerURL(w.Config.Host) // Open has checked the address.
+	return newRESTClient(w.Config, baseURL)
 }

@@ -3,6 +3,8 @@ package survey
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"regexp"
 	"time"
 
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
@@ -10,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
+	"github.com/bindery-kcp/bindery/internal/terminal"
 )
 
 // objectCounts holds, for each tenant, how many objects of an export's kinds it has and how many are not ready.
@@ -18,32 +21,89 @@ type objectCounts struct {
 	notReady map[*Tenant]int
 }
 
-// countObjects adds the objects of one of the export's schemas to counts.
+// countObjects adds the objects of one of the export's schemas to counts. It judges as EachWithReadiness does, but keeps no object.
 func (e *Export) countObjects(ctx context.Context, schemaName string, counts objectCounts) error {
 	withoutCondition := map[*Tenant]int{}
 	sawCondition := false
-
-	resource := kcpapi.ResourceOfSchema(schemaName).WithVersion("")
-	err := e.EachObject(ctx, resource, func(obj Object) {
+	err := e.EachObject(ctx, kcpapi.ResourceOfSchema(schemaName).WithVersion(""), func(obj Object) {
 		counts.all[obj.Tenant]++
-		condition := readyCondition(obj)
-		if condition == nil {
-			withoutCondition[obj.Tenant]++
-			return
-		}
-		sawCondition = true
-		if !isReady(condition, obj.GetGeneration()) {
+		hasCondition := readyCondition(obj) != nil
+		sawCondition = sawCondition || hasCondition
+		if !obj.Readiness(false).IsReady {
 			counts.notReady[obj.Tenant]++
+		} else if !hasCondition {
+			withoutCondition[obj.Tenant]++
 		}
 	})
 
-	// An object without a Ready condition has not been reconciled yet, unless its kind has no conditions at all.
-	if len(withoutCondition) > 0 && (sawCondition || e.mayHaveConditions(ctx, schemaName)) {
+	if len(withoutCondition) > 0 && (sawCondition || e.workspace.MayHaveConditions(ctx, schemaName)) {
 		for tenant, count := range withoutCondition {
 			counts.notReady[tenant] += count
 		}
 	}
 	return err
+}
+
+// EachWithReadiness is EachObject for the objects of one of the export's schemas. Those without a Ready condition come last,
+// because another object can show that the kind has conditions where its schema does not.
+func (e *Export) EachWithReadiness(ctx context.Context, schemaName string, visit func(Object, Readiness)) error {
+	var withoutCondition []Object
+	sawCondition := false
+	err := e.EachObject(ctx, kcpapi.ResourceOfSchema(schemaName).WithVersion(""), func(obj Object) {
+		if readyCondition(obj) == nil {
+			withoutCondition = append(withoutCondition, obj)
+			return
+		}
+		sawCondition = true
+		visit(obj, obj.Readiness(true))
+	})
+
+	kindHasConditions := len(withoutCondition) > 0 && (sawCondition || e.workspace.MayHaveConditions(ctx, schemaName))
+	for _, obj := range withoutCondition {
+		visit(obj, obj.Readiness(kindHasConditions))
+	}
+	return err
+}
+
+// A Readiness says whether an object is ready, and if not, why. Its text is bounded, and safe to print on a terminal.
+type Readiness struct {
+	IsReady bool
+	Reason  string
+	Message string
+	// Reference leads to the cause in the provider's log. It may be empty.
+	Reference string
+	// Since is when the Ready condition last changed its status. It may be zero.
+	Since time.Time
+}
+
+var logReference = regexp.MustCompile(`reference ([0-9a-f]{8})\b`)
+
+// Readiness judges an object by its conditions. One without any has not been reconciled yet, unless its kind has none.
+func (obj Object) Readiness(kindHasConditions bool) Readiness {
+	condition := readyCondition(obj)
+	reason, _ := condition["reason"].(string)
+	message, _ := condition["message"].(string)
+	transition, _ := condition["lastTransitionTime"].(string)
+
+	r := Readiness{Reason: fmt.Sprintf("%.64s", terminal.Line(reason)), Message: terminal.Line(fmt.Sprintf("%.1000s", message))}
+	r.Since, _ = time.Parse(time.RFC3339, transition)
+	if match := logReference.FindStringSubmatch(message); match != nil {
+		r.Reference = match[1]
+	}
+	switch {
+	case condition != nil && condition["status"] != "True":
+		r.Reason = cmp.Or(r.Reason, "NoReason")
+	case obj.GetDeletionTimestamp() != nil:
+		message := "It waits for the finalizers " + terminal.Summarize(obj.GetFinalizers()) + "."
+		r = Readiness{Reason: "Terminating", Message: message, Since: obj.GetDeletionTimestamp().Time}
+	case condition == nil && kindHasConditions:
+		r = Readiness{Reason: "NotReconciled", Message: "It has no Ready condition yet."}
+	case condition != nil && !isReady(condition, obj.GetGeneration()):
+		r = Readiness{Reason: "NotReconciled", Message: "Its Ready condition is about an earlier spec."}
+	default:
+		r.IsReady = true
+	}
+	return r
 }
 
 // Failure returns the reason of the object's Ready condition if the object is failing, and otherwise "". It is failing
@@ -94,10 +154,10 @@ func isReady(condition map[string]any, generation int64) bool {
 	return condition["status"] == "True" && !isStale
 }
 
-// mayHaveConditions reports whether a schema has status.conditions. It assumes so if the schema cannot be read.
-func (e *Export) mayHaveConditions(ctx context.Context, schemaName string) bool {
+// MayHaveConditions reports whether a schema has status.conditions. It assumes so if the schema cannot be read.
+func (w *Workspace) MayHaveConditions(ctx context.Context, schemaName string) bool {
 	var stored apisv1alpha1.APIResourceSchema
-	if err := e.workspace.Get(ctx, client.ObjectKey{Name: schemaName}, &stored); err != nil {
+	if err := w.Get(ctx, client.ObjectKey{Name: schemaName}, &stored); err != nil {
 		return true
 	}
 	for _, version := range stored.Spec.Versions {

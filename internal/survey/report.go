@@ -34,6 +34,7 @@ type ExportReport struct {
 	Error     string           `json:"error,omitempty"`
 	Endpoints []EndpointReport `json:"endpoints"`
 	Tenants   []TenantReport   `json:"tenants"`
+	Pauses    []PauseReport    `json:"pauses,omitempty"`
 }
 
 // An EndpointReport describes one endpoint. Error is set if its bindings could not be listed.
@@ -102,6 +103,7 @@ func (e *Export) report(ctx context.Context, filter pathfilter.TenantFilter) Exp
 		Error:     errorText(firstErr),
 		Endpoints: []EndpointReport{},
 		Tenants:   []TenantReport{},
+		Pauses:    PausesOf(e.APIExport),
 	}
 	for _, endpoint := range e.Endpoints {
 		report.Endpoints = append(report.Endpoints, EndpointReport{

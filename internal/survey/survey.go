@@ -109,6 +109,16 @@ func (w *Workspace) Export(ctx context.Context, name string, knownNames ...strin
 	return nil, fmt.Errorf("export %q in %s: %w", name, w.Path, apierror.Explain(err))
 }
 
+// Locate is Export without the tenants, so its cost does not depend on their number.
+func (w *Workspace) Locate(ctx context.Context, name string) (*Export, error) {
+	export := &Export{APIExport: &apisv1alpha1.APIExport{}, workspace: w}
+	if err := w.Get(ctx, client.ObjectKey{Name: name}, export.APIExport); err != nil {
+		return nil, fmt.Errorf("export %q: %w", name, apierror.Explain(err))
+	}
+	export.findEndpoints(ctx)
+	return export, nil
+}
+
 func (w *Workspace) suggestNearest(ctx context.Context, err error, name string, knownNames []string) error {
 	names, _ := w.ExportNames(ctx, knownNames) // Without names there is no suggestion.
 	if len(names) == 0 {

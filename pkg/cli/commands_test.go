@@ -115,7 +115,9 @@ func TestWatchPrintsOnlyChangesAndSurvivesErrors(t *testing.T) {
 
 		var stdout, stderr strings.Builder
 		a := &app{stdout: &stdout, stderr: &stderr}
-		checkError(t, a.watchStatus(ctx, workspace, &statusOptions{exports: []string{"widgets"}, output: "yaml"}), "")
+		o := &statusOptions{exports: []string{"widgets"}, output: "yaml"}
+		take := func(ctx context.Context) (snapshot, error) { return a.tenantsSnapshot(ctx, workspace, o) }
+		checkError(t, a.watchStatus(ctx, take, o.output), "")
 
 		if strings.Count(stdout.String(), "---\n") != 2 || strings.Count(stderr.String(), "\n") != 1 {
 			t.Errorf("want two reports and one error, got:\n%s%s", &stdout, &stderr)

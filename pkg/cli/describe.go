@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/kcp-dev/logicalcluster/v3"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/internal/pathfilter"
 	"github.com/bindery-kcp/bindery/internal/records"
 	"github.com/bindery-kcp/bindery/internal/survey"
@@ -54,7 +54,12 @@ type objectReader struct {
 	records   records.Snapshot
 }
 
-func (a *app) newObjectReader(ctx context.Context, workspace *survey.Workspace, namespace string) (*objectReader, error) {
+// openWithTypes is openSurvey for a workspace that knows the providers' types.
+func (a *app) openWithTypes(ctx context.Context, connection *connectionFlags) (*survey.Workspace, error) {
+	workspace, err := connection.openSurvey(ctx)
+	if err != nil {
+		return nil, err
+	}
 	for _, p := range a.providers {
 		for _, addToScheme := range p.AddToScheme {
 			if err := addToScheme(workspace.Scheme()); err != nil {
@@ -62,13 +67,20 @@ func (a *app) newObjectReader(ctx context.Context, workspace *survey.Workspace, 
 			}
 		}
 	}
+	return workspace, nil
+}
+
+// newObjectReader takes a workspace from openWithTypes. If cluster is set, the reader is for only that tenant's objects.
+func (a *app) newObjectReader(
+	ctx context.Context, workspace *survey.Workspace, namespace string, cluster logicalcluster.Name,
+) (*objectReader, error) {
 	r := &objectReader{workspace: workspace}
 	var err error
 	if r.describe, err = describersOf(ctx, a.providers, workspace); err != nil {
 		return nil, err
 	}
 	// A service without placements and limits need not be allowed to list records.
-	if r.records, err = records.Read(ctx, workspace, namespace); err != nil && !apierrors.IsForbidden(err) {
+	if r.records, err = records.Read(ctx, workspace, namespace, cluster); err != nil && !apierrors.IsForbidden(err) {
 		return nil, fmt.Errorf("reading the records of placements and limits: %w", err)
 	}
 	return r, nil
@@ -76,7 +88,8 @@ func (a *app) newObjectReader(ctx context.Context, workspace *survey.Workspace, 
 
 // each calls visit for each object of the exports, or of all exports if none is named. It goes on after an error.
 func (r *objectReader) each(
-	ctx context.Context, names, knownNames []string, filter pathfilter.TenantFilter, visit func(export string, obj survey.Object),
+	ctx context.Context, names, knownNames []string, filter pathfilter.TenantFilter,
+	visit func(export string, obj survey.Object, readiness survey.Readiness),
 ) error {
 	if len(names) == 0 {
 		var err error
@@ -96,10 +109,10 @@ func (r *objectReader) each(
 		}
 		export.ResolvePaths(ctx)
 		err = export.Err()
-		for _, resource := range kcpapi.ExportedResources(export.APIExport) {
-			err = cmp.Or(export.EachObject(ctx, resource.WithVersion(""), func(obj survey.Object) {
+		for _, schemaName := range export.Spec.LatestResourceSchemas {
+			err = cmp.Or(export.EachWithReadiness(ctx, schemaName, func(obj survey.Object, readiness survey.Readiness) {
 				if filter(obj.Tenant.String(), obj.Tenant.Cluster.String()) {
-					visit(name, obj)
+					visit(name, obj, readiness)
 				}
 			}), err)
 		}

@@ -49,7 +49,11 @@ func (a *app) devCommand() *cobra.Command {
 			if o.stopKCP {
 				return a.stopKeptKCP(o.dir)
 			}
-			o.manager.setUpLogging(a.stderr, cmd.Flags())
+			closeLog, err := a.setUpDevLogging(o, cmd.Flags())
+			if err != nil {
+				return err
+			}
+			defer closeLog()
 			flushTraces, err := o.manager.setUpTracing(cmd.Context(), a.name)
 			if err != nil {
 				return err
@@ -107,6 +111,7 @@ func (a *app) dev(ctx context.Context, o *devOptions, flags *pflag.FlagSet) erro
 	setupCtx, cancelSetup := context.WithTimeout(ctx, devSetupTimeout)
 	defer cancelSetup()
 	env := &devEnvironment{providers: providers, kubeconfig: filepath.Join(dir, "admin.kubeconfig")}
+	a.printf("Creating the workspaces")
 	if err := env.createWorkspaces(setupCtx, kcp.Admin); err != nil {
 		return err
 	}
@@ -118,6 +123,7 @@ func (a *app) dev(ctx context.Context, o *devOptions, flags *pflag.FlagSet) erro
 	if err != nil {
 		return err
 	}
+	a.printf("Publishing the APIs in %s", devProviderPath)
 	publishOptions := publish.Options{AllowBreaking: o.manager.allowBreaking, Accept: o.manager.accept}
 	if err := publishProviders(setupCtx, env.manager, providers, publishOptions, o.manager.config.Log); err != nil {
 		return err
@@ -129,7 +135,11 @@ func (a *app) dev(ctx context.Context, o *devOptions, flags *pflag.FlagSet) erro
 	stopWatching := context.AfterFunc(running, cancelSetup)
 	defer stopWatching()
 
+	a.printf("Binding the sample tenants")
 	err = env.populate(setupCtx)
+	if err == nil {
+		env.consoleLink, err = a.startDevConsole(running, env)
+	}
 	if err == nil {
 		a.printTour(env)
 	} else if running.Err() == nil {

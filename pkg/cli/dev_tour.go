@@ -27,10 +27,12 @@ func (a *app) printTour(env *devEnvironment) {
 	steps = append(steps, fmt.Sprintf("# See the provider's view of its tenants\n%s status --kubeconfig %s --workspace %s",
 		terminal.ShellWord(programPath()), kubeconfig, devProviderPath))
 
-	a.printf("Ready: serving %s to root:%s. In another terminal, try:\n\n%s\n\n"+
+	a.printf("Ready: serving %s to root:%s.\nThe console is at %s\nThe log is in %s\n\nIn another terminal, try:\n\n%s\n\n"+
 		"Ctrl-C stops it. The data stays for the next start.",
 		strings.Join(providerNames(env.providers), ", "),
 		strings.Join(devTenants, " and root:"),
+		env.consoleLink,
+		filepath.Join(filepath.Dir(env.kubeconfig), devLogFile),
 		strings.Join(steps, "\n\n"))
 }
 

@@ -37,6 +37,8 @@ type devEnvironment struct {
 	configs map[string]*rest.Config
 	// manager serves the providers.
 	manager *runtime.Manager
+	// consoleLink is set once the console runs.
+	consoleLink string
 }
 
 // createWorkspaces creates the workspaces and writes the kubeconfig. If a provider creates the tenants'

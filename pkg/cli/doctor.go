@@ -20,6 +20,8 @@ import (
 	"github.com/bindery-kcp/bindery/pkg/publish"
 )
 
+const defaultStuckAfter = 2 * time.Minute
+
 type doctorOptions struct {
 	connection connectionFlags
 	providers  providerFlags
@@ -48,7 +50,7 @@ func (a *app) doctorCommand() *cobra.Command {
 	o.deployment.addFlags(flags, programName(a.providers))
 	flags.StringSliceVar(&o.exports, "export", nil,
 		"check the exports of these `names` (default: those of --providers if that is given, or else all)")
-	flags.DurationVar(&o.stuckAfter, "stuck-after", 2*time.Minute,
+	flags.DurationVar(&o.stuckAfter, "stuck-after", defaultStuckAfter,
 		"how long an object may wait for its finalizers, or to become ready, before that is reported")
 	a.validators[cmd] = o.validate
 	return cmd
@@ -59,6 +61,20 @@ func (o *doctorOptions) validate() error {
 }
 
 func (a *app) doctor(ctx context.Context, o *doctorOptions, flags *pflag.FlagSet) error {
+	failures := 0
+	a.runChecks(ctx, o, flags, func(finding doctor.Finding) {
+		a.printFinding(finding)
+		if finding.Verdict == doctor.Failed {
+			failures++
+		}
+	})
+	if failures > 0 {
+		return fmt.Errorf("%d of the checks failed", failures)
+	}
+	return nil
+}
+
+func (a *app) runChecks(ctx context.Context, o *doctorOptions, flags *pflag.FlagSet, report func(doctor.Finding)) {
 	// --publish defaults to true, but many deployments publish separately. So the RBAC for publishing is
 	// checked only if the flag is given.
 	deployment := o.deployment.summary()
@@ -71,7 +87,6 @@ func (a *app) doctor(ctx context.Context, o *doctorOptions, flags *pflag.FlagSet
 		exports = knownExports
 	}
 
-	failures := 0
 	doctor.Run(ctx, doctor.Options{
 		LoadConfig:   o.connection.loadKubeconfig,
 		Endpoints:    o.connection.endpoints,
@@ -97,17 +112,8 @@ func (a *app) doctor(ctx context.Context, o *doctorOptions, flags *pflag.FlagSet
 		Namespace:       o.deployment.namespace,
 		StuckAfter:      o.stuckAfter,
 		CommandLine:     a.doctorCommandLine(flags),
-		Report: func(finding doctor.Finding) {
-			a.printFinding(finding)
-			if finding.Verdict == doctor.Failed {
-				failures++
-			}
-		},
+		Report:          report,
 	})
-	if failures > 0 {
-		return fmt.Errorf("%d of the checks failed", failures)
-	}
-	return nil
 }
 
 // providersOfExports returns the providers that have at least one of the exports.

@@ -126,13 +126,16 @@ func (f *managerFlags) validate() error {
 	return errs.join()
 }
 
-// setUpLogging creates the logger, makes it the process-wide one, and logs the version and the settings.
-func (f *managerFlags) setUpLogging(out io.Writer, flags *pflag.FlagSet) {
-	options := &slog.HandlerOptions{Level: f.level}
-	var handler slog.Handler = slog.NewTextHandler(out, options)
+func (f *managerFlags) newLogHandler(out io.Writer, level slog.Level) slog.Handler {
+	options := &slog.HandlerOptions{Level: level}
 	if f.logFormat == "json" {
-		handler = slog.NewJSONHandler(out, options)
+		return slog.NewJSONHandler(out, options)
 	}
+	return slog.NewTextHandler(out, options)
+}
+
+// setUpLogging creates the logger, makes it the process-wide one, and logs the version and the settings.
+func (f *managerFlags) setUpLogging(handler slog.Handler, flags *pflag.FlagSet) {
 	log := slog.New(handler)
 
 	f.config.Log = log

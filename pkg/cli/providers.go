@@ -18,6 +18,7 @@ import (
 // validateProviders checks the providers that the program passes to Main.
 func validateProviders(providers []provider.Provider) error {
 	names := sets.New[string]()
+	pages := sets.New[string]()
 	providerOfExport := map[string]string{}
 	for _, p := range providers {
 		if len(validation.IsDNS1123Label(p.Name)) > 0 {
@@ -31,6 +32,12 @@ func validateProviders(providers []provider.Provider) error {
 			return fmt.Errorf("%q cannot be a ProgramName; use lower-case letters, digits and dashes", p.ProgramName)
 		}
 
+		for _, page := range p.Pages {
+			if len(validation.IsDNS1123Label(page.Name)) > 0 || page.Title == "" || page.Read == nil || pages.Has(page.Name) {
+				return fmt.Errorf("the page %q needs a Title, Read, and a Name of its own with lower-case letters, digits and dashes", page.Name)
+			}
+			pages.Insert(page.Name)
+		}
 		for _, export := range p.Exports {
 			if other, taken := providerOfExport[export.Name]; taken {
 				return fmt.Errorf("the providers %q and %q both have the export %q; rename one", other, p.Name, export.Name)

@@ -100,7 +100,7 @@ func (a *app) serve(ctx context.Context, o *serveOptions, flags *pflag.FlagSet) 
 		return err
 	}
 
-	o.manager.setUpLogging(a.stderr, flags)
+	o.manager.setUpLogging(o.manager.newLogHandler(a.stderr, o.manager.level), flags)
 	flushTraces, err := o.manager.setUpTracing(ctx, a.name)
 	if err != nil {
 		return err

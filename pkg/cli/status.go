@@ -27,6 +27,9 @@ type statusOptions struct {
 	tenants    []string
 	output     string
 	watch      bool
+	objects    bool
+	all        bool
+	reasons    []string
 
 	// filter is compiled from tenants.
 	filter pathfilter.TenantFilter
@@ -36,12 +39,13 @@ func (a *app) statusCommand() *cobra.Command {
 	o := &statusOptions{}
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "List exports, their endpoints and their tenants",
-		Long: "List exports, their endpoints and their tenants.\n\n" +
+		Short: "List exports and their tenants, or the objects that are not ready",
+		Long: "List exports, their endpoints and their tenants. With --objects, list the objects that are not ready, and why.\n\n" +
 			"It needs no more RBAC than \"serve\". It exits with 1 if some part could not be read.",
 		Example: a.examples(
 			"status --workspace root:provider",
 			"status --export widgets --tenant 'root:acme:**' --watch",
+			"status --objects --reason ReconcileFailed",
 			"status -o json",
 		),
 		Args: cobra.NoArgs,
@@ -55,6 +59,9 @@ func (a *app) statusCommand() *cobra.Command {
 	flags.StringSliceVar(&o.tenants, "tenant", nil, "show only tenants whose paths match these "+patternsHelp)
 	flags.StringVarP(&o.output, "output", "o", "table", "`format`: table, json or yaml")
 	flags.BoolVarP(&o.watch, "watch", "w", false, "print again after each change, until Ctrl-C")
+	flags.BoolVar(&o.objects, "objects", false, "list the tenants' objects that are not ready")
+	flags.BoolVar(&o.all, "all", false, "with --objects, list those that are ready too")
+	flags.StringSliceVar(&o.reasons, "reason", nil, "with --objects, list only those with these `reasons`")
 	a.validators[cmd] = o.validate
 	return cmd
 }
@@ -69,30 +76,56 @@ func (o *statusOptions) validate() error {
 	if !slices.Contains(outputFormats, o.output) {
 		errs.addf("--output %q is not table, json or yaml", o.output)
 	}
+	if len(o.reasons) > 0 && !o.objects {
+		errs.addf("--reason needs --objects")
+	}
 	return errs.join()
 }
 
 func (a *app) status(ctx context.Context, o *statusOptions) error {
-	workspace, err := o.connection.openSurvey(ctx)
+	workspace, err := a.openWithTypes(ctx, &o.connection)
 	if err != nil {
 		return err
+	}
+	take := func(ctx context.Context) (snapshot, error) { return a.tenantsSnapshot(ctx, workspace, o) }
+	if o.objects {
+		take = func(ctx context.Context) (snapshot, error) { return a.objectsSnapshot(ctx, workspace, o) }
 	}
 	if o.watch {
-		return a.watchStatus(ctx, workspace, o)
+		return a.watchStatus(ctx, take, o.output)
 	}
 
-	report, err := a.report(ctx, workspace, o)
+	taken, err := take(ctx)
 	if err != nil {
 		return err
 	}
-	fmt.Fprint(a.stdout, formatReport(report, o.output))
-
-	for _, export := range report.Exports {
-		if export.Error != "" {
-			return fmt.Errorf("export %q: %s; \"%s doctor\" may say more", export.Name, export.Error, a.name)
-		}
+	fmt.Fprint(a.stdout, taken.text)
+	if taken.incomplete != nil {
+		return fmt.Errorf("%w; \"%s doctor\" may say more", taken.incomplete, a.name)
 	}
 	return nil
+}
+
+// A snapshot is one output of "status".
+type snapshot struct {
+	text string
+	// content changes only if something else than an age has.
+	content string
+	// incomplete says why text may lack something.
+	incomplete error
+}
+
+func (a *app) tenantsSnapshot(ctx context.Context, workspace *survey.Workspace, o *statusOptions) (snapshot, error) {
+	report, err := a.report(ctx, workspace, o)
+	if err != nil {
+		return snapshot{}, err
+	}
+	text := formatReport(report, o.output)
+	taken := snapshot{text: text, content: text}
+	if i := slices.IndexFunc(report.Exports, func(e survey.ExportReport) bool { return e.Error != "" }); i >= 0 {
+		taken.incomplete = fmt.Errorf("export %q: %s", report.Exports[i].Name, report.Exports[i].Error)
+	}
+	return taken, nil
 }
 
 func (a *app) report(ctx context.Context, workspace *survey.Workspace, o *statusOptions) (survey.Report, error) {
@@ -124,11 +157,11 @@ func (a *app) report(ctx context.Context, workspace *survey.Workspace, o *status
 
 // watchStatus polls until ctx ends, and prints the report, or the error, whenever it changes. Only an
 // error in the first report ends the command.
-func (a *app) watchStatus(ctx context.Context, workspace *survey.Workspace, o *statusOptions) error {
+func (a *app) watchStatus(ctx context.Context, take func(context.Context) (snapshot, error), output string) error {
 	var printed string
 	for first := true; ; first = false {
 		start := time.Now()
-		report, err := a.report(ctx, workspace, o)
+		taken, err := take(ctx)
 		if ctx.Err() != nil {
 			return nil
 		}
@@ -141,12 +174,9 @@ func (a *app) watchStatus(ctx context.Context, workspace *survey.Workspace, o *s
 				a.printError(err)
 			}
 			printed = err.Error()
-		} else {
-			text := formatReport(report, o.output)
-			if text != printed {
-				fmt.Fprint(a.stdout, watchSeparator(o.output), text)
-			}
-			printed = text
+		} else if taken.content != printed {
+			fmt.Fprint(a.stdout, watchSeparator(output), taken.text)
+			printed = taken.content
 		}
 
 		// The longer a report takes, the longer the pause, so that watching does not load a large installation.

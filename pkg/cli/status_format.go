@@ -17,16 +17,13 @@ import (
 )
 
 func formatReport(report survey.Report, output string) string {
-	// A Report has only strings, numbers and lists, so encoding cannot fail.
-	switch output {
-	case "json":
-		text, _ := json.MarshalIndent(report, "", "  ")
-		return string(text) + "\n"
-	case "yaml":
-		text, _ := yaml.Marshal(report)
-		return string(text)
+	if output != "table" {
+		return encode(report, output)
 	}
 	text := formatTables(report)
+	if pauses := formatPauses(report); pauses != "" {
+		text += "\n" + pauses
+	}
 	if len(report.Offers) > 0 {
 		text += "\n" + formatOffers(report.Offers)
 	}
@@ -37,6 +34,30 @@ func formatReport(report survey.Report, output string) string {
 		text += "\n" + formatOrphans(report.Orphans)
 	}
 	return text
+}
+
+// encode returns JSON or YAML. A report has only strings, numbers, times and lists, so that cannot fail.
+func encode[Report survey.Report | objectsReport](report Report, output string) string {
+	if output == "yaml" {
+		text, _ := yaml.Marshal(report)
+		return string(text)
+	}
+	text, _ := json.MarshalIndent(report, "", "  ")
+	return string(text) + "\n"
+}
+
+// formatPauses returns "" if nothing is paused.
+func formatPauses(report survey.Report) string {
+	var rows [][]string
+	for _, export := range report.Exports {
+		for _, pause := range export.Pauses {
+			rows = append(rows, []string{export.Name, pause.Subject(), pause.Since.Format(time.RFC3339), pause.Note})
+		}
+	}
+	if len(rows) == 0 {
+		return ""
+	}
+	return formatTable([]string{"export", "paused", "since", "note"}, rows)
 }
 
 func formatOffers(offers []survey.Offer) string {

@@ -84,17 +84,17 @@ func (o *usageOptions) validate() (err error) {
 }
 
 func (a *app) usage(ctx context.Context, o *usageOptions) error {
-	workspace, err := o.connection.openSurvey(ctx)
+	workspace, err := a.openWithTypes(ctx, &o.connection)
 	if err != nil {
 		return err
 	}
-	reader, err := a.newObjectReader(ctx, workspace, o.namespace)
+	reader, err := a.newObjectReader(ctx, workspace, o.namespace, "")
 	if err != nil {
 		return err
 	}
 
 	rows := map[usageKey]usageRow{}
-	err = reader.each(ctx, o.exports, exportNames(a.providers), o.filter, func(export string, obj survey.Object) {
+	err = reader.each(ctx, o.exports, exportNames(a.providers), o.filter, func(export string, obj survey.Object, _ survey.Readiness) {
 		details := reader.detailsOf(export, obj)
 		key := usageKey{
 			Tenant:  obj.Tenant.String(),

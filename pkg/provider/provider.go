@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/pflag"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
@@ -73,6 +74,12 @@ type Provider struct {
 	// Describe returns the Describer with which the commands show tenants' objects. It can first read what that needs from
 	// the provider workspace. If it may not, or if its kinds are not installed, the objects are shown without Details.
 	Describe func(context.Context, client.Reader) (Describer, error)
+
+	// Resources returns the parts of an object of an export, for the console. It returns none for another provider's export.
+	Resources func(ctx context.Context, provider client.Reader, export string, obj *unstructured.Unstructured) ([]Resource, error)
+
+	// Pages are added to the console.
+	Pages []Page
 
 	// Flags adds the provider's flags to "serve", "dev", "doctor" and "rbac". Start their names with Name,
 	// because a later release of Bindery may take any other name. A flag's value is never logged if its

@@ -152,11 +152,7 @@ func formatInstanceCounts(counts []v1alpha1.InstanceCount) string {
 
 func (o *rolloutStatusOptions) formatRollout(name string, status *v1alpha1.RolloutStatus) string {
 	var out strings.Builder
-	releases := rollout.Describe(status.To)
-	if status.From != status.To {
-		releases = rollout.Describe(status.From) + " to " + releases
-	}
-	fmt.Fprintf(&out, "%s, %s: %s\n", name, releases, status.Phase)
+	fmt.Fprintf(&out, "%s, %s: %s\n", name, rollout.DescribeChange(status), status.Phase)
 	if status.Message != "" {
 		fmt.Fprintln(&out, offering.Printable(status.Message))
 	}
@@ -174,8 +170,12 @@ func (o *rolloutStatusOptions) formatRollout(name string, status *v1alpha1.Rollo
 	}
 	formatInstances(&out, "Failed", status.Failures)
 	formatInstances(&out, "Waiting for", status.WaitingFor)
-	if commands := rollout.NextCommands(name+o.connection.Arguments(), status); len(commands) > 0 {
-		fmt.Fprintf(&out, "\nYou can run:\n  %s\n", strings.Join(commands, "\n  "))
+	commands := rollout.NextCommands(name, status)
+	if len(commands) > 0 {
+		fmt.Fprintln(&out, "\nYou can run:")
+	}
+	for _, command := range commands {
+		fmt.Fprintf(&out, "  bindery %s%s\n", command, o.connection.Arguments())
 	}
 	return out.String()
 }

@@ -47,6 +47,7 @@ func Provider() provider.Provider {
 		Setup:         o.setup,
 		Checks:        []provider.Check{{Name: "the inventory is applied", Run: checkInventory}},
 		Commands:      func() []*cobra.Command { return []*cobra.Command{newCommand()} },
+		Pages:         []provider.Page{{Name: "capacity", Title: "Capacity", Read: readPage}},
 		Samples:       samples(),
 	}
 }

@@ -53,6 +53,7 @@ func Provider() provider.Provider {
 			{Name: "permission to create workspaces", Run: o.checkParents},
 			{Name: "quotas in Plans", Run: checkQuotas, SkipIfForbidden: true},
 		},
+		Pages:   []provider.Page{{Name: "teams", Title: "Teams", Read: readPage}},
 		Samples: provider.Samples{Tenants: sampleTenants, Tour: tour},
 	}
 }

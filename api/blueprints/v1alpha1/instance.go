@@ -42,6 +42,16 @@ type InstanceStatus struct {
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// Conditions has the condition Ready.
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// Lifecycle has further built-in fields. A Blueprint cannot have a status field of that name.
+	Lifecycle *LifecycleStatus `json:"lifecycle,omitempty"`
+}
+
+// LifecycleStatus is status.lifecycle of an instance.
+type LifecycleStatus struct {
+	// Resources has the state of each of the Blueprint's resources that is not Healthy, by its ID. That is Progressing, Degraded,
+	// Waiting if it cannot be rendered yet, or Absent if it has no child.
+	Resources map[string]string `json:"resources,omitempty"`
 }
 
 // RestartState is the progress of a restart.

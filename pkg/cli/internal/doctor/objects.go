@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
+	"github.com/bindery-kcp/bindery/internal/steering"
 	"github.com/bindery-kcp/bindery/internal/survey"
 	"github.com/bindery-kcp/bindery/internal/terminal"
 )
@@ -21,9 +22,15 @@ type objectFindings struct {
 
 // checkObjects checks that no object is stuck on a finalizer, and that the objects become ready.
 func (c exportChecker) checkObjects(ctx context.Context) {
+	c.reportPauses()
+	pauses := steering.PausesOf(c.export)
 	var found objectFindings
 	for _, resource := range kcpapi.ExportedResources(c.export.APIExport) {
-		err := c.export.EachObject(ctx, resource.WithVersion(""), func(obj survey.Object) { found.add(obj, c.StuckAfter) })
+		err := c.export.EachObject(ctx, resource.WithVersion(""), func(obj survey.Object) {
+			if !pauses.Covers(obj.Tenant.Cluster) {
+				found.add(obj, c.StuckAfter)
+			}
+		})
 		if err != nil {
 			c.reportReadError(c.checkName("finalizers"), err)
 			return
@@ -31,6 +38,24 @@ func (c exportChecker) checkObjects(ctx context.Context) {
 	}
 	c.reportStuck(found.stuck)
 	c.reportFailing(found)
+}
+
+// reportPauses reports only if something is paused.
+func (c exportChecker) reportPauses() {
+	pauses := survey.PausesOf(c.export)
+	if len(pauses) == 0 {
+		return
+	}
+	var details []string
+	for _, pause := range pauses {
+		details = append(details, pause.Subject()+" since "+pause.Since.Format(time.RFC3339))
+	}
+	flags := "--export " + c.export.Name
+	if pauses[0].Cluster != "" {
+		flags += " --tenant " + terminal.ShellWord(pauses[0].Cluster)
+	}
+	cause := fmt.Errorf("nothing is reconciled for %s", terminal.Summarize(details))
+	c.report(Warning, c.checkName("pauses"), cause, "when that is no longer wanted: "+c.command("resume %s", flags))
 }
 
 func (f *objectFindings) add(obj survey.Object, stuckAfter time.Duration) {
@@ -76,5 +101,5 @@ func (c exportChecker) reportFailing(found objectFindings) {
 		verdict = Failed
 	}
 	cause := fmt.Errorf("%d of %d are not ready: %s", len(found.failing), found.withCondition, terminal.Summarize(found.failing))
-	c.report(verdict, check, cause, "read the message of their Ready condition, and search the service's log for its reference")
+	c.report(verdict, check, cause, "see why, and search the service's log for each reference: "+c.command("status --objects --export %s", c.export.Name))
 }

@@ -3,7 +3,6 @@ package catalog
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -195,7 +194,7 @@ func (l *loader) compile(revisions []v1alpha1.BlueprintRevision) (map[string]gra
 	for _, revision := range revisions {
 		result, ok := cached[revision.UID]
 		if !ok {
-			result.graph, result.err = compileRevision(revision.Spec)
+			result.graph, result.err = graph.CompileRevision(revision.Spec)
 		}
 		l.compiled[revision.UID] = result
 		if result.err != nil {
@@ -210,15 +209,6 @@ func (l *loader) compile(revisions []v1alpha1.BlueprintRevision) (map[string]gra
 		versions[g.Name][g.Spec.Version] = g
 	}
 	return versions, errs
-}
-
-func compileRevision(revision v1alpha1.BlueprintRevisionSpec) (*graph.Graph, error) {
-	var spec v1alpha1.BlueprintSpec
-	if err := json.Unmarshal([]byte(revision.Definition), &spec); err != nil {
-		return nil, err
-	}
-	spec.Backend = revision.Backend
-	return graph.CompileAccepted(revision.Blueprint, spec)
 }
 
 // serve starts the Blueprint's Service, or gives the running one a new catalog.

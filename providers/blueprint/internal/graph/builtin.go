@@ -22,7 +22,8 @@ func lifecycleSchema() props {
 }
 
 // statusSchema is the schema of v1alpha1.InstanceStatus. A stored revision may use any other field name in its
-// status except "lifecycle", so a new built-in field has to go under status.lifecycle.
+// status except "lifecycle", so a new built-in field has to go under status.lifecycle. That stays out of the schema,
+// because the gate would refuse to give it a type in a Blueprint that is already published.
 func statusSchema() props {
 	status := objectSchema("Status says what is installed, and how it is doing.", map[string]props{
 		"installedVersion": stringSchema("InstalledVersion is the last version that was applied whole.", 63),
@@ -38,7 +39,7 @@ func statusSchema() props {
 	return status
 }
 
-var builtinStatusFields = sets.KeySet(statusSchema().Properties)
+var builtinStatusFields = sets.KeySet(statusSchema().Properties).Insert("lifecycle")
 
 // IsBuiltinStatusField reports whether a field of an instance's status is set by Bindery, and not by the Blueprint.
 func IsBuiltinStatusField(name string) bool {

@@ -257,7 +257,7 @@ func (c *compiler) compileStatus() error {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		if IsBuiltinStatusField(name) || name == "lifecycle" {
+		if IsBuiltinStatusField(name) {
 			c.fail("spec.status."+name, "that field is reserved for Bindery; choose another name")
 		}
 	}

@@ -164,6 +164,11 @@ func (g *Graph) Resource(id string) *Resource {
 	return nil
 }
 
+// DependenciesOf returns the IDs of the resources that one's expressions use, sorted.
+func (g *Graph) DependenciesOf(r *Resource) []string {
+	return slices.DeleteFunc(sets.List(r.dependencies), func(id string) bool { return id == r.ID || g.Resource(id) == nil })
+}
+
 // rootSchema returns the OpenAPI schema of an instance.
 func (g *Graph) rootSchema() *props {
 	return g.CRD.Spec.Versions[0].Schema.OpenAPIV3Schema
@@ -186,4 +191,14 @@ func Definition(spec v1alpha1.BlueprintSpec) (string, error) {
 	}
 	text, err := json.Marshal(fields)
 	return string(text), err
+}
+
+// CompileRevision compiles the Definition in a revision.
+func CompileRevision(revision v1alpha1.BlueprintRevisionSpec) (*Graph, error) {
+	var spec v1alpha1.BlueprintSpec
+	if err := json.Unmarshal([]byte(revision.Definition), &spec); err != nil {
+		return nil, err
+	}
+	spec.Backend = revision.Backend
+	return CompileAccepted(revision.Blueprint, spec)
 }

@@ -41,7 +41,8 @@ type Renderer struct {
 	// Children are those that Run has applied.
 	Children []Child
 	// Pending has a message for each resource that Run could not render yet, which says what it waits for.
-	Pending []string
+	Pending    []string
+	PendingIDs []string
 
 	graph     *Graph
 	evaluator *expr.Evaluator
@@ -153,6 +154,7 @@ func (rd *Renderer) Run(applier Applier) error {
 func (rd *Renderer) markPending(r *Resource, waitsFor string) {
 	rd.blocked.Insert(r.ID)
 	rd.Pending = append(rd.Pending, r.ID+" waits for "+waitsFor)
+	rd.PendingIDs = append(rd.PendingIDs, r.ID)
 }
 
 // missingData reports whether err means that an expression read a field that another object does not have yet,

@@ -153,6 +153,27 @@ func aggregateHealth(children []observedChild, pending []string) (v1alpha1.Healt
 	return v1alpha1.HealthProgressing, message
 }
 
+// resourceStates returns status.lifecycle, or nil if every resource is Healthy. The worst child decides for its resource.
+func resourceStates(g *graph.Graph, children []observedChild, pendingIDs []string) *v1alpha1.LifecycleStatus {
+	states := map[string]string{}
+	for _, resource := range g.Resources {
+		ofResource := slices.DeleteFunc(slices.Clone(children), func(child observedChild) bool { return child.Resource != resource })
+		health, _ := aggregateHealth(ofResource, nil)
+		switch {
+		case slices.Contains(pendingIDs, resource.ID):
+			states[resource.ID] = "Waiting"
+		case len(ofResource) == 0:
+			states[resource.ID] = "Absent"
+		case health != v1alpha1.HealthHealthy:
+			states[resource.ID] = string(health)
+		}
+	}
+	if len(states) == 0 {
+		return nil
+	}
+	return &v1alpha1.LifecycleStatus{Resources: states}
+}
+
 // setHealthFromExisting sets the health of an instance that could not be rendered, from the children that exist.
 // It never reports Healthy, because it does not know whether a child is missing.
 func (r *reconciliation) setHealthFromExisting(ctx context.Context) {

@@ -80,7 +80,7 @@ func decode[T any](obj *unstructured.Unstructured, path ...string) T {
 	var result T
 	value, _, _ := unstructured.NestedFieldNoCopy(obj.Object, path...)
 	if fields, ok := value.(map[string]any); ok {
-		// The API server has validated the types against the schema.
+		// The API server has validated the types, except in status.lifecycle. That is decoded last, and is always computed anew.
 		_ = kruntime.DefaultUnstructuredConverter.FromUnstructured(fields, &result)
 	}
 	return result
@@ -157,6 +157,7 @@ func waiting(reason, message string) error {
 // run reconciles the instance. The runtime prunes children after a nil error, so run returns nil only if it has
 // applied every child.
 func (r *reconciliation) run(ctx context.Context) (reconcile.Result, error) {
+	r.status.Lifecycle = nil // It is known only after a whole rendering.
 	if r.lifecycle.Paused {
 		r.status.Health = v1alpha1.HealthUnknown
 		return reconcile.Result{}, waiting("Paused", "The instance is paused, so its children are left as they are.")
@@ -188,6 +189,7 @@ func (r *reconciliation) run(ctx context.Context) (reconcile.Result, error) {
 	health, message := aggregateHealth(observed, renderer.Pending)
 	untilRestartTimeout := r.updateRestart(ctx, observed, renderer.Pending)
 	r.status.Health = health
+	r.status.Lifecycle = resourceStates(r.graph, observed, renderer.PendingIDs)
 
 	if r.downgradeErr != nil {
 		return reconcile.Result{}, r.downgradeErr

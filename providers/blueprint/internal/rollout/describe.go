@@ -7,6 +7,14 @@ import (
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
 )
 
+// DescribeChange returns a text such as "1.0.0 to 2.0.0".
+func DescribeChange(status *v1alpha1.RolloutStatus) string {
+	if status.From == status.To {
+		return Describe(status.To)
+	}
+	return Describe(status.From) + " to " + Describe(status.To)
+}
+
 // StateOfWave returns one or two words for how far a wave has got.
 func StateOfWave(status *v1alpha1.RolloutStatus, w v1alpha1.WaveStatus) string {
 	switch {
@@ -45,10 +53,9 @@ func DescribeExcluded(excluded v1alpha1.ExcludedInstances) string {
 	return strings.Join(parts, ", ")
 }
 
-// NextCommands returns the commands with which an operator can move a rollout on. Each ends in arguments, which start
-// with the Blueprint's name.
-func NextCommands(arguments string, status *v1alpha1.RolloutStatus) []string {
-	command := func(verb string) string { return "bindery rollout " + verb + " " + arguments }
+// NextCommands returns the arguments of the commands with which an operator can move a rollout on.
+func NextCommands(blueprint string, status *v1alpha1.RolloutStatus) []string {
+	command := func(verb string) string { return "rollout " + verb + " " + blueprint }
 	switch status.Phase {
 	case v1alpha1.RolloutAwaitingApproval:
 		return []string{command("approve"), command("undo")}
