@@ -12,14 +12,14 @@ APIS := api/fleet api/blueprints/v1alpha1 api/capacity/v1alpha1 api/sync/v1alpha
 GENERATED := api $(APIS) docs/reference $(RELEASED)
 # The packages whose tests start no server. Those that need one are in test and docs/examples.
 UNIT_TESTED := ./api/... ./cmd/... ./internal/... ./pkg/... ./providers/... ./runtime/... ./test/surface
-# The benchmark is a module of its own, so that importers do not inherit what it compares against.
-MODULES := . test/bench
+# The benchmark and the browser test are modules of their own, so that importers do not inherit what they need.
+MODULES := . test/bench test/browser
 # The linter's cache remembers file paths. Shared between checkouts, it reports findings in the wrong one, and
 # misses the comments that excuse them.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/$(TOOLS)/lint-cache
 
 .DEFAULT_GOAL := help
-.PHONY: help build dist kcp run test test-unit test-library test-bench test-cert-manager soak bench lint generate verify
+.PHONY: help build dist kcp run test test-unit test-library test-bench test-browser test-cert-manager soak bench lint generate verify
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -57,6 +57,9 @@ test-library:
 test-bench:
 	cd test/bench && go test -race -count=1 -p 1 -timeout 30m ./...
 
+test-browser: build kcp $(KUBECTL) ## Test the console in Chromium. SCREENSHOTS=DIR keeps a picture of each page
+	cd test/browser && go test -count=1 -timeout 15m . -screenshots '$(abspath $(SCREENSHOTS))'
+
 test-cert-manager: kcp $(TOOLS)/cert-manager ## Serve the real cert-manager's API to tenants
 	go test -count=1 -tags certmanager -run CertManager ./test/services
 
@@ -67,7 +70,7 @@ bench: kcp ## Compare with the floor and the stock stack; takes two hours. BENCH
 	cd test/bench && go build -o ../../bin/bench .
 	bin/bench --out bin/bench-results $(BENCH)
 	go test -run '^$$' -bench . -benchtime 1x -timeout 0 ./test/services
-	go test -run '^$$' -bench . ./providers/blueprint/internal/rollout
+	go test -run '^$$' -bench . ./providers/blueprint/internal/rollout ./pkg/cli/internal/console
 
 lint: $(LINT) ## Run golangci-lint and go vet
 	for module in $(MODULES); do (cd $$module && $(CURDIR)/$(LINT) run && go vet ./...) || exit 1; done
