@@ -47,6 +47,7 @@ func TestReadmeTourAndGuides(t *testing.T) {
 	must(t, second.run(blocks(t, "docs/blueprints.md", "A first one")...).Is(0, "is bound"))
 	must(t, second.run(blocks(t, "docs/sync.md", "A first one")...).Is(0, "backups is valid", "backups-", "Done"))
 	must(t, second.run(blocks(t, "docs/placement.md", "Usage")...).Is(0, ",greetings,Greeting,1.0.0,,1,0,"))
+	must(t, second.run(blocks(t, "docs/oncall.md", "A first one")...).Is(0, "NoSuchVersion", "Ended the pause of root:tenant-b"))
 	const admin = "export KUBECONFIG=$PWD/.bindery/admin.kubeconfig"
 	second.run(admin, "bin/bindery doctor --workspace root:provider")
 	must(t, second.run(admin, "bin/bindery publish --workspace root:provider").Is(0, "  plans.tenancy.bindery.dev", "tenancy.bindery.dev is up to date"))
