@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/bindery-kcp/bindery/test/internal/program"
@@ -18,6 +19,8 @@ func TestAnOperatorHasObjectsTriedAgain(t *testing.T) {
 	startRig(t, export.Credentials(t)).register(t, widgetController{
 		Backoff:    time.Hour,
 		MaxBackoff: time.Hour,
+		// Otherwise the write of the status would cause another reconcile.
+		Predicates: []predicate.Predicate{predicate.GenerationChangedPredicate{}},
 		Reconcile: func(_ context.Context, req widgetRequest) (reconcile.Result, error) {
 			calls.add(req.Object.Name)
 			if req.Object.Spec.Value == "fail" {
@@ -26,9 +29,6 @@ func TestAnOperatorHasObjectsTriedAgain(t *testing.T) {
 			return reconcile.Result{}, nil
 		},
 	})
-	// An object that is created while the controller starts may be reconciled twice, so these two are not counted.
-	acme.awaitReady(acme.widget("first", ""), "Reconciled")
-	other.awaitReady(other.widget("first", ""), "Reconciled")
 	acme.awaitReady(acme.widget("good", ""), "Reconciled")
 	acme.awaitReady(acme.widget("bad", "fail"), "ReconcileFailed")
 	other.awaitReady(other.widget("elsewhere", "fail"), "ReconcileFailed")
