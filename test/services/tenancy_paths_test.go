@@ -17,6 +17,7 @@ import (
 	"github.com/kcp-dev/logicalcluster/v3"
 	corev1alpha1 "github.com/kcp-dev/sdk/apis/core/v1alpha1"
 	tenancyv1alpha1 "github.com/kcp-dev/sdk/apis/tenancy/v1alpha1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -35,11 +36,14 @@ func (p *place) applyPlan(name, spec string) object {
 // forgePath does what a workspace's own administrator can, and waits until the binding shows the path.
 func (p *place) forgePath(export, path string) {
 	p.t.Helper()
-	const annotation = "metadata: {annotations: {kcp.io/path: '%s'}}"
-	p.object("core.kcp.io/v1alpha1", "LogicalCluster", "cluster").merge(annotation, path)
+	const patch = `{"metadata":{"annotations":{"kcp.io/path":%q}}}`
+	p.object("core.kcp.io/v1alpha1", "LogicalCluster", "cluster").merge(patch, path)
 	binding := p.binding(export)
+	// kcp reads the path from a cache twice, to set it and to check it. It refuses the patch if the path changes in between.
 	kcptest.Eventually(p.t, func() error {
-		binding.merge(annotation, path)
+		if err := p.client.Patch(p.t.Context(), binding.Unstructured, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, patch, path))); err != nil {
+			return err
+		}
 		return program.Contains(binding.GetAnnotations()["kcp.io/path"], path)
 	})
 }
