@@ -23,6 +23,14 @@ type PauseReport struct {
 // Subject says what is paused.
 func (p PauseReport) Subject() string { return cmp.Or(p.Path, p.Cluster, "all tenants") }
 
+// ResumeFlags returns the flags with which "resume" ends this pause of an export, quoted for a shell.
+func (p PauseReport) ResumeFlags(export string) string {
+	if p.Cluster == "" {
+		return "--export " + export
+	}
+	return "--export " + export + " --tenant " + terminal.ShellWord(p.Cluster)
+}
+
 // PausesOf returns the pauses of an export, with that of the whole export first.
 func PausesOf(export metav1.Object) []PauseReport {
 	pauses := steering.PausesOf(export)

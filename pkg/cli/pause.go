@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"time"
@@ -18,8 +17,6 @@ import (
 )
 
 const maxPauseNote = 200
-
-var errNothingSelected = errors.New("pass --export, --tenant or both")
 
 func (a *app) pauseCommand() *cobra.Command {
 	f := &targetFlags{}
@@ -36,10 +33,7 @@ func (a *app) pauseCommand() *cobra.Command {
 	f.addFlags(cmd.Flags())
 	cmd.Flags().StringVar(&note, "note", "", "`text` that tells other operators why")
 	a.validators[cmd] = func() error {
-		errs := errorList{f.validate(cmd.Flags())}
-		if f.export == "" && f.tenant == "" {
-			errs.add(errNothingSelected)
-		}
+		errs := errorList{f.validateSelection(cmd.Flags())}
 		if len(note) > maxPauseNote {
 			errs.addf("--note can have up to %d bytes", maxPauseNote)
 		}
@@ -115,13 +109,7 @@ func (a *app) resumeCommand() *cobra.Command {
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.resume(cmd.Context(), f) },
 	}
 	f.addFlags(cmd.Flags())
-	a.validators[cmd] = func() error {
-		errs := errorList{f.validate(cmd.Flags())}
-		if f.export == "" && f.tenant == "" {
-			errs.add(errNothingSelected)
-		}
-		return errs.join()
-	}
+	a.validators[cmd] = func() error { return f.validateSelection(cmd.Flags()) }
 	return cmd
 }
 

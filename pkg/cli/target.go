@@ -47,6 +47,15 @@ func (f *targetFlags) validate(flags *pflag.FlagSet) error {
 	return errs.join()
 }
 
+// validateSelection is validate for a command that needs at least one of the two flags.
+func (f *targetFlags) validateSelection(flags *pflag.FlagSet) error {
+	errs := errorList{f.validate(flags)}
+	if f.export == "" && f.tenant == "" {
+		errs.addf("pass --export, --tenant or both")
+	}
+	return errs.join()
+}
+
 // exportNames returns --export, or else all exports.
 func (f *targetFlags) exportNames(ctx context.Context, workspace *survey.Workspace, known []string) ([]string, error) {
 	if f.export != "" {

@@ -74,7 +74,14 @@ func wavesSection(name string, status *v1alpha1.RolloutStatus) provider.Section 
 		if w.Failed > 0 {
 			failed.State = provider.StateBad
 		}
-		s.Rows = append(s.Rows, []provider.Cell{{Text: w.Name}, bar, state, {Text: fmt.Sprint(w.Upgrading + w.Relapsed)}, failed, {Text: fmt.Sprint(w.Excluded)}})
+		s.Rows = append(s.Rows, []provider.Cell{
+			{Text: w.Name},
+			bar,
+			state,
+			{Text: fmt.Sprint(w.Upgrading + w.Relapsed)},
+			failed,
+			{Text: fmt.Sprint(w.Excluded)},
+		})
 	}
 	return s
 }

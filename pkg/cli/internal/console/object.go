@@ -64,7 +64,12 @@ func (c *Console) object(r *http.Request) *page {
 }
 
 func tilesOf(details provider.Details, reference string) []tile {
-	all := []tile{{"Version", text(details.Version)}, {"Health", text(details.Health)}, {"Backend", text(details.Backend)}, {"Reference in the log", text(reference)}}
+	all := []tile{
+		{"Version", text(details.Version)},
+		{"Health", text(details.Health)},
+		{"Backend", text(details.Backend)},
+		{"Reference in the log", text(reference)},
+	}
 	for i := range all {
 		all[i].Value.Text = fmt.Sprintf("%.63s", all[i].Value.Text)
 	}
@@ -100,7 +105,8 @@ func addRelated(p *page, related relatedObjects) {
 	p.note("its children", related.childrenErr, time.Time{})
 	children := section{Title: "Children in the workspace", Columns: []string{"Name", "Resource", "Age"}}
 	for _, child := range related.children {
-		children.Rows = append(children.Rows, []cell{text(path.Join(child.Namespace, child.Name)), text(child.Kind), text(age(child.CreationTimestamp.Time))})
+		name := path.Join(child.Namespace, child.Name)
+		children.Rows = append(children.Rows, []cell{text(name), text(child.Kind), text(age(child.CreationTimestamp.Time))})
 	}
 	if len(children.Rows) == 0 {
 		children.Text = "No object of the export's kinds or claims names it as its owner. Children in a backend are not listed."

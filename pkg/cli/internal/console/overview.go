@@ -21,7 +21,6 @@ import (
 	"github.com/bindery-kcp/bindery/internal/orphan"
 	"github.com/bindery-kcp/bindery/internal/steering"
 	"github.com/bindery-kcp/bindery/internal/survey"
-	"github.com/bindery-kcp/bindery/internal/terminal"
 	"github.com/bindery-kcp/bindery/pkg/cli/internal/doctor"
 	"github.com/bindery-kcp/bindery/pkg/cli/internal/fleet"
 	"github.com/bindery-kcp/bindery/pkg/provider"
@@ -100,13 +99,12 @@ func (c *Console) addPauses(p *page, exports []*survey.Export) {
 	s := section{Title: "Pauses", Text: "Nothing is reconciled for these.", Columns: []string{"Export", "Paused", "For", "Note"}}
 	for _, export := range exports {
 		for _, pause := range survey.PausesOf(export) {
-			subject, flags := text(pause.Subject()), "--export "+export.Name
+			subject := text(pause.Subject())
 			if pause.Cluster != "" {
 				subject.Href = c.link("tenants", pause.Cluster)
-				flags += " --tenant " + terminal.ShellWord(pause.Cluster)
 			}
 			if len(s.Rows) == 0 {
-				s.Commands = []string{c.command("resume " + flags)}
+				s.Commands = []string{c.command("resume " + pause.ResumeFlags(export.Name))}
 			}
 			s.Rows = append(s.Rows, []cell{text(export.Name), subject, text(age(pause.Since)), prose(pause.Note)})
 		}
@@ -206,7 +204,8 @@ func (c *Console) addOrphans(p *page) {
 		Commands: []string{c.command("orphans list")},
 	}
 	for _, o := range orphans.value[:min(len(orphans.value), maxRows+1)] {
-		s.Rows = append(s.Rows, []cell{code(o.ID), text(o.Workspace), text(o.Owner()), text(o.Backend), text(o.HeldUntil.UTC().Format(time.DateTime) + " UTC")})
+		heldUntil := o.HeldUntil.UTC().Format(time.DateTime) + " UTC"
+		s.Rows = append(s.Rows, []cell{code(o.ID), text(o.Workspace), text(o.Owner()), text(o.Backend), text(heldUntil)})
 	}
 	p.add(s)
 }

@@ -114,7 +114,10 @@ func (c *Console) searchFormFor(query fleet.Query) *searchForm {
 	}
 	return &searchForm{Action: c.link("tenants"), Text: query.Search, Choices: []choice{
 		{Label: "Export", Name: "export", Options: exports},
-		{Label: "Show", Name: "show", Options: []option{{Label: "All tenants"}, {Value: "problems", Label: "With problems", IsSelected: query.OnlyProblems}}},
+		{Label: "Show", Name: "show", Options: []option{
+			{Label: "All tenants"},
+			{Value: "problems", Label: "With problems", IsSelected: query.OnlyProblems},
+		}},
 		{Label: "Sort by", Name: "sort", Options: []option{
 			order(fleet.ByNotReady, "Most not ready"),
 			order(fleet.ByObjects, "Most objects"),

@@ -50,10 +50,7 @@ func (c exportChecker) reportPauses() {
 	for _, pause := range pauses {
 		details = append(details, pause.Subject()+" since "+pause.Since.Format(time.RFC3339))
 	}
-	flags := "--export " + c.export.Name
-	if pauses[0].Cluster != "" {
-		flags += " --tenant " + terminal.ShellWord(pauses[0].Cluster)
-	}
+	flags := pauses[0].ResumeFlags(c.export.Name)
 	cause := fmt.Errorf("nothing is reconciled for %s", terminal.Summarize(details))
 	c.report(Warning, c.checkName("pauses"), cause, "when that is no longer wanted: "+c.command("resume %s", flags))
 }
@@ -101,5 +98,6 @@ func (c exportChecker) reportFailing(found objectFindings) {
 		verdict = Failed
 	}
 	cause := fmt.Errorf("%d of %d are not ready: %s", len(found.failing), found.withCondition, terminal.Summarize(found.failing))
-	c.report(verdict, check, cause, "see why, and search the service's log for each reference: "+c.command("status --objects --export %s", c.export.Name))
+	listObjects := c.command("status --objects --export %s", c.export.Name)
+	c.report(verdict, check, cause, "see why, and search the service's log for each reference: "+listObjects)
 }

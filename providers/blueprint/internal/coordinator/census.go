@@ -112,7 +112,7 @@ func (f *follower) takeCensus() (taken *census, wasCached bool) {
 	}
 	counts := map[v1alpha1.InstanceCount]int32{}
 
-	wasCached, taken.err = f.manager.EachObject(f.ctx, catalog.Latest.Name, catalog.Latest.Kind, func(t runtime.Tenant, obj *unstructured.Unstructured) {
+	count := func(t runtime.Tenant, obj *unstructured.Unstructured) {
 		if obj.GetDeletionTimestamp() != nil {
 			return
 		}
@@ -126,7 +126,8 @@ func (f *follower) takeCensus() (taken *census, wasCached bool) {
 			installed = &v1alpha1.RolloutInstance{Workspace: t.Path.String(), Cluster: t.Cluster.String(), Name: obj.GetName()}
 		}
 		taken.instances[obj.GetUID()] = installed
-	})
+	}
+	wasCached, taken.err = f.manager.EachObject(f.ctx, catalog.Latest.Name, catalog.Latest.Kind, count)
 	taken.counts = sortedCounts(counts)
 	return taken, wasCached
 }

@@ -155,9 +155,14 @@ func aggregateHealth(children []observedChild, pending []string) (v1alpha1.Healt
 
 // resourceStates returns status.lifecycle, or nil if every resource is Healthy. The worst child decides for its resource.
 func resourceStates(g *graph.Graph, children []observedChild, pendingIDs []string) *v1alpha1.LifecycleStatus {
+	byResource := map[*graph.Resource][]observedChild{}
+	for _, child := range children {
+		byResource[child.Resource] = append(byResource[child.Resource], child)
+	}
+
 	states := map[string]string{}
 	for _, resource := range g.Resources {
-		ofResource := slices.DeleteFunc(slices.Clone(children), func(child observedChild) bool { return child.Resource != resource })
+		ofResource := byResource[resource]
 		health, _ := aggregateHealth(ofResource, nil)
 		switch {
 		case slices.Contains(pendingIDs, resource.ID):
