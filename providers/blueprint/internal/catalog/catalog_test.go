@@ -233,15 +233,6 @@ func TestLoaderCompilesEachRevisionOnce(t *testing.T) {
 	checkEqual(t, "cached revisions", 1, len(l.compiled))
 }
 
-func TestLoaderIsReadyOnlyAfterASuccessfulLoad(t *testing.T) {
-	l := newLoader(nil)
-	checkError(t, "not loaded yet", l.ready(t.Context()))
-	l.recordResult(t.Context(), errors.New("broken"))
-	checkError(t, "broken", l.ready(t.Context()))
-	l.recordResult(t.Context(), nil)
-	checkError(t, "", l.ready(t.Context()))
-}
-
 func TestEveryAPIVersionStaysServed(t *testing.T) {
 	withAPIVersion := func(version string) *v1alpha1.Blueprint {
 		b := newBlueprint(t, "App", "")

@@ -8,10 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync/atomic"
-	"time"
 
-	"github.com/go-logr/logr"
-	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -20,15 +17,12 @@ import (
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/graph"
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/instance"
-	"github.com/bindery-kcp/bindery/providers/internal/offering"
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
 // A loader runs one instance.Service for each Blueprint that has a version in service.
 type loader struct {
-	manager *runtime.Manager
-	// changed is signalled when a Blueprint, a revision or an export changes.
-	changed  chan struct{}
+	manager  *runtime.Manager
 	services map[string]*instance.Service
 	// published is a copy of services, for other goroutines.
 	published atomic.Pointer[map[string]*instance.Service]
@@ -36,11 +30,8 @@ type loader struct {
 	retired map[string]*runtime.Registration
 	// compiled caches the result for each revision, so that it is compiled only once.
 	compiled map[types.UID]compileResult
-	// shutdownTasks has the Service that each Blueprint's shutdown task acts on. A task cannot be removed from the
-	// manager, so a Blueprint that is deleted and created again points the existing task at its new Service.
-	shutdownTasks map[string]*atomic.Pointer[instance.Service]
-	// lastResult points to the error of the last load. It is nil before the first load.
-	lastResult atomic.Pointer[error]
+	// withShutdownTask has the names of the Blueprints whose shutdown task has been added.
+	withShutdownTask sets.Set[string]
 }
 
 type compileResult struct {
@@ -53,72 +44,20 @@ type graphsByVersion = map[string]*graph.Graph
 
 func newLoader(m *runtime.Manager) *loader {
 	return &loader{
-		manager:       m,
-		changed:       make(chan struct{}, 1),
-		services:      map[string]*instance.Service{},
-		retired:       map[string]*runtime.Registration{},
-		shutdownTasks: map[string]*atomic.Pointer[instance.Service]{},
+		manager:          m,
+		services:         map[string]*instance.Service{},
+		retired:          map[string]*runtime.Registration{},
+		withShutdownTask: sets.New[string](),
 	}
-}
-
-func (l *loader) notify(_, _ client.Object) {
-	select {
-	case l.changed <- struct{}{}:
-	default:
-	}
-}
-
-// run loads all Blueprints at the start and after every change, until ctx ends. It is a task with its own event
-// handlers, because a controller of the provider workspace runs only on the leader.
-func (l *loader) run(ctx context.Context) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	for _, kind := range []client.Object{&v1alpha1.Blueprint{}, &v1alpha1.BlueprintRevision{}, &apisv1alpha1.APIExport{}} {
-		if err := l.manager.FollowProvider(ctx, kind, l.notify); err != nil {
-			return err
-		}
-	}
-
-	cache := l.manager.ProviderClient()
-	for {
-		blueprints, revisions, err := listBlueprints(ctx, cache, client.UnsafeDisableDeepCopy)
-		if err != nil {
-			return err
-		}
-		l.recordResult(ctx, l.load(ctx, blueprints, revisions))
-
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-l.changed:
-		case <-time.After(offering.RetryInterval): // A backend may serve a kind by now that it did not before.
-		}
-	}
-}
-
-// recordResult keeps the result of a load for the readiness check, and logs an error unless it repeats the last one.
-func (l *loader) recordResult(ctx context.Context, err error) {
-	previous := l.lastResult.Swap(&err)
-	if err == nil {
-		return
-	}
-	if previous == nil || fmt.Sprint(*previous) != err.Error() {
-		logr.FromContextOrDiscard(ctx).Error(err, "A Blueprint is not served")
-	}
-}
-
-// ready is the readiness check. It fails while any Blueprint cannot be served.
-func (l *loader) ready(context.Context) error {
-	result := l.lastResult.Load()
-	if result == nil {
-		return errors.New("the Blueprints are not loaded yet")
-	}
-	return *result
 }
 
 // load starts, updates and stops Services to match the Blueprints. A Blueprint that fails to load keeps the
 // Service that it had, and does not affect the others.
-func (l *loader) load(ctx context.Context, blueprints []v1alpha1.Blueprint, revisions []v1alpha1.BlueprintRevision) error {
+func (l *loader) load(ctx context.Context) error {
+	blueprints, revisions, err := listBlueprints(ctx, l.manager.ProviderClient(), client.UnsafeDisableDeepCopy)
+	if err != nil {
+		return err
+	}
 	versions, errs := l.compile(revisions)
 
 	// latest has an entry for every Blueprint. The entry is nil if no version is in service.
@@ -143,7 +82,9 @@ func (l *loader) load(ctx context.Context, blueprints []v1alpha1.Blueprint, revi
 			continue
 		}
 		errs = append(errs, service.Stop(ctx))
+		errs = append(errs, l.manager.RemoveTask(ctx, shutdownTaskName(name)))
 		errs = append(errs, l.manager.Withdraw(name))
+		l.withShutdownTask.Delete(name)
 		delete(l.services, name)
 	}
 	errs = append(errs, l.syncRetired(ctx, latest))
@@ -223,23 +164,18 @@ func (l *loader) serve(ctx context.Context, name string, catalog *instance.Catal
 // ensureShutdownTask adds the task that implements spec.unknownOnShutdown, once a version in service asks for it.
 func (l *loader) ensureShutdownTask(name string) error {
 	service := l.services[name]
-	if current := l.shutdownTasks[name]; current != nil {
-		current.Store(service)
+	if l.withShutdownTask.Has(name) || !service.Catalog().Latest.Spec.UnknownOnShutdown {
 		return nil
 	}
-	if !service.Catalog().Latest.Spec.UnknownOnShutdown {
-		return nil
-	}
-
-	current := &atomic.Pointer[instance.Service]{}
-	current.Store(service)
-	l.shutdownTasks[name] = current
+	l.withShutdownTask.Insert(name)
 	return l.manager.AddTask(runtime.Task{
-		Name:   "blueprint." + name,
+		Name:   shutdownTaskName(name),
 		When:   runtime.AtLastShutdown,
 		Export: name,
 		RunTenant: func(ctx context.Context, req runtime.TenantRequest) error {
-			return current.Load().MarkUnknown(ctx, req.Client)
+			return service.MarkUnknown(ctx, req.Client)
 		},
 	})
 }
+
+func shutdownTaskName(blueprint string) string { return "blueprint." + blueprint }

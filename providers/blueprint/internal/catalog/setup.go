@@ -10,11 +10,13 @@ import (
 	"time"
 
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/coordinator"
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/rollout"
+	"github.com/bindery-kcp/bindery/providers/internal/offering"
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
@@ -37,7 +39,10 @@ func Setup(m *runtime.Manager) error {
 	})
 
 	l := newLoader(m)
-	checkErr := m.AddReadyCheck("blueprints", l.ready)
-	taskErr := m.AddTask(runtime.Task{Name: "blueprints", When: runtime.OnEveryReplica, Run: l.run})
-	return errors.Join(registerErr, checkErr, taskErr, rollout.IndexRecords(m), coordinator.Setup(m, l.serviceOf))
+	reloader := &offering.Reloader{
+		Kind:    "Blueprint",
+		Watches: []client.Object{&v1alpha1.Blueprint{}, &v1alpha1.BlueprintRevision{}, &apisv1alpha1.APIExport{}},
+		Load:    l.load,
+	}
+	return errors.Join(registerErr, reloader.AddTo(m, "blueprints"), rollout.IndexRecords(m), coordinator.Setup(m, l.serviceOf))
 }

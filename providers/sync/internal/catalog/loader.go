@@ -7,10 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync/atomic"
-	"time"
 
-	"github.com/go-logr/logr"
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -33,14 +30,10 @@ var heldGauge = promauto.With(metrics.Registry).NewGaugeVec(prometheus.GaugeOpts
 // A loader runs one controller for each kind in the exports of SyncedResources.
 type loader struct {
 	manager *runtime.Manager
-	// changed is signalled when a SyncedResource or an export changes.
-	changed chan struct{}
 	// running has the controllers by their names.
 	running map[string]*running
 	// schemas caches the APIResourceSchemas in use, which cannot be changed.
 	schemas map[string]*apisv1alpha1.APIResourceSchema
-	// lastResult points to the error of the last load. It is nil before the first load.
-	lastResult atomic.Pointer[error]
 }
 
 // A service is what one controller is made from.
@@ -54,49 +47,6 @@ type service struct {
 type running struct {
 	service
 	registration *runtime.Registration
-}
-
-// run loads all SyncedResources at the start and after every change, until ctx ends.
-func (l *loader) run(ctx context.Context) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	notify := func(_, _ client.Object) {
-		select {
-		case l.changed <- struct{}{}:
-		default:
-		}
-	}
-	for _, kind := range []client.Object{&v1alpha1.SyncedResource{}, &apisv1alpha1.APIExport{}} {
-		if err := l.manager.FollowProvider(ctx, kind, notify); err != nil {
-			return err
-		}
-	}
-
-	for {
-		err := l.load(ctx)
-		var retry <-chan time.Time
-		if previous := l.lastResult.Swap(&err); err != nil {
-			retry = time.After(offering.RetryInterval)
-			if previous == nil || fmt.Sprint(*previous) != err.Error() {
-				logr.FromContextOrDiscard(ctx).Error(err, "A SyncedResource is not served")
-			}
-		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-l.changed:
-		case <-retry:
-		}
-	}
-}
-
-// ready is the readiness check. It fails while anything that is in service cannot be served.
-func (l *loader) ready(context.Context) error {
-	result := l.lastResult.Load()
-	if result == nil {
-		return errors.New("the SyncedResources are not loaded yet")
-	}
-	return *result
 }
 
 // load starts, restarts and stops controllers. One that fails does not affect the others.

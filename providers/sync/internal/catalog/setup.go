@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/api/sync/v1alpha1"
+	"github.com/bindery-kcp/bindery/providers/internal/offering"
 	"github.com/bindery-kcp/bindery/runtime"
 )
 
@@ -39,10 +40,13 @@ func Setup(m *runtime.Manager) error {
 		Timeout: 5 * time.Minute,
 	})
 
-	l := &loader{manager: m, changed: make(chan struct{}, 1), running: map[string]*running{}}
-	checkErr := m.AddReadyCheck("syncedresources", l.ready)
-	taskErr := m.AddTask(runtime.Task{Name: "syncedresources", When: runtime.OnEveryReplica, Run: l.run})
-	return errors.Join(registerErr, checkErr, taskErr)
+	l := &loader{manager: m, running: map[string]*running{}}
+	reloader := &offering.Reloader{
+		Kind:    "SyncedResource",
+		Watches: []client.Object{&v1alpha1.SyncedResource{}, &apisv1alpha1.APIExport{}},
+		Load:    l.load,
+	}
+	return errors.Join(registerErr, reloader.AddTo(m, "syncedresources"))
 }
 
 func offersOfExport(ctx context.Context, req runtime.Request[client.Object]) ([]runtime.Target, error) {
