@@ -73,6 +73,30 @@ func TestStoredBlueprintIsServed(t *testing.T) {
 	card.await(name, gone)
 }
 
+func TestStoredRolloutGoesOn(t *testing.T) {
+	o := blueprintOperator(t)
+	o.backends = []string{"sample"}
+	var r restore
+	r.file(o.place, "blueprint/rollout.yaml")
+	b := o.object(blueprintsv1alpha1.GroupVersion.String(), "Blueprint", "signs")
+	const rolloutID = "{.status.rollout.id}"
+	before := b.get(rolloutID)
+
+	o.start(nil)
+	o.object("apis.kcp.io/v1alpha1", "APIExport", "signs").await(name, "signs")
+	tenant := o.tenant("signs")
+	tenant.apply("---\n{apiVersion: stored.example.com/v1, kind: Sign, metadata: {name: mine}, spec: {}}").says("Reconciled", "")
+	card := tenant.backend().object("v1", "ConfigMap", "mine")
+	card.is("{.data.text}", "old red")
+	b.is(phase, "Paused")
+
+	o.command(0, "rollout resume signs")
+	b.await(phase, "AwaitingApproval")
+	o.command(0, "rollout approve signs")
+	card.await("{.data.text}", "new red")
+	b.await(phase+" "+rolloutID, "Complete "+before)
+}
+
 func TestStoredSyncedResourceIsServed(t *testing.T) {
 	t.Parallel()
 	o := newOperator(t, syncprovider.Provider)
