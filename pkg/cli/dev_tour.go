@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -24,8 +23,8 @@ func (a *app) printTour(env *devEnvironment) {
 	for _, p := range env.tenantProviders() {
 		steps = append(steps, tourOf(p))
 	}
-	steps = append(steps, fmt.Sprintf("# See the provider's view of its tenants\n%s status --kubeconfig %s --workspace %s",
-		terminal.ShellWord(programPath()), kubeconfig, devProviderPath))
+	steps = append(steps, "# See the provider's view of its tenants\n{{program}} status --kubeconfig {{kubeconfig}} --workspace "+devProviderPath)
+	placeholders := strings.NewReplacer("{{program}}", terminal.ShellWord(programPath()), "{{kubeconfig}}", kubeconfig)
 
 	a.printf("Ready: serving %s to root:%s.\nThe console is at %s\nThe log is in %s\n\nIn another terminal, try:\n\n%s\n\n"+
 		"Ctrl-C stops it. The data stays for the next start.",
@@ -33,7 +32,7 @@ func (a *app) printTour(env *devEnvironment) {
 		strings.Join(devTenants, " and root:"),
 		env.consoleLink,
 		filepath.Join(filepath.Dir(env.kubeconfig), devLogFile),
-		strings.Join(steps, "\n\n"))
+		placeholders.Replace(strings.Join(steps, "\n\n")))
 }
 
 // tourOf returns a provider's own tour, or else a command that lists its kinds.

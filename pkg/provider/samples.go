@@ -30,7 +30,8 @@ type Samples struct {
 
 	// Tour holds shell commands for the user to try, which "dev" prints once it is ready. The commands may assume
 	// that kubectl points at a tenant. If Tenants is set, this tour comes first, starts in root, and must switch
-	// kubectl to a tenant.
+	// kubectl to a tenant. "dev" replaces {{program}} with the path of the program, and {{kubeconfig}} with that of
+	// the administrator's kubeconfig, whose context "provider" is the workspace root:provider.
 	// Defaults to a command that lists the provider's kinds.
 	Tour string
 }

@@ -40,18 +40,22 @@ func TestReadmeTourAndGuides(t *testing.T) {
 	first.run(blocks(t, "README.md", "Install")...)
 	must(t, second.run("./bindery version").Is(0, "Providers: blueprint, capacity, sync, tenancy\n"))
 	d, tour := first.serve(run)
+	must(t, second.run("cat .bindery/dev.log").Is(0, "level=INFO"))
+	if strings.Contains(d.Output(), "level=INFO") {
+		t.Errorf("dev prints its log: %s", d.Output())
+	}
 	must(t, second.run(blocks(t, "README.md", "First steps")...).Is(0, "root:tenant-a", "root:tenant-b", "Healthy"))
-	must(t, second.run(tour).Is(0, "greeting.demo.example.com/welcome", "Purchased", "root:acme"))
+	must(t, second.run(tour).Is(0, "greeting.demo.example.com/welcome", "1.0.0 to 1.0.1: Complete", "Purchased", "root:acme"))
 	must(t, second.run(blocks(t, "docs/tenancy.md", "A first one")...).Is(0, "root:initech"))
 	must(t, second.run(blocks(t, "docs/capacity.md", "Buying")...).Is(0, "endsAt"))
 	must(t, second.run(blocks(t, "docs/blueprints.md", "A first one")...).Is(0, "is bound"))
 	must(t, second.run(blocks(t, "docs/sync.md", "A first one")...).Is(0, "backups is valid", "backups-", "Done"))
-	must(t, second.run(blocks(t, "docs/placement.md", "Usage")...).Is(0, ",greetings,Greeting,1.0.0,,1,0,"))
+	must(t, second.run(blocks(t, "docs/placement.md", "Usage")...).Is(0, ",greetings,Greeting,1.0.1,,1,0,"))
 	must(t, second.run(blocks(t, "docs/oncall.md", "A first one")...).Is(0, "NoSuchVersion", "Ended the pause of root:tenant-b"))
 	const admin = "export KUBECONFIG=$PWD/.bindery/admin.kubeconfig"
 	second.run(admin, "bin/bindery doctor --workspace root:provider")
 	must(t, second.run(admin, "bin/bindery publish --workspace root:provider").Is(0, "  plans.tenancy.bindery.dev", "tenancy.bindery.dev is up to date"))
-	must(t, second.run(blocks(t, "docs/rollouts.md", "A first one")...).Is(0, "1.0.0 to 1.1.0: Complete", "back to 1.0.0"))
+	must(t, second.run(blocks(t, "docs/rollouts.md", "A first one")...).Is(0, "1.0.1 to 1.1.0: Complete", "back to 1.0.1"))
 	must(t, second.run(admin, "kubectl --context tenant-a explain reservation.spec.purchase").Is(0, "turns the hold into a Contract"))
 	must(t, program.Finish(t, second.shell(t.Context(), []string{"bin/bindery dev"})).Is(1, "in use by another process"))
 
