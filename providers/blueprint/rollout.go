@@ -16,7 +16,9 @@ import (
 
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/rollout"
+	"github.com/bindery-kcp/bindery/providers/internal/command"
 	"github.com/bindery-kcp/bindery/providers/internal/offering"
+	"github.com/bindery-kcp/bindery/providers/internal/printable"
 )
 
 func newRolloutCommand() *cobra.Command {
@@ -48,7 +50,7 @@ type controlRequest struct {
 type controlFunc func(controlRequest) (string, error)
 
 func newControlCommand(name, short string, edit controlFunc) *cobra.Command {
-	var connection offering.Connection
+	var connection command.Connection
 	cmd := &cobra.Command{
 		Use:     name + " NAME",
 		Short:   short,
@@ -61,7 +63,7 @@ func newControlCommand(name, short string, edit controlFunc) *cobra.Command {
 			}
 			message, err := control(cmd.Context(), c, args[0], edit)
 			if err == nil {
-				fmt.Fprintln(cmd.OutOrStdout(), offering.Printable(message))
+				fmt.Fprintln(cmd.OutOrStdout(), printable.Line(message))
 			}
 			return err
 		},

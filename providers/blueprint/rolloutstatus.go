@@ -12,17 +12,17 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	kruntime "k8s.io/apimachinery/pkg/runtime"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/api/blueprints/v1alpha1"
 	"github.com/bindery-kcp/bindery/providers/blueprint/internal/rollout"
-	"github.com/bindery-kcp/bindery/providers/internal/offering"
+	"github.com/bindery-kcp/bindery/providers/internal/command"
+	"github.com/bindery-kcp/bindery/providers/internal/printable"
 )
 
 const (
@@ -36,7 +36,7 @@ type unfinishedError struct{ error }
 func (unfinishedError) ExitCode() int { return 3 }
 
 type rolloutStatusOptions struct {
-	connection offering.Connection
+	connection command.Connection
 	namespace  string
 	watch      bool
 	timeout    time.Duration
@@ -55,7 +55,7 @@ if the Blueprint is not ready.`,
 		Example: "  bindery rollout status webapps --watch --timeout 2h",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			c, err := o.connection.NewClient(v1alpha1.AddToScheme)
+			c, err := o.connection.NewClient(v1alpha1.AddToScheme, corev1.AddToScheme)
 			if err != nil {
 				return err
 			}
@@ -108,7 +108,7 @@ func (o *rolloutStatusOptions) report(ctx context.Context, c client.Client, name
 	}
 	status := b.Status.Rollout
 	if ready.Status != metav1.ConditionTrue {
-		text := offering.Printable(ready.Message) + "\n"
+		text := printable.Line(ready.Message) + "\n"
 		if status != nil {
 			text += "\n" + o.formatRollout(name, status)
 		}
@@ -154,11 +154,13 @@ func (o *rolloutStatusOptions) formatRollout(name string, status *v1alpha1.Rollo
 	var out strings.Builder
 	fmt.Fprintf(&out, "%s, %s: %s\n", name, rollout.DescribeChange(status), status.Phase)
 	if status.Message != "" {
-		fmt.Fprintln(&out, offering.Printable(status.Message))
+		fmt.Fprintln(&out, printable.Line(status.Message))
 	}
 
 	table := tabwriter.NewWriter(&out, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table, "\nWAVE\tPROGRESS\tUPDATED\tUPGRADING\tFAILED\tEXCLUDED\tSTATE")
+	if len(status.Waves) > 0 {
+		fmt.Fprintln(table, "\nWAVE\tPROGRESS\tUPDATED\tUPGRADING\tFAILED\tEXCLUDED\tSTATE")
+	}
 	for _, w := range status.Waves {
 		fmt.Fprintf(table, "%s\t%s\t%d of %d\t%d\t%d\t%d\t%s\n",
 			w.Name, progressBar(w), w.Updated, w.Instances, w.Upgrading+w.Relapsed, w.Failed, w.Excluded, rollout.StateOfWave(status, w))
@@ -174,8 +176,8 @@ func (o *rolloutStatusOptions) formatRollout(name string, status *v1alpha1.Rollo
 	if len(commands) > 0 {
 		fmt.Fprintln(&out, "\nYou can run:")
 	}
-	for _, command := range commands {
-		fmt.Fprintf(&out, "  bindery %s%s\n", command, o.connection.Arguments())
+	for _, arguments := range commands {
+		fmt.Fprintf(&out, "  bindery %s%s\n", arguments, o.connection.Arguments())
 	}
 	return out.String()
 }
@@ -201,15 +203,13 @@ func formatInstances(out io.Writer, heading string, instances []v1alpha1.Rollout
 		fmt.Fprintf(out, "\n%s:\n", heading)
 	}
 	for _, i := range instances {
-		fmt.Fprintln(out, offering.Printable(strings.TrimRight(fmt.Sprintf("  %s  %s  %s", i.Workspace, path.Join(i.Namespace, i.Name), i.Message), " ")))
+		fmt.Fprintln(out, printable.Line(strings.TrimRight(fmt.Sprintf("  %s  %s  %s", i.Workspace, path.Join(i.Namespace, i.Name), i.Message), " ")))
 	}
 }
 
 // rolloutCheck is a check for "bindery doctor".
 func rolloutCheck(ctx context.Context, cfg *rest.Config) error {
-	scheme := kruntime.NewScheme()
-	utilruntime.Must(v1alpha1.AddToScheme(scheme))
-	c, err := client.New(cfg, client.Options{Scheme: scheme})
+	c, err := command.NewClient(cfg, v1alpha1.AddToScheme)
 	if err != nil {
 		return err
 	}

@@ -6,21 +6,16 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	kruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/api/capacity/v1alpha1"
+	"github.com/bindery-kcp/bindery/providers/internal/command"
 )
 
 // checkInventory is the provider's check for "bindery doctor". It fails if the Inventory object is not ready.
 // It passes if there is none, which is normal for an installation without an inventory file.
 func checkInventory(ctx context.Context, cfg *rest.Config) error {
-	scheme := kruntime.NewScheme()
-	if err := v1alpha1.AddToScheme(scheme); err != nil {
-		return err
-	}
-	c, err := client.New(cfg, client.Options{Scheme: scheme})
+	c, err := command.NewClient(cfg, v1alpha1.AddToScheme)
 	if err != nil {
 		return err
 	}

@@ -12,11 +12,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/api/sync/v1alpha1"
-	"github.com/bindery-kcp/bindery/providers/internal/offering"
+	"github.com/bindery-kcp/bindery/providers/internal/command"
+	"github.com/bindery-kcp/bindery/providers/internal/printable"
 )
 
 type acceptOptions struct {
-	connection offering.Connection
+	connection command.Connection
 	id         string
 }
 
@@ -67,7 +68,7 @@ func accept(ctx context.Context, out io.Writer, c client.Client, name, expectedI
 		return err
 	}
 	for _, finding := range held.Findings {
-		fmt.Fprintf(out, "Accepted: %s\n", offering.Printable(finding))
+		fmt.Fprintf(out, "Accepted: %s\n", printable.Line(finding))
 	}
 	return nil
 }

@@ -7,23 +7,17 @@ import (
 
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	kruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/api/tenancy/v1alpha1"
+	"github.com/bindery-kcp/bindery/providers/internal/command"
 	"github.com/bindery-kcp/bindery/providers/tenancy/internal/tenants"
 )
 
 // checkQuotas is a check for "bindery doctor". It fails if a Plan has a quota key that is sure to limit nothing.
 func checkQuotas(ctx context.Context, cfg *rest.Config) error {
-	scheme := kruntime.NewScheme()
-	builder := kruntime.NewSchemeBuilder(v1alpha1.AddToScheme, apisv1alpha1.AddToScheme)
-	if err := builder.AddToScheme(scheme); err != nil {
-		return err
-	}
-	c, err := client.New(cfg, client.Options{Scheme: scheme})
+	c, err := command.NewClient(cfg, v1alpha1.AddToScheme, apisv1alpha1.AddToScheme)
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,11 @@ import (
 	"github.com/bindery-kcp/bindery/test/internal/program"
 )
 
-var link, heading, punctuation = regexp.MustCompile(`\]\(([^():\s#]*)(?:#([\w-]+))?\)`), regexp.MustCompile(`(?m)^#+ (.*)$`), regexp.MustCompile(`[^\w -]`)
+var (
+	link        = regexp.MustCompile(`\]\(([^():\s#]*)(?:#([^()]+))?\)`)
+	heading     = regexp.MustCompile(`(?m)^#+ (.*)$`)
+	punctuation = regexp.MustCompile(`[^\w -]`)
+)
 
 func TestLinksLeadSomewhere(t *testing.T) {
 	root := program.Checkout(t)

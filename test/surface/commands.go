@@ -73,7 +73,7 @@ func commandReference(root *cobra.Command) []byte {
 			if row := flagRow(f); first[row] == "" {
 				first[row], rows = name, append(rows, row)
 			} else {
-				shared = append(shared, fmt.Sprintf("[`--%s`](#%s)", f.Name, first[row]))
+				shared = append(shared, fmt.Sprintf("[`--%s`](#%s)", f.Name, strings.ReplaceAll(first[row], " ", "-")))
 			}
 		}
 		if len(rows) > 0 {

@@ -4,9 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"strings"
 	"time"
-	"unicode"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -18,6 +16,7 @@ import (
 	gatewayv1 "github.com/bindery-kcp/bindery/api/capacity/gateway/v1"
 	"github.com/bindery-kcp/bindery/api/capacity/v1alpha1"
 	"github.com/bindery-kcp/bindery/providers/capacity/internal/ledger"
+	"github.com/bindery-kcp/bindery/providers/internal/printable"
 )
 
 // These patterns repeat the validation of the CRDs. A seller's values are copied into the status of objects,
@@ -133,14 +132,7 @@ func reasonFromProto(r *gatewayv1.Reservation) (reason, message string) {
 		// The seller's own message has a count, which would reveal what other tenants have bought.
 		return reason, "The peer's limit for this provider is reached."
 	}
-	return reason, strings.Map(printableOrSpace, fmt.Sprintf("%.500s", r.GetMessage()))
-}
-
-func printableOrSpace(r rune) rune {
-	if unicode.IsPrint(r) {
-		return r
-	}
-	return ' '
+	return reason, printable.Line(fmt.Sprintf("%.500s", r.GetMessage()))
 }
 
 // addInstances adds the instances of a seller's contract to a status, with the notices about them.
