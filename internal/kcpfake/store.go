@@ -143,7 +143,14 @@ func (s *Server) list(r Request) map[string]any {
 	for _, obj := range found {
 		items = append(items, inVersionOf(r, obj))
 	}
-	return map[string]any{"items": items}
+	groupVersion := r.Resource.GroupVersion().String()
+	list := map[string]any{"apiVersion": groupVersion, "items": items}
+	for _, kind := range kinds[groupVersion] {
+		if plural(kind) == r.Resource.Resource {
+			list["kind"] = kind + "List"
+		}
+	}
+	return list
 }
 
 // inVersionOf labels an object with the API version of a request. It converts no fields.

@@ -30,6 +30,12 @@ type Snapshot struct {
 	Limits     map[LimitKey]Limit
 }
 
+// LimitOf returns false if the tenant has no limit, whether it has a record or not.
+func (s Snapshot) LimitOf(key LimitKey) (Limit, bool) {
+	limit, hasRecord := s.Limits[key]
+	return limit, hasRecord && limit.Limit >= 0
+}
+
 // Read lists the records in a namespace of the provider workspace: those about one tenant, or all if cluster is empty.
 func Read(ctx context.Context, provider client.Reader, namespace string, cluster logicalcluster.Name) (Snapshot, error) {
 	snapshot := Snapshot{Placements: map[PlacementKey]Placement{}, Limits: map[LimitKey]Limit{}}

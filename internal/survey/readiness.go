@@ -27,7 +27,7 @@ func (e *Export) countObjects(ctx context.Context, schemaName string, counts obj
 	sawCondition := false
 	err := e.EachObject(ctx, kcpapi.ResourceOfSchema(schemaName).WithVersion(""), func(obj Object) {
 		counts.all[obj.Tenant]++
-		hasCondition := readyCondition(obj) != nil
+		hasCondition := obj.HasReadyCondition()
 		sawCondition = sawCondition || hasCondition
 		if !obj.Readiness(false).IsReady {
 			counts.notReady[obj.Tenant]++
@@ -50,7 +50,7 @@ func (e *Export) EachWithReadiness(ctx context.Context, schemaName string, visit
 	var withoutCondition []Object
 	sawCondition := false
 	err := e.EachObject(ctx, kcpapi.ResourceOfSchema(schemaName).WithVersion(""), func(obj Object) {
-		if readyCondition(obj) == nil {
+		if !obj.HasReadyCondition() {
 			withoutCondition = append(withoutCondition, obj)
 			return
 		}
@@ -77,6 +77,9 @@ type Readiness struct {
 }
 
 var logReference = regexp.MustCompile(`reference ([0-9a-f]{8})\b`)
+
+// HasReadyCondition reports whether the object has a condition that says whether it is ready.
+func (obj Object) HasReadyCondition() bool { return readyCondition(obj) != nil }
 
 // Readiness judges an object by its conditions. One without any has not been reconciled yet, unless its kind has none.
 func (obj Object) Readiness(kindHasConditions bool) Readiness {

@@ -98,7 +98,7 @@ func (r *objectReader) each(
 		}
 	}
 	if len(names) == 0 {
-		return fmt.Errorf("there is no export in %s; name the provider workspace with --workspace", r.workspace.Path)
+		return errNoExport(r.workspace)
 	}
 	var errs []error
 	for _, name := range sets.List(sets.New(names...)) {
@@ -138,6 +138,5 @@ func (r *objectReader) detailsOf(export string, obj survey.Object) provider.Deta
 
 func (r *objectReader) limitOf(export string, obj survey.Object) (records.Limit, bool) {
 	kind := obj.GroupVersionKind().GroupKind().String()
-	limit, ok := r.records.Limits[records.LimitKey{Export: export, Kind: kind, Cluster: obj.Tenant.Cluster}]
-	return limit, ok && limit.Limit >= 0
+	return r.records.LimitOf(records.LimitKey{Export: export, Kind: kind, Cluster: obj.Tenant.Cluster})
 }

@@ -91,8 +91,12 @@ func (f *targetFlags) find(ctx context.Context, workspace *survey.Workspace, kno
 	case len(targets) > 0:
 		return targets, nil
 	case len(names) == 0:
-		return nil, fmt.Errorf("there is no export in %s; name the provider workspace with --workspace", workspace.Path)
+		return nil, errNoExport(workspace)
 	default:
 		return nil, fmt.Errorf("%q is not a tenant of %s; \"status\" lists the tenants", f.tenant, strings.Join(names, " or "))
 	}
+}
+
+func errNoExport(workspace *survey.Workspace) error {
+	return fmt.Errorf("there is no export in %s; name the provider workspace with --workspace", workspace.Path)
 }

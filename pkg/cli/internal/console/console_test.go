@@ -7,6 +7,7 @@ import (
 	"html"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -149,12 +150,19 @@ func BenchmarkPages(b *testing.B) {
 	for _, tenants := range []int{1000, 100_000} {
 		f := newFixture(b)
 		f.addTenants(tenants)
+		f.server.Put("c10", kcpfake.Widget)
+		f.addPage(func() ([]provider.Section, error) {
+			rows := slices.Repeat([][]provider.Cell{{{Text: "a team", Tenant: "c10"}}}, tenants)
+			return []provider.Section{{Columns: []string{"Team"}, Rows: rows}}, nil
+		})
 		for _, page := range []struct{ name, path string }{
 			{"overview", "/"},
 			{"tenants", "/tenants"},
 			{"later-page", "/tenants?sort=path&after=0+1+c500+root:t000500"},
 			{"search", "/tenants?q=root"},
 			{"tenant", "/tenants/c10"},
+			{"object", "/tenants/c10/widgets/widgets.example.com/w?namespace=default"},
+			{"row-for-each-tenant", "/pages/own"},
 		} {
 			b.Run(fmt.Sprintf("%s/%d", page.name, tenants), func(b *testing.B) {
 				for b.Loop() {

@@ -16,6 +16,7 @@ import (
 	"github.com/bindery-kcp/bindery/internal/survey"
 	"github.com/bindery-kcp/bindery/pkg/cli/internal/doctor"
 	"github.com/bindery-kcp/bindery/pkg/cli/internal/fleet"
+	"github.com/bindery-kcp/bindery/pkg/provider"
 )
 
 // A fixture is a Console whose index a test fills.
@@ -46,6 +47,7 @@ func newFixture(t testing.TB) *fixture {
 		Program:   "bindery",
 		Doctor:    func(context.Context) []doctor.Finding { return nil },
 		Leases:    func(context.Context) ([]coordinationv1.Lease, error) { return nil, nil },
+		Details:   func(context.Context, string, survey.Object) (provider.Details, error) { return provider.Details{}, nil },
 	}
 	f.Console = newConsole(t.Context(), options, fleet.NewIndex(), f, func(host string) bool { return host == "127.0.0.1" })
 	return f

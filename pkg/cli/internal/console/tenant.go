@@ -156,9 +156,9 @@ func (c *Console) addUsage(p *page, cluster logicalcluster.Name, items []*fleet.
 		return cmp.Or(cmp.Compare(a.Export, b.Export), cmp.Compare(a.Kind, b.Kind))
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(counts), byName) {
-		limit, hasLimit := stored.value.Limits[key]
+		limit, hasLimit := stored.value.LimitOf(key)
 		var use cell
-		if hasLimit && limit.Limit >= 0 {
+		if hasLimit {
 			use = useOfLimit(counts[key], limit.Limit)
 		} else if !stored.at.IsZero() {
 			use = text("None")

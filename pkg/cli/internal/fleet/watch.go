@@ -47,8 +47,9 @@ type watch struct {
 	cancel  context.CancelFunc
 	done    chan struct{}
 	failure atomic.Pointer[error]
-	// hasConditions is used only by the watch's goroutine.
-	hasConditions bool
+	// The watch's goroutine alone uses these two. An object can show that the kind has conditions where its schema does not.
+	schemaHasConditions bool
+	sawCondition        bool
 }
 
 func newWatch(watcher *Watcher, export *survey.Export, endpoint *survey.Endpoint, schemaName string) *watch {
@@ -116,13 +117,24 @@ func (w *watch) listAndWatch(ctx context.Context) error {
 		return err
 	}
 
-	resourceVersion, err := w.list(ctx, client.Resource(gvr))
 	for err == nil {
-		w.failure.Store(new(error))
-		resourceVersion, err = w.follow(ctx, client.Resource(gvr), resourceVersion)
+		err = w.listAndFollow(ctx, client.Resource(gvr))
 	}
 	return err
 }
+
+// listAndFollow returns nil when the kind turns out to have conditions, since the objects without one must then be judged again.
+func (w *watch) listAndFollow(ctx context.Context, resource dynamic.ResourceInterface) error {
+	hadConditions := w.kindHasConditions()
+	resourceVersion, err := w.list(ctx, resource)
+	for err == nil && w.kindHasConditions() == hadConditions {
+		w.failure.Store(new(error))
+		resourceVersion, err = w.follow(ctx, resource, resourceVersion)
+	}
+	return err
+}
+
+func (w *watch) kindHasConditions() bool { return w.schemaHasConditions || w.sawCondition }
 
 func (w *watch) resolve(ctx context.Context) (schema.GroupVersionResource, error) {
 	if w.endpoint.Err != nil || w.schemaName == noSchema {
@@ -132,7 +144,7 @@ func (w *watch) resolve(ctx context.Context) (schema.GroupVersionResource, error
 	if err != nil {
 		return schema.GroupVersionResource{}, err
 	}
-	w.hasConditions = w.watcher.workspace.MayHaveConditions(ctx, w.schemaName)
+	w.schemaHasConditions = w.watcher.workspace.MayHaveConditions(ctx, w.schemaName)
 	return w.source.Resource.WithVersion(versions[0]), nil
 }
 
@@ -163,6 +175,7 @@ func (w *watch) follow(ctx context.Context, resource dynamic.ResourceInterface, 
 		return "", err
 	}
 	defer events.Stop()
+	hadConditions := w.kindHasConditions()
 	for event := range events.ResultChan() {
 		obj, isObject := event.Object.(*unstructured.Unstructured)
 		if event.Type == apiwatch.Error || !isObject {
@@ -173,6 +186,9 @@ func (w *watch) follow(ctx context.Context, resource dynamic.ResourceInterface, 
 			w.watcher.Index.Remove(w.source, keyOf(obj))
 		} else if event.Type != apiwatch.Bookmark {
 			w.put(obj)
+		}
+		if w.kindHasConditions() != hadConditions {
+			break
 		}
 	}
 	// A server that ends each watch at once must not cause a tight loop.
@@ -193,7 +209,9 @@ func (w *watch) put(obj *unstructured.Unstructured) {
 		CreatedAt:       obj.GetCreationTimestamp().Time,
 	}
 	if w.schemaName != noSchema {
-		item.Readiness = survey.Object{Unstructured: *obj}.Readiness(w.hasConditions)
+		judged := survey.Object{Unstructured: *obj}
+		w.sawCondition = w.sawCondition || judged.HasReadyCondition()
+		item.Readiness = judged.Readiness(w.kindHasConditions())
 	} else if item.Binding = w.bindingOf(obj); item.Binding == nil {
 		w.watcher.Index.Remove(w.source, item.Key)
 		return
