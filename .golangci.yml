@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 20m
-  build-tags: [certmanager]
+  build-tags: [certmanager, upgrade]
 
 linters:
   default: standard

@@ -5,6 +5,8 @@ BUF := $(TOOLS)/buf
 HELM := $(TOOLS)/helm
 KUBECTL := $(TOOLS)/kubectl
 RELEASED := test/surface/released
+# The commit of the release that test-upgrade starts from.
+RELEASE ?= 897a7ce
 PROTO := capacity/gateway/v1/gateway.proto
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # Each of these packages gets its deepcopy code and its CRDs beside its types.
@@ -19,7 +21,7 @@ MODULES := . test/bench test/browser
 export GOLANGCI_LINT_CACHE := $(CURDIR)/$(TOOLS)/lint-cache
 
 .DEFAULT_GOAL := help
-.PHONY: help build dist kcp run test test-unit test-library test-bench test-browser test-cert-manager soak bench lint generate verify
+.PHONY: help build dist kcp run test test-unit test-library test-bench test-browser test-cert-manager test-upgrade soak bench lint generate verify
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -50,9 +52,9 @@ test-unit: ## Run the tests beside each package, which need no server. GOFLAGS=-
 	go test $(UNIT_TESTED)
 
 # The number of packages at a time does not grow with the cores, since each starts servers of its own.
-# Those that mostly wait come first, beside the other module.
+# The longest come first, beside the other module.
 test-library:
-	go test -race -count=1 -p 2 -timeout 40m ./test/soak ./test/manual ./test/e2e ./test/services ./...
+	go test -race -count=1 -p 3 -timeout 40m ./test/services ./test/e2e ./test/manual ./test/soak ./...
 
 test-bench:
 	cd test/bench && go test -race -count=1 -p 1 -timeout 30m ./...
@@ -62,6 +64,9 @@ test-browser: build kcp $(KUBECTL) ## Test the console in Chromium. SCREENSHOTS=
 
 test-cert-manager: kcp $(TOOLS)/cert-manager ## Serve the real cert-manager's API to tenants
 	go test -count=1 -tags certmanager -run CertManager ./test/services
+
+test-upgrade: kcp $(TOOLS)/bindery-$(RELEASE) ## Serve what a release's binary has made. RELEASE=COMMIT can be changed
+	go test -count=1 -v -tags upgrade -run '^TestUpgradeOf' ./test/services -released $(CURDIR)/$(TOOLS)/bindery-$(RELEASE)
 
 soak: kcp ## Break things at random under real replicas. SEED=1 and DURATION=10m can be changed
 	go test -count=1 -timeout 0 -v ./test/soak -seed $(or $(SEED),1) -duration $(or $(DURATION),10m)
@@ -97,3 +102,7 @@ $(KUBECTL): $(wildcard test/tools/helm/go.* test/tools/helm/kubectl/*)
 
 $(TOOLS)/cert-manager: $(wildcard test/tools/cert-manager/*)
 	cd test/tools/cert-manager && GOWORK=off go build -o $(CURDIR)/$@ .
+
+$(TOOLS)/bindery-$(RELEASE):
+	source=$$(mktemp -d) && trap 'rm -rf "$$source"' EXIT && git archive $(RELEASE) | tar -x -C "$$source" && \
+	cd "$$source" && GOWORK=off go build -o $(CURDIR)/$@ ./cmd/bindery

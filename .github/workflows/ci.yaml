@@ -49,6 +49,20 @@ jobs:
           echo "KCP_BINARY=$PWD/bin/kcp" >> "$GITHUB_ENV"
       - run: make test
 
+  upgrade:
+    runs-on: ubuntu-latest
+    timeout-minutes: 40
+    steps:
+      - uses: actions/checkout@v5
+        with: {fetch-depth: 0} # for the release's source
+      - uses: actions/setup-go@v6
+        with: {go-version-file: go.mod, cache-dependency-path: "**/*.sum"}
+      - uses: actions/cache/restore@v4
+        with:
+          path: ~/.cache/bindery
+          key: servers-${{ hashFiles('internal/launcher/pins/*') }}
+      - run: make test-upgrade
+
   packages:
     runs-on: ubuntu-latest
     timeout-minutes: 30

@@ -13,7 +13,7 @@ import (
 
 func TestMain(m *testing.M) {
 	// The tests mostly wait for kcp, so more of them than there are cores run at once.
-	if err := flag.Set("test.parallel", "4"); err != nil {
+	if err := flag.Set("test.parallel", "6"); err != nil {
 		panic(err)
 	}
 	log.SetLogger(logr.Discard())
