@@ -20,6 +20,7 @@ import (
 	"github.com/bindery-kcp/bindery/internal/orphan"
 	"github.com/bindery-kcp/bindery/internal/pathfilter"
 	"github.com/bindery-kcp/bindery/internal/terminal"
+	"github.com/bindery-kcp/bindery/pkg/cli/internal/settings"
 )
 
 // orphanFlags select orphans, for both subcommands.
@@ -177,6 +178,7 @@ func (a *app) deleteOrphansCommand() *cobra.Command {
 	}
 	o.addFlags(cmd.Flags())
 	cmd.Flags().BoolVar(&o.all, "all", false, "delete all orphans that --export and --tenant select")
+	settings.MarkCommandLineOnly(cmd.Flags().Lookup("all")) // "status" has an --all too.
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "only list what would be deleted")
 	cmd.Flags().DurationVar(&o.timeout, "timeout", 2*time.Minute, "how long to wait for the deletion")
 	a.validators[cmd] = func() error { return o.validate(cmd.Flags()) }

@@ -43,3 +43,10 @@ func TestOrphanCommands(t *testing.T) {
 		})
 	}
 }
+
+func TestASettingForStatusDeletesNoOrphan(t *testing.T) {
+	serveOnLoopback(t)
+	config := writeFile(t, "all: true")
+	t.Setenv("BINDERY_ALL", "true")
+	run(t, "orphans delete --config="+config).check(t, exitUsage, "either the IDs of orphans or --all")
+}

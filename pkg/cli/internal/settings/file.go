@@ -29,7 +29,7 @@ func fillFromFile(flags *pflag.FlagSet, file string, allFlags []string) []error 
 			errs = append(errs, fmt.Errorf("%s: the key %q is unknown; the nearest is %q", file, key, nearest))
 			continue
 		}
-		if f == nil || f.Changed || values[key] == nil {
+		if f == nil || !isFillable(f) || values[key] == nil {
 			continue
 		}
 		if err := setFromFile(flags, f, file+": "+key, values[key]); err != nil {

@@ -22,6 +22,8 @@ const FileFlag = "config"
 const (
 	envPrefix = "BINDERY_"
 	helpFlag  = "help"
+	// commandLineOnly is the key of the annotation that MarkCommandLineOnly sets.
+	commandLineOnly = "bindery.dev/command-line-only"
 	// maxTypoDistance is the edit distance up to which an unknown variable is taken for a misspelt one.
 	maxTypoDistance = 2
 )
@@ -40,6 +42,18 @@ func EnvName(flag string) string {
 	return envPrefix + strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(flag))
 }
 
+// MarkCommandLineOnly keeps Fill from setting a flag. Use it for one that destroys data, if another command has a harmless
+// flag of the same name.
+func MarkCommandLineOnly(f *pflag.Flag) {
+	f.Annotations = map[string][]string{commandLineOnly: nil}
+}
+
+// isFillable reports whether a flag may still get a value from its variable or from the file.
+func isFillable(f *pflag.Flag) bool {
+	_, isCommandLineOnly := f.Annotations[commandLineOnly]
+	return !f.Changed && !isCommandLineOnly
+}
+
 // Fill sets each flag that was not on the command line from its environment variable, or else from the
 // config file, and returns all errors. allFlags names the flags of every command. The file can have keys
 // for other commands' flags, and those are ignored.
@@ -47,7 +61,7 @@ func Fill(flags *pflag.FlagSet, allFlags []string) []error {
 	var errs []error
 	flags.VisitAll(func(f *pflag.Flag) {
 		value := os.Getenv(EnvName(f.Name))
-		if value == "" || f.Changed || f.Name == helpFlag {
+		if value == "" || !isFillable(f) || f.Name == helpFlag {
 			return
 		}
 		if err := Set(flags, f, EnvName(f.Name), value); err != nil {
