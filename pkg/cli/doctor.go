@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bindery-kcp/bindery/internal/rbac"
@@ -83,8 +85,12 @@ func (a *app) runChecks(ctx context.Context, o *doctorOptions, flags *pflag.Flag
 	knownExports := exportNames(o.providers.chosen)
 	providersGiven := flags.Changed("providers")
 	exports := o.exports
+	var alsoChecks func(export string) bool
 	if providersGiven && len(exports) == 0 {
 		exports = knownExports
+		if slices.ContainsFunc(o.providers.chosen, servesAnyExport) {
+			alsoChecks = func(export string) bool { return !slices.Contains(exportNames(o.providers.all), export) }
+		}
 	}
 
 	doctor.Run(ctx, doctor.Options{
@@ -92,6 +98,7 @@ func (a *app) runChecks(ctx context.Context, o *doctorOptions, flags *pflag.Flag
 		Endpoints:    o.connection.endpoints,
 		Workspace:    o.connection.workspace,
 		Exports:      exports,
+		AlsoChecks:   alsoChecks,
 		KnownExports: knownExports,
 		Requirements: func(exports []string) (permissions.Rules, []provider.Check) {
 			running := o.providers.chosen
@@ -114,6 +121,11 @@ func (a *app) runChecks(ctx context.Context, o *doctorOptions, flags *pflag.Flag
 		CommandLine:     a.doctorCommandLine(flags),
 		Report:          report,
 	})
+}
+
+// servesAnyExport reports whether a provider has provider.ExportRules, because it publishes exports at run time.
+func servesAnyExport(p provider.Provider) bool {
+	return slices.ContainsFunc(p.RBAC, func(rule rbacv1.PolicyRule) bool { return reflect.DeepEqual(rule, rbac.ExportContent()) })
 }
 
 // providersOfExports returns the providers that have at least one of the exports.

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -58,6 +59,8 @@ type Options struct {
 
 	// Exports are the exports to check. Defaults to all in the workspace.
 	Exports []string
+	// AlsoChecks, if set, selects further exports of the workspace, beside Exports.
+	AlsoChecks func(export string) bool
 	// KnownExports are the exports of the program's own providers.
 	KnownExports []string
 	// Requirements returns the RBAC that serving the given exports needs, and the checks of their providers.
@@ -141,7 +144,7 @@ func Run(ctx context.Context, options Options) {
 
 func (d *doctor) exportsToCheck(ctx context.Context) ([]string, error) {
 	if len(d.Exports) > 0 {
-		return d.Exports, nil
+		return append(slices.Clone(d.Exports), d.furtherExports(ctx)...), nil
 	}
 	names, err := d.workspace.ExportNames(ctx, d.KnownExports)
 	if errors.Is(err, survey.ErrListForbidden) {
@@ -149,6 +152,14 @@ func (d *doctor) exportsToCheck(ctx context.Context) ([]string, error) {
 		return d.KnownExports, err
 	}
 	return names, err
+}
+
+func (d *doctor) furtherExports(ctx context.Context) []string {
+	if d.AlsoChecks == nil {
+		return nil
+	}
+	names, _ := d.workspace.ExportNames(ctx, nil) // The RBAC check reports credentials that may not list them.
+	return slices.DeleteFunc(names, func(name string) bool { return !d.AlsoChecks(name) })
 }
 
 func (d *doctor) reportNoExports(cause error) {

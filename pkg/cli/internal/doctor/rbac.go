@@ -104,7 +104,9 @@ func describePermissions(list []permission) string {
 	verbsByTarget := map[string][]string{}
 	for _, p := range list {
 		target := describeTarget(p)
-		verbsByTarget[target] = append(verbsByTarget[target], p.Verb)
+		if !slices.Contains(verbsByTarget[target], p.Verb) {
+			verbsByTarget[target] = append(verbsByTarget[target], p.Verb)
+		}
 	}
 
 	var parts []string
