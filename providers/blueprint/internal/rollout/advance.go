@@ -145,7 +145,9 @@ func (f *Fleet) whyUnfinished(status *v1alpha1.RolloutStatus, current int, in In
 		}
 	}
 	if f.count(current, stateUnreachable) > 0 && f.count(current, stateUpdated) == 0 {
-		return fmt.Sprintf("The wave %q waits for its unreachable instances, because no other has been updated.", name)
+		first := f.groups[current][stateUnreachable].first(1)[0].reference()
+		return fmt.Sprintf("The wave %q waits for its unreachable instances, because no other has been updated. One is %q in %s. %s",
+			name, first.Name, first.Workspace, first.Message)
 	}
 	// An instance that no replica serves never gets a Record, and must not hold up all others for ever.
 	giveUpAt := later(time.UnixMilli(status.ID), in.Sight.Since).Add(f.policy.deadline)

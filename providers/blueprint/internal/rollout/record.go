@@ -161,7 +161,7 @@ func (r Record) overdue(deadline time.Duration, irreversible Irreversible) Recor
 	if mayGoBack := irreversible.between(r.Release.Version, r.Previous.Version) == ""; mayGoBack {
 		r = r.backInLine()
 	}
-	return r.unreachable(fmt.Sprintf("It has not been reconciled within %s. Its own status says why.", deadline))
+	return r.unreachable(fmt.Sprintf("It has not been reconciled within %s. Its tenant may be paused, and its own status says why.", deadline))
 }
 
 // StartedFor returns the first Record of an instance. It takes the place of r, which is empty or older than spec.rollout.
@@ -191,6 +191,9 @@ func (r Record) StartedFor(
 }
 
 func (r Record) reference() v1alpha1.RolloutInstance {
+	if r.Previous != nil && r.Message == "" {
+		r.Message = "It has not been reconciled yet. If that lasts, check whether its tenant is paused."
+	}
 	return v1alpha1.RolloutInstance{
 		Workspace: fmt.Sprintf("%.253s", r.Workspace),
 		Cluster:   r.Cluster,

@@ -180,6 +180,15 @@ func TestAWaveWaitsForWhatItCannotJudge(t *testing.T) {
 	s.is(v1alpha1.RolloutProgressing, "soaks", nil)
 }
 
+func TestAWaveNamesTheInstanceThatNobodyReconciles(t *testing.T) {
+	s := started(t, "", Healthy)
+	if waiting := s.status.WaitingFor; len(waiting) != 1 || !strings.Contains(waiting[0].Message, "tenant is paused") {
+		t.Errorf("it waits for %+v", waiting)
+	}
+	s.step(10 * time.Minute)
+	s.is(v1alpha1.RolloutProgressing, `One is "app" in root:internal:a. It has not been reconciled within 10m0s. Its tenant may be paused`, nil)
+}
+
 func TestAForgedStatusHoldsUpOnlyItsOwnWaveUntilItIsSkipped(t *testing.T) {
 	s := started(t, "", Healthy)
 	forged := []v1alpha1.RolloutInstance{{Workspace: "root:evil", Name: "b"}, {Workspace: "root:evil", Name: "a"}}
