@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"sync/atomic"
@@ -35,6 +36,8 @@ var inForceGauge = promauto.With(metrics.Registry).NewGaugeVec(prometheus.GaugeO
 	Name: "bindery_capacity_inventory_in_force",
 	Help: "On the leader: 1 if the inventory file has been applied, and 0 if it is invalid or waits for confirmation.",
 }, nil)
+
+var errNoOffering = errors.New("there is no Offering")
 
 type request = runtime.Request[*v1alpha1.Inventory]
 
@@ -151,6 +154,10 @@ func (c *Controller) reconcile(ctx context.Context, req request) (reconcile.Resu
 	if err != nil {
 		c.completeReading(reading, false)
 		message := err.Error() + ". The stock stays as it was."
+		// In a new installation, Offerings can be applied only after the first start has installed their CRD.
+		if errors.Is(err, errNoOffering) && time.Since(inventory.CreationTimestamp.Time) < resyncPeriod {
+			return reconcile.Result{}, runtime.WaitingError{Reason: "InvalidFile", Message: message, After: resyncPeriod}
+		}
 		return reconcile.Result{}, runtime.RetryError{Reason: "InvalidFile", Message: message, After: resyncPeriod}
 	}
 
@@ -191,7 +198,7 @@ func (c *Controller) readFile() ([]Entry, error) {
 	}
 	for _, e := range entries {
 		if c.Ledger.Offerings.Get(e.Offering) == nil {
-			return nil, fmt.Errorf("%s: %w", c.File, lineError(e.line, "there is no Offering %q", e.Offering))
+			return nil, fmt.Errorf("%s: %w", c.File, lineError(e.line, "%w %q", errNoOffering, e.Offering))
 		}
 	}
 	return entries, nil

@@ -124,7 +124,7 @@ func (id identifier) describe(entry Entry) string {
 }
 
 func lineError(line int, format string, args ...any) error {
-	return fmt.Errorf("line %d: %s", line, fmt.Sprintf(format, args...))
+	return fmt.Errorf("line %d: %w", line, fmt.Errorf(format, args...))
 }
 
 // decodeMapping returns the values of a YAML mapping that may have only the allowed keys.
