@@ -40,7 +40,7 @@ run: build ## Start a kcp with sample tenants, and serve them
 
 # The servers, the compiler and the linter spend much of their time collecting garbage, which these two trade for memory.
 test lint verify: export GOGC ?= 300
-test lint verify: export GOMEMLIMIT ?= 3GiB
+test lint verify: export GOMEMLIMIT ?= 5GiB
 
 # What the two modules share is compiled once, before they are tested side by side.
 test: kcp $(HELM) $(KUBECTL) ## Run every test, on a real kcp
@@ -52,12 +52,12 @@ test-unit: ## Run the tests beside each package, which need no server. GOFLAGS=-
 	go test $(UNIT_TESTED)
 
 # The number of packages at a time does not grow with the cores, since each starts servers of its own.
-# The longest come first, beside the other module.
+# The longest come first, beside the other module. "make lint" runs go vet.
 test-library:
-	go test -race -count=1 -p 3 -timeout 40m ./test/services ./test/e2e ./test/manual ./test/soak ./...
+	go test -race -vet=off -count=1 -p 3 -timeout 40m ./test/services ./test/e2e ./test/manual ./test/soak ./...
 
 test-bench:
-	cd test/bench && go test -race -count=1 -p 1 -timeout 30m ./...
+	cd test/bench && go test -race -vet=off -count=1 -p 1 -timeout 30m ./...
 
 test-browser: build kcp $(KUBECTL) ## Test the console in Chromium. SCREENSHOTS=DIR keeps a picture of each page
 	cd test/browser && go test -count=1 -timeout 15m . -screenshots '$(abspath $(SCREENSHOTS))'

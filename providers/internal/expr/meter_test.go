@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -40,14 +41,6 @@ var runaways = []string{
 	"lists.range(500).map(a, free.slice(0, 500) + [a]).distinct().size()",
 }
 
-func TestWorkIsLimitedBySize(t *testing.T) {
-	for _, source := range runaways {
-		if err := evaluateWithList(t.Context(), t, source); !errors.Is(err, ErrLimit) {
-			t.Errorf("%.80s gives %v", source, err)
-		}
-	}
-}
-
 func TestOrdinaryWorkOnALargeListIsAllowed(t *testing.T) {
 	for _, source := range []string{
 		"free.map(a, a + 1).size()",
@@ -73,6 +66,7 @@ func TestAContextEndsAnEvaluation(t *testing.T) {
 }
 
 // FuzzEvaluationIsBounded has caps far above what the limits allow, and far below what a runaway takes.
+// Its seeds run with the unit tests, and must each reach a limit.
 func FuzzEvaluationIsBounded(f *testing.F) {
 	const maxAllocated, maxDuration = 1 << 30, time.Minute
 	for _, source := range runaways {
@@ -83,8 +77,12 @@ func FuzzEvaluationIsBounded(f *testing.F) {
 		runtime.ReadMemStats(&before)
 		ctx, cancel := context.WithTimeout(t.Context(), maxDuration)
 		defer cancel()
-		_ = evaluateWithList(ctx, t, source) // Most inputs are no valid expression.
+		err := evaluateWithList(ctx, t, source)
 		runtime.ReadMemStats(&after)
+		// Most other inputs are no valid expression.
+		if slices.Contains(runaways, source) && !errors.Is(err, ErrLimit) {
+			t.Errorf("%.80s gives %v", source, err)
+		}
 		if allocated := after.TotalAlloc - before.TotalAlloc; allocated > maxAllocated || ctx.Err() != nil {
 			t.Errorf("%q has allocated %d MiB; its context has the error %v", source, allocated>>20, ctx.Err())
 		}

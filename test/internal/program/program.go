@@ -34,7 +34,7 @@ var builtBinary = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	binary := filepath.Join(dir, "bindery")
-	if out, err := exec.CommandContext(context.Background(), "go", "build", "-o", binary, Package).CombinedOutput(); err != nil {
+	if out, err := exec.CommandContext(context.Background(), "go", "build", "-ldflags=-w", "-o", binary, Package).CombinedOutput(); err != nil {
 		return "", errors.Join(err, errors.New(string(out)))
 	}
 	return binary, nil
