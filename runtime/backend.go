@@ -57,8 +57,8 @@ func (m *Manager) Backends() []string {
 	return names
 }
 
-// BackendsMatching returns the names of the backends whose labels match a selector, sorted. It leaves out those that are down.
-func (m *Manager) BackendsMatching(selector labels.Selector) []string {
+// ReachableBackends returns the names of the backends whose labels match a selector, sorted. It leaves out those that are down.
+func (m *Manager) ReachableBackends(selector labels.Selector) []string {
 	var names []string
 	for _, b := range m.backends.All() {
 		if selector.Matches(b.Labels) && b.Health.Err() == nil {

@@ -52,9 +52,9 @@ type Config struct {
 	// Workspaces selects the tenants to serve by their workspace path. Default: all.
 	// If it is set, each path is checked first, and a tenant whose path is unknown or false is not served.
 	Workspaces func(path string) bool
-	// Clusters overrides Workspaces for the cluster IDs in it: true serves the tenant, and false holds it back.
-	Clusters map[logicalcluster.Name]bool
-	// RequireConfirmedPaths holds back each tenant whose path the credentials cannot confirm, unless Clusters
+	// ClusterOverrides overrides Workspaces for the cluster IDs in it: true serves the tenant, and false holds it back.
+	ClusterOverrides map[logicalcluster.Name]bool
+	// RequireConfirmedPaths holds back each tenant whose path the credentials cannot confirm, unless ClusterOverrides
 	// serves it. By default, such a tenant is served under the first path that it showed.
 	RequireConfirmedPaths bool
 	// Log is the logger of the manager and its controllers. Default: slog.Default().
@@ -189,11 +189,11 @@ func validateCacheRules(rules []CacheRule) []error {
 }
 
 func (c Config) filter() tenant.Filter {
-	return tenant.Filter{Paths: c.Workspaces, Clusters: c.Clusters}
+	return tenant.Filter{Paths: c.Workspaces, Clusters: c.ClusterOverrides}
 }
 
 func (c Config) pathPolicy() tenant.PathPolicy {
-	return tenant.PathPolicy{CheckFirst: c.Workspaces != nil, RequireConfirmed: c.RequireConfirmedPaths, Exempt: c.Clusters}
+	return tenant.PathPolicy{CheckFirst: c.Workspaces != nil, RequireConfirmed: c.RequireConfirmedPaths, Exempt: c.ClusterOverrides}
 }
 
 func (c Config) cacheLimits() cache.Limits {

@@ -70,7 +70,7 @@ type Controller[T client.Object] struct {
 	// A periodic resync reaches them as a generic event. After a failover, and for a Target without a Name,
 	// each object reaches them as a create event.
 	Predicates []predicate.Predicate
-	// Workspaces, if set, replaces Config.Workspaces and Config.Clusters for this controller.
+	// Workspaces, if set, replaces Config.Workspaces and Config.ClusterOverrides for this controller.
 	Workspaces func(path string) bool
 	// InstancesPerTenant, if set, returns how many objects a tenant may have, or a negative number for any. Further objects
 	// get the reason QuotaExceeded, and are reconciled when there is room, oldest first. An object keeps its place if the

@@ -63,7 +63,7 @@ func TestAnOutageDoesNotHideATenantFromALookupByPath(t *testing.T) {
 		if !ok {
 			t.Fatal("the tenant was not found")
 		}
-		fakekcp.ExpectError(t, m.ConfirmPath(t.Context(), found), "checking the path root:a")
+		fakekcp.ExpectError(t, m.CheckPath(t.Context(), found), "checking the path root:a")
 	})
 }
 

@@ -18,7 +18,7 @@ type Tenant struct {
 	// Cluster is the ID of the workspace's logical cluster. It never changes, and is never reused.
 	Cluster logicalcluster.Name
 	// Path is the workspace's path, such as root:acme. If the path cannot be found or is known to be false, it holds
-	// the cluster ID. A workspace's administrator can forge the path, so call ConfirmPath before it grants anything.
+	// the cluster ID. A workspace's administrator can forge the path, so call CheckPath before it grants anything.
 	Path logicalcluster.Path
 }
 
@@ -36,7 +36,7 @@ func (m *Manager) Tenants(export string) []Tenant {
 }
 
 // TenantByPath returns the tenant of an export that has a workspace path or a cluster ID, if there is one. The first
-// call for a tenant's path waits for ConfirmPath, and reports no tenant if the path turns out to be false.
+// call for a tenant's path waits for CheckPath, and reports no tenant if the path turns out to be false.
 func (m *Manager) TenantByPath(export string, path logicalcluster.Path) (Tenant, bool) {
 	found := m.tenants.GetByPath(export, path)
 	if found == nil || path == found.Cluster.Path() {
@@ -47,12 +47,12 @@ func (m *Manager) TenantByPath(export string, path logicalcluster.Path) (Tenant,
 	return toOptionalTenant(m.tenants.GetByPath(export, path))
 }
 
-// ConfirmPath asks kcp whether a tenant's path leads to its cluster ID. It asks only once for each tenant.
+// CheckPath asks kcp whether a tenant's path leads to its cluster ID. It asks only once for each tenant.
 //
 // It returns an error if the path is false, and the tenant is then served under its cluster ID. It also returns an
 // error if kcp does not answer. If the credentials may not read what it takes to tell, it returns nil. Set
 // Config.RequireConfirmedPaths to hold such tenants back.
-func (m *Manager) ConfirmPath(ctx context.Context, t Tenant) error {
+func (m *Manager) CheckPath(ctx context.Context, t Tenant) error {
 	found := m.tenants.Get(t.ClusterName())
 	if found == nil || found.Path != t.Path {
 		return fmt.Errorf("%q is not a tenant with the path %s: %w", t.ClusterName(), t.Path, multicluster.ErrClusterNotFound)

@@ -1,7 +1,7 @@
 // Package steering defines what the commands "pause", "resume" and "reconcile" store, and every replica reads.
 //
-// Both are annotations of the APIExport. Tenants cannot write that, and each replica watches it already, so steering
-// needs no further RBAC for "serve".
+// Pauses and requests for a reconcile are annotations of the APIExport. Tenants cannot write that, and each replica
+// watches it already, so steering needs no further RBAC for "serve".
 package steering
 
 import (
@@ -29,7 +29,7 @@ type Pauses struct {
 	Tenants map[logicalcluster.Name]Pause `json:"tenants,omitempty"`
 }
 
-// A Pause says when and why an operator has paused something. Tenants see neither.
+// A Pause says when and why an operator has paused something. The note is never copied into a tenant's workspace.
 type Pause struct {
 	// Workspace is the tenant's path at that time.
 	Workspace string    `json:"workspace,omitempty"`

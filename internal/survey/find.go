@@ -21,7 +21,7 @@ func (e *Export) FindTenant(ctx context.Context, pathOrID string) (*Tenant, erro
 	if byID := e.TenantsWhere(func(t *Tenant) bool { return t.Cluster.String() == pathOrID }); len(byID) > 0 {
 		return byID[0], nil
 	}
-	server, err := e.workspace.serverClient()
+	server, err := e.workspace.ServerClient()
 	if err != nil {
 		return nil, err
 	}

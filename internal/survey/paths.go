@@ -42,7 +42,7 @@ func (e *Export) resolvePathsThroughClaim(ctx context.Context) {
 }
 
 func (e *Export) resolvePathsDirectly(ctx context.Context) {
-	server, err := e.workspace.serverClient()
+	server, err := e.workspace.ServerClient()
 	if err != nil {
 		return
 	}
@@ -61,7 +61,7 @@ func (e *Export) resolvePathsDirectly(ctx context.Context) {
 
 // CheckPaths asks kcp where each known path leads, and returns the tenants grouped by the answer.
 func (e *Export) CheckPaths(ctx context.Context) (map[kcpapi.PathTrust][]*Tenant, error) {
-	server, err := e.workspace.serverClient()
+	server, err := e.workspace.ServerClient()
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +89,7 @@ func (e *Export) CheckPaths(ctx context.Context) (map[kcpapi.PathTrust][]*Tenant
 
 // PathOf reads the path of one workspace from its LogicalCluster. A provider's credentials usually may not.
 func (w *Workspace) PathOf(ctx context.Context, cluster logicalcluster.Name) (logicalcluster.Path, error) {
-	server, err := w.serverClient()
+	server, err := w.ServerClient()
 	if err != nil {
 		return logicalcluster.None, err
 	}
@@ -105,8 +105,8 @@ func readPath(ctx context.Context, server rest.Interface, cluster logicalcluster
 	return kcpapi.PathOf(&found), nil
 }
 
-// serverClient returns a client for paths in any workspace.
-func (w *Workspace) serverClient() (rest.Interface, error) {
+// ServerClient returns a client for paths in any workspace.
+func (w *Workspace) ServerClient() (rest.Interface, error) {
 	baseURL, _, _ := kcpapi.SplitServerURL(w.Config.Host) // Open has checked the address.
 	return newRESTClient(w.Config, baseURL)
 }

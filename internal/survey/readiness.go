@@ -76,6 +76,9 @@ type Readiness struct {
 	Since time.Time
 }
 
+// pausedReason is the reason of the Ready condition while an operator has paused the tenant.
+const pausedReason = "PausedByProvider"
+
 var logReference = regexp.MustCompile(`reference ([0-9a-f]{8})\b`)
 
 // HasReadyCondition reports whether the object has a condition that says whether it is ready.
@@ -94,6 +97,8 @@ func (obj Object) Readiness(kindHasConditions bool) Readiness {
 		r.Reference = match[1]
 	}
 	switch {
+	case reason == pausedReason && obj.GetDeletionTimestamp() != nil:
+		r.Message = "It is being deleted, which goes on when the pause ends."
 	case condition != nil && condition["status"] != "True":
 		r.Reason = cmp.Or(r.Reason, "NoReason")
 	case obj.GetDeletionTimestamp() != nil:

@@ -26,6 +26,11 @@ import (
 	"github.com/bindery-kcp/bindery/pkg/provider"
 )
 
+// consoleHelpFlags are those that the help shows. The others only describe the deployment, and would bury these.
+var consoleHelpFlags = []string{
+	"bind-address", "cert-dir", "endpoint-host", "endpoint-kubeconfig", "kubeconfig", "namespace", "providers", "workspace",
+}
+
 type consoleOptions struct {
 	// doctorOptions describe the deployment, whose findings the console shows.
 	doctorOptions
@@ -43,7 +48,7 @@ func (a *app) consoleCommand() *cobra.Command {
 		Short: "Show exports, tenants and their objects in a browser",
 		Long: "Show exports, tenants and their objects in a browser.\n\n" +
 			"The page is read-only, and is read with your credentials. Whoever has the link that this prints can see it.\n" +
-			"Run it with the same --config, or provider and replica flags, as \"serve\".",
+			"Run it with the same --config as \"serve\". Like \"doctor\", it also takes the provider and replica flags of \"serve\".",
 		Example: a.examples("console --workspace root:provider", "console --bind-address :8443 --cert-dir tls"),
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -57,6 +62,7 @@ func (a *app) consoleCommand() *cobra.Command {
 	}
 	o.addFlags(cmd.Flags(), programName(a.providers))
 	o.providers.addFlags(cmd.Flags(), a.providers)
+	cmd.Flags().VisitAll(func(f *pflag.Flag) { f.Hidden = !slices.Contains(consoleHelpFlags, f.Name) })
 	a.validators[cmd] = func() error { return errors.Join(o.validate(), o.validateListener()) }
 	return cmd
 }

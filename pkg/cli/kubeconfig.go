@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"net/http"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
@@ -59,6 +60,7 @@ func kubeconfigOf(name string, cfg *rest.Config) clientcmdapi.Config {
 		InsecureSkipTLSVerify:    cfg.Insecure,
 		CertificateAuthority:     cfg.CAFile,
 		CertificateAuthorityData: cfg.CAData,
+		ProxyURL:                 proxyURLOf(cfg),
 	}
 	user := &clientcmdapi.AuthInfo{
 		ClientCertificate:     cfg.CertFile,
@@ -69,7 +71,9 @@ func kubeconfigOf(name string, cfg *rest.Config) clientcmdapi.Config {
 		Username:              cfg.Username,
 		Password:              cfg.Password,
 		Impersonate:           cfg.Impersonate.UserName,
+		ImpersonateUID:        cfg.Impersonate.UID,
 		ImpersonateGroups:     cfg.Impersonate.Groups,
+		ImpersonateUserExtra:  cfg.Impersonate.Extra,
 		Exec:                  cfg.ExecProvider,
 		AuthProvider:          cfg.AuthProvider,
 	}
@@ -82,4 +86,16 @@ func kubeconfigOf(name string, cfg *rest.Config) clientcmdapi.Config {
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
 		CurrentContext: name,
 	}
+}
+
+// proxyURLOf returns the proxy-url of the kubeconfig that cfg was loaded from, or "".
+func proxyURLOf(cfg *rest.Config) string {
+	if cfg.Proxy == nil {
+		return ""
+	}
+	proxy, err := cfg.Proxy(&http.Request{}) // A kubeconfig has one proxy for all requests.
+	if proxy == nil || err != nil {
+		return ""
+	}
+	return proxy.String()
 }

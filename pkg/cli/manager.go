@@ -120,7 +120,7 @@ func (f *managerFlags) validate() error {
 		errs.addf("--workspaces: %w", err)
 	}
 	f.config.Workspaces = filter
-	f.config.Clusters = pathfilter.Clusters(f.workspaces)
+	f.config.ClusterOverrides = pathfilter.Clusters(f.workspaces)
 
 	errs.add(f.backends.applyTo(&f.config))
 	return errs.join()

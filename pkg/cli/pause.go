@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"time"
@@ -47,19 +48,18 @@ func (a *app) pause(ctx context.Context, f *targetFlags, note string) error {
 	if err != nil {
 		return err
 	}
+	// One export that fails must not keep the tenant from being paused in the others.
 	targets, err := f.find(ctx, workspace, exportNames(a.providers))
-	if err != nil {
-		return err
-	}
+	errs := []error{err}
 	pause := steering.Pause{Since: time.Now().UTC().Truncate(time.Second), Note: note}
 	for _, t := range targets {
 		err := editPauses(ctx, workspace, t.export.Name, func(pauses *steering.Pauses) error { return addPause(pauses, t.tenant, pause) })
-		if err != nil {
-			return err
+		if err == nil {
+			a.printf("Paused %s", t)
 		}
-		a.printf("Paused %s", t)
+		errs = append(errs, err)
 	}
-	return nil
+	return errors.Join(errs...)
 }
 
 // addPause pauses a tenant, or all if that is nil. A pause that is there keeps its time, and its note unless there is a new one.
@@ -103,7 +103,7 @@ func (a *app) resumeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "resume [--export NAME] [--tenant PATH]",
 		Short:   "End a pause",
-		Long:    "End a pause, which takes the same flags as \"pause\" had. The objects are then reconciled.",
+		Long:    "End a pause. Pass the same --export and --tenant as to \"pause\". The objects are then reconciled.",
 		Example: a.examples("resume --tenant root:acme", "resume --export widgets"),
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.resume(cmd.Context(), f) },
@@ -119,35 +119,44 @@ func (a *app) resume(ctx context.Context, f *targetFlags) error {
 	if err != nil {
 		return err
 	}
-	names, err := f.exportNames(ctx, workspace, exportNames(a.providers))
+	names, err := f.selectedExports(ctx, workspace, exportNames(a.providers))
 	if err != nil {
 		return err
 	}
 
 	hasResumed := false
+	var errs []error
 	for _, name := range names {
-		stored, err := workspace.UnstructuredExport(ctx, name)
+		wasPaused, err := a.resumeIn(ctx, workspace, name, f.tenant)
+		hasResumed = hasResumed || wasPaused
+		errs = append(errs, err)
+	}
+	if err := errors.Join(errs...); err != nil || hasResumed {
+		return err
+	}
+	return fmt.Errorf("there is no such pause; \"%s status\" lists the pauses", a.name)
+}
+
+// resumeIn ends the pause of a tenant in one export, or that of the whole export if tenant is empty.
+func (a *app) resumeIn(ctx context.Context, workspace *survey.Workspace, export, tenant string) (wasPaused bool, _ error) {
+	stored, err := workspace.UnstructuredExport(ctx, export)
+	if err != nil {
+		return false, fmt.Errorf("export %q: %w", export, err)
+	}
+	remaining := steering.PausesOf(stored)
+	wasPaused = removePause(&remaining, tenant)
+	if wasPaused {
+		err := editPauses(ctx, workspace, export, func(pauses *steering.Pauses) error {
+			removePause(pauses, tenant)
+			return nil
+		})
 		if err != nil {
-			return fmt.Errorf("export %q: %w", name, err)
+			return true, err
 		}
-		remaining := steering.PausesOf(stored)
-		if removePause(&remaining, f.tenant) {
-			err := editPauses(ctx, workspace, name, func(pauses *steering.Pauses) error {
-				removePause(pauses, f.tenant)
-				return nil
-			})
-			if err != nil {
-				return err
-			}
-			hasResumed = true
-			a.printf("Ended the pause of %s in %s", cmp.Or(f.tenant, "all tenants"), name)
-		}
-		a.printRemainingPauses(name, remaining, f.tenant)
+		a.printf("Ended the pause of %s in %s", cmp.Or(tenant, "all tenants"), export)
 	}
-	if !hasResumed {
-		return fmt.Errorf("there is no such pause; \"%s status\" lists the pauses", a.name)
-	}
-	return nil
+	a.printRemainingPauses(export, remaining, tenant)
+	return wasPaused, nil
 }
 
 // removePause removes the pause of a tenant, or that of the whole export if tenant is empty.
@@ -168,6 +177,6 @@ func (a *app) printRemainingPauses(export string, remaining steering.Pauses, res
 	if remaining.All != nil {
 		a.printf("All tenants of %s are still paused. To end that: %s resume --export %[1]s", export, a.name)
 	} else if resumedTenant == "" && len(remaining.Tenants) > 0 {
-		a.printf("Tenants of %s that have a pause of their own: %d. \"%s status\" lists them", export, len(remaining.Tenants), a.name)
+		a.printf("Some tenants of %s were paused by name, and stay paused. \"%s status\" lists them", export, a.name)
 	}
 }

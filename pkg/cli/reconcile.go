@@ -46,7 +46,7 @@ func (a *app) reconcileCommand() *cobra.Command {
 	a.validators[cmd] = func() error {
 		errs := errorList{o.validate(cmd.Flags())}
 		if o.tenant == "" && (!o.failing || cmd.Flags().NArg() > 0) {
-			errs.addf("pass --tenant, or --failing without an object")
+			errs.addf("pass --tenant; only --failing, with no object named, works across all tenants")
 		}
 		return errs.join()
 	}
@@ -59,35 +59,37 @@ func (a *app) reconcile(ctx context.Context, o *reconcileOptions, args []string)
 		return err
 	}
 	targets, err := o.find(ctx, workspace, exportNames(a.providers))
-	if err != nil {
-		return err
-	}
-
-	hasAsked := false
+	errs := []error{err}
+	hasFound := false
 	for _, t := range targets {
 		retry, subject, err := o.retryFor(ctx, t, args)
-		if err != nil {
-			return err
+		if subject != "" {
+			hasFound = true
+			err = a.requestRetry(ctx, workspace, t, retry, subject)
 		}
-		if subject == "" {
-			continue
-		}
-		if steering.PausesOf(t.export).Covers(retry.Cluster) {
-			a.printStderr("Warning: nothing is reconciled during the pause of %s", t)
-		}
-		err = workspace.EditExport(ctx, t.export.Name, func(stored *unstructured.Unstructured) error {
-			retry.AddTo(stored)
-			return nil
-		})
-		if err != nil {
-			return fmt.Errorf("export %q: %w", t.export.Name, err)
-		}
-		hasAsked = true
-		a.printf("Asked for a reconcile of %s", subject)
+		errs = append(errs, err)
 	}
-	if !hasAsked {
-		return fmt.Errorf("%s has no %s; \"%s status --objects --all\" lists the objects", o.tenant, strings.Join(args, " "), a.name)
+	if err := errors.Join(errs...); err != nil || hasFound {
+		return err
 	}
+	return fmt.Errorf("%s has no %s; \"%s status --objects --all\" lists the objects", o.tenant, strings.Join(args, " "), a.name)
+}
+
+func (a *app) requestRetry(ctx context.Context, workspace *survey.Workspace, t target, retry steering.Retry, subject string) error {
+	pauses := steering.PausesOf(t.export)
+	if pauses.Covers(retry.Cluster) {
+		a.printStderr("Warning: nothing is reconciled during the pause of %s", t)
+	} else if t.tenant == nil && !pauses.IsEmpty() {
+		a.printStderr("Warning: the paused tenants of %s are left out", t.export.Name)
+	}
+	err := workspace.EditExport(ctx, t.export.Name, func(stored *unstructured.Unstructured) error {
+		retry.AddTo(stored)
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("export %q: %w", t.export.Name, err)
+	}
+	a.printf("Asked for a reconcile of %s", subject)
 	return nil
 }
 
@@ -105,11 +107,10 @@ func (o *reconcileOptions) retryFor(ctx context.Context, t target, args []string
 	}
 
 	kind, name := args[0], args[1]
+	var listErrs []error
 	for _, resource := range kcpapi.ExportedResources(t.export.APIExport) {
 		objects, err := t.tenant.Objects(ctx, resource, "")
-		if err != nil {
-			return retry, "", err
-		}
+		listErrs = append(listErrs, err)
 		index := slices.IndexFunc(objects, func(obj survey.Object) bool { return isNamed(obj, kind, name) })
 		if index >= 0 {
 			obj := objects[index]
@@ -119,11 +120,12 @@ func (o *reconcileOptions) retryFor(ctx context.Context, t target, args []string
 			return retry, obj.String(), nil
 		}
 	}
-	return retry, "", nil
+	return retry, "", errors.Join(listErrs...)
 }
 
-// isNamed takes the kind or its plural, in any case. As in kubectl, the default namespace can be left out.
+// isNamed takes the kind or its plural, in any case. As in kubectl, the group and the default namespace can be left out.
 func isNamed(obj survey.Object, kind, name string) bool {
+	kind = strings.TrimSuffix(kind, "."+obj.Resource.Group)
 	isKind := strings.EqualFold(kind, obj.GetKind()) || strings.EqualFold(kind, obj.Resource.Resource)
 	isName := name == path.Join(obj.GetNamespace(), obj.GetName()) || (name == obj.GetName() && obj.GetNamespace() == "default")
 	return isKind && isName

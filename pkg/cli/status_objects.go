@@ -64,7 +64,7 @@ func (a *app) objectsSnapshot(ctx context.Context, workspace *survey.Workspace, 
 			report.NotReady++
 			byReason[readiness.Reason]++
 		}
-		if o.lists(readiness) {
+		if o.selects(readiness) {
 			report.Objects = append(report.Objects, reader.rowOf(export, obj, readiness))
 		}
 	})
@@ -87,8 +87,8 @@ func (a *app) objectsSnapshot(ctx context.Context, workspace *survey.Workspace, 
 	return taken, nil
 }
 
-// lists reports whether --all and --reason select an object.
-func (o *statusOptions) lists(readiness survey.Readiness) bool {
+// selects reports whether --all and --reason select an object.
+func (o *statusOptions) selects(readiness survey.Readiness) bool {
 	if len(o.reasons) == 0 {
 		return o.all || !readiness.IsReady
 	}
@@ -134,7 +134,9 @@ func formatObjects(report objectsReport, now time.Time) string {
 
 	fmt.Fprintf(&out, "Not ready: %d of %d objects.", report.NotReady, report.Total)
 	if report.Error != "" {
-		fmt.Fprint(&out, " More may be out of sight.")
+		fmt.Fprint(&out, " The list is incomplete, because something could not be read.")
+	} else if report.Total == 0 {
+		fmt.Fprint(&out, " Either no tenant matches, or none has an object.")
 	} else if len(report.Objects) == 0 && report.NotReady == 0 && report.Total > 0 {
 		fmt.Fprint(&out, " --all lists those that are ready.")
 	}

@@ -1,10 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -56,44 +56,43 @@ func (f *targetFlags) validateSelection(flags *pflag.FlagSet) error {
 	return errs.join()
 }
 
-// exportNames returns --export, or else all exports.
-func (f *targetFlags) exportNames(ctx context.Context, workspace *survey.Workspace, known []string) ([]string, error) {
+// selectedExports returns --export, or else all exports.
+func (f *targetFlags) selectedExports(ctx context.Context, workspace *survey.Workspace, known []string) ([]string, error) {
 	if f.export != "" {
 		return []string{f.export}, nil
 	}
 	return workspace.ExportNames(ctx, known)
 }
 
-// find returns at least one target.
+// find returns at least one target, or an error. It returns both if it cannot read some of the exports.
 func (f *targetFlags) find(ctx context.Context, workspace *survey.Workspace, known []string) ([]target, error) {
-	names, err := f.exportNames(ctx, workspace, known)
+	names, err := f.selectedExports(ctx, workspace, known)
 	if err != nil {
 		return nil, err
 	}
 	var targets []target
+	var errs []error
 	for _, name := range names {
 		var found target
-		if found.export, err = workspace.Export(ctx, name, known...); err != nil {
-			return nil, err
-		}
-		if f.tenant != "" {
+		found.export, err = workspace.Export(ctx, name, known...)
+		if err == nil && f.tenant != "" {
 			found.export.ResolvePaths(ctx)
 			found.tenant, err = found.export.FindTenant(ctx, f.tenant)
 		}
 		if err == nil {
 			targets = append(targets, found)
 		} else if !errors.Is(err, survey.ErrNoSuchTenant) {
-			return nil, err
+			errs = append(errs, err)
 		}
 	}
 
 	switch {
-	case len(targets) > 0:
-		return targets, nil
+	case len(targets) > 0 || len(errs) > 0:
+		return targets, errors.Join(errs...)
 	case len(names) == 0:
 		return nil, errNoExport(workspace)
 	default:
-		return nil, fmt.Errorf("%q is not a tenant of %s; \"status\" lists the tenants", f.tenant, strings.Join(names, " or "))
+		return nil, fmt.Errorf("%q is not a tenant of %s; \"status\" lists the tenants", f.tenant, cmp.Or(f.export, "any export"))
 	}
 }
 

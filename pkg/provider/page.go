@@ -52,13 +52,13 @@ const (
 	StateBad  State = "bad"
 )
 
-// A Resource is a part of what a tenant's object consists of. The console draws them as a graph.
-type Resource struct {
+// A Part is one of the things that a tenant's object consists of. The console draws them as a graph.
+type Part struct {
 	ID string
 	// Description is a few words, such as the kind.
 	Description string
 	// Health is one word with its State.
 	Health Cell
-	// DependsOn has the IDs of earlier Resources.
+	// DependsOn has the IDs of earlier Parts.
 	DependsOn []string
 }

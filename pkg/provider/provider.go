@@ -75,13 +75,13 @@ type Provider struct {
 	// the provider workspace. If it may not, or if its kinds are not installed, the objects are shown without Details.
 	Describe func(context.Context, client.Reader) (Describer, error)
 
-	// Resources returns the parts of an object of an export, for the console. It returns none for another provider's export.
-	Resources func(ctx context.Context, provider client.Reader, export string, obj *unstructured.Unstructured) ([]Resource, error)
+	// Parts returns the parts of an object of an export, for the console. It returns none for another provider's export.
+	Parts func(ctx context.Context, provider client.Reader, export string, obj *unstructured.Unstructured) ([]Part, error)
 
 	// Pages are added to the console.
 	Pages []Page
 
-	// Flags adds the provider's flags to "serve", "dev", "doctor" and "rbac". Start their names with Name,
+	// Flags adds the provider's flags to "serve", "dev", "doctor", "console" and "rbac". Start their names with Name,
 	// because a later release of Bindery may take any other name. A flag's value is never logged if its
 	// name contains "token", "password", "secret" or "credential", or ends in "-key".
 	Flags func(*pflag.FlagSet)

@@ -9,7 +9,7 @@ import (
 )
 
 // RecordRules returns the RBAC for the ConfigMaps in which a manager records its tenants. Put it in
-// NamespaceRBAC if the provider has a Left hook, a Sweeper, or children in a backend.
+// NamespaceRBAC if the provider has a Left hook, a Sweeper, children in a backend, or InstancesPerTenant.
 func RecordRules() []rbacv1.PolicyRule { return rbac.Records() }
 
 // EventRules returns the RBAC for recording events in the provider workspace. Put it in RBAC if the

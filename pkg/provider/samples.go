@@ -12,7 +12,7 @@ type Samples struct {
 	InProvider []client.Object
 
 	// InBackend lists the objects to create in the backend named "sample", which is a workspace of the same kcp. "dev"
-	// has that backend only if the user names none. Otherwise it skips all samples of a provider that sets this.
+	// creates that backend only if the user names none. Without it, "dev" skips all samples of a provider that sets this.
 	InBackend []client.Object
 
 	// Exports names the exports that appear once the InProvider objects exist, such as a Blueprint's. The sample

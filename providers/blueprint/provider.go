@@ -45,11 +45,11 @@ func Provider() provider.Provider {
 			offering.ReadyCheck(v1alpha1.GroupVersion.WithKind("Blueprint")),
 			{Name: "no rollout has failed", Run: rolloutCheck, SkipIfForbidden: true},
 		},
-		Describe:  describe,
-		Resources: resourcesOf,
-		Pages:     []provider.Page{{Name: "rollouts", Title: "Rollouts", Read: readRollouts}},
-		Commands:  func() []*cobra.Command { return []*cobra.Command{newCommand(), newRolloutCommand()} },
-		Samples:   samples(),
+		Describe: describe,
+		Parts:    resourcesOf,
+		Pages:    []provider.Page{{Name: "rollouts", Title: "Rollouts", Read: readRollouts}},
+		Commands: func() []*cobra.Command { return []*cobra.Command{newCommand(), newRolloutCommand()} },
+		Samples:  samples(),
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 )
 
 // resourcesOf returns the resources of an instance's version, with the health that its status gives them.
-func resourcesOf(ctx context.Context, reader client.Reader, export string, obj *unstructured.Unstructured) ([]provider.Resource, error) {
+func resourcesOf(ctx context.Context, reader client.Reader, export string, obj *unstructured.Unstructured) ([]provider.Part, error) {
 	installed, _, _ := unstructured.NestedString(obj.Object, "status", "installedVersion")
 	g, err := graphOf(ctx, reader, export, installed)
 	if g == nil {
@@ -29,13 +29,13 @@ func resourcesOf(ctx context.Context, reader client.Reader, export string, obj *
 		otherwise = v1alpha1.HealthHealthy
 	}
 
-	var resources []provider.Resource
+	var resources []provider.Part
 	for _, r := range g.Resources {
 		description := r.Kind.Kind
 		if r.InBackend() {
 			description += " in the backend"
 		}
-		resources = append(resources, provider.Resource{
+		resources = append(resources, provider.Part{
 			ID:          r.ID,
 			Description: description,
 			Health:      healthCell(cmp.Or(states[r.ID], string(otherwise))),

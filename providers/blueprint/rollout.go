@@ -92,7 +92,7 @@ func control(ctx context.Context, c client.Client, name string, edit controlFunc
 			return err
 		}
 		if _, err := rollout.Compile(b.Spec.Rollout); err != nil && !controls.Undo {
-			message += ". But the rollout rests until its spec is valid again: " + err.Error()
+			message += ". But the rollout makes no progress until its spec is valid again: " + err.Error()
 		}
 		patch := client.MergeFromWithOptions(b.DeepCopy(), client.MergeFromWithOptimisticLock{})
 		controls.WriteTo(b)

@@ -23,7 +23,7 @@ func readPage(ctx context.Context, reader client.Reader) ([]provider.Section, er
 	if err := reader.List(ctx, &records, client.Limit(teamsPerPage)); err != nil {
 		return nil, err
 	}
-	s := provider.Section{Columns: []string{"Workspace", "State", "When deleted", "Token expires", "Bindings"}}
+	s := provider.Section{Columns: []string{"Workspace", "State", "Token expires", "Bindings"}}
 	for _, r := range records.Items {
 		workspace := provider.Cell{Text: r.Spec.ParentPath + ":" + r.Spec.Name, Tenant: logicalcluster.Name(r.Status.Cluster)}
 		var expires provider.Cell
@@ -31,7 +31,7 @@ func readPage(ctx context.Context, reader client.Reader) ([]provider.Section, er
 			expires.Text = at.UTC().Format(time.DateTime) + " UTC"
 		}
 		bindings := provider.Cell{Text: strings.Join(r.Status.Bindings, ", ")}
-		s.Rows = append(s.Rows, []provider.Cell{workspace, stateCell(r.Status), {Text: string(r.Status.DeletionPolicy)}, expires, bindings})
+		s.Rows = append(s.Rows, []provider.Cell{workspace, stateCell(r.Status), expires, bindings})
 	}
 	slices.SortFunc(s.Rows, func(a, b []provider.Cell) int { return cmp.Compare(a[0].Text, b[0].Text) })
 	if len(s.Rows) == 0 {

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/bindery-kcp/bindery/test/e2e/api"
 	"github.com/bindery-kcp/bindery/test/internal/program"
 )
 
@@ -42,7 +43,7 @@ func TestAnOperatorHasObjectsTriedAgain(t *testing.T) {
 	}
 	awaitCalls(1, 1, 1)
 
-	must(t, run("reconcile", "--tenant", acme.Path.String(), "widgets", "bad").Is(0, "Asked for a reconcile"))
+	must(t, run("reconcile", "--tenant", acme.Path.String(), "widgets."+api.GroupVersion.Group, "bad").Is(0, "Asked for a reconcile"))
 	awaitCalls(1, 2, 1)
 	must(t, run("reconcile", "--failing").Is(0))
 	awaitCalls(1, 3, 2)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bindery-kcp/bindery/internal/kcpclient"
 	"github.com/bindery-kcp/bindery/pkg/kcptest"
 	"github.com/bindery-kcp/bindery/test/internal/program"
 )
@@ -52,7 +53,8 @@ func TestAnOperatorFindsAndPausesATenant(t *testing.T) {
 	o.command(0, "pause --note restoring"+inAcme, "Paused")
 	good.says("PausedByProvider", "")
 	o.command(0, "status", "PAUSED", "restoring")
-	must(t, program.Contains(program.RunAs(t, o.Config, "doctor").Stdout, "export vaults: pauses", "resume --export vaults --tenant"))
+	findings := program.RunAs(t, o.Config, "doctor", "--providers=blueprint,capacity").Stdout
+	must(t, program.Contains(findings, "export vaults: pauses", "resume --export vaults --tenant"))
 	scraped, err := program.Get(t, metrics, "/metrics")
 	must(t, err)
 	must(t, program.Contains(scraped, `bindery_tenants_paused{export="vaults"} 1`))
@@ -61,13 +63,14 @@ func TestAnOperatorFindsAndPausesATenant(t *testing.T) {
 	added := acme.vault("v1", "added")
 	start()
 	added.says("PausedByProvider", "")
+	o.command(0, "status --objects", "It is being deleted")
 	other.vault("v1", "later").says("Reconciled", "")
 	secret.is(storedPassword, password)
 
 	t.Log("the tenant's own pause outlasts that of the export")
 	o.command(0, "pause --export vaults")
 	other.vault("v1", "last").says("PausedByProvider", "")
-	o.command(0, "resume --export vaults", "a pause of their own: 1")
+	o.command(0, "resume --export vaults", "were paused by name")
 	other.object("safe.example.com/v1", "Vault", "last").says("Reconciled", "")
 	added.says("PausedByProvider", "")
 	o.command(0, "resume"+inAcme)
@@ -101,6 +104,11 @@ func TestTheConsoleShowsAnObjectButNoSecret(t *testing.T) {
 	body := awaitPage(tenantPage+"/vaults/vaults.safe.example.com/mine?namespace=default", "Reconciled", `class="node good"`, "secrets")
 	if strings.Contains(body, tenant.object("v1", "Secret", "mine").get(storedPassword)) {
 		t.Errorf("the page has the password: %s", body)
+	}
+	mayClaimEvents, err := kcpclient.HasV1alpha2(tenant.client)
+	must(t, err)
+	if mayClaimEvents {
+		awaitPage(tenantPage+"/vaults/vaults.safe.example.com/mine?namespace=default", `data-label="Last seen"`)
 	}
 	vault.remove()
 	awaitPage(tenantPage, "has created no object yet")

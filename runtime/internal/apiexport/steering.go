@@ -28,7 +28,7 @@ func (s *supervisor) steer(ctx context.Context, export *apisv1alpha1.APIExport) 
 		pauses := steering.PausesOf(export)
 		s.parent.Table.SetPauses(s.export, pauses)
 		if !pauses.IsEmpty() {
-			telemetry.Warn(log, "An operator has paused tenants", "wholeExport", pauses.All != nil, "tenants", len(pauses.Tenants))
+			telemetry.Warn(log, "Some tenants are paused", "wholeExport", pauses.All != nil, "tenants", len(pauses.Tenants))
 		} else if before != nil {
 			log.Info("No tenant is paused any more")
 		}

@@ -15,9 +15,11 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/kcp-dev/logicalcluster/v3"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/internal/kcpfake"
+	"github.com/bindery-kcp/bindery/internal/steering"
 	"github.com/bindery-kcp/bindery/internal/survey"
 	"github.com/bindery-kcp/bindery/pkg/cli/internal/fleet"
 	"github.com/bindery-kcp/bindery/pkg/provider"
@@ -144,6 +146,36 @@ func TestAPageSaysWhatItLacks(t *testing.T) {
 			t.Errorf("the page shows the value of a panic: %s", body)
 		}
 	})
+}
+
+func TestNothingLooksHealthyWhileItCannotBeRead(t *testing.T) {
+	f := newFixture(t)
+	f.gaps = []fleet.Gap{{Source: fleet.Source{Export: "widgets"}, Err: errors.New("the shard is down")}}
+	pages := f.get(t, "/", unknown) + f.get(t, "/tenants", unknown) + f.get(t, "/tenants?show=problems", unknown)
+	for _, goodNews := range []string{"Every object is ready", "No objects", "No workspace", "No tenant has"} {
+		if strings.Contains(pages, goodNews) {
+			t.Errorf("a page says %q", goodNews)
+		}
+	}
+}
+
+func TestATenantsPageOffersTheResumeThatEndsItsPause(t *testing.T) {
+	f := newFixture(t)
+	f.addTenants(1)
+	f.get(t, "/tenants/c0", "bindery pause --tenant c0")
+
+	steering.Pauses{All: &steering.Pause{}}.WriteTo(f.export)
+	f.get(t, "/tenants/c0", ">Paused<", "bindery resume --export widgets<", "bindery pause --tenant c0")
+
+	steering.Pauses{Tenants: map[logicalcluster.Name]steering.Pause{"c0": {}}}.WriteTo(f.export)
+	f.get(t, "/tenants/c0", ">Paused<", "bindery resume --tenant c0")
+
+	f.index.Put(&fleet.Item{
+		Source:  fleet.Source{Export: "gadgets", Resource: fleet.Bindings},
+		Key:     fleet.Key{Cluster: "c0", Name: "gadgets"},
+		Binding: &fleet.Binding{State: survey.Stuck},
+	})
+	f.get(t, "/tenants/c0", ">Binding incomplete, partly paused<")
 }
 
 func BenchmarkPages(b *testing.B) {

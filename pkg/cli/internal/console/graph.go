@@ -26,7 +26,7 @@ type graph struct {
 }
 
 type node struct {
-	provider.Resource
+	provider.Part
 	X, Y   int
 	column int
 }
@@ -54,14 +54,14 @@ func (n node) Symbol() string {
 	}
 }
 
-func layOut(resources []provider.Resource) *graph {
+func layOut(parts []provider.Part) *graph {
 	g := &graph{NodeWidth: nodeWidth, NodeHeight: nodeHeight}
 	byID := map[string]node{}
 	rowsInColumn := map[int]int{}
-	for _, resource := range resources[:min(len(resources), maxRows)] {
-		n := node{Resource: resource}
+	for _, part := range parts[:min(len(parts), maxRows)] {
+		n := node{Part: part}
 		var dependencies []node
-		for _, id := range resource.DependsOn {
+		for _, id := range part.DependsOn {
 			if dependency, isEarlier := byID[id]; isEarlier {
 				dependencies = append(dependencies, dependency)
 				n.column = max(n.column, dependency.column+1)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kcp-dev/logicalcluster/v3"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bindery-kcp/bindery/internal/terminal"
@@ -47,14 +48,16 @@ func (c *Console) object(r *http.Request) *page {
 		p.Tiles = tilesOf(live.value.details, item.Reference)
 		p.add(conditionsSection(live.value.conditions))
 		p.note("its details", live.value.detailsErr, time.Time{})
-		if len(live.value.resources) > 0 {
-			p.add(section{Title: "Resources", Graph: layOut(live.value.resources)})
+		if len(live.value.parts) > 0 {
+			p.add(section{Title: "Resources", Graph: layOut(live.value.parts)})
 		}
 		related := read(c.reads, "related/"+id, objectPeriod, func(ctx context.Context) (relatedObjects, error) {
-			return readRelated(ctx, live.value.located), nil
+			return c.readRelated(ctx, live.value.location), nil
 		})
 		p.note("its children and events", related.err, related.at)
-		addRelated(p, related.value)
+		if !related.at.IsZero() {
+			addRelated(p, related.value)
+		}
 	}
 
 	retry := fmt.Sprintf("reconcile --export %s --tenant %s %s %s",
@@ -108,12 +111,13 @@ func addRelated(p *page, related relatedObjects) {
 		name := path.Join(child.Namespace, child.Name)
 		children.Rows = append(children.Rows, []cell{text(name), text(child.Kind), text(age(child.CreationTimestamp.Time))})
 	}
-	if len(children.Rows) == 0 {
+	if len(children.Rows) == 0 && related.childrenErr != nil {
+		children.Text = unknown
+	} else if len(children.Rows) == 0 {
 		children.Text = "No object of the export's kinds or claims names it as its owner. Children in a backend are not listed."
 	}
 	p.add(children)
 
-	p.note("its events", related.eventsErr, time.Time{})
 	events := section{Title: "Events", Columns: []string{"Last seen", "Reason", "Count", "Message"}}
 	for _, event := range related.events {
 		reason := text(fmt.Sprintf("%.128s", event.Reason))
@@ -122,9 +126,15 @@ func addRelated(p *page, related relatedObjects) {
 		}
 		events.Rows = append(events.Rows, []cell{text(age(event.LastTimestamp.Time) + " ago"), reason, number(int(event.Count)), prose(event.Message)})
 	}
-	if !related.claimsEvents {
+	switch {
+	case !related.claimsEvents:
 		events.Text = "The export has no claim on events, so they are in the service's log. Search that for the object's name."
-	} else if len(events.Rows) == 0 {
+	case apierrors.IsForbidden(related.eventsErr):
+		events.Text = "Forbidden: the export's claim does not allow listing them, and neither do your credentials in the tenant's workspace."
+	case related.eventsErr != nil:
+		p.note("its events", related.eventsErr, time.Time{})
+		events.Text = unknown
+	case len(events.Rows) == 0:
 		events.Text = "There are no recent ones."
 	}
 	p.add(events)

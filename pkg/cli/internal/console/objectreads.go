@@ -7,12 +7,14 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/internal/survey"
@@ -25,15 +27,15 @@ const metadataOnly = "application/json;as=PartialObjectMetadataList;g=meta.k8s.i
 
 // A liveObject is what the console keeps of an object that it has read. That leaves out its spec.
 type liveObject struct {
-	located
+	location
 	conditions []metav1.Condition
 	details    provider.Details
-	resources  []provider.Resource
+	parts      []provider.Part
 	detailsErr error
 }
 
-// located says where an object's children and events are.
-type located struct {
+// A location says where an object's children and events are.
+type location struct {
 	export   *survey.Export
 	endpoint *survey.Endpoint
 	key      fleet.Key
@@ -61,9 +63,9 @@ func (c *Console) readObject(ctx context.Context, item *fleet.Item) (liveObject,
 	live.conditions = conditionsOf(obj)
 	live.details, live.detailsErr = c.Details(ctx, item.Export, obj)
 	for _, p := range c.Providers {
-		if p.Resources != nil {
-			resources, err := p.Resources(ctx, c.Workspace, item.Export, &obj.Unstructured)
-			live.resources = append(live.resources, resources...)
+		if p.Parts != nil {
+			parts, err := p.Parts(ctx, c.Workspace, item.Export, &obj.Unstructured)
+			live.parts = append(live.parts, parts...)
 			live.detailsErr = cmp.Or(live.detailsErr, err)
 		}
 	}
@@ -92,7 +94,7 @@ type relatedObjects struct {
 	eventsErr error
 }
 
-func readRelated(ctx context.Context, owner located) relatedObjects {
+func (c *Console) readRelated(ctx context.Context, owner location) relatedObjects {
 	var related relatedObjects
 	resources := kcpapi.ExportedResources(owner.export.APIExport)
 	for _, claim := range owner.export.Spec.PermissionClaims {
@@ -112,12 +114,25 @@ func readRelated(ctx context.Context, owner located) relatedObjects {
 		}
 	}
 	if related.claimsEvents {
-		related.events, related.eventsErr = owner.events(ctx)
+		related.events, related.eventsErr = c.readEvents(ctx, owner)
 	}
 	return related
 }
 
-func (l located) children(ctx context.Context, resource schema.GroupResource) ([]metav1.PartialObjectMetadata, error) {
+// readEvents falls back to the tenant's workspace, because a claim may allow only writing events, as a Blueprint's does.
+func (c *Console) readEvents(ctx context.Context, owner location) ([]corev1.Event, error) {
+	events, err := owner.events(ctx, owner.endpoint.REST)
+	if !apierrors.IsForbidden(err) {
+		return events, err
+	}
+	server, err := c.Workspace.ServerClient()
+	if err != nil {
+		return nil, err
+	}
+	return owner.events(ctx, server)
+}
+
+func (l location) children(ctx context.Context, resource schema.GroupResource) ([]metav1.PartialObjectMetadata, error) {
 	versions, err := l.endpoint.ServedVersions(ctx, resource)
 	if err != nil {
 		return nil, err
@@ -141,11 +156,11 @@ func (l located) children(ctx context.Context, resource schema.GroupResource) ([
 	return children, nil
 }
 
-func (l located) events(ctx context.Context) ([]corev1.Event, error) {
+func (l location) events(ctx context.Context, server rest.Interface) ([]corev1.Event, error) {
 	collection := kcpapi.ResourcePath(l.key.Cluster.Path(), corev1.SchemeGroupVersion.WithResource("events"), cmp.Or(l.key.Namespace, "default"))
 	aboutObject := fields.OneTermEqualSelector("involvedObject.uid", string(l.uid))
 	var list corev1.EventList
-	err := survey.ReadJSON(ctx, l.endpoint.REST.Get().AbsPath(collection).Param("fieldSelector", aboutObject.String()), &list)
+	err := survey.ReadJSON(ctx, server.Get().AbsPath(collection).Param("fieldSelector", aboutObject.String()), &list)
 	slices.SortFunc(list.Items, func(a, b corev1.Event) int { return b.LastTimestamp.Compare(a.LastTimestamp.Time) })
 	return list.Items[:min(len(list.Items), maxRows+1)], err
 }

@@ -27,7 +27,8 @@ import (
 )
 
 const (
-	maxReasons = 6
+	maxReasons        = 6
+	maxResumeCommands = 5
 	// doctorPeriod is long, because "doctor" lists every object.
 	doctorPeriod = time.Minute
 )
@@ -49,7 +50,7 @@ func (c *Console) overview(*http.Request) *page {
 	exports, gaps := c.fleet.Exports(), c.fleet.Gaps()
 	p.add(c.exportsSection(exports, gaps))
 	c.addPauses(p, exports)
-	p.add(c.reasonsSection())
+	p.add(c.reasonsSection(gaps))
 	p.add(c.shardsSection(exports, gaps))
 	c.addBackends(p)
 	c.addReplicas(p)
@@ -76,11 +77,15 @@ func (c *Console) exportsSection(exports []*survey.Export, gaps []fleet.Gap) sec
 	s := section{Title: "Exports", Columns: []string{"Export", "State", "Tenants", "Ready", "Not ready"}}
 	for _, export := range exports {
 		summary := c.index.Summary(export.Name)
-		state := stateOfGaps(gaps, func(gap fleet.Gap) bool { return gap.Export == export.Name })
+		isOfExport := func(gap fleet.Gap) bool { return gap.Export == export.Name }
+		state := stateOfGaps(gaps, isOfExport)
 		if steering.PausesOf(export).All != nil {
 			state = stated("Paused", provider.StateBusy)
 		}
 		ready := provider.Cell{Text: "No objects"}
+		if slices.ContainsFunc(gaps, isOfExport) {
+			ready.Text = "Unknown"
+		}
 		if summary.Objects > 0 {
 			ready = provider.Cell{Done: summary.Objects - summary.NotReady, Total: summary.Objects, State: provider.StateGood}
 			ready.Text = fmt.Sprintf("%d of %d", ready.Done, ready.Total)
@@ -88,7 +93,9 @@ func (c *Console) exportsSection(exports []*survey.Export, gaps []fleet.Gap) sec
 		name := linked(export.Name, c.link("tenants")+"?export="+url.QueryEscape(export.Name))
 		s.Rows = append(s.Rows, []cell{name, state, number(summary.Tenants), {Cell: ready}, problems(summary.NotReady)})
 	}
-	if len(exports) == 0 {
+	if len(exports) == 0 && len(gaps) > 0 {
+		s.Text = unknown
+	} else if len(exports) == 0 {
 		s.Text = "This workspace has no export. If it is the right one, start the service, which publishes its exports:"
 		s.Commands = []string{c.command("serve")}
 	}
@@ -96,15 +103,15 @@ func (c *Console) exportsSection(exports []*survey.Export, gaps []fleet.Gap) sec
 }
 
 func (c *Console) addPauses(p *page, exports []*survey.Export) {
-	s := section{Title: "Pauses", Text: "Nothing is reconciled for these.", Columns: []string{"Export", "Paused", "For", "Note"}}
+	s := section{Title: "Pauses", Text: "No object of these tenants is reconciled, and their deletions wait.", Columns: []string{"Export", "Paused", "For", "Note"}}
 	for _, export := range exports {
 		for _, pause := range survey.PausesOf(export) {
 			subject := text(pause.Subject())
 			if pause.Cluster != "" {
 				subject.Href = c.link("tenants", pause.Cluster)
 			}
-			if len(s.Rows) == 0 {
-				s.Commands = []string{c.command("resume " + pause.ResumeFlags(export.Name))}
+			if len(s.Commands) < maxResumeCommands {
+				s.Commands = append(s.Commands, c.command("resume "+pause.ResumeFlags(export.Name)))
 			}
 			s.Rows = append(s.Rows, []cell{text(export.Name), subject, text(age(pause.Since)), prose(pause.Note)})
 		}
@@ -114,15 +121,18 @@ func (c *Console) addPauses(p *page, exports []*survey.Export) {
 	}
 }
 
-func (c *Console) reasonsSection() section {
+func (c *Console) reasonsSection(gaps []fleet.Gap) section {
 	s := section{Title: "Why objects are not ready", Columns: []string{"Reason", "Objects"}, IsHalf: true}
 	for _, reason := range c.index.CommonestReasons(maxReasons) {
 		s.Rows = append(s.Rows, []cell{text(reason.Name), number(reason.Objects)})
 	}
-	if len(s.Rows) == 0 {
-		s.Text = "Every object is ready."
-	} else {
+	switch {
+	case len(s.Rows) > 0:
 		s.Links = []cell{linked("See the tenants with problems", c.link("tenants")+"?show=problems")}
+	case len(gaps) > 0:
+		s.Text = unknown
+	default:
+		s.Text = "Every object is ready."
 	}
 	return s
 }
@@ -139,7 +149,9 @@ func (c *Console) shardsSection(exports []*survey.Export, gaps []fleet.Gap) sect
 		state := stateOfGaps(gaps, func(gap fleet.Gap) bool { return kcpapi.HostOf(gap.URL) == host })
 		s.Rows = append(s.Rows, []cell{code(host), state, number(bindings[host])})
 	}
-	if len(s.Rows) == 0 {
+	if len(s.Rows) == 0 && len(gaps) > 0 {
+		s.Text = unknown
+	} else if len(s.Rows) == 0 {
 		s.Text = "A shard appears once a workspace on it binds an export."
 	}
 	return s

@@ -28,6 +28,8 @@ const (
 	pollPeriod = 2 * time.Second
 	maxRows    = 200
 	maxNotices = 3
+	// unknown takes the place of an empty state while something cannot be read.
+	unknown = "This is not known. See the notice at the top."
 )
 
 var (
@@ -143,7 +145,10 @@ func (p *page) note(subject string, err error, at time.Time) {
 	}
 }
 
+// noteGaps puts the gaps' notices first, since they concern every number on the page.
 func (p *page) noteGaps(gaps []fleet.Gap) {
+	others := p.Notices
+	p.Notices = nil
 	for _, gap := range gaps {
 		subject := "the exports"
 		if gap.URL != "" {
@@ -153,10 +158,13 @@ func (p *page) noteGaps(gaps []fleet.Gap) {
 		}
 		p.note(subject, gap.Err, time.Time{})
 	}
+	p.Notices = append(p.Notices, others...)
+
 	// An outage fails every read at once.
 	if more := len(p.Notices) - maxNotices; more > 0 {
 		slices.SortStableFunc(p.Notices, func(a, b notice) int { return cmp.Compare(a.State, b.State) })
-		rest := notice{Label: p.Notices[maxNotices].Label, State: p.Notices[maxNotices].State, Text: fmt.Sprintf("Further reads: %d.", more)}
+		rest := p.Notices[maxNotices]
+		rest.Text = fmt.Sprintf("Other things that cannot be read now: %d.", more)
 		p.Notices = append(p.Notices[:maxNotices], rest)
 	}
 }

@@ -15,9 +15,9 @@ const (
 	// firstReadWait is how long a request waits for something that has never been read. It then says that it is loading.
 	firstReadWait = 2 * time.Second
 	readTimeout   = 2 * time.Minute
-	// pauseFactor keeps a slow read from running for more than a tenth of the time.
-	pauseFactor = 10
-	keptReads   = 1000
+	// idleFactor keeps a slow read from running for more than a tenth of the time.
+	idleFactor = 10
+	keptReads  = 1000
 )
 
 // sharedReads holds the latest result of each read, for all requests.
@@ -85,7 +85,7 @@ func refresh[T any](s *sharedReads, entry *readEntry[T], maxAge time.Duration, l
 	defer cancel()
 	began := time.Now()
 	var value T
-	err := errors.New("the provider's code has panicked")
+	err := errors.New("the code that reads it has panicked")
 	defer func() {
 		_ = recover() // Its value could hold anything, so the page does not show it.
 		s.mu.Lock()
@@ -95,7 +95,7 @@ func refresh[T any](s *sharedReads, entry *readEntry[T], maxAge time.Duration, l
 			entry.value = value
 			entry.at = began
 		}
-		entry.next = time.Now().Add(max(maxAge, min(pauseFactor*time.Since(began), readTimeout)))
+		entry.next = time.Now().Add(max(maxAge, min(idleFactor*time.Since(began), readTimeout)))
 		close(entry.running)
 		entry.running = nil
 	}()

@@ -17,6 +17,7 @@ import (
 
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/internal/records"
+	"github.com/bindery-kcp/bindery/internal/steering"
 	"github.com/bindery-kcp/bindery/internal/survey"
 	"github.com/bindery-kcp/bindery/internal/terminal"
 	"github.com/bindery-kcp/bindery/pkg/cli/internal/fleet"
@@ -33,30 +34,37 @@ func (c *Console) tenant(r *http.Request) *page {
 		return notFound("This workspace binds none of the exports. It may have left, or its shard may be out of sight.")
 	}
 	slices.SortFunc(items, compareItems)
-	isPaused := c.isPaused(c.pauses(), cluster, fleet.AllExports)
+	pauses := c.pauses()
 	p := &page{
 		Title:    row.Path,
 		Subtitle: "Cluster ID " + cluster.String(),
-		Status:   stateOfTenant(row, isPaused),
+		Status:   stateOfTenant(row, c.countPausedBindings(pauses, cluster, fleet.AllExports)),
 		Parents:  []cell{linked("Tenants", c.link("tenants"))},
 		tab:      c.link("tenants"),
 	}
 	p.add(c.objectsSection(items))
 	p.add(c.bindingsSection(items))
 	c.addUsage(p, cluster, items)
+	p.add(section{Title: "Commands", Commands: c.commandsFor(cluster, items[0].Export, pauses)})
+	return p
+}
 
+// commandsFor returns those for a tenant, with a "resume" for each pause that covers it. someExport is one that it binds.
+func (c *Console) commandsFor(cluster logicalcluster.Name, someExport string, pauses map[string]steering.Pauses) []string {
 	// kcp chooses the cluster ID, whereas the tenant may have chosen its path.
 	flag := " --tenant " + terminal.ShellWord(cluster.String())
-	steer := "pause"
-	if isPaused {
-		steer = "resume"
+	commands := []string{c.command("kubeconfig --export " + someExport + flag), c.command("reconcile" + flag)}
+
+	ownPause := "pause"
+	for _, export := range slices.Sorted(maps.Keys(pauses)) {
+		if _, hasOwn := pauses[export].Tenants[cluster]; hasOwn {
+			ownPause = "resume"
+		}
+		if pauses[export].All != nil && c.index.Binds(cluster, export) {
+			commands = append(commands, c.command("resume --export "+export))
+		}
 	}
-	p.add(section{Title: "Commands", Commands: []string{
-		c.command("kubeconfig --export " + items[0].Export + flag),
-		c.command("reconcile" + flag),
-		c.command(steer + flag),
-	}})
-	return p
+	return append(commands, c.command(ownPause+flag))
 }
 
 // compareItems puts the objects that are not ready first.

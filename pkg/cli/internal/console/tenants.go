@@ -45,7 +45,7 @@ func (c *Console) tenants(r *http.Request) *page {
 	for _, row := range found.Rows {
 		s.Rows = append(s.Rows, []cell{
 			linked(row.Path, c.tenantLink(row.Cluster)),
-			stateOfTenant(row, c.isPaused(pauses, row.Cluster, query.Export)),
+			stateOfTenant(row, c.countPausedBindings(pauses, row.Cluster, query.Export)),
 			number(row.Bindings),
 			number(row.Objects),
 			problems(row.NotReady),
@@ -94,10 +94,14 @@ func (c *Console) describeList(s *section, query fleet.Query, found fleet.Page) 
 		s.Text = "1 tenant."
 	case found.Total > 0:
 		s.Text = fmt.Sprintf("%d tenants.", found.Total)
+	case len(c.fleet.Gaps()) > 0:
+		s.Text = unknown
 	case query.Search != "":
 		s.Text = "No tenant matches. Search for the start of a path, of a name in it, or of a cluster ID."
 	case query.OnlyProblems:
 		s.Text = "No tenant has a problem."
+	case query.Export != fleet.AllExports:
+		s.Text = "No workspace binds this export. Choose another one."
 	default:
 		s.Text = "No workspace has bound an export yet. In a tenant's workspace, run:"
 		s.Commands = []string{fmt.Sprintf("%s bind %s:EXPORT", c.Program, c.Workspace.Path)}
@@ -137,26 +141,30 @@ func (c *Console) pauses() map[string]steering.Pauses {
 	return byExport
 }
 
-// isPaused reports whether a tenant is paused in an export, or for fleet.AllExports in any that it binds.
-func (c *Console) isPaused(pauses map[string]steering.Pauses, cluster logicalcluster.Name, inExport string) bool {
+// countPausedBindings counts the exports in which a tenant is paused. inExport is one export, or fleet.AllExports.
+func (c *Console) countPausedBindings(pauses map[string]steering.Pauses, cluster logicalcluster.Name, inExport string) int {
+	count := 0
 	for export, ofExport := range pauses {
 		isSelected := inExport == fleet.AllExports || inExport == export
 		if isSelected && ofExport.Covers(cluster) && c.index.Binds(cluster, export) {
-			return true
+			count++
 		}
 	}
-	return false
+	return count
 }
 
-func stateOfTenant(row *fleet.Row, isPaused bool) cell {
-	switch {
-	case isPaused:
+func stateOfTenant(row *fleet.Row, pausedBindings int) cell {
+	if pausedBindings >= row.Bindings {
 		return stated("Paused", provider.StateBusy)
-	case row.BindingProblems > 0:
-		return stated("Binding incomplete", provider.StateBad)
-	case row.NotReady > 0:
-		return stated("Not ready", provider.StateBad)
-	default:
-		return stated("Ready", provider.StateGood)
 	}
+	state := stated("Ready", provider.StateGood)
+	if row.BindingProblems > 0 {
+		state = stated("Binding incomplete", provider.StateBad)
+	} else if row.NotReady > 0 {
+		state = stated("Not ready", provider.StateBad)
+	}
+	if pausedBindings > 0 {
+		state.Text += ", partly paused"
+	}
+	return state
 }

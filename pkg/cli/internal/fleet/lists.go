@@ -58,7 +58,7 @@ type listKey struct {
 	order        Order
 }
 
-// A searchTerm is a tenant's cluster ID, or its path from one of the names in that on.
+// A searchTerm is a tenant's cluster ID, or an end of its path, such as customers:acme or acme.
 type searchTerm struct {
 	text    string
 	cluster logicalcluster.Name
@@ -187,7 +187,11 @@ func (x *Index) List(q Query) Page {
 		var matches []*Row
 		matches, page.IsCutOff = x.search(q)
 		page.Total = len(matches)
-		slices.Values(matches)(addRow)
+		for _, row := range matches {
+			if !addRow(row) {
+				break
+			}
+		}
 		return page
 	}
 	tree := x.lists.trees[listKey{export: q.Export, onlyProblems: q.OnlyProblems, order: q.Order}]

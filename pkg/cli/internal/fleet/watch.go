@@ -25,8 +25,8 @@ import (
 )
 
 const (
-	// noSchema stands for the APIBindings where the name of a schema is expected.
-	noSchema = ""
+	// bindingsSchema stands for the APIBindings where the name of a schema is expected.
+	bindingsSchema = ""
 
 	pageSize     = 2000
 	watchSeconds = 300
@@ -54,7 +54,7 @@ type watch struct {
 
 func newWatch(watcher *Watcher, export *survey.Export, endpoint *survey.Endpoint, schemaName string) *watch {
 	source := Source{Export: export.Name, URL: endpoint.URL, Resource: Bindings}
-	if schemaName != noSchema {
+	if schemaName != bindingsSchema {
 		source.Resource = kcpapi.ResourceOfSchema(schemaName)
 	}
 	return &watch{watcher: watcher, source: source, export: export, endpoint: endpoint, schemaName: schemaName}
@@ -80,7 +80,7 @@ func (w *watch) err() error {
 	err := *w.failure.Load()
 	// A shard does not serve a kind until some workspace on it has bound that.
 	bindings := Source{Export: w.source.Export, URL: w.source.URL, Resource: Bindings}
-	if survey.IsNotServed(err) && w.schemaName != noSchema && w.watcher.Index.Size(bindings) == 0 {
+	if survey.IsNotServed(err) && w.schemaName != bindingsSchema && w.watcher.Index.Size(bindings) == 0 {
 		return nil
 	}
 	return err
@@ -137,13 +137,14 @@ func (w *watch) listAndFollow(ctx context.Context, resource dynamic.ResourceInte
 func (w *watch) kindHasConditions() bool { return w.schemaHasConditions || w.sawCondition }
 
 func (w *watch) resolve(ctx context.Context) (schema.GroupVersionResource, error) {
-	if w.endpoint.Err != nil || w.schemaName == noSchema {
+	if w.endpoint.Err != nil || w.schemaName == bindingsSchema {
 		return Bindings.WithVersion(apisv1alpha1.SchemeGroupVersion.Version), w.endpoint.Err
 	}
 	versions, err := w.endpoint.ServedVersions(ctx, w.source.Resource)
 	if err != nil {
 		return schema.GroupVersionResource{}, err
 	}
+	w.sawCondition = false
 	w.schemaHasConditions = w.watcher.workspace.MayHaveConditions(ctx, w.schemaName)
 	return w.source.Resource.WithVersion(versions[0]), nil
 }
@@ -208,7 +209,7 @@ func (w *watch) put(obj *unstructured.Unstructured) {
 		ResourceVersion: obj.GetResourceVersion(),
 		CreatedAt:       obj.GetCreationTimestamp().Time,
 	}
-	if w.schemaName != noSchema {
+	if w.schemaName != bindingsSchema {
 		judged := survey.Object{Unstructured: *obj}
 		w.sawCondition = w.sawCondition || judged.HasReadyCondition()
 		item.Readiness = judged.Readiness(w.kindHasConditions())

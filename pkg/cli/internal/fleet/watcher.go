@@ -103,7 +103,7 @@ func (w *Watcher) syncWatches(ctx context.Context, exports []*survey.Export) {
 			unlocated.Insert(export.Name)
 		}
 		for _, endpoint := range export.Endpoints {
-			for _, schemaName := range append([]string{noSchema}, export.Spec.LatestResourceSchemas...) {
+			for _, schemaName := range append([]string{bindingsSchema}, export.Spec.LatestResourceSchemas...) {
 				next := newWatch(w, export, endpoint, schemaName)
 				wanted[next.source] = next
 			}

@@ -102,12 +102,12 @@ func inService(t *testing.T, b *v1alpha1.Blueprint) []client.Object {
 // fakeClients has no backends. Its provider workspace serves ConfigMaps, and the cluster-scoped kind Global.
 type fakeClients struct{ client.Client }
 
-func (fakeClients) ProviderConfig() *rest.Config              { return nil }
-func (f fakeClients) ProviderClient() client.Client           { return f.Client }
-func (fakeClients) Namespace() string                         { return "default" }
-func (fakeClients) Backends() []string                        { return nil }
-func (fakeClients) BackendsMatching(labels.Selector) []string { return nil }
-func (fakeClients) BackendClient(string) client.Client        { return nil }
+func (fakeClients) ProviderConfig() *rest.Config               { return nil }
+func (f fakeClients) ProviderClient() client.Client            { return f.Client }
+func (fakeClients) Namespace() string                          { return "default" }
+func (fakeClients) Backends() []string                         { return nil }
+func (fakeClients) ReachableBackends(labels.Selector) []string { return nil }
+func (fakeClients) BackendClient(string) client.Client         { return nil }
 
 func newFakeClients(t *testing.T, objects ...client.Object) fakeClients {
 	t.Helper()

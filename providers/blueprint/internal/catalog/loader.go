@@ -30,8 +30,8 @@ type loader struct {
 	retired map[string]*runtime.Registration
 	// compiled caches the result for each revision, so that it is compiled only once.
 	compiled map[types.UID]compileResult
-	// withShutdownTask has the names of the Blueprints whose shutdown task has been added.
-	withShutdownTask sets.Set[string]
+	// shutdownTasks has the name of each Blueprint whose shutdown task has been added.
+	shutdownTasks sets.Set[string]
 }
 
 type compileResult struct {
@@ -44,10 +44,10 @@ type graphsByVersion = map[string]*graph.Graph
 
 func newLoader(m *runtime.Manager) *loader {
 	return &loader{
-		manager:          m,
-		services:         map[string]*instance.Service{},
-		retired:          map[string]*runtime.Registration{},
-		withShutdownTask: sets.New[string](),
+		manager:       m,
+		services:      map[string]*instance.Service{},
+		retired:       map[string]*runtime.Registration{},
+		shutdownTasks: sets.New[string](),
 	}
 }
 
@@ -84,7 +84,7 @@ func (l *loader) load(ctx context.Context) error {
 		errs = append(errs, service.Stop(ctx))
 		errs = append(errs, l.manager.RemoveTask(ctx, shutdownTaskName(name)))
 		errs = append(errs, l.manager.Withdraw(name))
-		l.withShutdownTask.Delete(name)
+		l.shutdownTasks.Delete(name)
 		delete(l.services, name)
 	}
 	errs = append(errs, l.syncRetired(ctx, latest))
@@ -164,11 +164,10 @@ func (l *loader) serve(ctx context.Context, name string, catalog *instance.Catal
 // ensureShutdownTask adds the task that implements spec.unknownOnShutdown, once a version in service asks for it.
 func (l *loader) ensureShutdownTask(name string) error {
 	service := l.services[name]
-	if l.withShutdownTask.Has(name) || !service.Catalog().Latest.Spec.UnknownOnShutdown {
+	if l.shutdownTasks.Has(name) || !service.Catalog().Latest.Spec.UnknownOnShutdown {
 		return nil
 	}
-	l.withShutdownTask.Insert(name)
-	return l.manager.AddTask(runtime.Task{
+	err := l.manager.AddTask(runtime.Task{
 		Name:   shutdownTaskName(name),
 		When:   runtime.AtLastShutdown,
 		Export: name,
@@ -176,6 +175,10 @@ func (l *loader) ensureShutdownTask(name string) error {
 			return service.MarkUnknown(ctx, req.Client)
 		},
 	})
+	if err == nil {
+		l.shutdownTasks.Insert(name)
+	}
+	return err
 }
 
 func shutdownTaskName(blueprint string) string { return "blueprint." + blueprint }

@@ -37,7 +37,7 @@ type clients interface {
 	ProviderClient() client.Client
 	Namespace() string
 	Backends() []string
-	BackendsMatching(labels.Selector) []string
+	ReachableBackends(labels.Selector) []string
 	BackendClient(name string) client.Client
 }
 

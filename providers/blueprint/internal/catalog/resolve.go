@@ -41,7 +41,7 @@ func (r reconciler) backendsFor(g *graph.Graph, accepted string) (named, example
 		named, err = chooseBackend(r.manager.Backends(), g, accepted)
 		return named, named, err
 	}
-	example, err = placement.ExampleBackend(r.manager.BackendsMatching)
+	example, err = placement.ExampleBackend(r.manager.ReachableBackends)
 	return accepted, example, err
 }
 

@@ -32,7 +32,7 @@ const fallbackRequeue = 10 * time.Hour
 // manager is the part of *runtime.Manager that a reconciliation uses.
 type manager interface {
 	Namespace() string
-	ConfirmPath(context.Context, runtime.Tenant) error
+	CheckPath(context.Context, runtime.Tenant) error
 	TenantClient(runtime.Tenant) (client.Client, error)
 	BackendClient(name string) client.Client
 	BackendDiscovery(name string) (discovery.DiscoveryInterface, error)

@@ -34,7 +34,7 @@ func (r *reconciliation) readRecord(ctx context.Context) error {
 	}
 	// A tenant must not get into the first wave, where it can halt everybody, by showing another's path.
 	if policy != nil && policy.UsesPaths() {
-		if err := r.manager.ConfirmPath(ctx, r.Tenant); err != nil {
+		if err := r.manager.CheckPath(ctx, r.Tenant); err != nil {
 			return err
 		}
 	}

@@ -24,7 +24,7 @@ import (
 
 // tenants is the part of *runtime.Manager that a Controller uses after Register.
 type tenants interface {
-	ConfirmPath(context.Context, runtime.Tenant) error
+	CheckPath(context.Context, runtime.Tenant) error
 	List(ctx context.Context, export string, list client.ObjectList, opts ...client.ListOption) ([]runtime.Tenant, error)
 }
 

@@ -20,7 +20,7 @@ import (
 // fakeTenants have the same number of Discoveries each.
 type fakeTenants struct{ count, discoveries int }
 
-func (fakeTenants) ConfirmPath(context.Context, runtime.Tenant) error { return nil }
+func (fakeTenants) CheckPath(context.Context, runtime.Tenant) error { return nil }
 
 func (f fakeTenants) List(context.Context, string, client.ObjectList, ...client.ListOption) ([]runtime.Tenant, error) {
 	var owners []runtime.Tenant

@@ -93,7 +93,7 @@ func (c *Controller) ensureTransaction(ctx context.Context, req request) (*v1alp
 			return nil, err
 		}
 		// The Transaction records the path, which decides into which TenantCluster the machines go.
-		if err := c.tenants.ConfirmPath(ctx, req.Tenant); err != nil {
+		if err := c.tenants.CheckPath(ctx, req.Tenant); err != nil {
 			return nil, err
 		}
 	}

@@ -121,7 +121,7 @@ func (r reconciler) backendWithCRD(spec v1alpha1.SyncedResourceSpec) (string, er
 	}
 	name, err := offering.ChooseBackend(r.manager.Backends(), spec.Backend)
 	if placement != nil && (err != nil || spec.Backend == "") {
-		name, err = placement.ExampleBackend(r.manager.BackendsMatching)
+		name, err = placement.ExampleBackend(r.manager.ReachableBackends)
 	}
 	if err != nil {
 		return "", offering.Unavailable(err)
