@@ -103,6 +103,7 @@ linters:
             - github.com/bindery-kcp/bindery/pkg/publish
             - github.com/bindery-kcp/bindery/api/capacity
             - github.com/bindery-kcp/bindery/providers/capacity
+            - github.com/bindery-kcp/bindery/providers/internal
           deny:
             - {pkg: github.com/bindery-kcp/bindery, desc: "a provider gets nothing that an outside author could not, and knows no other"}
         tenancy:
@@ -114,6 +115,7 @@ linters:
             - github.com/bindery-kcp/bindery/pkg/publish
             - github.com/bindery-kcp/bindery/api/tenancy
             - github.com/bindery-kcp/bindery/providers/tenancy
+            - github.com/bindery-kcp/bindery/providers/internal
             - github.com/bindery-kcp/bindery/internal/kcpapi$ # in one file only: see the next rule
           deny:
             - {pkg: github.com/bindery-kcp/bindery, desc: "a provider gets nothing that an outside author could not, and knows no other"}
