@@ -30,7 +30,7 @@ func readPage(ctx context.Context, reader client.Reader) ([]provider.Section, er
 }
 
 func stockSection(offerings []v1alpha1.Offering) provider.Section {
-	s := provider.Section{Title: "Stock", Columns: []string{"Offering", "Taken", "Free", "Waiting", "Price"}}
+	s := provider.Section{Title: "Stock", Columns: []string{"Offering", "Not free", "Free", "Waiting", "Price"}}
 	for _, o := range offerings {
 		taken := provider.Cell{Done: int(o.Status.Stock - o.Status.Free), Total: int(o.Status.Stock)}
 		taken.Text = fmt.Sprintf("%d of %d", taken.Done, taken.Total)

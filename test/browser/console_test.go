@@ -21,6 +21,7 @@ func TestConsole(t *testing.T) {
 	d.kubectl("tenant-b", "patch", "greeting/hello", "--type=merge", `--patch={"spec": {"lifecycle": {"version": "9.0.0"}}}`)
 	b.awaitText("NoSuchVersion", "passed")
 	b.await("window.isSamePage && document.activeElement.innerText === 'greetings'")
+	b.value("document.activeElement.blur()")
 	b.checkLooks("overview")
 
 	t.Log("a search survives a reload and the back button")
