@@ -151,12 +151,12 @@ func TestAMigrationRunsOnceForEachImage(t *testing.T) {
 	job.is(name, gone)
 
 	t.Log("a new status of a child with the quantity 0.5 causes no patch of it")
-	writes := o.writes.Load()
+	writes := o.reconcileWrites.Load()
 	server.merge("status: {collisionCount: 1}")
 	tenant.object("v1", "Secret", "database").merge("stringData: {url: 'postgres://two'}")
 	backend.object("v1", "Secret", "office").await("{.data.DATABASE_URL}", "cG9zdGdyZXM6Ly90d28=")
-	if extra := o.writes.Load() - writes; extra > 3 {
-		t.Errorf("%d writes, where the Secret and the last two events would do", extra)
+	if extra := o.reconcileWrites.Load() - writes; extra > 1 {
+		t.Errorf("%d writes, where the Secret would do", extra)
 	}
 
 	t.Log("each new image gets a run, whether the last Job is gone, is running or has finished")

@@ -45,7 +45,11 @@ func TestWebAppThroughItsLife(t *testing.T) {
 		app.merge("spec: {lifecycle: {restart: %s}}", request)
 		deployment.await(`{.spec.template.metadata.annotations.blueprints\.bindery\.dev/restart}`, request)
 		app.await(restarts, request+"=InProgress .*")
-		map[bool]func(){true: deployment.failRollOut, false: deployment.rollOut}[request < "c"]()
+		if request < "c" {
+			deployment.failRollOut()
+		} else {
+			deployment.rollOut()
+		}
 		app.await(restarts, request+"=(Failed|Succeeded) .*")
 	}
 	app.is(restarts, "e=Succeeded d=Succeeded b=Failed ")
@@ -63,15 +67,15 @@ func TestWebAppThroughItsLife(t *testing.T) {
 	t.Log("a restart of the provider recomputes health, and writes nothing else")
 	stop()
 	twins.failRollOut()
-	writes := o.writes.Load()
+	writes := o.reconcileWrites.Load()
 	o.backends = append(o.backends, "another")
 	o.start(nil)
 	twin.await(health, "Degraded")
 	app.merge("status: {health: Unknown, url: forged}")
 	app.await(health+" {.status.url}", "Healthy http.*")
 	login.is("{.data.password}", password)
-	if extra := o.writes.Load() - writes; extra > 4 {
-		t.Errorf("%d writes, where two statuses and their events would do", extra)
+	if extra := o.reconcileWrites.Load() - writes; extra > 2 {
+		t.Errorf("%d writes, where two statuses would do", extra)
 	}
 
 	t.Log("children are deleted in reverse order")

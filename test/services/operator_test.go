@@ -33,6 +33,8 @@ type operator struct {
 	otherBackends map[string]*rest.Config
 	logs          lockedText
 	writes        atomic.Int64
+	// reconcileWrites leaves out of writes what a manager sends some time after the reconcile that caused it.
+	reconcileWrites atomic.Int64
 }
 
 type lockedText struct {
@@ -86,11 +88,26 @@ func isOnATimer(req *http.Request) bool {
 	return strings.Contains(string(text), "bindery-backend-")
 }
 
+// isDeferred recognizes events, and a Blueprint's status, which has the leader's periodic count of instances.
+func isDeferred(req *http.Request) bool {
+	return strings.Contains(req.URL.Path, "/events") || strings.Contains(req.URL.Path, "/blueprints/")
+}
+
 func counted(cfg *rest.Config, writes *atomic.Int64) *rest.Config {
+	return countedUnless(cfg, writes, isOnATimer)
+}
+
+// counted returns credentials whose writes count towards both of the operator's counters.
+func (o *operator) counted(cfg *rest.Config) *rest.Config {
+	isNoReconcile := func(req *http.Request) bool { return isOnATimer(req) || isDeferred(req) }
+	return countedUnless(counted(cfg, &o.writes), &o.reconcileWrites, isNoReconcile)
+}
+
+func countedUnless(cfg *rest.Config, writes *atomic.Int64, isIgnored func(*http.Request) bool) *rest.Config {
 	cfg = rest.CopyConfig(cfg)
 	cfg.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return roundTripper(func(req *http.Request) (*http.Response, error) {
-			if req.Method != http.MethodGet && !req.URL.Query().Has("dryRun") && !isOnATimer(req) {
+			if req.Method != http.MethodGet && !req.URL.Query().Has("dryRun") && !isIgnored(req) {
 				writes.Add(1)
 			}
 			return next.RoundTrip(req)
@@ -107,7 +124,7 @@ func (o *operator) start(election *runtime.LeaderElection, args ...string) (m *r
 	}
 	must(o.t, flags.Parse(args))
 	for _, name := range o.backends {
-		backends[name] = counted(kcptest.Backend(o.t), &o.writes)
+		backends[name] = o.counted(kcptest.Backend(o.t))
 	}
 	maps.Copy(backends, o.otherBackends)
 	out := io.Writer(&o.logs)
@@ -115,7 +132,7 @@ func (o *operator) start(election *runtime.LeaderElection, args ...string) (m *r
 		out = io.MultiWriter(out, o.t.Output())
 	}
 	m, err := runtime.NewManager(runtime.Config{
-		Rest: counted(o.credentials, &o.writes), AddToScheme: p.AddToScheme, LeaderElection: election, KeepAllEvents: true,
+		Rest: o.counted(o.credentials), AddToScheme: p.AddToScheme, LeaderElection: election, KeepAllEvents: true,
 		Backends: backends,
 		Log:      slog.New(slog.NewTextHandler(out, nil)),
 	})
