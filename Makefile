@@ -21,7 +21,7 @@ MODULES := . test/bench test/browser
 export GOLANGCI_LINT_CACHE := $(CURDIR)/$(TOOLS)/lint-cache
 
 .DEFAULT_GOAL := help
-.PHONY: help build dist kcp run test test-unit test-library test-bench test-browser test-cert-manager test-upgrade soak bench lint generate verify
+.PHONY: help build dist kcp run test test-unit test-library test-interop test-bench test-browser test-cert-manager test-upgrade soak bench lint generate verify
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -39,14 +39,14 @@ run: build ## Start a kcp with sample tenants, and serve them
 	exec bin/bindery dev
 
 # The servers, the compiler and the linter spend much of their time collecting garbage, which these two trade for memory.
-test lint verify: export GOGC ?= 300
-test lint verify: export GOMEMLIMIT ?= 5GiB
+test test-bench lint verify: export GOGC ?= 300
+test test-bench lint verify: export GOMEMLIMIT ?= 5GiB
 
 # What the two modules share is compiled once, before they are tested side by side.
-test: kcp $(HELM) $(KUBECTL) ## Run every test, on a real kcp
+test: kcp $(HELM) $(KUBECTL) ## Run the tests, on a real kcp
 	go run ./internal/launcher/install bin/kube-apiserver bin/etcd
 	go build -race ./...
-	@$(MAKE) --no-print-directory -j 2 test-library test-bench
+	@$(MAKE) --no-print-directory -j 2 test-library test-interop
 
 test-unit: ## Run the tests beside each package, which need no server. GOFLAGS=-cover adds their coverage
 	go test $(UNIT_TESTED)
@@ -56,8 +56,11 @@ test-unit: ## Run the tests beside each package, which need no server. GOFLAGS=-
 test-library:
 	go test -race -vet=off -count=1 -p 3 -timeout 40m ./test/services ./test/e2e ./test/manual ./test/soak ./...
 
-test-bench:
-	cd test/bench && go test -race -vet=off -count=1 -p 1 -timeout 30m ./...
+test-interop:
+	cd test/bench && go test -race -vet=off -count=1 -timeout 30m ./interop
+
+test-bench: kcp ## Test the benchmark, with a tiny run
+	cd test/bench && go test -race -vet=off -count=1 -timeout 30m $$(go list ./... | grep -v /interop)
 
 test-browser: build kcp $(KUBECTL) ## Test the console in Chromium. SCREENSHOTS=DIR keeps a picture of each page
 	cd test/browser && go test -count=1 -timeout 15m . -screenshots '$(abspath $(SCREENSHOTS))'
