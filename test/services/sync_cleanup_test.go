@@ -2,6 +2,7 @@ package services
 
 import (
 	"errors"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -95,6 +96,14 @@ func TestAMissingCRDOrBackendDeletesNothing(t *testing.T) {
 	db.await(conditionField("sync.bindery.dev/Synced", "status"), "False|Unknown")
 	proxy.Heal()
 	copied.await("{.spec.size}", "2")
+	// A watch that is still down would miss the deletions below, and a 404 leaves the cache as it was.
+	watchIsBack := regexp.MustCompile(`"Watching works now".* kind=Database\.`)
+	kcptest.Eventually(t, func() error {
+		if !watchIsBack.MatchString(s.logs.String()) {
+			return errors.New("the watch on the copies is still down")
+		}
+		return nil
+	})
 
 	s.crd.remove()
 	resource.says("Unavailable", "install the operator")
