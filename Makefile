@@ -54,7 +54,7 @@ test-unit: ## Run the tests beside each package, which need no server. GOFLAGS=-
 # The number of packages at a time does not grow with the cores, since each starts servers of its own.
 # The longest come first, beside the other module. "make lint" runs go vet.
 test-library:
-	go test -race -vet=off -count=1 -p 3 -timeout 40m ./test/services ./test/e2e ./test/manual ./test/soak ./...
+	go test -race -vet=off -count=1 -p 2 -timeout 40m ./test/services ./test/e2e ./test/manual ./test/soak ./...
 
 test-interop:
 	cd test/bench && go test -race -vet=off -count=1 -timeout 30m ./interop
