@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/internal/launcher"
@@ -78,22 +79,24 @@ func useBlueprints(tenant *place, backend *rest.Config) []object {
 	tenant.t.Helper()
 	vault := tenant.vault("v1", "mine").says("Reconciled", "")
 	shop := tenant.shop("mine", "")
-	kcptest.Eventually(tenant.t, func() error { return rollOutEveryDeployment(tenant.t, backend) })
+	childIn(tenant.t, backend, "apps/v1", "Deployment").rollOut()
 	return []object{vault, shop.says("Reconciled", "")}
 }
 
-// rollOutEveryDeployment fails while there is none.
-func rollOutEveryDeployment(t testing.TB, backend *rest.Config) error {
+// childIn waits for the child named "mine" of a kind, in whichever namespace of the backend it is.
+func childIn(t testing.TB, backend *rest.Config, apiVersion, kind string) object {
+	t.Helper()
 	cluster := placeOf(t, &kcptest.Workspace{Config: backend})
 	var list unstructured.UnstructuredList
-	list.SetGroupVersionKind(schema.FromAPIVersionAndKind("apps/v1", "Deployment"))
-	if err := cluster.client.List(t.Context(), &list); err != nil || len(list.Items) == 0 {
-		return fmt.Errorf("the backend has no Deployment: %w", err)
-	}
-	for _, deployment := range list.Items {
-		object{&deployment, cluster}.rollOut()
-	}
-	return nil
+	list.SetGroupVersionKind(schema.FromAPIVersionAndKind(apiVersion, kind))
+	kcptest.Eventually(t, func() error {
+		err := cluster.client.List(t.Context(), &list, client.MatchingFields{"metadata.name": "mine"})
+		if err == nil && len(list.Items) != 1 {
+			return fmt.Errorf("the backend has %d such %ss, want one", len(list.Items), kind)
+		}
+		return err
+	})
+	return object{&list.Items[0], cluster}
 }
 
 // reconcileAnew waits until the running binary has reconciled each instance whole.
@@ -168,7 +171,7 @@ func TestUpgradeOfAProviderWorkspace(t *testing.T) {
 	o.command(0, "orphans list", "No orphan is held")
 
 	t.Log("the new binary deletes the children that the old one has made")
-	secret := instances[0].counterpartIn(backend).object("v1", "Secret", "mine")
+	secret := childIn(t, backend, "v1", "Secret")
 	instances[0].remove()
 	secret.await(name, gone)
 }
