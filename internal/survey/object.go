@@ -110,8 +110,8 @@ func (o Object) collectionPath() string {
 	return kcpapi.ResourcePath(o.Tenant.Cluster.Path(), o.Resource, o.GetNamespace())
 }
 
-// Objects lists one tenant's objects of a resource, in a namespace or in all.
-func (t *Tenant) Objects(ctx context.Context, resource schema.GroupResource, namespace string) ([]Object, error) {
+// Objects lists one tenant's objects of a resource, in all namespaces.
+func (t *Tenant) Objects(ctx context.Context, resource schema.GroupResource) ([]Object, error) {
 	versions, err := t.Endpoint.ServedVersions(ctx, resource)
 	if err != nil {
 		return nil, fmt.Errorf("listing %s in %s: %w", resource, t, apierror.Explain(err))
@@ -120,7 +120,7 @@ func (t *Tenant) Objects(ctx context.Context, resource schema.GroupResource, nam
 	var list struct {
 		Items []map[string]any `json:"items"`
 	}
-	if err := ReadJSON(ctx, t.Endpoint.REST.Get().AbsPath(kcpapi.ResourcePath(t.Cluster.Path(), gvr, namespace)), &list); err != nil {
+	if err := ReadJSON(ctx, t.Endpoint.REST.Get().AbsPath(kcpapi.ResourcePath(t.Cluster.Path(), gvr, "")), &list); err != nil {
 		return nil, fmt.Errorf("listing %s in %s: %w", resource, t, apierror.Explain(err))
 	}
 	var objects []Object

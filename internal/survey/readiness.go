@@ -72,8 +72,6 @@ type Readiness struct {
 	Message string
 	// Reference leads to the cause in the provider's log. It may be empty.
 	Reference string
-	// Since is when the Ready condition last changed its status. It may be zero.
-	Since time.Time
 }
 
 // pausedReason is the reason of the Ready condition while an operator has paused the tenant.
@@ -89,10 +87,8 @@ func (obj Object) Readiness(kindHasConditions bool) Readiness {
 	condition := readyCondition(obj)
 	reason, _ := condition["reason"].(string)
 	message, _ := condition["message"].(string)
-	transition, _ := condition["lastTransitionTime"].(string)
 
 	r := Readiness{Reason: fmt.Sprintf("%.64s", terminal.Line(reason)), Message: terminal.Line(fmt.Sprintf("%.1000s", message))}
-	r.Since, _ = time.Parse(time.RFC3339, transition)
 	if match := logReference.FindStringSubmatch(message); match != nil {
 		r.Reference = match[1]
 	}
@@ -103,7 +99,7 @@ func (obj Object) Readiness(kindHasConditions bool) Readiness {
 		r.Reason = cmp.Or(r.Reason, "NoReason")
 	case obj.GetDeletionTimestamp() != nil:
 		message := "It waits for the finalizers " + terminal.Summarize(obj.GetFinalizers()) + "."
-		r = Readiness{Reason: "Terminating", Message: message, Since: obj.GetDeletionTimestamp().Time}
+		r = Readiness{Reason: "Terminating", Message: message}
 	case condition == nil && kindHasConditions:
 		r = Readiness{Reason: "NotReconciled", Message: "It has no Ready condition yet."}
 	case condition != nil && !isReady(condition, obj.GetGeneration()):

@@ -109,7 +109,7 @@ func (o *reconcileOptions) retryFor(ctx context.Context, t target, args []string
 	kind, name := args[0], args[1]
 	var listErrs []error
 	for _, resource := range kcpapi.ExportedResources(t.export.APIExport) {
-		objects, err := t.tenant.Objects(ctx, resource, "")
+		objects, err := t.tenant.Objects(ctx, resource)
 		listErrs = append(listErrs, err)
 		index := slices.IndexFunc(objects, func(obj survey.Object) bool { return isNamed(obj, kind, name) })
 		if index >= 0 {

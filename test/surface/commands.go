@@ -54,7 +54,8 @@ func flagFacts(root *cobra.Command) (facts []string) {
 }
 
 func commandReference(root *cobra.Command) []byte {
-	page := bytes.NewBufferString(generated + "# Command reference\n\nEvery command also takes `--config`. [Commands](../commands.md) has settings, exit codes and behaviour.\n")
+	page := bytes.NewBufferString(generated + "# Command reference\n\n")
+	page.WriteString("Every command also takes `--config`. [Commands](../commands.md) has settings, exit codes and behaviour.\n")
 	first, all := map[string]string{}, commands(root)
 	i := slices.IndexFunc(all, func(cmd *cobra.Command) bool { return cmd.Name() == "serve" })
 	for _, cmd := range slices.Concat(all[i:i+1], all[:i], all[i+1:]) {

@@ -103,7 +103,11 @@ func (c *Console) exportsSection(exports []*survey.Export, gaps []fleet.Gap) sec
 }
 
 func (c *Console) addPauses(p *page, exports []*survey.Export) {
-	s := section{Title: "Pauses", Text: "No object of these tenants is reconciled, and their deletions wait.", Columns: []string{"Export", "Paused", "For", "Note"}}
+	s := section{
+		Title:   "Pauses",
+		Text:    "No object of these tenants is reconciled, and their deletions wait.",
+		Columns: []string{"Export", "Paused", "For", "Note"},
+	}
 	for _, export := range exports {
 		for _, pause := range survey.PausesOf(export) {
 			subject := text(pause.Subject())

@@ -43,7 +43,7 @@ func (c *Console) tenant(r *http.Request) *page {
 		tab:      c.link("tenants"),
 	}
 	p.add(c.objectsSection(items))
-	p.add(c.bindingsSection(items))
+	p.add(c.bindingsSection(items, pauses))
 	c.addUsage(p, cluster, items)
 	p.add(section{Title: "Commands", Commands: c.commandsFor(cluster, items[0].Export, pauses)})
 	return p
@@ -108,14 +108,13 @@ func stateOfObject(readiness survey.Readiness) cell {
 	}
 }
 
-func (c *Console) bindingsSection(items []*fleet.Item) section {
+func (c *Console) bindingsSection(items []*fleet.Item, pauses map[string]steering.Pauses) section {
 	claims := map[string][]string{}
 	for _, export := range c.fleet.Exports() {
 		for _, claim := range export.Spec.PermissionClaims {
 			claims[export.Name] = append(claims[export.Name], schema.GroupResource{Group: claim.Group, Resource: claim.Resource}.String())
 		}
 	}
-	pauses := c.pauses()
 
 	s := section{Title: "Bindings", Columns: []string{"Export", "State", "Shard", "Claims"}}
 	for _, item := range items {

@@ -36,10 +36,9 @@ type Item struct {
 	// Binding is nil for an object.
 	Binding *Binding
 
-	Kind            string
-	Version         string
-	ResourceVersion string
-	CreatedAt       time.Time
+	Kind      string
+	Version   string
+	CreatedAt time.Time
 	survey.Readiness
 }
 

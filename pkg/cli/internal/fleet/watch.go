@@ -202,12 +202,11 @@ func keyOf(obj *unstructured.Unstructured) Key {
 
 func (w *watch) put(obj *unstructured.Unstructured) {
 	item := &Item{
-		Source:          w.source,
-		Key:             keyOf(obj),
-		Kind:            obj.GetKind(),
-		Version:         obj.GroupVersionKind().Version,
-		ResourceVersion: obj.GetResourceVersion(),
-		CreatedAt:       obj.GetCreationTimestamp().Time,
+		Source:    w.source,
+		Key:       keyOf(obj),
+		Kind:      obj.GetKind(),
+		Version:   obj.GroupVersionKind().Version,
+		CreatedAt: obj.GetCreationTimestamp().Time,
 	}
 	if w.schemaName != bindingsSchema {
 		judged := survey.Object{Unstructured: *obj}

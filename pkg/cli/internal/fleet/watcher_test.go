@@ -74,7 +74,7 @@ func watchShard(t *testing.T) (*shard, *Watcher) {
 // expectAfterAMinute checks the counts, and that the gaps mention a text, or that there are none if it is empty.
 func expectAfterAMinute(t *testing.T, w *Watcher, want Counts, gap string) {
 	t.Helper()
-	time.Sleep(time.Minute)
+	time.Sleep(time.Minute) // The clock is synctest's.
 	if got := w.Index.Summary(AllExports).Counts; got != want {
 		t.Fatalf("the counts are %+v, want %+v", got, want)
 	}
