@@ -96,7 +96,7 @@ func TestAMissingCRDOrBackendDeletesNothing(t *testing.T) {
 	db.await(conditionField("sync.bindery.dev/Synced", "status"), "False|Unknown")
 	proxy.Heal()
 	copied.await("{.spec.size}", "2")
-	// A watch that is still down would miss the deletions below, and a 404 leaves the cache as it was.
+	// The watch is to see the deletions below. The next test has a watch that misses them.
 	watchIsBack := regexp.MustCompile(`"Watching works now".* kind=Database\.`)
 	kcptest.Eventually(t, func() error {
 		if !watchIsBack.MatchString(s.logs.String()) {
@@ -112,6 +112,31 @@ func TestAMissingCRDOrBackendDeletesNothing(t *testing.T) {
 	s.installCRD(file(t, "testdata/databases.yaml"))
 	resource.says("Reconciled", "")
 	copied.await("{.spec.size}", "2")
+	db.synced("Reconciled", "")
+	must(t, lacks(db.get(objectUID)+connection.get(objectUID), before, "the UIDs"))
+}
+
+func TestACRDThatIsDeletedDuringAnOutageIsNoticed(t *testing.T) {
+	s := newSyncer(t)
+	proxy := kcptest.NewProxy(t)
+	s.otherBackends = map[string]*rest.Config{"compute": proxy.Config(s.backendCredentials(syncedDatabases))}
+	s.start(nil)
+	s.offer(s.inOwnGroup(syncedDatabases))
+	tenant := s.tenant("data")
+	db := tenant.database("orders", "size: 1").synced("Reconciled", "")
+	copied := s.copyOf(db)
+	copied.secret("orders-connection", map[string]string{"size": "1"})
+	connection := tenant.object("v1", "Secret", "orders-connection").await("{.data.size}", "MQ==")
+	before := db.get(objectUID) + connection.get(objectUID)
+
+	proxy.Refuse()
+	s.crd.remove()
+	s.crd.await(name, gone)
+	proxy.Heal()
+	db.synced("BackendUnavailable", "does not serve this kind")
+
+	s.installCRD(file(t, "testdata/databases.yaml"))
+	copied.await("{.spec.size}", "1")
 	db.synced("Reconciled", "")
 	must(t, lacks(db.get(objectUID)+connection.get(objectUID), before, "the UIDs"))
 }

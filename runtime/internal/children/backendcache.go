@@ -11,7 +11,8 @@ import (
 	"github.com/bindery-kcp/bindery/runtime/internal/transport"
 )
 
-// A cachedChildrenClient answers Get from a Backend's informers if it has one for the object's Go type.
+// A cachedChildrenClient answers Get from a Backend's informers if it has one for the object's Go type,
+// unless the backend has lost that kind.
 type cachedChildrenClient struct {
 	client.Client
 	backend Backend
@@ -19,7 +20,7 @@ type cachedChildrenClient struct {
 
 func (c cachedChildrenClient) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
 	informer := c.informerFor(obj)
-	if informer == nil {
+	if informer == nil || c.backend.Health.isMissing(informer.Kind) {
 		return c.Client.Get(ctx, key, obj, opts...)
 	}
 	if err := informer.WaitUntilReadable(ctx); err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bindery-kcp/bindery/internal/apierror"
@@ -33,6 +34,18 @@ const (
 var backendUp = telemetry.NewLazyGauge("bindery_backend_up",
 	"1 if the watches on a backend are working, or have failed for less than 30 s.", "backend")
 
+// A HealthChange is what the observers of a Health are told.
+type HealthChange int
+
+const (
+	// WentDown means that Err has begun to return an error.
+	WentDown HealthChange = iota
+	// CameUp means that Err returns nil again.
+	CameUp
+	// MissingKindsChanged means that the backend, which is up, has lost a kind of which the cache has children, or has it back.
+	MissingKindsChanged
+)
+
 // A Health says whether a backend is down. It goes by the backend's watches, and sends requests only while those cannot tell.
 type Health struct {
 	Name     string
@@ -44,8 +57,9 @@ type Health struct {
 	// err is nil unless the backend is down.
 	err error
 	// probeErr is the result of the last probe.
-	probeErr  error
-	observers map[*func(isDown bool)]struct{}
+	probeErr     error
+	missingKinds sets.Set[cache.Kind]
+	observers    map[*func(HealthChange)]struct{}
 }
 
 // Err returns the cause while the backend is down. It is safe to call on nil.
@@ -58,12 +72,12 @@ func (h *Health) Err() error {
 	return h.err
 }
 
-// Observe calls changed each time that the backend goes down or comes up, until stop is called. changed must not block.
-func (h *Health) Observe(changed func(isDown bool)) (stop func()) {
+// Observe calls changed for each change, until stop is called. changed must not block.
+func (h *Health) Observe(changed func(HealthChange)) (stop func()) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.observers == nil {
-		h.observers = map[*func(bool)]struct{}{}
+		h.observers = map[*func(HealthChange)]struct{}{}
 	}
 	h.observers[&changed] = struct{}{}
 	return func() {
@@ -78,6 +92,7 @@ func (h *Health) Run(ctx context.Context) error {
 	defer backendUp.AddSource(h.reportGauge)()
 	lastWorked := time.Now()
 	probes := rate.Sometimes{Interval: probePeriod}
+	var unserved unservedSince
 	for async.Sleep(ctx, healthPeriod) {
 		if h.needsProbe() {
 			probes.Do(func() { h.probe(ctx) })
@@ -85,6 +100,8 @@ func (h *Health) Run(ctx context.Context) error {
 		err := h.watchErr()
 		if err == nil {
 			lastWorked = time.Now()
+			unserved = unserved.next(kindWatchesOf(h.Endpoint.Informers), lastWorked)
+			h.setMissingKinds(unserved.missingAt(lastWorked))
 		}
 		if err == nil || time.Since(lastWorked) >= downAfter {
 			h.set(err)
@@ -144,7 +161,6 @@ func (h *Health) set(err error) {
 	h.mu.Lock()
 	hasChanged := (h.err == nil) != (err == nil)
 	h.err = err
-	observers := slices.Collect(maps.Keys(h.observers))
 	h.mu.Unlock()
 	if !hasChanged {
 		return
@@ -152,10 +168,18 @@ func (h *Health) set(err error) {
 
 	if err != nil {
 		h.Endpoint.Log.Error(err, fmt.Sprintf("The backend has been down for %s, so the objects with children there become Unknown", downAfter))
+		h.notify(WentDown)
 	} else {
 		h.Endpoint.Log.Info("The backend is up again")
+		h.notify(CameUp)
 	}
+}
+
+func (h *Health) notify(change HealthChange) {
+	h.mu.Lock()
+	observers := slices.Collect(maps.Keys(h.observers))
+	h.mu.Unlock()
 	for _, changed := range observers {
-		(*changed)(err != nil)
+		(*changed)(change)
 	}
 }

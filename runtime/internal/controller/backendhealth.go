@@ -15,15 +15,16 @@ import (
 // unknownInterval paces the status writes when a backend goes down: a controller makes 20 a second.
 const unknownInterval = 50 * time.Millisecond
 
-// watchBackendHealth brings the objects' conditions up to date when a backend goes down or comes up.
+// watchBackendHealth brings the objects' conditions up to date when a backend, or a kind in it, goes or comes back.
 func (c *controller) watchBackendHealth(backend children.Backend) (stop func()) {
 	if backend.Health == nil {
 		return func() {}
 	}
-	return backend.Health.Observe(func(isDown bool) {
-		if isDown {
+	return backend.Health.Observe(func(change children.HealthChange) {
+		switch change {
+		case children.WentDown, children.MissingKindsChanged:
 			c.goroutines.Go(func() { c.enqueueOwnersSlowly(backend) })
-		} else {
+		case children.CameUp:
 			c.enqueueEverything.Notify() // Objects without any child may be waiting too.
 		}
 	})
