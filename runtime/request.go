@@ -162,12 +162,13 @@ func newReconcileRequest[T client.Object](m *Manager, controllerName string, cal
 	req.Backends = map[string]Backend{}
 	for _, backend := range call.Backends {
 		placement := children.Placement{
-			Backend:       backend,
-			Owner:         call.Owner,
-			OwnerUID:      obj.GetUID(),
-			WorkspacePath: call.Tenant.Path.String(),
-			CheckOwner:    call.CheckOwner,
-			AnyNamespace:  call.ApplySet.AnyNamespace,
+			Backend:         backend,
+			Owner:           call.Owner,
+			OwnerUID:        obj.GetUID(),
+			OwnerIsDeleting: obj.GetDeletionTimestamp() != nil,
+			WorkspacePath:   call.Tenant.Path.String(),
+			CheckOwner:      call.CheckOwner,
+			AnyNamespace:    call.ApplySet.AnyNamespace,
 		}
 		req.Backends[backend.Name] = newBackend(placement, call.ApplySet, call.Owner.Namespace)
 	}

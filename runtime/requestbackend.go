@@ -29,11 +29,18 @@ type backendSource struct {
 // Children returns copies of the object's children in the backend, of the kinds in OwnsIn. It reads from the cache,
 // so it also answers while the backend is down, provided that the backend has been listed once. For a Backend that
 // was built by hand, it returns none.
+//
+// If a CRD is deleted while the backend cannot be watched, the cache keeps its objects. Children leaves those out only
+// for an object that is being deleted, once the kind has been unserved for 30 s.
 func (b Backend) Children(ctx context.Context) ([]client.Object, error) {
 	if b.source == nil {
 		return nil, nil
 	}
-	cached, err := b.source.Backend.CachedChildren(ctx, b.source.Owner)
+	backend := b.source.Backend
+	if b.source.OwnerIsDeleting {
+		backend = backend.WithoutMissingKinds()
+	}
+	cached, err := backend.CachedChildren(ctx, b.source.Owner)
 	for i, child := range cached {
 		cached[i], _ = child.DeepCopyObject().(client.Object)
 	}

@@ -96,7 +96,7 @@ func TestAMissingCRDOrBackendDeletesNothing(t *testing.T) {
 	db.await(conditionField("sync.bindery.dev/Synced", "status"), "False|Unknown")
 	proxy.Heal()
 	copied.await("{.spec.size}", "2")
-	// The watch is to see the deletions below. The next test has a watch that misses them.
+	// Wait for the watch, so that it sees the deletions below. In the next test, it misses them.
 	watchIsBack := regexp.MustCompile(`"Watching works now".* kind=Database\.`)
 	kcptest.Eventually(t, func() error {
 		if !watchIsBack.MatchString(s.logs.String()) {
@@ -128,12 +128,15 @@ func TestACRDThatIsDeletedDuringAnOutageIsNoticed(t *testing.T) {
 	copied.secret("orders-connection", map[string]string{"size": "1"})
 	connection := tenant.object("v1", "Secret", "orders-connection").await("{.data.size}", "MQ==")
 	before := db.get(objectUID) + connection.get(objectUID)
+	unwanted := tenant.database("unwanted", "size: 1").synced("Reconciled", "")
 
 	proxy.Refuse()
 	s.crd.remove()
 	s.crd.await(name, gone)
 	proxy.Heal()
 	db.synced("BackendUnavailable", "does not serve this kind")
+	unwanted.remove()
+	unwanted.await(name, gone)
 
 	s.installCRD(file(t, "testdata/databases.yaml"))
 	copied.await("{.spec.size}", "1")

@@ -12,7 +12,7 @@ import (
 )
 
 // A cachedChildrenClient answers Get from a Backend's informers if it has one for the object's Go type,
-// unless the backend has lost that kind.
+// unless that kind is missing.
 type cachedChildrenClient struct {
 	client.Client
 	backend Backend

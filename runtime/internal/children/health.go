@@ -42,7 +42,7 @@ const (
 	WentDown HealthChange = iota
 	// CameUp means that Err returns nil again.
 	CameUp
-	// MissingKindsChanged means that the backend, which is up, has lost a kind of which the cache has children, or has it back.
+	// MissingKindsChanged means that a kind has gone missing from a backend that is up, or is served again.
 	MissingKindsChanged
 )
 
@@ -97,11 +97,12 @@ func (h *Health) Run(ctx context.Context) error {
 		if h.needsProbe() {
 			probes.Do(func() { h.probe(ctx) })
 		}
+		now := time.Now()
+		unserved = unserved.next(kindWatchesOf(h.Endpoint.Informers), now)
 		err := h.watchErr()
 		if err == nil {
-			lastWorked = time.Now()
-			unserved = unserved.next(kindWatchesOf(h.Endpoint.Informers), lastWorked)
-			h.setMissingKinds(unserved.missingAt(lastWorked))
+			lastWorked = now
+			h.setMissingKinds(unserved.missingAt(now))
 		}
 		if err == nil || time.Since(lastWorked) >= downAfter {
 			h.set(err)
@@ -136,7 +137,7 @@ func (h *Health) reportGauge(add telemetry.AddFunc) {
 	}
 }
 
-// watchErr returns an error if no watch on the backend works. A missing kind never counts. A denied one counts
+// watchErr returns an error if no watch on the backend works. An unserved kind never counts. A denied one counts
 // only if no other watch works, and otherwise shows in readiness.
 func (h *Health) watchErr() error {
 	if h.needsProbe() {

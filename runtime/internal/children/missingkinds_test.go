@@ -3,16 +3,19 @@ package children
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bindery-kcp/bindery/runtime/internal/cache"
 )
 
+var databaseKind = cache.Kind{GroupVersionKind: schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Database"}}
+
 func TestAKindIsMissingOnceItHasBeenUnservedForAWhile(t *testing.T) {
-	kind := cache.Kind{GroupVersionKind: schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Database"}}
 	notServed := fmt.Errorf("%w; install its CRD", cache.ErrNotServed)
 	refused := errors.New("connection refused")
 	const step = downAfter / 2
@@ -25,7 +28,8 @@ func TestAKindIsMissingOnceItHasBeenUnservedForAWhile(t *testing.T) {
 	}{
 		"it is not in discovery":            {errs: []error{notServed, notServed, notServed}, want: true},
 		"its list gets a 404":               {errs: []error{cache.ErrIdleShard, cache.ErrIdleShard, cache.ErrIdleShard}, want: true},
-		"another error comes between":       {errs: []error{notServed, refused, refused}, want: true},
+		"the server stops afterwards":       {errs: []error{notServed, notServed, notServed, refused}, want: true},
+		"the server has restarted twice":    {errs: []error{notServed, refused, notServed}},
 		"the server may be restarting":      {errs: []error{notServed, notServed}},
 		"the watch has worked in between":   {errs: []error{notServed, nil, notServed}},
 		"the watch works again":             {errs: []error{notServed, notServed, notServed, nil}},
@@ -37,12 +41,27 @@ func TestAKindIsMissingOnceItHasBeenUnservedForAWhile(t *testing.T) {
 			var now time.Time
 			for _, err := range tc.errs {
 				now = now.Add(step)
-				watch := kindWatch{kind: kind, err: err, hasCachedChildren: func() bool { return !tc.cacheIsEmpty }}
+				watch := kindWatch{kind: databaseKind, err: err, hasCachedChildren: func() bool { return !tc.cacheIsEmpty }}
 				unserved = unserved.next([]kindWatch{watch}, now)
 			}
-			if got := unserved.missingAt(now).Has(kind); got != tc.want {
+			if got := unserved.missingAt(now).Has(databaseKind); got != tc.want {
 				t.Errorf("missing is %t, want %t", got, tc.want)
 			}
 		})
+	}
+}
+
+func TestOnlyMissingKindsAreLeftOutOfABackend(t *testing.T) {
+	secrets := &cache.Informer{Kind: cache.Kind{GroupVersionKind: schema.GroupVersionKind{Version: "v1", Kind: "Secret"}}}
+	databases := &cache.Informer{Kind: databaseKind}
+	backend := Backend{
+		Health:    &Health{missingKinds: sets.New(databaseKind)},
+		informers: []*cache.Informer{databases, secrets},
+	}
+	if got := backend.WithoutMissingKinds().informers; !slices.Equal(got, []*cache.Informer{secrets}) {
+		t.Errorf("%d informers are left, want only that of Secrets", len(got))
+	}
+	if !slices.Equal(backend.informers, []*cache.Informer{databases, secrets}) {
+		t.Error("the original Backend has lost an informer")
 	}
 }

@@ -22,6 +22,8 @@ type Placement struct {
 	WorkspacePath string
 	// CheckOwner is called before each child is created.
 	CheckOwner func(context.Context) error
+	// OwnerIsDeleting is true if the owner has a deletion timestamp.
+	OwnerIsDeleting bool
 	// AnyNamespace is that of the ApplySet.
 	AnyNamespace bool
 }

@@ -81,7 +81,7 @@ func DeleteOutsideNamespace(
 // PruneInBackend is like PruneInWorkspace, for all kinds that the controller has in a backend.
 func (s *ApplySet) PruneInBackend(ctx context.Context, backend Backend, owner Owner) error {
 	// An informer that has yet to list is empty. Its first list enqueues the owners of the children that it finds.
-	for _, informer := range backend.informers {
+	for _, informer := range backend.WithoutMissingKinds().informers {
 		owned := slices.DeleteFunc(cachedChildrenOf(informer, owner), hasInheritedOwner)
 		if err := s.prune(ctx, backend.liveClient(), backend.Name, informer.Kind.GroupKind(), owned); err != nil {
 			return err

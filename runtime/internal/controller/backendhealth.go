@@ -15,7 +15,7 @@ import (
 // unknownInterval paces the status writes when a backend goes down: a controller makes 20 a second.
 const unknownInterval = 50 * time.Millisecond
 
-// watchBackendHealth brings the objects' conditions up to date when a backend, or a kind in it, goes or comes back.
+// watchBackendHealth brings the objects' conditions up to date at each change of a backend's health.
 func (c *controller) watchBackendHealth(backend children.Backend) (stop func()) {
 	if backend.Health == nil {
 		return func() {}
