@@ -14,6 +14,7 @@ APIS := api/fleet api/blueprints/v1alpha1 api/capacity/v1alpha1 api/sync/v1alpha
 GENERATED := api $(APIS) docs/reference $(RELEASED)
 # The packages whose tests start no server. Those that need one are in test and docs/examples.
 UNIT_TESTED := ./api/... ./cmd/... ./internal/... ./pkg/... ./providers/... ./runtime/... ./test/surface
+SERVER_TESTED = $(filter-out $(shell go list $(UNIT_TESTED)),$(shell go list ./...))
 # The benchmark and the browser test are modules of their own, so that importers do not inherit what they need.
 MODULES := . test/bench test/browser
 # The linter's cache remembers file paths. Shared between checkouts, it reports findings in the wrong one, and
@@ -21,7 +22,7 @@ MODULES := . test/bench test/browser
 export GOLANGCI_LINT_CACHE := $(CURDIR)/$(TOOLS)/lint-cache
 
 .DEFAULT_GOAL := help
-.PHONY: help build dist kcp run test test-unit test-library test-interop test-bench test-browser test-cert-manager test-upgrade soak bench lint generate verify
+.PHONY: help build dist kcp run test test-unit test-on-servers test-unit-race test-interop test-bench test-browser test-cert-manager test-upgrade soak bench lint generate verify
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -46,15 +47,19 @@ test test-bench lint verify: export GOMEMLIMIT ?= 5GiB
 test: kcp $(HELM) $(KUBECTL) ## Run the tests, on a real kcp
 	go run ./internal/launcher/install bin/kube-apiserver bin/etcd
 	go build -race ./...
-	@$(MAKE) --no-print-directory -j 2 test-library test-interop
+	@$(MAKE) --no-print-directory -j 3 test-on-servers test-interop test-unit-race
 
 test-unit: ## Run the tests beside each package, which need no server. GOFLAGS=-cover adds their coverage
 	go test $(UNIT_TESTED)
 
 # The number of packages at a time does not grow with the cores, since each starts servers of its own.
 # The longest come first, beside the other module. "make lint" runs go vet.
-test-library:
-	go test -race -vet=off -count=1 -p 2 -timeout 40m ./test/services ./test/e2e ./test/manual ./test/soak ./...
+test-on-servers:
+	@go test -race -vet=off -count=1 -p 2 -timeout 40m ./test/services ./test/e2e ./test/manual ./test/soak $(SERVER_TESTED)
+
+# With a low priority, the unit tests use the CPU time that the others leave while they wait for a server.
+test-unit-race:
+	nice -n 10 go test -race -vet=off -count=1 -p 2 -timeout 40m $(UNIT_TESTED)
 
 test-interop:
 	cd test/bench && go test -race -vet=off -count=1 -timeout 30m ./interop
