@@ -59,7 +59,8 @@ func TestNodesFollowTheInventory(t *testing.T) {
 
 	s.stock(entries(map[int]string{1: "draining: true, internalIP: 10.0.0.1"}, 1, 2, 3, 4, 5, 6)...)
 	first.await("{.spec.unschedulable}", "true").is("{.status.addresses[*].address}", first.GetName()+" 10.0.0.1")
-	mine.contract().is("{.status.instanceIDs}", "m-1,m-2,m-3,m-4,m-5 and 1 more")
+	// Another controller writes the Contract, and may do so after the Nodes are adopted.
+	mine.contract().await("{.status.instanceIDs}", "m-1,m-2,m-3,m-4,m-5 and 1 more")
 	must(t, os.Remove(s.file))
 	s.inventory().says("InvalidFile", "no such file")
 	// A repair shows that a whole round has run since.
