@@ -14,7 +14,9 @@ APIS := api/fleet api/blueprints/v1alpha1 api/capacity/v1alpha1 api/sync/v1alpha
 GENERATED := api $(APIS) docs/reference $(RELEASED)
 # The packages whose tests start no server. Those that need one are in test and docs/examples.
 UNIT_TESTED := ./api/... ./cmd/... ./internal/... ./pkg/... ./providers/... ./runtime/... ./test/surface
-SERVER_TESTED = $(filter-out $(shell go list $(UNIT_TESTED)),$(shell go list ./...))
+# The packages that each keep one kcp busy with hundreds of workspaces.
+BUSY_TESTED := ./test/services ./test/e2e
+OTHER_TESTED = $(filter-out $(shell go list $(UNIT_TESTED) $(BUSY_TESTED)),$(shell go list ./...))
 # The benchmark and the browser test are modules of their own, so that importers do not inherit what they need.
 MODULES := . test/bench test/browser
 # The linter's cache remembers file paths. Shared between checkouts, it reports findings in the wrong one, and
@@ -53,9 +55,11 @@ test-unit: ## Run the tests beside each package, which need no server. GOFLAGS=-
 	go test $(UNIT_TESTED)
 
 # The number of packages at a time does not grow with the cores, since each starts servers of its own.
-# The longest come first, beside the other module. "make lint" runs go vet.
+# The others wait for the busy ones: they compile programs and start more servers, beside which a busy kcp
+# times out requests. The longest come first. "make lint" runs go vet.
 test-on-servers:
-	@go test -race -vet=off -count=1 -p 2 -timeout 40m ./test/services ./test/e2e ./test/manual ./test/soak $(SERVER_TESTED)
+	go test -race -vet=off -count=1 -p 2 -timeout 40m $(BUSY_TESTED)
+	go test -race -vet=off -count=1 -p 2 -timeout 40m ./test/manual ./test/soak $(OTHER_TESTED)
 
 # With a low priority, the unit tests use the CPU time that the others leave while they wait for a server.
 test-unit-race:

@@ -15,8 +15,8 @@ func TestMain(m *testing.M) {
 	if os.Getenv(releaseVariable) != "" {
 		cli.Main(secondRelease())
 	}
-	// The tests mostly wait for kcp, so more of them than there are cores run at once.
-	if err := flag.Set("test.parallel", "6"); err != nil {
+	// The tests mostly wait for kcp, so several run at once. With more than these, kcp falls behind on a small machine.
+	if err := flag.Set("test.parallel", "4"); err != nil {
 		panic(err)
 	}
 	program.Package = "github.com/bindery-kcp/bindery/test/e2e/passwords"
