@@ -39,6 +39,7 @@ func TestAChildLabelOnARealServer(t *testing.T) {
 	tenant := userOf(t, export.Tenant(t))
 	unrelated := &corev1.Secret{ObjectMeta: inDefault("unrelated"), StringData: map[string]string{"value": "the tenant's"}}
 	tenant.create(unrelated)
+	unrelatedKey := client.ObjectKeyFromObject(unrelated)
 	w := tenant.widget("w", "v")
 
 	var queries record[url.Values]
@@ -49,7 +50,7 @@ func TestAChildLabelOnARealServer(t *testing.T) {
 		Prune:      true,
 		Reconcile: func(ctx context.Context, req widgetRequest) (reconcile.Result, error) {
 			read := &corev1.Secret{}
-			if err := req.Client.Get(ctx, client.ObjectKeyFromObject(unrelated), read); err != nil {
+			if err := req.Client.Get(ctx, unrelatedKey, read); err != nil {
 				return reconcile.Result{}, err
 			}
 			return reconcile.Result{}, req.Apply(ctx, &corev1.Secret{ObjectMeta: inDefault(req.Object.Spec.Value), Data: read.Data})
