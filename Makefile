@@ -59,7 +59,7 @@ test-unit: ## Run the tests beside each package, which need no server. GOFLAGS=-
 # times out requests. The longest come first. "make lint" runs go vet.
 test-on-servers:
 	go test -race -vet=off -count=1 -p 2 -timeout 40m $(BUSY_TESTED)
-	go test -race -vet=off -count=1 -p 2 -timeout 40m ./test/manual ./test/soak $(OTHER_TESTED)
+	go test -race -vet=off -count=1 -p 3 -timeout 40m ./test/manual ./test/soak $(OTHER_TESTED)
 
 # With a low priority, the unit tests use the CPU time that the others leave while they wait for a server.
 test-unit-race:
