@@ -21,10 +21,15 @@ import (
 // recentlyChanged is how long after a change of an export's spec its schemas may still be changing.
 const recentlyChanged = 30 * time.Second
 
+// unbindingGrace is how long a shard that has lost its URL waits for the deletion of its last bindings.
+const unbindingGrace = 5 * time.Second
+
 // A shard is an export's endpoint on one kcp shard, with the watcher of its bindings.
 type shard struct {
 	*endpoint.Endpoint
 	bindings *tenant.BindingWatcher
+	// lostURLAt is when the shard's URL went from the slices, or zero while it is there. Only syncShards uses it.
+	lostURLAt time.Time
 }
 
 func (s *supervisor) currentShards() map[string]*shard {
@@ -33,18 +38,22 @@ func (s *supervisor) currentShards() map[string]*shard {
 	return s.shards
 }
 
-// syncShards makes sure that there is one open shard for each URL, and no other. export may be nil if
-// there are no URLs.
+// syncShards opens a shard for each URL, and closes the others. export may be nil if there are no URLs.
 func (s *supervisor) syncShards(ctx context.Context, export *apisv1alpha1.APIExport, urls []string) error {
 	shards := maps.Clone(s.currentShards())
 	for url, open := range shards {
 		// A recreated export may have another identity, and with it other objects, so its caches start empty.
-		if !slices.Contains(urls, url) || export.UID != s.lastExport.UID {
+		isSameExport := export != nil && export.UID == s.lastExport.UID
+		switch {
+		case isSameExport && slices.Contains(urls, url):
+			open.lostURLAt = time.Time{}
+			open.exportUpdated(s.lastExport, export)
+		case isSameExport && s.awaitsUnbinding(open):
+			open.exportUpdated(s.lastExport, export)
+		default:
 			open.Close()
 			delete(shards, url)
-			continue
 		}
-		open.exportUpdated(s.lastExport, export)
 	}
 	s.lastExport = export
 
@@ -73,6 +82,23 @@ func (s *supervisor) syncShards(ctx context.Context, export *apisv1alpha1.APIExp
 	s.shards = shards
 	s.mu.Unlock()
 	return errors.Join(errs...)
+}
+
+// awaitsUnbinding reports whether a shard stays open for now, although its URL is not to be served. kcp v0.32 removes
+// the URL with the shard's last binding, and that news can overtake the binding's deletion. If the shard were closed
+// at once, the tenant would not be seen unbinding, and what it leaves would be held as orphans.
+func (s *supervisor) awaitsUnbinding(open *shard) bool {
+	s.mu.Lock()
+	isInOtherScope := slices.Contains(s.allURLs, open.URL)
+	s.mu.Unlock()
+	if isInOtherScope || open.bindings.IsIdle() {
+		return false
+	}
+	if open.lostURLAt.IsZero() {
+		open.lostURLAt = time.Now()
+		time.AfterFunc(unbindingGrace, s.changed.Notify)
+	}
+	return time.Since(open.lostURLAt) < unbindingGrace
 }
 
 func (s *supervisor) openShard(ctx context.Context, export *apisv1alpha1.APIExport, url string) (*shard, error) {

@@ -145,6 +145,27 @@ func TestHealthAndTenantsAfterAChange(t *testing.T) {
 	}
 }
 
+func TestAnUnbindingIsSeenAlthoughItsShardLosesTheURLFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t)
+		f.serve()
+		last := f.Table.List("")[0]
+
+		f.kcp.Put(fakekcp.Provider, fakekcp.NewSlice())
+		fakekcp.Advance(time.Second)
+		f.kcp.Delete("a", fakekcp.NewBinding(""))
+		synctest.Wait()
+		if !last.SeenUnbinding() {
+			t.Error("the tenant is merely missing, so what it leaves would be held as orphans")
+		}
+		sup, err := f.supervisorOf(fakekcp.Export)
+		fakekcp.ExpectError(t, err, "")
+		if len(sup.currentShards()) > 0 {
+			t.Error("the shard stays open without a tenant")
+		}
+	})
+}
+
 func TestASliceThatKcpHasNotFilledIsPendingAndLoggedLate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t)

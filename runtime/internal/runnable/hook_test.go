@@ -52,9 +52,19 @@ type hookFixture struct {
 	failing atomic.Bool
 }
 
-func startHook(t *testing.T) *hookFixture {
+func newHookFixture(t *testing.T) *hookFixture {
 	f := &hookFixture{Env: faketenant.New(t)}
 	f.lister.set(nobodyIsBound, nil)
+	return f
+}
+
+func startHook(t *testing.T) *hookFixture {
+	f := newHookFixture(t)
+	f.start(t)
+	return f
+}
+
+func (f *hookFixture) start(t *testing.T) {
 	call := func(verb string, path logicalcluster.Path) error {
 		if f.failing.Load() {
 			return errors.New("failed")
@@ -62,24 +72,30 @@ func startHook(t *testing.T) *hookFixture {
 		f.calls.Addf("%s %s", verb, path)
 		return nil
 	}
+	left := func(_ context.Context, record TenantRecord) error {
+		if record.UnboundAt.IsZero() {
+			return call("left", record.Path)
+		}
+		return call("unbound", record.Path)
+	}
 	hook := Hook{
-		Name:      "test",
-		Export:    fakekcp.Export,
-		Joined:    func(_ context.Context, of *tenant.Tenant) error { return call("joined", of.Path) },
-		Left:      func(_ context.Context, record TenantRecord) error { return call("left", record.Path) },
-		Timeout:   time.Minute,
-		Table:     f.Table,
-		Exports:   &f.lister,
-		Provider:  f.Provider(),
-		Namespace: "default",
-		Global:    f.Fence,
-		Log:       f.Log.Logger(),
+		Name:            "test",
+		Export:          fakekcp.Export,
+		Joined:          func(_ context.Context, of *tenant.Tenant) error { return call("joined", of.Path) },
+		Left:            left,
+		Timeout:         time.Minute,
+		TracksUnbinding: true,
+		Table:           f.Table,
+		Exports:         &f.lister,
+		Provider:        f.Provider(),
+		Namespace:       "default",
+		Global:          f.Fence,
+		Log:             f.Log.Logger(),
 	}
 	var running sync.WaitGroup
 	running.Go(func() { fakekcp.ExpectError(t, RunHook(t.Context(), hook), "") })
 	t.Cleanup(running.Wait)
 	synctest.Wait()
-	return f
 }
 
 func TestLeftNeedsProof(t *testing.T) {
@@ -161,6 +177,24 @@ func TestAFailedLeftIsNotRetriedForATenantThatIsBack(t *testing.T) {
 		f.failing.Store(false)
 		fakekcp.Advance(5 * time.Minute)
 		f.calls.Expect(t)
+	})
+}
+
+func TestAnUnbindingBeforeTheRecordsAreListedIsNotForgotten(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newHookFixture(t)
+		record := TenantRecord{Hook: "test", Address: f.Endpoint.Address, Cluster: "a", Path: logicalcluster.NewPath("root:a")}
+		f.Server.Put(fakekcp.Provider, record.configMap("default"))
+		allowLists := f.Server.Fail(http.StatusServiceUnavailable, "configmaps")
+		f.start(t)
+
+		f.Engage("a")
+		f.Table.NoteUnbinding(f.Endpoint, "a")
+		f.Disengage("a")
+		fakekcp.Advance(time.Second)
+		allowLists()
+		fakekcp.Advance(time.Minute)
+		f.calls.Expect(t, "unbound root:a")
 	})
 }
 

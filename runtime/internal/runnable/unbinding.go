@@ -28,7 +28,11 @@ type unbinding struct {
 
 // noteUnbinding remembers a tenant if it has been disengaged because its last binding was deleted.
 func (r *hookRunner) noteUnbinding(t *tenant.Tenant) {
-	if !r.TracksUnbinding || !t.SeenUnbinding() || !IsRecorded(r.records, r.Name, r.Export, t.Cluster) {
+	if !r.TracksUnbinding || !t.SeenUnbinding() {
+		return
+	}
+	// A tenant without a record is not remembered, because nothing would make the runner forget it again.
+	if hasNoRecord := r.records.HasListed() && !IsRecorded(r.records, r.Name, r.Export, t.Cluster); hasNoRecord {
 		return
 	}
 	r.mu.Lock()
