@@ -15,8 +15,8 @@ GENERATED := api $(APIS) docs/reference $(RELEASED)
 # The packages whose tests start no server. Those that need one are in test and docs/examples.
 UNIT_TESTED := ./api/... ./cmd/... ./internal/... ./pkg/... ./providers/... ./runtime/... ./test/surface
 # The packages that each keep one kcp busy with hundreds of workspaces.
-BUSY_TESTED := ./test/services ./test/e2e
-OTHER_TESTED = $(filter-out $(shell go list $(UNIT_TESTED) $(BUSY_TESTED)),$(shell go list ./...))
+TESTED_ON_BUSY_KCP := ./test/services ./test/e2e
+TESTED_ON_QUIET_KCP = $(filter-out $(shell go list $(UNIT_TESTED) $(TESTED_ON_BUSY_KCP)),$(shell go list ./...))
 # The benchmark and the browser test are modules of their own, so that importers do not inherit what they need.
 MODULES := . test/bench test/browser
 # The linter's cache remembers file paths. Shared between checkouts, it reports findings in the wrong one, and
@@ -55,11 +55,11 @@ test-unit: ## Run the tests beside each package, which need no server. GOFLAGS=-
 	go test $(UNIT_TESTED)
 
 # The number of packages at a time does not grow with the cores, since each starts servers of its own.
-# The others wait for the busy ones: they compile programs and start more servers, beside which a busy kcp
-# times out requests. The longest come first. "make lint" runs go vet.
+# The second group waits for the first, because it compiles programs and starts more servers. Beside that work,
+# a busy kcp times out requests. The longest packages come first. "make lint" runs go vet.
 test-on-servers:
-	go test -race -vet=off -count=1 -p 2 -timeout 40m $(BUSY_TESTED)
-	go test -race -vet=off -count=1 -p 3 -timeout 40m ./test/manual ./test/soak $(OTHER_TESTED)
+	go test -race -vet=off -count=1 -p 2 -timeout 40m $(TESTED_ON_BUSY_KCP)
+	go test -race -vet=off -count=1 -p 3 -timeout 40m ./test/manual ./test/soak $(TESTED_ON_QUIET_KCP)
 
 # With a low priority, the unit tests use the CPU time that the others leave while they wait for a server.
 test-unit-race:

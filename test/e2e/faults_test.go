@@ -231,6 +231,7 @@ func TestTenantSeenOnTwoEndpointsIsNeitherLostNorGone(t *testing.T) {
 	p.tenant.awaitEcho(p.widget)
 	must(t, same(len(p.Tenants("widgets")), 1))
 	show("moved")
+	p.recovers(t) // This ends once the first endpoint is closed.
 	p.recovers(t)
 }
 

@@ -15,7 +15,7 @@ func TestMain(m *testing.M) {
 	if os.Getenv(releaseVariable) != "" {
 		cli.Main(secondRelease())
 	}
-	// The tests mostly wait for kcp, so several run at once. With more than these, kcp falls behind on a small machine.
+	// The tests mostly wait for kcp, so several run at once. With more than four, kcp falls behind on a small machine.
 	if err := flag.Set("test.parallel", "4"); err != nil {
 		panic(err)
 	}

@@ -11,8 +11,10 @@ import (
 	"github.com/kcp-dev/logicalcluster/v3"
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
+	"github.com/bindery-kcp/bindery/runtime/internal/async"
 	"github.com/bindery-kcp/bindery/runtime/internal/cache"
 	"github.com/bindery-kcp/bindery/runtime/internal/endpoint"
 	"github.com/bindery-kcp/bindery/runtime/internal/tenant"
@@ -21,7 +23,9 @@ import (
 // recentlyChanged is how long after a change of an export's spec its schemas may still be changing.
 const recentlyChanged = 30 * time.Second
 
-// unbindingGrace is how long a shard that has lost its URL waits for the deletion of its last bindings.
+// unbindingGrace is how long a shard that has lost its URL stays open, at most. kcp v0.32 removes the URL with the
+// shard's last binding, and the slice's update can arrive before the binding's deletion. If the shard were closed
+// at once, the tenant would not be seen unbinding, and what it leaves would be held as orphans.
 const unbindingGrace = 5 * time.Second
 
 // A shard is an export's endpoint on one kcp shard, with the watcher of its bindings.
@@ -38,8 +42,9 @@ func (s *supervisor) currentShards() map[string]*shard {
 	return s.shards
 }
 
-// syncShards opens a shard for each URL, and closes the others. export may be nil if there are no URLs.
-func (s *supervisor) syncShards(ctx context.Context, export *apisv1alpha1.APIExport, urls []string) error {
+// syncShards opens a shard for each URL, and closes the others within unbindingGrace. A shard in ofOtherPartitions
+// gets no grace, since other replicas serve it now. export may be nil if there are no URLs.
+func (s *supervisor) syncShards(ctx context.Context, export *apisv1alpha1.APIExport, urls []string, ofOtherPartitions sets.Set[string]) error {
 	shards := maps.Clone(s.currentShards())
 	for url, open := range shards {
 		// A recreated export may have another identity, and with it other objects, so its caches start empty.
@@ -48,7 +53,8 @@ func (s *supervisor) syncShards(ctx context.Context, export *apisv1alpha1.APIExp
 		case isSameExport && slices.Contains(urls, url):
 			open.lostURLAt = time.Time{}
 			open.exportUpdated(s.lastExport, export)
-		case isSameExport && s.awaitsUnbinding(open):
+		case isSameExport && !ofOtherPartitions.Has(url) && open.maySeeUnbinding():
+			open.startGrace(s.changed)
 			open.exportUpdated(s.lastExport, export)
 		default:
 			open.Close()
@@ -84,21 +90,18 @@ func (s *supervisor) syncShards(ctx context.Context, export *apisv1alpha1.APIExp
 	return errors.Join(errs...)
 }
 
-// awaitsUnbinding reports whether a shard stays open for now, although its URL is not to be served. kcp v0.32 removes
-// the URL with the shard's last binding, and that news can overtake the binding's deletion. If the shard were closed
-// at once, the tenant would not be seen unbinding, and what it leaves would be held as orphans.
-func (s *supervisor) awaitsUnbinding(open *shard) bool {
-	s.mu.Lock()
-	isInOtherScope := slices.Contains(s.allURLs, open.URL)
-	s.mu.Unlock()
-	if isInOtherScope || open.bindings.IsIdle() {
-		return false
+// startGrace begins the grace of a shard that has lost its URL, unless that has begun. At its end, changed is notified.
+func (s *shard) startGrace(changed async.Signal) {
+	if s.lostURLAt.IsZero() {
+		s.lostURLAt = time.Now()
+		time.AfterFunc(unbindingGrace, changed.Notify)
 	}
-	if open.lostURLAt.IsZero() {
-		open.lostURLAt = time.Now()
-		time.AfterFunc(unbindingGrace, s.changed.Notify)
-	}
-	return time.Since(open.lostURLAt) < unbindingGrace
+}
+
+// maySeeUnbinding reports whether a shard that has lost its URL can still see a binding being deleted.
+func (s *shard) maySeeUnbinding() bool {
+	isGraceOver := !s.lostURLAt.IsZero() && time.Since(s.lostURLAt) >= unbindingGrace
+	return !isGraceOver && !s.bindings.IsIdle() && s.bindings.Err() == nil
 }
 
 func (s *supervisor) openShard(ctx context.Context, export *apisv1alpha1.APIExport, url string) (*shard, error) {

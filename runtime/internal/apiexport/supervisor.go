@@ -3,12 +3,14 @@ package apiexport
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
 	apisv1alpha1 "github.com/kcp-dev/sdk/apis/apis/v1alpha1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bindery-kcp/bindery/internal/kcpapi"
 	"github.com/bindery-kcp/bindery/runtime/internal/async"
@@ -28,7 +30,7 @@ type supervisor struct {
 	export string
 	// changed is notified when the export, its slices or the health of a shard may have changed.
 	changed async.Signal
-	// probesChanged is notified when the export or its URLs have changed.
+	// probesChanged is notified when the export, its URLs or its shards have changed.
 	probesChanged async.Signal
 	cancel        context.CancelFunc
 	done          chan struct{}
@@ -87,7 +89,7 @@ func (s *supervisor) run(ctx context.Context) {
 		pastGrace := false
 		select {
 		case <-ctx.Done():
-			_ = s.syncShards(ctx, nil, nil) // Closing shards cannot fail.
+			_ = s.syncShards(ctx, nil, nil, nil) // Closing shards cannot fail.
 			return
 		case <-s.changed:
 		case <-graceOver:
@@ -135,11 +137,12 @@ func (s *supervisor) sync(ctx context.Context, exports *listwatch.SnapshotSink[*
 	s.claims = claims
 	s.mu.Unlock()
 
-	openErr := s.syncShards(ctx, export, inScope.URLs)
+	shardsBefore := s.currentShards()
+	openErr := s.syncShards(ctx, export, inScope.URLs, s.urlsOfOtherPartitions(export, allSlices, all.Partitions))
 	s.mu.Lock()
 	s.synced = export
 	s.mu.Unlock()
-	if hasChanged {
+	if hasChanged || !maps.Equal(shardsBefore, s.currentShards()) {
 		s.probesChanged.Notify()
 	}
 
@@ -155,6 +158,15 @@ func (s *supervisor) sync(ctx context.Context, exports *listwatch.SnapshotSink[*
 	default:
 		return errors.Join(inScope.Err, openErr)
 	}
+}
+
+// urlsOfOtherPartitions returns the URLs in the slices that name a partition other than this replica's.
+func (s *supervisor) urlsOfOtherPartitions(export *apisv1alpha1.APIExport, allSlices []*apisv1alpha1.APIExportEndpointSlice, partitions sets.Set[string]) sets.Set[string] {
+	urls := sets.New[string]()
+	for partition := range partitions.Difference(sets.New("", s.parent.Scope.Partition)) {
+		urls.Insert(kcpapi.EndpointsOf(export, allSlices, kcpapi.Scope{Partition: partition}).URLs...)
+	}
+	return urls
 }
 
 // A pendingError is a state that every start passes through. It matches listwatch.ErrPending.

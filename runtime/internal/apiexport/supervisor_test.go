@@ -166,6 +166,51 @@ func TestAnUnbindingIsSeenAlthoughItsShardLosesTheURLFirst(t *testing.T) {
 	})
 }
 
+func TestHowLongAShardStaysOpenWithoutItsURL(t *testing.T) {
+	putSlice := func(f *fixture, partition string, urls ...string) {
+		slice := fakekcp.NewSlice(urls...)
+		slice.Name = partition
+		slice.Spec.Partition = partition
+		f.kcp.Put(fakekcp.Provider, slice)
+		synctest.Wait()
+	}
+	for reason, c := range map[string]struct {
+		change    func(*fixture)
+		wantGrace bool
+	}{
+		"only the slice without a partition still has the URL": {change: func(*fixture) {}, wantGrace: true},
+		"another partition has the shard now":                  {change: func(f *fixture) { putSlice(f, "east", fakekcp.EndpointURL) }},
+		"the URL has come back and gone again": {
+			change: func(f *fixture) {
+				putSlice(f, "west", fakekcp.EndpointURL)
+				fakekcp.Advance(time.Minute)
+				putSlice(f, "west")
+			},
+			wantGrace: true,
+		},
+	} {
+		t.Run(reason, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				f := newFixture(t)
+				f.Scope.Partition = "west"
+				putSlice(f, "west", fakekcp.EndpointURL)
+				f.serve()
+				putSlice(f, "west")
+				c.change(f)
+
+				fakekcp.Advance(unbindingGrace - time.Second)
+				if isOpen := len(f.Table.List("")) > 0; isOpen != c.wantGrace {
+					t.Errorf("during the grace, the shard is open: %t", isOpen)
+				}
+				fakekcp.Advance(2 * time.Second)
+				if len(f.Table.List("")) > 0 {
+					t.Error("after the grace, the shard is open")
+				}
+			})
+		})
+	}
+}
+
 func TestASliceThatKcpHasNotFilledIsPendingAndLoggedLate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t)

@@ -76,7 +76,7 @@ type hookRunner struct {
 	departed map[logicalcluster.Name]departure
 	// engagedDuringCheck holds the tenants that were engaged after the latest check began. It is nil between checks.
 	engagedDuringCheck sets.Set[logicalcluster.Name]
-	// unbound holds the recorded tenants that this replica has seen unbinding.
+	// unbound holds the tenants that this replica has seen unbinding.
 	unbound map[logicalcluster.Name]unbinding
 }
 
@@ -154,6 +154,10 @@ func (r *hookRunner) Handle(event cache.Event) {
 	}
 	if r.engagedTenant(record.Cluster) == nil {
 		r.tenantMayHaveLeft.Notify()
+	}
+	// A tenant can unbind before its record is listed. The unbinding can be stored only now.
+	if _, hasUnbound := r.seenUnbinding(record.Cluster); hasUnbound && record.UnboundAt.IsZero() {
+		r.queue.Add(record.Cluster)
 	}
 }
 

@@ -186,6 +186,8 @@ func TestAnUnbindingBeforeTheRecordsAreListedIsNotForgotten(t *testing.T) {
 		record := TenantRecord{Hook: "test", Address: f.Endpoint.Address, Cluster: "a", Path: logicalcluster.NewPath("root:a")}
 		f.Server.Put(fakekcp.Provider, record.configMap("default"))
 		allowLists := f.Server.Fail(http.StatusServiceUnavailable, "configmaps")
+		// The lists of bindings fail at first, so that the record stays.
+		f.lister.set(apiexport.BoundClusters{}, errors.New("unreachable"))
 		f.start(t)
 
 		f.Engage("a")
@@ -193,6 +195,13 @@ func TestAnUnbindingBeforeTheRecordsAreListedIsNotForgotten(t *testing.T) {
 		f.Disengage("a")
 		fakekcp.Advance(time.Second)
 		allowLists()
+		fakekcp.Advance(time.Minute)
+		stored := record.configMap("default")
+		if f.Server.Get(fakekcp.Provider, stored); stored.Data["unboundAt"] == "" {
+			t.Error("the record does not tell other replicas of the unbinding")
+		}
+
+		f.lister.set(nobodyIsBound, nil)
 		fakekcp.Advance(time.Minute)
 		f.calls.Expect(t, "unbound root:a")
 	})

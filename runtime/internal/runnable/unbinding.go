@@ -31,8 +31,10 @@ func (r *hookRunner) noteUnbinding(t *tenant.Tenant) {
 	if !r.TracksUnbinding || !t.SeenUnbinding() {
 		return
 	}
-	// A tenant without a record is not remembered, because nothing would make the runner forget it again.
-	if hasNoRecord := r.records.HasListed() && !IsRecorded(r.records, r.Name, r.Export, t.Cluster); hasNoRecord {
+	// A tenant without a record is not remembered, because only the record's deletion makes the runner forget it.
+	// Until the records have been listed, any tenant may have one.
+	mayHaveRecord := !r.records.HasListed() || IsRecorded(r.records, r.Name, r.Export, t.Cluster)
+	if !mayHaveRecord {
 		return
 	}
 	r.mu.Lock()
