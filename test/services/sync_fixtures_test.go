@@ -36,7 +36,8 @@ import (
 const (
 	// sourceGroup stands for a test's own group in the texts that it applies.
 	sourceGroup       = "operator.example.com"
-	databaseAPI       = "data.example.com/v1"
+	databaseGroup     = "data.example.com"
+	databaseAPI       = databaseGroup + "/v1"
 	operatorFinalizer = "operator.example.com/drop"
 
 	plainSyncedDatabases = `
@@ -116,7 +117,12 @@ func (s *syncer) serve(text string) (resource object, stop func()) {
 
 func (p *place) database(name, spec string) object {
 	p.t.Helper()
-	return p.apply(fmt.Sprintf("---\n{apiVersion: %s, kind: Database, metadata: {name: %s}, spec: {%s}}", databaseAPI, name, spec))
+	return p.databaseIn(databaseGroup, name, spec)
+}
+
+func (p *place) databaseIn(group, name, spec string) object {
+	p.t.Helper()
+	return p.apply(fmt.Sprintf("---\n{apiVersion: %s/v1, kind: Database, metadata: {name: %s}, spec: {%s}}", group, name, spec))
 }
 
 // copyOf returns a handle on the backend's copy of a tenant's Database.

@@ -220,11 +220,15 @@ func TestRightsInTheBackendFollowTheSpec(t *testing.T) {
 
 func TestClusterScopedKindsDoNotCollide(t *testing.T) {
 	s := newSyncer(t, "scope: Namespaced", "scope: Cluster")
-	s.serve(strings.ReplaceAll(syncedDatabases, "kind: Secret,", "kind: Secret, namespace: default,"))
+	// kcp's garbage collector knows one scope for each group and kind, across all workspaces.
+	// In the group of the other tests, this kind would make it delete the children of their Databases.
+	const group = "cluster.data.example.com"
+	offer := strings.NewReplacer(databaseGroup, group, "kind: Secret,", "kind: Secret, namespace: default,")
+	s.serve(offer.Replace(syncedDatabases))
 	tenant, other := s.tenant("data"), s.tenant("data")
 	tenant.secret("password", map[string]string{"value": "first"})
-	db := tenant.database("orders", "size: 1, passwordSecret: password").synced("Reconciled", "")
-	other.database("orders", "size: 2").synced("Reconciled", "")
+	db := tenant.databaseIn(group, "orders", "size: 1, passwordSecret: password").synced("Reconciled", "")
+	other.databaseIn(group, "orders", "size: 2").synced("Reconciled", "")
 	copies := s.cluster.list(s.group+"/v1", "Database")
 	if len(copies) != 2 || !strings.HasPrefix(copies[0].GetName(), "orders-") {
 		t.Fatalf("the copies are %v", copies)
