@@ -138,7 +138,8 @@ func (s *supervisor) sync(ctx context.Context, exports *listwatch.SnapshotSink[*
 	s.mu.Unlock()
 
 	shardsBefore := s.currentShards()
-	openErr := s.syncShards(ctx, export, inScope.URLs, s.urlsOfOtherPartitions(export, allSlices, all.Partitions))
+	ofOtherPartitions := s.urlsOfOtherPartitions(export, allSlices, all.Partitions)
+	openErr := s.syncShards(ctx, export, inScope.URLs, ofOtherPartitions)
 	s.mu.Lock()
 	s.synced = export
 	s.mu.Unlock()
@@ -161,10 +162,19 @@ func (s *supervisor) sync(ctx context.Context, exports *listwatch.SnapshotSink[*
 }
 
 // urlsOfOtherPartitions returns the URLs in the slices that name a partition other than this replica's.
-func (s *supervisor) urlsOfOtherPartitions(export *apisv1alpha1.APIExport, allSlices []*apisv1alpha1.APIExportEndpointSlice, partitions sets.Set[string]) sets.Set[string] {
+func (s *supervisor) urlsOfOtherPartitions(
+	export *apisv1alpha1.APIExport,
+	allSlices []*apisv1alpha1.APIExportEndpointSlice,
+	partitions sets.Set[string],
+) sets.Set[string] {
 	urls := sets.New[string]()
-	for partition := range partitions.Difference(sets.New("", s.parent.Scope.Partition)) {
-		urls.Insert(kcpapi.EndpointsOf(export, allSlices, kcpapi.Scope{Partition: partition}).URLs...)
+	for partition := range partitions {
+		namesAnother := partition != "" && partition != s.parent.Scope.Partition
+		if !namesAnother {
+			continue
+		}
+		endpoints := kcpapi.EndpointsOf(export, allSlices, kcpapi.Scope{Partition: partition})
+		urls.Insert(endpoints.URLs...)
 	}
 	return urls
 }
